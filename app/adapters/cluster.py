@@ -1,0 +1,145 @@
+"""Looks at topics and groups without joining any group. Every call blocks."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from app.adapters.kafka import client_config, failure
+from app.errors import DependencyDownError
+from app.settings import Kafka
+
+_TIMEOUT_S = 5.0
+_STALL_S = 30.0
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """One record as it lies in a topic."""
+
+    partition: Partition
+    offset: int
+    timestamp_ms: int
+    key: bytes | None
+    value: bytes | None
+    headers: dict[str, str]
+
+
+@contextmanager
+def _kafka_errors() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise failure(error.args[0]) from error
+
+
+class Cluster:
+    def __init__(self, settings: Kafka) -> None:
+        self._config = client_config(settings)
+        self.admin = AdminClient(self._config)
+
+    def partition_counts(self) -> dict[str, int]:
+        with _kafka_errors():
+            self.admin.poll(0)  # Passes on the client's log lines, which otherwise pile up.
+            topics = self.admin.list_topics(timeout=_TIMEOUT_S).topics
+        return {name: len(topic.partitions) for name, topic in topics.items()}
+
+    def partitions(self, topics: Iterable[str]) -> list[Partition]:
+        counts, topics = self.partition_counts(), list(topics)
+        if missing := [topic for topic in topics if topic not in counts]:
+            raise DependencyDownError("kafka", f"The topic {missing[0]} does not exist. Run `saidwhen setup`.")
+        return [Partition(topic, number) for topic in topics for number in range(counts[topic])]
+
+    def starts(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, OffsetSpec.earliest())
+
+    def ends(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, OffsetSpec.latest())
+
+    def offsets_at(self, partitions: Iterable[Partition], timestamp_ms: int) -> dict[Partition, int]:
+        """The first offset written at or after a time, in the partitions that have one."""
+        found = self._offsets(partitions, OffsetSpec.for_timestamp(timestamp_ms))
+        return {partition: offset for partition, offset in found.items() if offset >= 0}
+
+    def _offsets(self, partitions: Iterable[Partition], spec: OffsetSpec) -> dict[Partition, int]:
+        wanted = {TopicPartition(*partition): spec for partition in partitions}
+        with _kafka_errors():
+            answers = self.admin.list_offsets(wanted, request_timeout=_TIMEOUT_S) if wanted else {}
+            return {Partition(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+
+    def commits(self, group: str) -> dict[Partition, tuple[int, str]]:
+        """Each committed offset, with its metadata."""
+        with _kafka_errors():
+            request = [ConsumerGroupTopicPartitions(group)]
+            answer = self.admin.list_consumer_group_offsets(request, request_timeout=_TIMEOUT_S)[group].result()
+        committed = (at for at in answer.topic_partitions if at.offset >= 0)
+        return {Partition(at.topic, at.partition): (at.offset, at.metadata or "") for at in committed}
+
+    def members(self, group: str) -> int:
+        with _kafka_errors():
+            return len(self.admin.describe_consumer_groups([group], request_timeout=_TIMEOUT_S)[group].result().members)
+
+    def read(self, starts: Mapping[Partition, int], ends: Mapping[Partition, int]) -> Iterator[Stored]:
+        """Every record from `starts` up to, but not including, `ends`; in order within each partition."""
+        unread = {partition for partition, start in starts.items() if start < ends[partition]}
+        if not unread:
+            return
+        config = {
+            "group.id": "saidwhen-reader",  # Required by the client, but never joined or committed to.
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "earliest",
+            "fetch.wait.max.ms": 10,
+            "queued.max.messages.kbytes": 8192,
+            "fetch.queue.backoff.ms": 10,
+        }
+        with _kafka_errors(), closing(Consumer(self._config | config)) as consumer:
+            consumer.assign([TopicPartition(*partition, starts[partition]) for partition in unread])
+            heard_at = time.monotonic()
+            while unread:
+                if time.monotonic() - heard_at > _STALL_S:
+                    raise DependencyDownError("kafka", "Kafka stopped answering in the middle of a read.")
+                if (message := consumer.poll(1)) is None:
+                    continue
+                if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+                    continue
+                partition, offset = Partition(str(message.topic()), message.partition() or 0), message.offset() or 0
+                if partition not in unread:
+                    continue
+                if not error and offset < ends[partition]:
+                    yield _stored(partition, offset, message)
+                if error or offset + 1 >= ends[partition]:
+                    unread.remove(partition)
+                    consumer.pause([TopicPartition(*partition)])
+                heard_at = time.monotonic()
+
+
+def _stored(partition: Partition, offset: int, message: Message) -> Stored:
+    raw = dict(message.headers() or ())
+    headers = {name: value.decode(errors="replace") for name, value in raw.items() if isinstance(value, bytes)}
+    return Stored(partition, offset, message.timestamp()[1], message.key(), message.value(), headers)
+
+
+class Follower:
+    """Reads topics from their start, and at each later call only what is new."""
+
+    def __init__(self, cluster: Cluster, topics: Iterable[str], after: Mapping[Partition, int] | None = None) -> None:
+        self._cluster = cluster
+        self._topics = list(topics)
+        self._positions = dict(after or {})
+
+    def news(self) -> Iterator[Stored]:
+        ends = self._cluster.ends(self._cluster.partitions(self._topics))
+        for record in self._cluster.read({partition: self._positions.get(partition, 0) for partition in ends}, ends):
+            yield record
+            self._positions[record.partition] = record.offset + 1
+        self._positions = ends

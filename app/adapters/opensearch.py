@@ -1,0 +1,45 @@
+"""The OpenSearch client, and which of its errors mean an outage."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from opensearchpy import AsyncOpenSearch, TransportError
+
+from app.errors import DependencyDownError, UserError
+from app.settings import OpenSearch
+
+OPENSEARCH = "opensearch"
+
+
+def connect(settings: OpenSearch) -> AsyncOpenSearch:
+    if not settings.url:
+        raise UserError("No OpenSearch is named. Set SAIDWHEN_OPENSEARCH__URL, or let `saidwhen up` run one.")
+    return AsyncOpenSearch(
+        [url.strip() for url in settings.url.split(",")],
+        http_auth=(settings.username, settings.password.get_secret_value()) if settings.username else None,
+        ca_certs=settings.ca_file or None,
+        timeout=30,
+        max_retries=1,
+        maxsize=32,
+    )
+
+
+def is_outage(status: object, kind: str) -> bool:
+    """No answer, overload, a blocked or missing index and refused credentials are no fault of any one record."""
+    return not isinstance(status, int) or status >= 500 or status in (401, 403, 408, 429) or "index_not_found" in kind
+
+
+def outage(kind: str) -> DependencyDownError:
+    if "index_not_found" in kind:
+        return DependencyDownError(OPENSEARCH, "The search index is missing. Run `saidwhen reindex` to rebuild it.")
+    return DependencyDownError(OPENSEARCH, f"OpenSearch is not available: {kind[:200]}")
+
+
+@contextmanager
+def outages() -> Iterator[None]:
+    try:
+        yield
+    except TransportError as error:
+        if is_outage(error.status_code, str(error.error)):
+            raise outage(str(error.error) or type(error).__name__) from error
+        raise

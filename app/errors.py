@@ -1,0 +1,38 @@
+"""Errors, each named for the response that it wants."""
+
+
+class UserError(Exception):
+    """Something that the person at the keyboard can fix. The message says how."""
+
+
+class JobError(Exception):
+    """A job's failure. `cause` is a short, stable name that dead letters are grouped by."""
+
+    def __init__(self, cause: str, detail: str) -> None:
+        super().__init__(cause, detail)
+        self.cause = cause
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class PermanentError(JobError):
+    """Trying again cannot help: dead-letter now."""
+
+
+class TransientError(JobError):
+    """Trying again may help: spend an attempt."""
+
+
+class DependencyDownError(JobError):
+    """Something that every job needs is down: wait, and spend nothing. `cause` names the dependency."""
+
+
+class NotYetError(JobError):
+    """This one job must wait, as for a premiere or a Retry-After, and spends nothing."""
+
+    def __init__(self, cause: str, detail: str, delay_s: float) -> None:
+        super().__init__(cause, detail)
+        self.args = (cause, detail, delay_s)
+        self.delay_s = delay_s

@@ -1,0 +1,23 @@
+"""Time, at the millisecond precision that Avro and Kafka keep."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def from_ms(ms: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=ms)
+
+
+def to_ms(moment: datetime) -> int:
+    return (moment - _EPOCH) // timedelta(milliseconds=1)
+
+
+def now() -> datetime:
+    return from_ms(time.time_ns() // 1_000_000)
+
+
+def after(moment: datetime) -> datetime:
+    """Now, but later than `moment` even if another machine's clock wrote that."""
+    return max(now(), moment + timedelta(milliseconds=1))

@@ -1,0 +1,223 @@
+"""Generated from schemas/avro by `make models`. Edit the schemas, which document each field."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class CaptionTrack(Record):
+    """A publisher's caption file."""
+
+    url: str
+    language: str | None = None
+
+
+class Cue(Record):
+    """One subtitle."""
+
+    start_ms: int
+    end_ms: int
+    text: str
+
+
+class Gap(Record):
+    """A period in which a source's videos may have been missed."""
+
+    start: datetime
+    end: datetime
+    reason: str
+
+
+class Source(Record):
+    """A place to watch for new videos."""
+
+    id: str
+    kind: str
+    url: str
+    title: str = ""
+    paused: bool = False
+    removed: bool = False
+    added_at: datetime
+
+
+class JobEvent(Record):
+    """A change in a job's state that no stage's result shows."""
+
+    video_id: str
+    video_updated_at: datetime
+    state: Literal["queued", "retrying", "failed"]
+    stage: str
+    attempt: int = 0
+    cause: str | None = None
+    reason: str | None = None
+    next_attempt_at: datetime | None = None
+    at: datetime
+
+
+class Work(Record):
+    """How one stage's stored result was made."""
+
+    version: str
+    finished_at: datetime
+    wall_s: float
+    compute_s: float
+
+
+class Removal(Record):
+    """A video to erase for good."""
+
+    video_id: str
+    reason: str
+    removed_at: datetime
+
+
+class Resolution(Record):
+    """Closes a dead letter, or all the dead letters of a removed video."""
+
+    action: str
+    at: datetime
+
+
+class Sighting(Record):
+    """One entry that discover has met."""
+
+    video_id: str
+    names: list[str] = []
+    content: str
+    accepted_at: datetime | None = None
+
+
+class Word(Record):
+    """One spoken word."""
+
+    text: str
+    start_ms: int
+    end_ms: int
+    confidence: float
+
+
+class Video(Record):
+    """What is known of a video before it is downloaded."""
+
+    id: str
+    title: str
+    description: str = ""
+    channel: str = ""
+    source_kind: str
+    source_id: str | None = None
+    page_url: str | None = None
+    media_url: str | None = None
+    captions: list[CaptionTrack] = []
+    declared_language: str | None = None
+    forced_language: str | None = None
+    force_transcription: bool = False
+    backfill: bool = False
+    published_at: datetime | None = None
+    accepted_at: datetime
+    updated_at: datetime
+
+
+class Cursor(Record):
+    """Where discover has got to with one source."""
+
+    source: Source
+    position: dict[str, str] = {}
+    last_success_at: datetime | None = None
+    last_error: str | None = None
+    last_error_at: datetime | None = None
+    failures: int = 0
+    videos_found: int = 0
+    gaps: list[Gap] = []
+
+
+class Media(Record):
+    """What fetch found in the file."""
+
+    sha256: str
+    size_bytes: int
+    content_type: str
+    duration_s: float | None = None
+    audio: Literal["decoded", "absent", "unsupported"]
+    audio_track: int | None = None
+    partial: bool = False
+    skipped_s: float = 0.0
+    has_thumbnail: bool = False
+    caption_language: str | None = None
+    work: Work
+
+
+class Verdict(Record):
+    """What the language gate heard."""
+
+    language: str | None = None
+    confidence: float
+    work: Work
+
+
+class Seen(Record):
+    """The entries that discover has met at one source."""
+
+    sightings: list[Sighting] = []
+
+
+class Transcript(Record):
+    """What was said."""
+
+    outcome: Literal["speech", "no_speech", "no_audio", "unsupported_audio", "language_not_allowed"]
+    languages: list[str] = []
+    words: list[Word] = []
+    words_object: str | None = None
+    method: Literal["model", "captions"] | None = None
+    model: str | None = None
+    copy_of: str | None = None
+    work: Work
+
+
+class Discovered(Record):
+    """A video to fetch."""
+
+    video: Video
+
+
+class Fetched(Record):
+    """A video whose audio is in the object store."""
+
+    video: Video
+    media: Media
+
+
+class SpeechFound(Record):
+    """A video with speech to transcribe."""
+
+    video: Video
+    media: Media
+    verdict: Verdict
+
+
+class Enriched(Record):
+    """The finished, self-contained record of one video."""
+
+    id: str
+    revision: int
+    video: Video
+    media: Media
+    verdict: Verdict
+    language: str | None = None
+    transcript: Transcript
+    text: str | None = None
+    subtitles: list[Cue] = []
+    key_phrases: list[str] = []
+
+
+class Transcribed(Record):
+    """A video with its words, or with the reason that it has none."""
+
+    video: Video
+    media: Media
+    verdict: Verdict
+    transcript: Transcript

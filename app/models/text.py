@@ -1,0 +1,30 @@
+"""Limits on the text and addresses that arrive from outside."""
+
+import re
+from urllib.parse import urlsplit
+
+MAX_TITLE = 500
+MAX_DESCRIPTION = 2000
+MAX_URL = 4096
+
+# Controls would drive a terminal, and lone surrogates cannot be encoded.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def one_line(text: str, limit: int = MAX_TITLE) -> str:
+    return " ".join(_UNPRINTABLE.sub(" ", text[: limit * 4]).split())[:limit]
+
+
+def web_url(text: object) -> str | None:
+    """`text` trimmed, if it is an http(s) address."""
+    if not isinstance(text, str) or len(text) > MAX_URL or _UNPRINTABLE.search(text := text.strip()):
+        return None
+    try:
+        parts = urlsplit(text)
+        return text if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 else None
+    except ValueError:
+        return None
+
+
+def without_credentials(url: str) -> str:
+    return re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)

@@ -1,0 +1,119 @@
+"""What is unfinished in one partition, and so what may be committed.
+
+The committed offset is the lowest unfinished one. The commit's metadata notes what is finished beyond it, what is
+running, and the attempts so far. So the next owner repeats nothing that is finished, and knows which jobs were running
+when a worker died. Resetting a group's offsets clears the note, as it should.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from pydantic import BaseModel, ValidationError
+
+_MAX_NOTE_BYTES = 4000  # The broker's offset.metadata.max.bytes is 4,096.
+Span = tuple[int, int]
+
+
+@dataclass(slots=True)
+class Entry:
+    attempts: int = 0
+    deaths: int = 0  # Workers that died while this job ran beside others.
+    running: bool = False
+    size_bytes: int = 0
+
+
+class Note(BaseModel):
+    """Offsets count from the committed one. Below `horizon`, whatever `open` leaves out is finished."""
+
+    owner: str = ""
+    horizon: int = 0
+    open: list[Span] = []
+    running: list[Span] = []
+    tried: list[tuple[int, int, int]] = []
+    finished: int = 0  # Records beyond the committed offset that are no longer lag.
+    retrying: int = 0
+
+    @classmethod
+    def parse(cls, metadata: str) -> "Note":
+        try:
+            return cls.model_validate_json(metadata)
+        except ValidationError:  # Empty, or another tool's.
+            return cls()
+
+
+class Ledger:
+    def __init__(self, committed: int = 0, metadata: str = "") -> None:
+        note = Note.parse(metadata)
+        self.next = committed
+        self.entries: dict[int, Entry] = {}  # In offset order, since that is the order of admission.
+        self.held_bytes = 0
+        self._horizon = committed + note.horizon
+        inherited = {committed + offset: Entry() for offset in _offsets(note.open)}
+        for offset, attempts, deaths in note.tried:
+            inherited[committed + offset] = Entry(attempts, deaths)
+        for offset in _offsets(note.running):
+            inherited.setdefault(committed + offset, Entry()).deaths += 1
+        # Highest first, so that the next one to be read comes off the end.
+        self._inherited = sorted(inherited.items(), reverse=True)
+
+    def admit(self, offset: int, size_bytes: int = 0) -> Entry | None:
+        """The entry for a job to run, or None for a record that is finished. Offsets must rise, and may leave gaps."""
+        assert offset >= self.next
+        self.next = offset + 1
+        while self._inherited and self._inherited[-1][0] < offset:  # Compacted away since.
+            self._inherited.pop()
+        if self._inherited and self._inherited[-1][0] == offset:
+            entry = self._inherited.pop()[1]
+        elif offset < self._horizon:
+            return None
+        else:
+            entry = Entry()
+        entry.size_bytes = size_bytes
+        self.held_bytes += size_bytes
+        self.entries[offset] = entry
+        return entry
+
+    def finish(self, offset: int) -> None:
+        """Only once the broker has the job's results or its dead letter."""
+        self.held_bytes -= self.entries.pop(offset).size_bytes
+
+    def commit(self, owner: str, *, handing_back: bool = False) -> tuple[int, str]:
+        """The offset and metadata to commit. A job that is handed back is not blamed if this worker then dies."""
+        known = self.entries | dict(reversed(self._inherited))
+        read_to = max(self.next, self._horizon)
+        base = min(next(iter(known), read_to), read_to)
+        remaining = sum(offset < read_to for offset in known) if self._inherited else len(known)
+        opened = _spans(offset - base for offset in known if offset < read_to)
+        running = [] if handing_back else _spans(offset - base for offset, entry in known.items() if entry.running)
+        tried = [(at - base, entry.attempts, entry.deaths) for at, entry in known.items() if entry.attempts or entry.deaths]
+        most = 256
+        while True:  # A note that is cut short only makes the next owner repeat finished work.
+            note = Note(
+                owner=owner,
+                horizon=opened[most][0] if len(opened) > most else read_to - base,
+                open=opened[:most],
+                running=running[:most],
+                tried=list(islice(tried, most)),
+                finished=read_to - base - remaining,
+                retrying=sum(attempts > 0 for _, attempts, _ in tried),
+            )
+            if len(text := note.model_dump_json(exclude_defaults=True)) <= _MAX_NOTE_BYTES:
+                return base, text
+            most //= 2
+
+
+def _spans(offsets: Iterable[int]) -> list[Span]:
+    spans: list[Span] = []
+    start = end = -1
+    for offset in offsets:
+        if offset != end:
+            if end >= 0:
+                spans.append((start, end))
+            start = offset
+        end = offset + 1
+    return [*spans, (start, end)] if end >= 0 else spans
+
+
+def _offsets(spans: Iterable[Span]) -> Iterable[int]:
+    return (offset for start, end in spans for offset in range(start, end))

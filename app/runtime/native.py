@@ -1,0 +1,154 @@
+"""Native code in child processes, where a crash harms one call and a timeout can kill it.
+
+Run as a module, this is the child: it builds one object, then applies each pickled function that it is sent to it.
+"""
+
+import asyncio
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import IO, Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+
+from app.errors import DependencyDownError, JobError, TransientError, UserError
+
+S = TypeVar("S")
+T = TypeVar("T")
+P = ParamSpec("P")
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+
+
+class Meter(Protocol):
+    compute_s: float
+
+
+class _Child:
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        self.process = process
+
+    async def ask(self, request: object) -> Any:
+        stdin, stdout = self.process.stdin, self.process.stdout
+        assert stdin is not None and stdout is not None
+        data = pickle.dumps(request)
+        try:
+            stdin.write(len(data).to_bytes(8) + data)
+            await stdin.drain()
+            return pickle.loads(await stdout.readexactly(int.from_bytes(await stdout.readexactly(8))))
+        except (asyncio.IncompleteReadError, ConnectionError):
+            code = await self.process.wait()
+            raise TransientError("worker_crashed", f"The process that worked on it died with status {code}.") from None
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError):
+            self.process.kill()
+
+
+class NativePool(Generic[S]):
+    """Up to `size` children, each holding what `build` returns. A dead child is replaced when next needed."""
+
+    def __init__(self, build: Callable[[], S], size: int, timeout_s: float, *, niceness: int = 5) -> None:
+        self.size = size
+        self._build = build
+        self._timeout_s = timeout_s
+        self._niceness = niceness
+        self._free = asyncio.Semaphore(size)
+        self._idle: list[_Child] = []
+
+    @asynccontextmanager
+    async def started(self) -> AsyncIterator["NativePool[S]"]:
+        """Loads every child first, so that a worker which cannot work never joins its group."""
+        try:
+            self._idle += await asyncio.gather(*(self._spawn() for _ in range(self.size)))
+        except DependencyDownError as error:
+            raise UserError(error.detail) from error
+        try:
+            yield self
+        finally:
+            for child in self._idle:
+                child.kill()
+                await child.process.wait()
+
+    async def _spawn(self) -> _Child:
+        pipe = asyncio.subprocess.PIPE
+        command = (sys.executable, "-P", "-m", __name__, str(self._niceness))
+        child = _Child(await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, env=os.environ | _ONE_THREAD))
+        try:
+            if error := await child.ask(self._build):
+                raise error
+        except BaseException as error:
+            child.kill()
+            if isinstance(error, JobError):
+                raise DependencyDownError("model", f"A model or decoder would not load. {error.detail}") from error
+            raise
+        return child
+
+    async def call(self, meter: Meter, function: Callable[Concatenate[S, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """`function(built, ...)` in a child. The time is added to `meter`, whatever the outcome."""
+        async with self._free:
+            self._idle = [child for child in self._idle if child.process.returncode is None]
+            child = self._idle.pop() if self._idle else await self._spawn()
+            started = time.monotonic()
+            try:
+                async with asyncio.timeout(self._timeout_s):
+                    error, result = await child.ask((function, args, kwargs))
+            except BaseException as interruption:
+                child.kill()
+                if isinstance(interruption, TimeoutError):
+                    raise TransientError("timeout", f"It was stopped after {self._timeout_s:g} s of work.") from None
+                raise
+            finally:
+                meter.compute_s += time.monotonic() - started
+            self._idle.append(child)
+        if error:
+            raise error
+        return result  # type: ignore[no-any-return]
+
+
+def _portable(error: Exception) -> JobError:
+    if isinstance(error, OSError) and error.errno in (28, 122):  # No space, or over quota.
+        return DependencyDownError("disk", "The disk is full. Free some space.")
+    return error if isinstance(error, JobError) else TransientError("unexpected_error", f"{error!r:.500}")
+
+
+def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
+    def receive() -> Any:
+        if not (size := int.from_bytes(requests.read(8))):
+            os._exit(0)
+        return pickle.loads(requests.read(size))
+
+    def answer(value: object) -> None:
+        data = pickle.dumps(value)
+        answers.write(len(data).to_bytes(8) + data)
+        answers.flush()
+
+    try:
+        built = receive()()
+    except Exception as error:
+        return answer(_portable(error))
+    answer(None)
+    while True:
+        function, args, kwargs = receive()
+        try:
+            answer((None, function(built, *args, **kwargs)))
+        except Exception as error:
+            answer((_portable(error), None))
+
+
+def _exit_when_orphaned(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.25)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    for number in (signal.SIGINT, signal.SIGTERM):  # The parent decides when draining is over.
+        signal.signal(number, signal.SIG_IGN)
+    os.nice(int(sys.argv[1]))  # Heartbeats and searches come before model work.
+    threading.Thread(target=_exit_when_orphaned, args=(os.getppid(),), daemon=True).start()
+    _answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints must not land among the answers.
+    _serve(sys.stdin.buffer, _answers)

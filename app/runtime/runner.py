@@ -1,0 +1,241 @@
+"""Owns delivery for one stage: what is admitted, in what order, and what is committed.
+
+The order is always: commit "running", do the work, get the broker's acknowledgement of the results, commit "finished".
+"""
+
+import asyncio
+import os
+import secrets
+import time
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import faust
+
+from app.adapters.cluster import Partition, Stored
+from app.runtime import metrics
+from app.runtime.group import Fetch, Group, stored
+from app.runtime.jobs import Jobs
+from app.runtime.ledger import Entry, Ledger, Note
+from app.runtime.logs import log
+from app.runtime.services import Services
+from app.runtime.stage import Handler, Stage
+
+_COMMIT_EVERY_S = 0.25
+_MAX_HELD_BYTES = 64_000_000
+
+
+def die(why: str) -> NoReturn:
+    """A new process resumes from the last commit, which is always safe. Carrying on might not be."""
+    log.critical("stopping at once", why=why)
+    os._exit(70)
+
+
+@dataclass
+class Claim:
+    """One partition that this worker owns."""
+
+    ledger: Ledger
+    tasks: dict[int, tuple[asyncio.Task[None], int]] = field(default_factory=dict)  # With each record's timestamp.
+    tails: dict[bytes, asyncio.Task[None]] = field(default_factory=dict)  # The last job for each key.
+    # Offsets that were fetched and have yet to reach the agent. Compaction leaves gaps too, so only this shows a drop.
+    owed: deque[int] = field(default_factory=deque)
+    ever_committed: bool = False
+
+
+class Runner:
+    def __init__(self, app: faust.App, stage: Stage, handle: Handler, services: Services) -> None:
+        self._group = Group(app)
+        self._topics = services.names.inputs(stage.name)
+        self._window = services.settings.worker.window
+        self._jobs = Jobs(stage, handle, services, self._recorded)
+        self._owner = secrets.token_hex(4)
+        self._claims: dict[Partition, Claim] = {}
+        self._claimed_in: int | None = None
+        self._leaving = False
+        self._changed: set[Partition] = set()
+        self._starting: list[asyncio.Future[None]] = []
+        self._commit_now = asyncio.Event()
+        self._committing = asyncio.Lock()
+        self._all_delivered = asyncio.Event()
+
+        source = app.topic(*self._topics, key_serializer="raw", value_serializer="raw", allow_empty=True, acks=False)
+        app.agent(source, name=stage.name)(self._agent)
+        app.on_partitions_revoked.connect(self._on_revoked)
+        app.on_partitions_assigned.connect(self._on_assigned)
+        self._group.intercept_fetches(self._fetch)
+        metrics.UNFINISHED.labels(stage.name).set_function(lambda: sum(len(c.tasks) for c in self._claims.values()))
+        metrics.OLDEST.labels(stage.name).set_function(self._oldest_s)
+        metrics.IN_GROUP.labels(stage.name).set_function(self.is_working)
+
+    def assignment(self) -> set[tuple[str, int]] | None:
+        return set(self._group.assignment()) if self._group.is_member() else None
+
+    def is_working(self) -> bool:
+        return self._group.is_member() and (self._is_settled() or not self._own_partitions())
+
+    def _is_settled(self) -> bool:
+        return self._claimed_in is not None and self._claimed_in == self._group.generation
+
+    def _own_partitions(self) -> set[Partition]:
+        return {partition for partition in self._group.assignment() if partition.topic in self._topics}
+
+    def _oldest_s(self) -> float:
+        written_ms = [next(iter(claim.tasks.values()))[1] for claim in self._claims.values() if claim.tasks]
+        return time.time() - min(written_ms) / 1000 if written_ms else 0
+
+    async def _fetch(self, wanted: set[Any], fetch: Fetch) -> Mapping[Any, list[Any]]:
+        """Fetches only for partitions with room, and from exactly where each ledger has got to."""
+        changelogs = {partition for partition in wanted if partition.topic not in self._topics}
+        if not await self._settle():
+            wanted = changelogs
+        share = max(1, len(self._claims))
+        with_room = changelogs | {
+            partition
+            for partition in wanted - changelogs
+            if (claim := self._claims.get(partition))
+            and len(claim.tasks) < self._window / share
+            and claim.ledger.held_bytes < _MAX_HELD_BYTES / share
+        }
+        if not with_room:  # To aiokafka, no partitions means all of them.
+            await asyncio.sleep(0.02)
+            return {}
+        batches = await fetch(with_room, 1.0 if with_room == wanted else 0.05)
+        if self._is_settled():
+            for partition, records in batches.items():
+                if claim := self._claims.get(partition):
+                    claim.owed.extend(record.offset for record in records if record.offset >= claim.ledger.next)
+                    self._all_delivered.clear()
+        return batches
+
+    async def _settle(self) -> bool:
+        """Whether the ledgers, and the consumer's positions, are right for this generation."""
+        if (generation := self._group.generation) is None or self._leaving:
+            return False
+        if self._claimed_in == generation:
+            if not any(claim.owed for claim in self._claims.values()):
+                return True
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._all_delivered.wait(), 2)
+                return self._is_settled()
+            log.warning("fetched records never reached the agent, so they will be fetched again")
+        self._claimed_in = None
+        owned = self._own_partitions()
+        commits = await self._group.committed(owned)
+        if commits is None or self._group.generation != generation:
+            return False
+        for partition in owned:
+            offset, metadata = commits.get(partition, (0, ""))
+            claim = self._claims.get(partition)
+            # While this worker was out of the group, another may have had the partition, or an operator reset it.
+            if claim is None or (Note.parse(metadata).owner != self._owner and (claim.ever_committed or metadata)):
+                self._release(partition)
+                self._claims[partition] = Claim(Ledger(max(0, offset), metadata))
+            self._claims[partition].owed.clear()
+        if await self._group.seek({partition: self._claims[partition].ledger.next for partition in owned}):
+            self._claimed_in = generation
+            self._changed |= {partition for partition in owned if self._claims[partition].tasks}
+        return self._is_settled()
+
+    async def _agent(self, stream: Any) -> None:
+        async for event in stream.events():
+            try:
+                self._admit(stored(event.message))
+            except Exception as error:  # Faust would restart the agent at the next record.
+                die(repr(error))
+
+    def _admit(self, record: Stored) -> None:
+        claim = self._claims.get(record.partition)
+        if claim is None or not claim.owed or claim.owed[0] != record.offset:
+            return
+        claim.owed.popleft()
+        if not claim.owed and not any(other.owed for other in self._claims.values()):
+            self._all_delivered.set()
+        self._changed.add(record.partition)
+        if (entry := claim.ledger.admit(record.offset, len(record.value or b""))) is None:
+            return
+        if record.value is None:  # A tombstone.
+            claim.ledger.finish(record.offset)
+            return
+        task = asyncio.create_task(self._run(claim, record, entry, claim.tails.get(record.key or b"")))
+        claim.tasks[record.offset] = (task, record.timestamp_ms)
+        if record.key:
+            claim.tails[record.key] = task
+
+    async def _run(self, claim: Claim, record: Stored, entry: Entry, before: asyncio.Task[None] | None) -> None:
+        try:
+            if before is not None:
+                await asyncio.wait([before])
+            await self._jobs.run(record, entry)
+        except Exception as error:
+            die(f"{record.partition}@{record.offset} has neither a result nor a dead letter: {error!r}")
+        claim.ledger.finish(record.offset)
+        task, _ = claim.tasks.pop(record.offset)
+        if claim.tails.get(record.key or b"") is task:
+            del claim.tails[record.key or b""]
+        self._changed.add(record.partition)
+
+    def _release(self, partition: Partition) -> None:
+        if claim := self._claims.pop(partition, None):
+            for task, _ in claim.tasks.values():
+                task.cancel()
+
+    async def _on_revoked(self, *_: Any, **__: Any) -> None:
+        # Every partition is revoked at every rebalance, so jobs go on until it is known which ones really move.
+        if self._claimed_in is not None:
+            self._claimed_in = None
+            await self._commit(set(self._claims), handing_back=True)
+
+    async def _on_assigned(self, _app: Any, assigned: set[Any], **__: Any) -> None:
+        for partition in self._claims.keys() - assigned:
+            self._release(partition)
+
+    async def _recorded(self, record: Stored) -> None:
+        self._changed.add(record.partition)
+        self._starting.append(recorded := asyncio.get_running_loop().create_future())
+        self._commit_now.set()
+        await recorded
+
+    async def keep_committing(self) -> None:
+        """One commit serves every job that is waiting to start."""
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._commit_now.wait(), _COMMIT_EVERY_S)
+            self._commit_now.clear()
+            if not self._is_settled():
+                continue
+            waiting, self._starting, changed, self._changed = self._starting, [], self._changed, set()
+            if await self._commit(changed):
+                for recorded in waiting:
+                    if not recorded.done():
+                        recorded.set_result(None)
+            else:
+                self._starting += waiting
+                self._changed |= changed
+
+    async def _commit(self, partitions: set[Partition], *, handing_back: bool = False) -> bool:
+        async with self._committing:
+            claims = {partition: self._claims[partition] for partition in partitions if partition in self._claims}
+            commits = {at: claim.ledger.commit(self._owner, handing_back=handing_back) for at, claim in claims.items()}
+            if not await self._group.commit(commits):
+                return False
+            for claim in claims.values():
+                claim.ever_committed = True
+            return True
+
+    async def hand_back(self, drain_s: float) -> None:
+        """Lets running jobs finish for up to `drain_s`, then leaves the rest, unblamed, to the next owner."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._jobs.slots.drain(), drain_s)
+        was_settled, self._claimed_in, self._leaving = self._is_settled(), None, True
+        for claim in self._claims.values():
+            for task, _ in claim.tasks.values():
+                task.cancel()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(3):
+                if was_settled:
+                    await self._commit(set(self._claims), handing_back=True)
+                await self._group.leave()

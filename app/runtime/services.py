@@ -1,0 +1,48 @@
+"""What every process connects to."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass
+
+from app.adapters.kafka import Publisher
+from app.adapters.objects import Objects
+from app.models import clock
+from app.models.messages import Record, Removal
+from app.runtime.archive import Archive
+from app.runtime.codec import Codec
+from app.settings import Settings
+from app.topology import TOPIC_OF, Names, key_of
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    names: Names
+    publisher: Publisher
+    codec: Codec
+    archive: Archive
+
+    async def publish(self, message: Record, key: str | None = None, headers: Mapping[str, str] | None = None) -> None:
+        """Returns once the broker has `message`, on the topic of its type."""
+        topic = self.names.topic(TOPIC_OF[type(message)])
+        await self.publisher.send(topic, (key or key_of(message)).encode(), await self.codec.encode(message), headers)
+
+    async def publish_all(self, messages: list[Record]) -> None:
+        if len(messages) == 1:
+            await self.publish(messages[0])
+        else:
+            await asyncio.gather(*map(self.publish, messages))
+
+    async def remove(self, video_id: str, reason: str) -> None:
+        """Asks the index stage to erase a video. The mark stops every other stage from working on it again."""
+        await self.publish(Removal(video_id=video_id, reason=reason, removed_at=clock.now()))
+        await self.archive.mark_removed(video_id)
+
+
+@asynccontextmanager
+async def open_services(settings: Settings, *, send_timeout_s: float = 0) -> AsyncIterator[Services]:
+    objects = Objects(settings)
+    codec = Codec(objects)
+    with closing(Publisher(settings.kafka, send_timeout_s)) as publisher:
+        yield Services(settings, Names(settings.prefix), publisher, codec, Archive(objects, codec))

@@ -1,0 +1,61 @@
+"""Who may run now."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
+
+
+class KeyedLimits:
+    """A first-come semaphore for each key, which exists only while someone holds it or waits for it."""
+
+    def __init__(self) -> None:
+        self._semaphores: dict[Hashable, asyncio.Semaphore] = {}
+        self._users: Counter[Hashable] = Counter()
+
+    @asynccontextmanager
+    async def hold(self, key: Hashable, limit: int = 1) -> AsyncIterator[None]:
+        if key not in self._semaphores:
+            self._semaphores[key] = asyncio.Semaphore(limit)
+        self._users[key] += 1
+        try:
+            async with self._semaphores[key]:
+                yield
+        finally:
+            self._users[key] -= 1
+            if not self._users[key]:
+                del self._users[key], self._semaphores[key]
+
+
+class Slots:
+    """Lets `count` jobs run at once, first come first served, or one job alone."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._taken = 0
+        self._door = asyncio.Lock()
+        self._freed = asyncio.Event()
+        self._closed = False
+
+    async def take(self, *, alone: bool = False) -> int:
+        """Returns what to give back."""
+        wanted = self._count if alone else 1
+        async with self._door:
+            while self._closed or self._taken + wanted > self._count:
+                await self._one_freed()
+            self._taken += wanted
+        return wanted
+
+    def give_back(self, taken: int) -> None:
+        self._taken -= taken
+        self._freed.set()
+
+    async def drain(self) -> None:
+        """Starts no more jobs, and returns when none is running."""
+        self._closed = True
+        while self._taken:
+            await self._one_freed()
+
+    async def _one_freed(self) -> None:
+        self._freed.clear()
+        await self._freed.wait()

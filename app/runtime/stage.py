@@ -1,0 +1,49 @@
+"""What a stage gives the runner, and what the runner gives a stage."""
+
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from app.models import clock
+from app.models.messages import Record, Work
+from app.runtime.services import Services
+from app.runtime.tables import Tables
+
+
+@dataclass(slots=True)
+class Attempt:
+    """One try at one record."""
+
+    # Call it after storing progress. It restarts the timeout, clears suspicion and lets waiting jobs take a turn.
+    progressed: Callable[[], Awaitable[None]]
+    # Set by `replay --force`: a result stored before this time is not to be reused.
+    forced_at: datetime | None = None
+    first_written_at_s: float = 0.0
+    compute_s: float = 0.0
+    started_at: float = field(default_factory=time.monotonic)
+
+    def work(self, version: str) -> Work:
+        wall_s = time.monotonic() - self.started_at
+        return Work(version=version, finished_at=clock.now(), wall_s=round(wall_s, 3), compute_s=round(self.compute_s, 3))
+
+
+Handler = Callable[[Any, Attempt], Awaitable[list[Record]]]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A function from a message to messages. It may run twice for one message, so it must give the same result twice."""
+
+    name: str
+    open: Callable[[Services, Tables], AbstractAsyncContextManager[Handler]]
+    concurrency: int
+    # The longest that an attempt may go without finishing or progressing.
+    timeout_s: float = 300
+    # Named limits that a message must also fit under, such as its host's. A job waits for them without holding a slot.
+    lanes: Callable[[Any], Mapping[str, int]] | None = None
+    has_tables: bool = False
+    # The index stage erases removed videos, so it alone is shown them.
+    sees_removed: bool = False

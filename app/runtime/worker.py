@@ -1,0 +1,100 @@
+"""A stage as a process: start, probes, and a clean stop."""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from app.adapters.cluster import Cluster
+from app.adapters.objects import Objects
+from app.errors import DependencyDownError
+from app.runtime.group import build_app
+from app.runtime.logs import log
+from app.runtime.retry import jittered
+from app.runtime.runner import Runner, die
+from app.runtime.services import open_services
+from app.runtime.stage import Stage
+from app.runtime.tables import Tables
+from app.settings import Settings
+from app.topology import Names
+
+
+class Probes:
+    def __init__(self, patience_s: float) -> None:
+        self.is_working: Callable[[], bool] | None = None  # None while the stage is loading.
+        self.stopping = False
+        self._patience_s = patience_s
+        self._working_at = time.monotonic()
+
+    def is_alive(self) -> bool:
+        if self.is_working is None or self.is_working():
+            self._working_at = time.monotonic()
+        return time.monotonic() - self._working_at < self._patience_s
+
+    def is_ready(self) -> bool:
+        return self.is_working is not None and self.is_working() and not self.stopping
+
+    async def serve(self, host: str, port: int) -> None:
+        async def answer(request: web.Request) -> web.Response:
+            if request.path == "/metrics":
+                return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+            well = self.is_alive() if request.path == "/healthz" else self.is_ready()
+            return web.Response(status=200 if well else 503, text="ok\n" if well else "not in its consumer group\n")
+
+        site = web.Application()
+        site.add_routes([web.get(path, answer) for path in ("/metrics", "/healthz", "/readyz")])
+        server = web.AppRunner(site, access_log=None)
+        await server.setup()
+        await web.TCPSite(server, host, port).start()
+        log.info("serving probes and metrics", port=server.addresses[0][1])
+
+
+async def run_worker(stage: Stage, settings: Settings) -> NoReturn:
+    probes = Probes(settings.worker.out_of_group_s)
+    await probes.serve(settings.worker.host, settings.worker.port)
+    partitions = await _wait_for_setup(stage, settings)
+    app = build_app(settings, stage.name)
+    async with open_services(settings) as services:
+        tables = Tables(app, services, partitions)
+        if stage.has_tables:
+            tables.declare()
+        async with stage.open(services, tables) as handle:
+            runner = Runner(app, stage, handle, services)
+            tables.assignment, probes.is_working = runner.assignment, runner.is_working
+            stop = asyncio.Event()
+            for signal_number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
+            starting = asyncio.create_task(app.start())
+            committing = asyncio.create_task(runner.keep_committing())
+            while not stop.is_set():
+                probes.is_alive()
+                for task in (starting, committing):
+                    if task.done() and task.exception():
+                        die(repr(task.exception()))
+                if app.should_stop or services.publisher.broken:
+                    die(f"the Kafka client gave up: {app.crash_reason!r}")
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(stop.wait(), 0.5)
+            probes.stopping = True
+            log.info("draining")
+            await runner.hand_back(settings.worker.drain_s)
+            log.info("stopped")
+            os._exit(0)  # Faust's own shutdown can wait for ever on a broker that is gone, and has nothing left to save.
+
+
+async def _wait_for_setup(stage: Stage, settings: Settings) -> int:
+    """The partitions of the stage's first topic, once Kafka and the object store are there."""
+    cluster = Cluster(settings.kafka)
+    while True:
+        try:
+            await Objects(settings).check()
+            return len(await asyncio.to_thread(cluster.partitions, Names(settings.prefix).inputs(stage.name)[:1]))
+        except DependencyDownError as error:
+            log.warning("waiting to start", cause=error.cause, detail=error.detail)
+            await asyncio.sleep(jittered(2))

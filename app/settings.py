@@ -1,0 +1,216 @@
+"""Typed settings. The defaults, and what each one means, are in config/defaults.toml."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from app import resources
+from app.errors import UserError
+from app.models.languages import language_code
+
+
+def _split_commas(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
+Languages = Annotated[tuple[Annotated[str, AfterValidator(language_code)], ...], NoDecode, BeforeValidator(_split_commas)]
+Keys = Annotated[tuple[Annotated[SecretStr, Field(min_length=16)], ...], NoDecode, BeforeValidator(_split_commas)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class Kafka(Section):
+    bootstrap_servers: str
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+    username: str
+    password: SecretStr
+    ca_file: str
+    partitions: PositiveInt
+    replication: PositiveInt
+    dead_letter_retention_days: PositiveInt
+    session_timeout_s: Annotated[float, Field(ge=1, le=90)]
+
+
+class OpenSearch(Section):
+    url: str
+    username: str
+    password: SecretStr
+    ca_file: str
+    shards: PositiveInt
+    replicas: NonNegativeInt
+    refresh_interval_ms: PositiveInt
+
+
+class Store(Section):
+    url: str
+    endpoint: str
+    region: str
+    access_key_id: str
+    secret_access_key: SecretStr
+    media_retention_days: NonNegativeFloat
+    media_budget_gb: NonNegativeFloat
+    min_free_gb: NonNegativeFloat
+    sweep_interval_s: PositiveFloat
+
+
+class Api(Section):
+    host: str
+    port: Port
+    public_url: str
+    read_keys: Keys
+    write_keys: Keys
+    admin_keys: Keys
+    requests_per_minute: PositiveInt
+    max_upload_mb: PositiveFloat
+    max_backlog: NonNegativeInt
+    worker_urls: Names
+
+
+class Worker(Section):
+    host: str
+    port: Port
+    max_attempts: PositiveInt
+    backoff_s: PositiveFloat
+    drain_s: NonNegativeFloat
+    window: PositiveInt
+    out_of_group_s: PositiveFloat
+
+
+class Breaker(Section):
+    failure_ratio: Annotated[float, Field(gt=0, le=1)]
+    window_s: PositiveFloat
+    min_calls: PositiveInt
+    probe_interval_s: PositiveFloat
+
+
+class StageLimits(Section):
+    concurrency: PositiveInt
+
+
+class Discover(StageLimits):
+    interval_s: PositiveFloat
+    backfill: NonNegativeInt
+    max_feed_mb: PositiveFloat
+
+
+class Fetch(StageLimits):
+    timeout_s: PositiveFloat
+    decoders: PositiveInt
+    allow_hosts: Names
+    max_media_mb: PositiveFloat
+    max_duration_s: PositiveFloat
+    idle_timeout_s: PositiveFloat
+    per_host_concurrency: PositiveInt
+    user_agent: str
+    outage_patience_s: NonNegativeFloat
+
+
+class DetectLanguage(StageLimits):
+    timeout_s: PositiveFloat
+    workers: PositiveInt
+    quick_model: str
+    careful_model: str
+    allowed: Languages
+
+
+class Transcribe(StageLimits):
+    timeout_s: PositiveFloat
+    model: str
+    device: Literal["auto", "cpu", "cuda"]
+    workers: NonNegativeInt
+    batch_size: NonNegativeInt
+    beam_size: PositiveInt
+    vocabulary: Names
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SAIDWHEN_", env_nested_delimiter="__", frozen=True, extra="forbid")
+
+    url: str
+    api_key: SecretStr
+    data_dir: Path
+    cache_dir: Path
+    prefix: Annotated[str, Field(pattern=r"^([a-z0-9][a-z0-9.-]*)?$")]
+    log_level: Literal["debug", "info", "warning", "error"]
+    kafka: Kafka
+    opensearch: OpenSearch
+    store: Store
+    api: Api
+    worker: Worker
+    breaker: Breaker
+    discover: Discover
+    fetch: Fetch
+    detect_language: DetectLanguage
+    transcribe: Transcribe
+    enrich: StageLimits
+    index: StageLimits
+
+    @field_validator("data_dir", "cache_dir", mode="before")
+    @classmethod
+    def _folder(cls, value: str | Path, info: ValidationInfo) -> Path:
+        if value:
+            return Path(value).expanduser().absolute()
+        system, variable, home = {
+            "data_dir": ("/var/lib", "XDG_DATA_HOME", "~/.local/share"),
+            "cache_dir": ("/var/cache", "XDG_CACHE_HOME", "~/.cache"),
+        }[str(info.field_name)]
+        # OpenSearch refuses to run as root, and no other user can enter root's home.
+        return Path(system if os.geteuid() == 0 else os.environ.get(variable) or home, "saidwhen").expanduser()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (init_settings, env_settings, *(InitSettingsSource(settings_cls, _read(path)) for path in _files()))
+
+
+def _files() -> list[Path]:
+    defaults = resources.CONFIG / "defaults.toml"
+    if named := os.environ.get("SAIDWHEN_CONFIG"):
+        return [Path(named).expanduser(), defaults]
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "saidwhen", "config.toml").expanduser()
+    return [usual, defaults] if os.access(usual, os.F_OK) else [defaults]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot read the settings file {path}, which must be TOML in UTF-8: {error}") from error
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Defaults, then the user's file, then the environment, then `overrides`. An error never repeats a value."""
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        problems = (f"  {'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
+        raise UserError("These settings are wrong:\n" + "\n".join(problems)) from None

@@ -1,0 +1,64 @@
+"""Opens untrusted media so that it can reach neither files nor the network."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from app.errors import PermanentError
+
+# Playlist formats, hls and concat, are left out: they name other files.
+_CONTENT_TYPES = {
+    "mov": "video/mp4",
+    "matroska": "video/webm",
+    "mpegts": "video/mp2t",
+    "mpeg": "video/mpeg",
+    "avi": "video/x-msvideo",
+    "flv": "video/x-flv",
+    "asf": "video/x-ms-asf",
+    "mxf": "application/mxf",
+    "ogg": "audio/ogg",
+    "mp3": "audio/mpeg",
+    "aac": "audio/aac",
+    "ac3": "audio/ac3",
+    "eac3": "audio/eac3",
+    "wav": "audio/wav",
+    "w64": "audio/x-w64",
+    "aiff": "audio/aiff",
+    "caf": "audio/x-caf",
+    "flac": "audio/flac",
+    "amr": "audio/amr",
+    "gif": "image/gif",
+}
+_GUARDS = {"format_whitelist": ",".join(_CONTENT_TYPES), "protocol_whitelist": "none"}
+
+
+@contextmanager
+def open_media(path: Path) -> Iterator[InputContainer]:
+    with path.open("rb") as file:
+        try:
+            container = av.open(file, "r", container_options=_GUARDS, metadata_errors="ignore")
+        except (av.FFmpegError, OSError) as error:
+            raise PermanentError("not_media", _why_not_media(path)) from error
+        with container:
+            if not container.streams.audio and not container.streams.video:
+                raise PermanentError("not_media", "The file has neither sound nor picture.")
+            yield container
+
+
+def content_type(container: InputContainer) -> str:
+    return _CONTENT_TYPES[container.format.name.partition(",")[0]]
+
+
+def _why_not_media(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(512)
+    if not start:
+        return "The file is empty."
+    if b"<html" in start.lower() or b"<!doctype html" in start.lower():
+        return "The file is a web page, not audio or video."
+    if start[4:8] == b"ftyp":
+        return "The MP4 file is damaged or cut short: its index cannot be read."
+    return "The file is not audio or video in a known format, or is damaged at its start."

@@ -1,0 +1,44 @@
+"""Is anyone speaking, and in what language? A cheap model listens briefly, and a better one only when it is unsure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.speech import pcm, voice
+from app.speech.models import Model
+from app.speech.pcm import RATE, Samples
+from app.speech.whisper import Whisper
+
+QUICK_S, _QUICK_INPUT_S = 3, 5
+CAREFUL_S = 10
+SURE = 0.9
+
+
+@dataclass(frozen=True)
+class Guess:
+    language: str
+    confidence: float
+
+
+class Gate:
+    def __init__(self, quick: Model, careful: Model) -> None:
+        self._quick, self._careful = Whisper(quick), Whisper(careful)
+        voice.listen(np.zeros(RATE, np.float32))
+
+    def speech_in(self, audio: bytes) -> Samples:
+        """Only the speech, joined, so that a musical introduction has no say."""
+        heard = voice.listen(pcm.to_samples(audio))
+        parts = [heard.cut(*passage).samples for passage in voice.passages(heard)]
+        return np.concatenate([np.zeros(0, np.float32), *parts])[: CAREFUL_S * RATE]
+
+    def guess_quickly(self, speech: Samples) -> Guess:
+        return _guess(self._quick, speech[: QUICK_S * RATE], _QUICK_INPUT_S)
+
+    def guess_carefully(self, speech: Samples) -> Guess:
+        return _guess(self._careful, speech[: CAREFUL_S * RATE], CAREFUL_S)
+
+
+def _guess(whisper: Whisper, speech: Samples, input_s: float) -> Guess:
+    (chances,) = whisper.languages(whisper.encode([speech], input_s))
+    language = max(chances, key=chances.__getitem__)
+    return Guess(language, round(chances[language], 4))

@@ -1,0 +1,119 @@
+"""Which model, on which device, and getting it into the cache."""
+
+import ctypes
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+
+from app import settings
+from app.errors import UserError
+from app.models.ids import digest
+
+_SIZES = ("tiny", "base", "small", "medium", "large")
+_FILES = ["*.json", "model.bin", "model.safetensors", "model-*.safetensors", "vocabulary.*"]
+# These were checked to hear as well when the encoder's input is cut short. Any other model gets the full 30 s.
+_STANDS_SHORT_INPUT = {f"openai/whisper-{size}" for size in ("tiny", "base", "small", "large-v3-turbo")}
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    folder: Path
+    device: Literal["cpu", "cuda"] = "cpu"
+    device_index: int = 0
+
+    @property
+    def stands_short_input(self) -> bool:
+        return self.name in _STANDS_SHORT_INPUT
+
+
+def load_cublas() -> bool:
+    """Whether CTranslate2 will find cuBLAS: the system's, or that of the `gpu` extra."""
+    extra = find_spec("nvidia")
+    for folder in (*(Path(root, "cublas", "lib") for root in (extra and extra.submodule_search_locations) or ()), Path()):
+        with suppress(OSError):
+            for library in ("libcublasLt.so.12", "libcublas.so.12"):
+                ctypes.CDLL(os.fspath(folder / library), ctypes.RTLD_GLOBAL)
+            return True
+    return False
+
+
+def gpu_count() -> int:
+    import ctranslate2
+
+    return int(ctranslate2.get_cuda_device_count())
+
+
+def choose_device(config: settings.Transcribe) -> Literal["cpu", "cuda"]:
+    if config.device != "cpu" and gpu_count() and load_cublas():
+        return "cuda"
+    if config.device == "cuda":
+        raise UserError("transcribe.device is cuda, but there is no NVIDIA GPU with cuBLAS 12. Install the `gpu` extra.")
+    return "cpu"
+
+
+def transcription_model(config: settings.Transcribe) -> str:
+    return config.model or ("large-v3-turbo" if choose_device(config) == "cuda" else "small")
+
+
+def full_name(name: str) -> str:
+    """A size is one of OpenAI's models. Anything else is a folder if one is there, and otherwise a name on the hub."""
+    if name.replace(".", "-").partition("-")[0] in _SIZES and "/" not in name:
+        return f"openai/whisper-{name}"
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else name
+
+
+def model_folder(name: str, cache: Path) -> Path:
+    name = full_name(name)
+    if (source := Path(name)).is_absolute():
+        if (source / "model.bin").exists():
+            return source
+        changed = [file.stat().st_mtime_ns for file in sorted(source.glob("*.safetensors"))]
+        return cache / "models" / f"{source.name}-{digest(source, changed, length=8)}"
+    return cache / "models" / name.replace("/", "--")
+
+
+def get_model(name: str, cache: Path) -> Model:
+    """Downloads and converts the model on its first use. After that it needs no network."""
+    name, folder = full_name(name), model_folder(name, cache)
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                _install(name, folder)
+    return Model(name, folder)
+
+
+def _install(name: str, folder: Path) -> None:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    from app.speech.convert import convert
+
+    download, draft = Path(f"{folder}.download"), Path(f"{folder}.draft")
+    try:
+        source = Path(name)
+        if not source.is_absolute():
+            disable_progress_bars()
+            source = Path(snapshot_download(name, allow_patterns=_FILES, local_dir=download))
+        if (source / "model.bin").exists():
+            source.rename(folder)
+            return
+        draft.mkdir(exist_ok=True)
+        convert(source, draft)
+        draft.rename(folder)
+    except Exception as error:
+        advice = (
+            f"Free some space on the disk that holds {folder.parent}, or set SAIDWHEN_CACHE_DIR."
+            if "No space left" in str(error)
+            else "Check its name and the connection to huggingface.co, then try again; or name a folder that holds it."
+        )
+        raise UserError(f"Could not get the Whisper model {name}: {str(error).splitlines()[0]}\n{advice}") from error
+    shutil.rmtree(download, ignore_errors=True)

@@ -1,0 +1,37 @@
+"""A small picture of a video."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from app.speech.container import open_media
+
+_SIZE = 320
+_MAX_PIXELS = 8192 * 4320
+
+
+def thumbnail(path: Path) -> bytes | None:
+    """A JPEG from a tenth of the way in, or None if there is no picture that decodes."""
+    with open_media(path) as container:
+        stream = next((stream for stream in container.streams.video if stream.codec_context), None)
+        if stream is None:
+            return None
+        stream.codec_context.options = {"max_pixels": str(_MAX_PIXELS)}
+        try:
+            if stream.frames > 1 and container.duration:
+                container.seek((container.start_time or 0) + container.duration // 10)
+            frame = next(container.decode(stream), None)
+            return None if frame is None else _jpeg(frame)
+        except (av.FFmpegError, IndexError):
+            return None
+
+
+def _jpeg(frame: av.VideoFrame) -> bytes:
+    scale = min(1, _SIZE / max(frame.width, frame.height))
+    encoder = av.CodecContext.create("mjpeg", "w")
+    encoder.width, encoder.height = (max(2, round(side * scale / 2) * 2) for side in (frame.width, frame.height))
+    encoder.pix_fmt, encoder.time_base = "yuvj420p", Fraction(1, 1)
+    small = frame.reformat(encoder.width, encoder.height, "yuvj420p")
+    small.pts = None
+    return b"".join(bytes(packet) for packet in (*encoder.encode(small), *encoder.encode(None)))

@@ -1,0 +1,166 @@
+"""Windows of speech to words with times, a batch at once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from app.models.messages import Word
+from app.speech.models import Model
+from app.speech.pcm import RATE
+from app.speech.voice import FRAMES_PER_S, Window
+from app.speech.whisper import FULL_INPUT_S, Encoded, Whisper
+
+WINDOW_S = 20
+# With less silence after the speech, or a shorter input than this, the decoder loops.
+_PAD_S, _SHORTEST_INPUT_S = 2, 10
+_MAX_TOKENS = 224
+_MAX_PROMPT_TOKENS = 120
+_SHORTEST_SPLIT_S = 4
+# Languages that take few tokens a second, so that a loop can be stopped early.
+_TERSE = frozenset(("en", "es", "fr", "de", "it", "pt", "nl"))
+_UNSPACED = frozenset(("zh", "ja", "th", "lo", "my", "yue"))
+
+
+@dataclass(frozen=True)
+class Request:
+    window: Window
+    language: str
+    # How many times likelier another language must seem before it is believed. None: do not even ask.
+    trust: float | None
+
+
+@dataclass(frozen=True)
+class Heard:
+    language: str
+    words: list[Word]
+
+
+@dataclass(frozen=True)
+class _Draft:
+    heard: Heard
+    ran_on: bool  # It hit the token limit, or repeats itself.
+    doubtful: bool
+    is_noise: bool
+
+
+class Transcriber:
+    def __init__(self, model: Model, beam_size: int, vocabulary: Sequence[str]) -> None:
+        from faster_whisper.transcribe import get_suppressed_tokens
+
+        self._whisper = Whisper(model)
+        self._beam_size = beam_size
+        tokenizer = self._whisper.tokenizer("en")
+        self._suppressed = list(get_suppressed_tokens(tokenizer, [-1]))
+        terms = tokenizer.encode(f" {', '.join(vocabulary)}.")[:_MAX_PROMPT_TOKENS]
+        self._context = [tokenizer.sot_prev, *terms] if vocabulary else []
+
+    def hear(self, requests: Sequence[Request]) -> list[Heard]:
+        """One row a window: packing two videos into one window would leak words between them."""
+        input_s = max(_SHORTEST_INPUT_S, max(request.window.seconds for request in requests) + _PAD_S)
+        was_short = self._whisper.model.stands_short_input and input_s < FULL_INPUT_S
+        drafts = self._draft(requests, input_s)
+        return [self._checked(request, draft, was_short) for request, draft in zip(requests, drafts, strict=True)]
+
+    def _checked(self, request: Request, draft: _Draft, was_short: bool) -> Heard:
+        request = replace(request, language=draft.heard.language, trust=None)
+        if was_short and (draft.ran_on or draft.doubtful):
+            (draft,) = self._draft([request], FULL_INPUT_S)
+        if draft.ran_on and request.window.seconds > _SHORTEST_SPLIT_S:
+            halves = self.hear([replace(request, window=half) for half in request.window.halves()])
+            return Heard(request.language, [word for half in halves for word in half.words])
+        if draft.is_noise:
+            return Heard(request.language, [])
+        return Heard(request.language, _before_the_loop(draft.heard.words)) if draft.ran_on else draft.heard
+
+    def _draft(self, requests: Sequence[Request], input_s: float) -> list[_Draft]:
+        whisper = self._whisper
+        encoded = whisper.encode([request.window.samples for request in requests], input_s)
+        languages = [request.language if whisper.is_multilingual else "en" for request in requests]
+        if asking := [row for row, request in enumerate(requests) if request.trust is not None]:
+            for row, chances in zip(asking, whisper.languages(whisper.rows(encoded, asking)), strict=True):
+                chances = chances | {languages[row]: chances.get(languages[row], 0) * (requests[row].trust or 1)}
+                languages[row] = max(chances, key=chances.__getitem__)
+        rows_of = defaultdict(list)
+        for row, language in enumerate(languages):
+            rows_of[language].append(row)
+        drafts: dict[int, _Draft] = {}
+        for language, rows in rows_of.items():
+            windows = [requests[row].window for row in rows]
+            drafts.update(zip(rows, self._decode(whisper.rows(encoded, rows), language, windows), strict=True))
+        return [drafts[row] for row in range(len(requests))]
+
+    def _decode(self, encoded: Encoded, language: str, windows: list[Window]) -> list[_Draft]:
+        tokenizer = self._whisper.tokenizer(language)
+        longest_s = max(window.seconds for window in windows)
+        limit = min(_MAX_TOKENS, int(longest_s * (8 if language in _TERSE else 40)) + 16)
+        prompt = [*self._context, *tokenizer.sot_sequence, tokenizer.no_timestamps]
+        results = self._whisper.engine.generate(
+            encoded,
+            [prompt] * len(windows),
+            beam_size=self._beam_size,
+            max_length=max(2 * limit, limit + len(prompt)),  # CTranslate2 generates at most half of this.
+            suppress_tokens=self._suppressed,
+            return_scores=True,
+            return_no_speech_prob=True,
+        )
+        tokens = [[token for token in result.sequences_ids[0] if token < tokenizer.eot] for result in results]
+        space = tokenizer.encode(" ")  # Alignment needs a token in every row.
+        aligned = self._whisper.align(encoded, language, [row or space for row in tokens], [w.samples for w in windows])
+        return [
+            _Draft(
+                Heard(language, _words(pieces, window, language)),
+                ran_on=len(row) >= limit - 1 or _repeats(row),
+                doubtful=result.scores[0] < -1 or len(row) < (window.voice > 0.5).sum() / FRAMES_PER_S,
+                is_noise=result.no_speech_prob > 0.6 and result.scores[0] < -1,
+            )
+            for window, result, row, pieces in zip(windows, results, tokens, aligned, strict=True)
+        ]
+
+
+def _repeats(tokens: list[int]) -> bool:
+    """Four tokens at a time: other scripts spell common letters with the same two or three."""
+    runs = [tuple(tokens[at : at + 4]) for at in range(len(tokens) - 3)]
+    return len(runs) > 12 and len(set(runs)) < 0.6 * len(runs)
+
+
+def _before_the_loop(words: list[Word]) -> list[Word]:
+    """A decoder that loops piles up words that take no time at all."""
+    return [word for word in words if word.end_ms > word.start_ms]
+
+
+def _words(pieces: Any, window: Window, language: str) -> list[Word]:
+    words: list[Word] = []
+    offset_ms = window.start * 1000 // RATE
+    for piece in pieces:
+        text, start_s, end_s = piece["word"], float(piece["start"]), min(float(piece["end"]), window.seconds)
+        if not text.strip():
+            continue
+        start_s, end_s = _without_pauses(window, min(start_s, end_s), end_s)
+        start_ms, end_ms = offset_ms + round(start_s * 1000), offset_ms + round(end_s * 1000)
+        if words and _continues(words[-1].text, text, language):
+            end_ms = end_ms if any(map(str.isalnum, text)) else words[-1].end_ms
+            words[-1] = words[-1].model_copy(update={"text": words[-1].text + text, "end_ms": end_ms})
+        else:
+            text = text if words or language in _UNSPACED else f" {text.lstrip()}"
+            words.append(Word(text=text, start_ms=start_ms, end_ms=end_ms, confidence=round(piece["probability"], 2)))
+    return words if any(character.isalnum() for word in words for character in word.text) else []
+
+
+def _continues(before: str, text: str, language: str) -> bool:
+    """Whether `text` is the rest of a word: punctuation, or a later piece of a word in Latin letters or digits."""
+    if text.startswith(" "):
+        return False
+    return language not in _UNSPACED or not any(map(str.isalnum, text)) or (before[-1] + text[0]).isascii()
+
+
+def _without_pauses(window: Window, start_s: float, end_s: float) -> tuple[float, float]:
+    """Alignment gives each pause to a word beside it. This keeps the word's longest stretch of voice."""
+    first = int(start_s * FRAMES_PER_S)
+    voiced = np.flatnonzero(window.voice[first : int(end_s * FRAMES_PER_S) + 1] >= 0.35)
+    if not len(voiced):
+        return start_s, end_s
+    stretch = max(np.split(voiced, np.flatnonzero(np.diff(voiced) > 6) + 1), key=len)
+    return max(start_s, (first + int(stretch[0]) - 1) / FRAMES_PER_S), min(end_s, (first + int(stretch[-1]) + 2) / FRAMES_PER_S)

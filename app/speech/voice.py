@@ -1,0 +1,95 @@
+"""Where in the audio somebody speaks, by Silero VAD on onnxruntime."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from app.speech.pcm import RATE, Samples
+
+FRAME = 512
+FRAMES_PER_S = RATE / FRAME
+
+_MAYBE, _SURE = 0.5, 0.7
+_SURE_FRAMES = 8  # Music passes 0.5 often, but seldom stays over 0.7 for a quarter of a second.
+_BREAK_FRAMES = 62  # Two seconds without speech end a passage.
+_MARGIN_FRAMES = 10
+_QUIET_RMS = 0.05
+_MAX_GAIN = 500
+_LEVEL_REACH_FRAMES = 94
+
+
+@dataclass(frozen=True)
+class Window:
+    """A stretch of one video that the model hears at once."""
+
+    start: int  # In samples, from the start of the video.
+    samples: Samples
+    voice: Samples  # For each frame, the probability of speech.
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / RATE
+
+    def cut(self, first_frame: int, end_frame: int) -> "Window":
+        samples = self.samples[first_frame * FRAME : end_frame * FRAME]
+        return Window(self.start + first_frame * FRAME, samples, self.voice[first_frame:end_frame])
+
+    def halves(self) -> tuple["Window", "Window"]:
+        middle = _pause_between(self, len(self.voice) // 3, len(self.voice) * 2 // 3)
+        return self.cut(0, middle), self.cut(middle, len(self.voice))
+
+
+def listen(samples: Samples, start: int = 0) -> Window:
+    from faster_whisper.vad import get_vad_model
+
+    frames = _levelled(np.pad(samples, (0, -len(samples) % FRAME or (0 if len(samples) else FRAME))).reshape(-1, FRAME))
+    voice = get_vad_model()(frames.ravel().copy()).ravel()  # A copy, because the model's wrapper writes to its input.
+    return Window(start, frames.ravel()[: len(samples)], voice)
+
+
+def _levelled(frames: Samples) -> Samples:
+    """Raises whatever is quiet for seconds on end, since the detector misses half of very quiet speech."""
+    loudness = np.sqrt(np.square(frames).mean(axis=1))
+    nearby = sliding_window_view(np.pad(loudness, _LEVEL_REACH_FRAMES), 2 * _LEVEL_REACH_FRAMES + 1).max(axis=1)
+    gain = np.clip(_QUIET_RMS / np.maximum(nearby, 1e-9), 1, _MAX_GAIN).astype(np.float32)
+    return frames * gain[:, None]
+
+
+def passages(audio: Window) -> list[tuple[int, int]]:
+    """The first and end frame of each passage of speech, with a margin."""
+    voiced = np.flatnonzero(audio.voice >= _MAYBE)
+    found = []
+    for run in np.split(voiced, np.flatnonzero(np.diff(voiced) > _BREAK_FRAMES) + 1) if len(voiced) else ():
+        if _is_surely_speech(audio.voice[run[0] : run[-1] + 1] >= _SURE):
+            found.append((max(0, int(run[0]) - _MARGIN_FRAMES), min(len(audio.voice), int(run[-1]) + 1 + _MARGIN_FRAMES)))
+    return found
+
+
+def _is_surely_speech(sure: NDArray[np.bool_]) -> bool:
+    return len(sure) >= _SURE_FRAMES and bool(sliding_window_view(sure, _SURE_FRAMES).all(axis=1).any())
+
+
+def windows(audio: Window, longest_s: float) -> list[Window]:
+    """The speech in windows of at most `longest_s`, of even lengths, cut at pauses."""
+    longest = int(longest_s * FRAMES_PER_S)
+    spans: list[tuple[int, int]] = []
+    for start, end in passages(audio):
+        if spans and end - spans[-1][0] <= longest // 2:  # A window has a least cost, so neighbours share one.
+            start = spans.pop()[0]
+        while (count := -(-(end - start) // longest)) > 1:
+            even = (end - start) // count
+            cut = _pause_between(audio, start + even * 2 // 3, start + min(longest, even * 4 // 3))
+            spans.append((start, cut))
+            start = cut
+        spans.append((start, end))
+    return [audio.cut(*span) for span in spans]
+
+
+def _pause_between(audio: Window, first_frame: int, end_frame: int) -> int:
+    """The best frame to cut at: the least like speech and, among equals, the quietest."""
+    part = audio.cut(first_frame, end_frame)
+    loudness = np.abs(part.samples).reshape(-1, FRAME).mean(axis=1)
+    badness = part.voice + loudness / (loudness.max() + 1e-9)
+    return first_frame + 3 + int(np.convolve(badness, np.ones(7), "valid").argmin())
