@@ -32,7 +32,9 @@ def _split_commas(value: object) -> object:
 
 
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
-Languages = Annotated[tuple[Annotated[str, AfterValidator(language_code)], ...], NoDecode, BeforeValidator(_split_commas)]
+Languages = Annotated[
+    tuple[Annotated[str, AfterValidator(language_code)], ...], NoDecode, BeforeValidator(_split_commas)
+]
 Keys = Annotated[tuple[Annotated[SecretStr, Field(min_length=16)], ...], NoDecode, BeforeValidator(_split_commas)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
@@ -48,7 +50,7 @@ class Kafka(Section):
     username: str
     password: SecretStr
     ca_file: str
-    partitions: PositiveInt
+    partitions: NonNegativeInt
     replication: PositiveInt
     dead_letter_retention_days: PositiveInt
     session_timeout_s: Annotated[float, Field(ge=1, le=90)]
@@ -59,7 +61,7 @@ class OpenSearch(Section):
     username: str
     password: SecretStr
     ca_file: str
-    shards: PositiveInt
+    shards: NonNegativeInt
     replicas: NonNegativeInt
     refresh_interval_ms: PositiveInt
 
@@ -114,6 +116,12 @@ class Discover(StageLimits):
     interval_s: PositiveFloat
     backfill: NonNegativeInt
     max_feed_mb: PositiveFloat
+    max_lag_s: PositiveFloat
+    recheck_per_poll: NonNegativeInt
+    youtube_url: str
+    youtube_hub: str
+    youtube_topic_path: str
+    bluesky_api_url: str
 
 
 class Fetch(StageLimits):
@@ -123,7 +131,12 @@ class Fetch(StageLimits):
     max_media_mb: PositiveFloat
     max_duration_s: PositiveFloat
     idle_timeout_s: PositiveFloat
+    min_speed_kb_s: NonNegativeFloat
     per_host_concurrency: PositiveInt
+    per_host_requests_per_s: PositiveFloat
+    bandwidth_mb_s: NonNegativeFloat
+    proxy: SecretStr
+    obey_robots: bool
     user_agent: str
     outage_patience_s: NonNegativeFloat
 

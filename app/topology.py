@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from app.models.messages import (
+    Coverage,
     Cursor,
     Discovered,
     Enriched,
     Fetched,
     JobEvent,
+    Push,
     Record,
     Removal,
     Resolution,
@@ -22,15 +24,18 @@ VideoMessage = Discovered | Fetched | SpeechFound | Transcribed | Enriched
 
 @dataclass(frozen=True)
 class Topic:
-    """A compacted topic. Each record is the whole value for its key."""
+    """On a compacted topic, each record is the whole value for its key."""
 
     name: str
     carries: type[Record]
     purpose: str
     single_partition: bool = False
+    compacted: bool = True
 
 
 SOURCES = Topic("sources", Source, "The places to watch, by source ID.")
+PUSHES = Topic("sources.pushes", Push, "What hubs have pushed, by source ID.", compacted=False)
+COVERAGE = Topic("sources.coverage", Coverage, "The one live coverage value.", single_partition=True)
 CURSORS = Topic("sources.cursors", Cursor, "The changelog of discover's cursor table.")
 SEEN = Topic("sources.seen", Seen, "The changelog of discover's seen table.")
 DISCOVERED = Topic("videos.discovered", Discovered, "Videos to fetch.")
@@ -43,11 +48,11 @@ REMOVED = Topic("videos.removed", Removal, "Videos erased for good.")
 RESOLUTIONS = Topic("dead-letters.closed", Resolution, "Which dead letters are dealt with.", single_partition=True)
 
 VIDEO_TOPICS = (DISCOVERED, FETCHED, SPEECH, TRANSCRIBED, ENRICHED, EVENTS)
-TOPICS = (SOURCES, CURSORS, SEEN, *VIDEO_TOPICS, REMOVED, RESOLUTIONS)
+TOPICS = (SOURCES, PUSHES, COVERAGE, CURSORS, SEEN, *VIDEO_TOPICS, REMOVED, RESOLUTIONS)
 TOPIC_OF = {topic.carries: topic for topic in TOPICS}
 
 STAGE_INPUTS: dict[str, tuple[Topic, ...]] = {
-    "discover": (SOURCES,),
+    "discover": (SOURCES, PUSHES),
     "fetch": (DISCOVERED,),
     "detect-language": (FETCHED,),
     "transcribe": (SPEECH,),
@@ -63,6 +68,8 @@ def key_of(message: Record) -> str:
     match message:
         case JobEvent() | Removal():
             return message.video_id
+        case Push():
+            return message.source_id
         case Source():
             return message.id
         case Discovered() | Fetched() | SpeechFound() | Transcribed() | Enriched():

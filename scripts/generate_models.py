@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 SCHEMAS = Path(__file__).parent.parent / "schemas" / "avro"
-PRIMITIVES = {"string": "str", "int": "int", "long": "int", "float": "float", "double": "float", "boolean": "bool"}
+PRIMITIVES = {"string": "str", "long": "int", "double": "float", "boolean": "bool"} | {
+    same: same for same in ("int", "float", "bytes")
+}
 HEADER = '''"""Generated from schemas/avro by `make models`. Edit the schemas, which document each field."""
 
 from datetime import datetime

@@ -1,9 +1,11 @@
 """Looks at topics and groups without joining any group. Every call blocks."""
 
+import asyncio
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaError, KafkaException, Message, TopicPartition
@@ -15,6 +17,7 @@ from app.settings import Kafka
 
 _TIMEOUT_S = 5.0
 _STALL_S = 30.0
+_COUNTS_LAST_S = 30.0
 
 
 class Partition(NamedTuple):
@@ -46,6 +49,8 @@ class Cluster:
     def __init__(self, settings: Kafka) -> None:
         self._config = client_config(settings)
         self.admin = AdminClient(self._config)
+        self._counts: dict[str, int] = {}
+        self._counted_at = 0.0
 
     def partition_counts(self) -> dict[str, int]:
         with _kafka_errors():
@@ -53,8 +58,15 @@ class Cluster:
             topics = self.admin.list_topics(timeout=_TIMEOUT_S).topics
         return {name: len(topic.partitions) for name, topic in topics.items()}
 
+    def brokers(self) -> int:
+        with _kafka_errors():
+            return len(self.admin.list_topics(timeout=_TIMEOUT_S).brokers)
+
     def partitions(self, topics: Iterable[str]) -> list[Partition]:
-        counts, topics = self.partition_counts(), list(topics)
+        topics = list(topics)
+        if time.monotonic() - self._counted_at > _COUNTS_LAST_S or not self._counts.keys() >= set(topics):
+            self._counts, self._counted_at = self.partition_counts(), time.monotonic()
+        counts = self._counts
         if missing := [topic for topic in topics if topic not in counts]:
             raise DependencyDownError("kafka", f"The topic {missing[0]} does not exist. Run `saidwhen setup`.")
         return [Partition(topic, number) for topic in topics for number in range(counts[topic])]
@@ -88,7 +100,9 @@ class Cluster:
         with _kafka_errors():
             return len(self.admin.describe_consumer_groups([group], request_timeout=_TIMEOUT_S)[group].result().members)
 
-    def read(self, starts: Mapping[Partition, int], ends: Mapping[Partition, int]) -> Iterator[Stored]:
+    def read(
+        self, starts: Mapping[Partition, int], ends: Mapping[Partition, int], *, first_only: bool = False
+    ) -> Iterator[Stored]:
         """Every record from `starts` up to, but not including, `ends`; in order within each partition."""
         unread = {partition for partition, start in starts.items() if start < ends[partition]}
         if not unread:
@@ -117,7 +131,7 @@ class Cluster:
                     continue
                 if not error and offset < ends[partition]:
                     yield _stored(partition, offset, message)
-                if error or offset + 1 >= ends[partition]:
+                if error or first_only or offset + 1 >= ends[partition]:
                     unread.remove(partition)
                     consumer.pause([TopicPartition(*partition)])
                 heard_at = time.monotonic()
@@ -129,13 +143,19 @@ def _stored(partition: Partition, offset: int, message: Message) -> Stored:
     return Stored(partition, offset, message.timestamp()[1], message.key(), message.value(), headers)
 
 
+async def in_batches(records: Iterator[Stored], size: int = 200) -> AsyncIterator[list[Stored]]:
+    """A blocking read, off the event loop."""
+    while batch := await asyncio.to_thread(list, islice(records, size)):
+        yield batch
+
+
 class Follower:
     """Reads topics from their start, and at each later call only what is new."""
 
-    def __init__(self, cluster: Cluster, topics: Iterable[str], after: Mapping[Partition, int] | None = None) -> None:
+    def __init__(self, cluster: Cluster, topics: Iterable[str]) -> None:
         self._cluster = cluster
         self._topics = list(topics)
-        self._positions = dict(after or {})
+        self._positions: dict[Partition, int] = {}
 
     def news(self) -> Iterator[Stored]:
         ends = self._cluster.ends(self._cluster.partitions(self._topics))

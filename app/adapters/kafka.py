@@ -52,6 +52,8 @@ class Publisher:
                 "compression.type": "gzip",  # The one codec that aiokafka reads with no extra package.
                 "compression.level": 1,
                 "linger.ms": 2,
+                "message.max.bytes": 2_000_000,  # Each topic's own limit decides.
+                "batch.size": 500_000,
                 "message.timeout.ms": int(timeout_s * 1000),
             }
         )

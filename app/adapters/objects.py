@@ -1,4 +1,4 @@
-"""The object store: a folder, S3, GCS or Azure. A write that returns is durable, and any outage is one kind of error."""
+"""The object store: a folder, S3, GCS or Azure. A write that returns is durable."""
 
 import asyncio
 import os
@@ -61,7 +61,9 @@ class Objects:
     @contextmanager
     def _errors(self, *, check: bool = True) -> Iterator[None]:
         if check and self._landmark and not os.access(self._landmark, os.F_OK):
-            raise DependencyDownError(STORE, f"The object store is not at {self.folder}. Mount it, or run `saidwhen setup`.")
+            raise DependencyDownError(
+                STORE, f"The object store is not at {self.folder}. Mount it, or run `saidwhen setup`."
+            )
         try:
             yield
         except (BaseError, OSError) as error:
@@ -91,10 +93,12 @@ class Objects:
                 chunk = await obstore.get_range_async(self._store, key, start=at, end=min(end, at + piece))
             yield bytes(chunk)
 
-    async def put(self, key: str, content: bytes | Path | IO[bytes]) -> None:
+    async def put(self, key: str, content: bytes | Path | IO[bytes], *, durable: bool = True) -> None:
+        """Without `durable`, a power cut may lose it from a folder."""
         with self._errors():
             await obstore.put_async(self._store, key, content)
-            await self._sync(key)
+            if durable:
+                await self._sync(key)
 
     async def create(self, key: str, content: bytes) -> bool:
         """Writes only if nothing is there, and says whether it did."""

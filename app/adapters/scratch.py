@@ -1,5 +1,6 @@
 """Local disk for files on their way into the object store."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -13,6 +14,16 @@ from app.errors import DependencyDownError
 from app.settings import Settings
 
 DISK = "disk"
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DependencyDownError(DISK, "The disk is full. Free some space.") from error
+        raise
 
 
 class Scratch:

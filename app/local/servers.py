@@ -83,7 +83,11 @@ def kafka_server(data_dir: Path, cache: Path, extra_properties: str = "") -> Kaf
     if not (folder / "data" / "meta.properties").exists():
         cluster_id = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
         command = [*java, "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties.name]
-        if (done := subprocess.run(command, cwd=folder, env=os.environ | _UTF8_PATHS, capture_output=True, text=True, check=False)).returncode:
+        if (
+            done := subprocess.run(
+                command, cwd=folder, env=os.environ | _UTF8_PATHS, capture_output=True, text=True, check=False
+            )
+        ).returncode:
             raise UserError(f"Could not prepare {folder} for Kafka:\n{done.stdout}{done.stderr}")
     command = [*java, "kafka.Kafka", properties.name]
     return KafkaServer(Process("kafka", command, data_dir / "logs", _UTF8_PATHS, {"cwd": folder}), port, java)
@@ -110,7 +114,12 @@ def opensearch_server(data_dir: Path, cache: Path, heap_mb: int = 1024) -> OpenS
     (config / "jvm.options").write_text("\n".join(kept))
     shutil.copyfile(resources.CONFIG / "opensearch.yml", config / "opensearch.yml")
     account.give(folder)
-    overrides = {"http.port": port, "transport.port": transport, "path.data": folder / "data", "path.logs": folder / "tmp"}
+    overrides = {
+        "http.port": port,
+        "transport.port": transport,
+        "path.data": folder / "data",
+        "path.logs": folder / "tmp",
+    }
     process = Process(
         "opensearch",
         [home / "bin" / "opensearch", *(f"-E{name}={value}" for name, value in overrides.items())],

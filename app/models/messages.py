@@ -17,6 +17,21 @@ class CaptionTrack(Record):
     language: str | None = None
 
 
+class Word(Record):
+    """One spoken word."""
+
+    text: str
+    start_ms: int
+    end_ms: int
+    confidence: float
+
+
+class Coverage(Record):
+    """The share of discovered videos that are taken."""
+
+    value: float
+
+
 class Cue(Record):
     """One subtitle."""
 
@@ -52,6 +67,7 @@ class JobEvent(Record):
     video_updated_at: datetime
     state: Literal["queued", "retrying", "failed"]
     stage: str
+    redrives: int = 0
     attempt: int = 0
     cause: str | None = None
     reason: str | None = None
@@ -66,6 +82,14 @@ class Work(Record):
     finished_at: datetime
     wall_s: float
     compute_s: float
+
+
+class Push(Record):
+    """What a WebSub hub sent for one source, after its signature was checked."""
+
+    source_id: str
+    body: bytes | None = None
+    lease_s: int | None = None
 
 
 class Removal(Record):
@@ -87,18 +111,12 @@ class Sighting(Record):
     """One entry that discover has met."""
 
     video_id: str
-    names: list[str] = []
+    guid: str
+    address: str
+    path: str
     content: str
+    awaits_coverage: bool = False
     accepted_at: datetime | None = None
-
-
-class Word(Record):
-    """One spoken word."""
-
-    text: str
-    start_ms: int
-    end_ms: int
-    confidence: float
 
 
 class Video(Record):
@@ -122,6 +140,16 @@ class Video(Record):
     updated_at: datetime
 
 
+class Checkpoint(Record):
+    """The words of one stretch of a long video, kept until the whole is transcribed."""
+
+    end_sample: int
+    words: list[Word] = []
+    speech_s: dict[str, float] = {}
+    language: str
+    compute_s: float
+
+
 class Cursor(Record):
     """Where discover has got to with one source."""
 
@@ -130,6 +158,7 @@ class Cursor(Record):
     last_success_at: datetime | None = None
     last_error: str | None = None
     last_error_at: datetime | None = None
+    resubscribe_at: datetime | None = None
     failures: int = 0
     videos_found: int = 0
     gaps: list[Gap] = []
@@ -141,6 +170,7 @@ class Media(Record):
     sha256: str
     size_bytes: int
     content_type: str
+    direct: bool = False
     duration_s: float | None = None
     audio: Literal["decoded", "absent", "unsupported"]
     audio_track: int | None = None
@@ -148,6 +178,19 @@ class Media(Record):
     skipped_s: float = 0.0
     has_thumbnail: bool = False
     caption_language: str | None = None
+    work: Work
+
+
+class Transcript(Record):
+    """What was said."""
+
+    outcome: Literal["speech", "no_speech", "no_audio", "unsupported_audio", "language_not_allowed"]
+    languages: list[str] = []
+    words: list[Word] = []
+    words_object: str | None = None
+    method: Literal["model", "captions"] | None = None
+    model: str | None = None
+    copy_of: str | None = None
     work: Work
 
 
@@ -165,19 +208,6 @@ class Seen(Record):
     sightings: list[Sighting] = []
 
 
-class Transcript(Record):
-    """What was said."""
-
-    outcome: Literal["speech", "no_speech", "no_audio", "unsupported_audio", "language_not_allowed"]
-    languages: list[str] = []
-    words: list[Word] = []
-    words_object: str | None = None
-    method: Literal["model", "captions"] | None = None
-    model: str | None = None
-    copy_of: str | None = None
-    work: Work
-
-
 class Discovered(Record):
     """A video to fetch."""
 
@@ -189,14 +219,6 @@ class Fetched(Record):
 
     video: Video
     media: Media
-
-
-class SpeechFound(Record):
-    """A video with speech to transcribe."""
-
-    video: Video
-    media: Media
-    verdict: Verdict
 
 
 class Enriched(Record):
@@ -212,6 +234,14 @@ class Enriched(Record):
     text: str | None = None
     subtitles: list[Cue] = []
     key_phrases: list[str] = []
+
+
+class SpeechFound(Record):
+    """A video with speech to transcribe."""
+
+    video: Video
+    media: Media
+    verdict: Verdict
 
 
 class Transcribed(Record):

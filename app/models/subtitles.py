@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from pydantic import TypeAdapter
+
 from app.models.messages import Cue, Word
 
+CUES = TypeAdapter(list[Cue])
 _MAX_CHARACTERS = 84
 _MAX_MS = 7000
 _PAUSE_MS = 1000

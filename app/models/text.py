@@ -1,7 +1,9 @@
 """Limits on the text and addresses that arrive from outside."""
 
+import html
 import re
-from urllib.parse import urlsplit
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
 
 MAX_TITLE = 500
 MAX_DESCRIPTION = 2000
@@ -13,6 +15,11 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def one_line(text: str, limit: int = MAX_TITLE) -> str:
     return " ".join(_UNPRINTABLE.sub(" ", text[: limit * 4]).split())[:limit]
+
+
+def plain_text(markup: str, limit: int = MAX_DESCRIPTION) -> str:
+    spaced = re.sub(r"</?(?:p|br|div|li|h\d|tr|td)\b[^<>]*>", " ", markup[: limit * 20], flags=re.IGNORECASE)
+    return one_line(html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>", "", spaced)), limit)
 
 
 def web_url(text: object) -> str | None:
@@ -28,3 +35,8 @@ def web_url(text: object) -> str | None:
 
 def without_credentials(url: str) -> str:
     return re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)
+
+
+def title_from_url(url: str) -> str:
+    parts = urlsplit(url)
+    return one_line(PurePosixPath(unquote(parts.path)).stem or parts.hostname or "")

@@ -13,7 +13,7 @@ from app.runtime.codec import Codec
 
 R = TypeVar("R", bound=Record)
 Result = TypeVar("Result", Media, Verdict, Transcript)
-Mark = Literal["failed", "revision"]
+Mark = Literal["finished", "failed", "revision"]
 
 MEDIA = "media"
 # An enriched record holds the words, their text and their subtitles, and must fit Kafka's usual 1 MB.
@@ -33,6 +33,14 @@ def audio_key(video_id: str) -> str:
 def video_key(video_id: str, name: str) -> str:
     """Something small that outlives the media."""
     return f"videos/{video_id}/{name}"
+
+
+def captions_key(video_id: str) -> str:
+    return video_key(video_id, "captions.json")
+
+
+def thumbnail_key(video_id: str) -> str:
+    return video_key(video_id, "thumbnail.jpg")
 
 
 def _record_key(video_id: str, kind: type[Record]) -> str:
@@ -74,7 +82,7 @@ class Archive:
         *,
         not_before: datetime | None = None,
     ) -> Result:
-        """The stored result of this version, or else what `make` makes. Of two workers that race, both get the first's."""
+        """The stored result of this version, or else what `make` makes. Two that race both get the first's."""
 
         def usable(result: Result) -> bool:
             return result.work.version == version and (not_before is None or result.work.finished_at >= not_before)
@@ -115,7 +123,7 @@ class Archive:
         await self.objects.put(video_key(video_id, name), str(value).encode())
 
     async def marked(self, video_id: str, name: Mark) -> int:
-        """`revision` is that of the last enriched record, and `failed` the time of the last dead letter; or 0."""
+        """The last enriched `revision`, or the `updated_at` that last `finished` or `failed`; or 0."""
         return int(await self.objects.get(video_key(video_id, name)) or 0)
 
     async def mark_removed(self, video_id: str) -> None:

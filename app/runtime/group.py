@@ -45,7 +45,6 @@ def build_app(settings: Settings, stage: str) -> faust.App:
         broker_max_poll_records=500,
         consumer_auto_offset_reset="earliest",
         datadir=settings.data_dir / "scratch",
-        monitor=faust.Sensor(),
         store="memory://",
         stream_wait_empty=False,
         topic_allow_declare=False,
@@ -113,7 +112,7 @@ class Group:
     async def committed(self, partitions: Iterable[Partition]) -> dict[Partition, tuple[int, str]] | None:
         wanted = [TopicPartition(*partition) for partition in partitions]
         found = await self._in_thread(lambda: self._kafka._coordinator.fetch_committed_offsets(wanted))
-        return found and {Partition(*partition): tuple(commit) for partition, commit in found.items()}  # type: ignore[no-any-return]
+        return found and {Partition(*partition): tuple(commit) for partition, commit in found.items()}
 
     async def commit(self, commits: Mapping[Partition, tuple[int, str]]) -> bool:
         async def commit() -> bool:

@@ -12,6 +12,7 @@ from typing import Literal
 import structlog
 
 from app.adapters.cluster import Stored
+from app.adapters.limits import KeyedLimits
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 from app.models import clock
 from app.models.ids import ID_PATTERN
@@ -22,7 +23,7 @@ from app.runtime.ledger import Entry
 from app.runtime.logs import log
 from app.runtime.retry import Decision, advice, as_job_error, backoff_s, decide, jittered
 from app.runtime.services import Services
-from app.runtime.slots import KeyedLimits, Slots
+from app.runtime.slots import Slots
 from app.runtime.stage import Attempt, Handler, Stage
 from app.topology import STAGE_INPUTS, key_of
 
@@ -38,7 +39,7 @@ class Job:
     entry: Entry
     message: Record | None = None
     slots: int = 0
-    reported_wait: str | None = None
+    waited_s: float = 0.0
 
     @property
     def video(self) -> Video | None:
@@ -48,7 +49,9 @@ class Job:
 class Jobs:
     """`recorded` returns once the broker holds the state of the ledger of the given record, as of the call."""
 
-    def __init__(self, stage: Stage, handle: Handler, services: Services, recorded: Callable[[Stored], Awaitable[None]]) -> None:
+    def __init__(
+        self, stage: Stage, handle: Handler, services: Services, recorded: Callable[[Stored], Awaitable[None]]
+    ) -> None:
         self._stage = stage
         self._handle = handle
         self._services = services
@@ -93,7 +96,9 @@ class Jobs:
 
     async def _decode(self, job: Job) -> Record:
         if job.message is None:
-            message = await self._services.codec.decode(self._kinds[job.record.partition.topic], job.record.value or b"")
+            message = await self._services.codec.decode(
+                self._kinds[job.record.partition.topic], job.record.value or b""
+            )
             if not _VALID_ID.fullmatch(key_of(message)):  # The ID becomes part of a path.
                 raise PermanentError("undecodable", "The message's ID is not 20 hexadecimal digits.")
             job.message = message
@@ -110,7 +115,7 @@ class Jobs:
 
     async def _attempt_in_slot(self, job: Job, message: Record) -> None:
         async def progressed() -> None:
-            job.entry.deaths = 0
+            job.entry.deaths, job.entry.waiting_for = 0, ""
             deadline.reschedule(None)
             self._leave_slot(job)
             await self._enter_slot(job)
@@ -119,10 +124,15 @@ class Jobs:
         record, attempt = job.record, None
         try:
             await self._enter_slot(job)
-            if not job.entry.attempts and job.reported_wait is None:
+            if not job.entry.attempts and not job.entry.waiting_for:
                 self._waiting.observe(max(0, time.time() - record.timestamp_ms / 1000))
             forced_ms = dead_letters.number(record.headers, dead_letters.FORCED_AT)
-            attempt = Attempt(progressed, clock.from_ms(forced_ms) if forced_ms else None, _first_written_ms(record) / 1000)
+            attempt = Attempt(
+                progressed,
+                clock.from_ms(forced_ms) if forced_ms else None,
+                _first_written_ms(record) / 1000,
+                job.waited_s,
+            )
             if await self._stopped_by_removal(job):
                 return
             try:
@@ -173,7 +183,6 @@ class Jobs:
             return True
         if decision is Decision.RETRY:
             job.entry.attempts += 1
-            await self._recorded(job.record)
             metrics.RETRIES.labels(self._stage.name, error.cause).inc()
             delay_s = backoff_s(job.entry.attempts, self._limits.backoff_s)
         elif isinstance(error, NotYetError):
@@ -181,8 +190,10 @@ class Jobs:
         else:
             metrics.DEPENDENCY_WAITS.labels(self._stage.name, error.cause).inc()
             delay_s = jittered(self._services.settings.breaker.probe_interval_s)
-        if decision is Decision.RETRY or job.reported_wait != error.cause:
-            job.reported_wait = error.cause
+            job.waited_s += delay_s
+        is_news, job.entry.waiting_for = decision is Decision.RETRY or job.entry.waiting_for != error.cause, error.cause
+        await self._recorded(job.record)  # A job that is only waiting is not to blame if the worker dies.
+        if is_news:
             log.warning("will try again", cause=error.cause, detail=error.detail, attempts=job.entry.attempts)
             # An outage at the index would otherwise add an event to its own backlog for each record that it holds.
             if not self._stage.sees_removed:
@@ -192,7 +203,9 @@ class Jobs:
             # Days of waiting in place would pin the committed offset, which autoscalers read as lag.
             record = job.record
             headers = record.headers | {dead_letters.FIRST_WRITTEN_AT: str(_first_written_ms(record))}
-            await self._insist(lambda: self._services.publisher.send(record.partition.topic, record.key, record.value, headers))
+            await self._insist(
+                lambda: self._services.publisher.send(record.partition.topic, record.key, record.value, headers)
+            )
             return True
         return False
 
@@ -205,12 +218,14 @@ class Jobs:
         headers = dead_letters.headers_for(record, self._stage.name, error, job.entry.attempts + 1)
         await services.publisher.send(services.names.dead_letters(self._stage.name), record.key, record.value, headers)
         if job.video is not None:
-            await services.archive.mark(job.video.id, "failed", clock.to_ms(clock.now()))
+            await services.archive.mark(job.video.id, "failed", clock.to_ms(job.video.updated_at))
         await self._report(job, "failed", error)
         metrics.JOBS.labels(self._stage.name, "dead_letter").inc()
         log.error("dead-lettered", cause=error.cause, detail=error.detail)
 
-    async def _report(self, job: Job, state: Literal["retrying", "failed"], error: JobError, delay_s: float = 0) -> None:
+    async def _report(
+        self, job: Job, state: Literal["retrying", "failed"], error: JobError, delay_s: float = 0
+    ) -> None:
         if (video := job.video) is None:
             return
         failed = state == "failed"
@@ -219,6 +234,7 @@ class Jobs:
             video_updated_at=video.updated_at,
             state=state,
             stage=self._stage.name,
+            redrives=dead_letters.number(job.record.headers, dead_letters.REDRIVES),
             attempt=job.entry.attempts + failed,
             cause=error.cause,
             reason=f"{error.detail.rstrip('.')}. {advice(error) if failed else 'Wait: it will be tried again.'}",

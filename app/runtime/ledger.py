@@ -12,6 +12,8 @@ from itertools import islice
 from pydantic import BaseModel, ValidationError
 
 _MAX_NOTE_BYTES = 4000  # The broker's offset.metadata.max.bytes is 4,096.
+# confluent-kafka reads the metadata as a C string, and would run on past its end without this.
+_END = "\0"
 Span = tuple[int, int]
 
 
@@ -20,6 +22,7 @@ class Entry:
     attempts: int = 0
     deaths: int = 0  # Workers that died while this job ran beside others.
     running: bool = False
+    waiting_for: str = ""  # The cause of its last wait.
     size_bytes: int = 0
 
 
@@ -33,11 +36,12 @@ class Note(BaseModel):
     tried: list[tuple[int, int, int]] = []
     finished: int = 0  # Records beyond the committed offset that are no longer lag.
     retrying: int = 0
+    waiting_for: str = ""
 
     @classmethod
     def parse(cls, metadata: str) -> "Note":
         try:
-            return cls.model_validate_json(metadata)
+            return cls.model_validate_json(metadata.removesuffix(_END))
         except ValidationError:  # Empty, or another tool's.
             return cls()
 
@@ -86,7 +90,10 @@ class Ledger:
         remaining = sum(offset < read_to for offset in known) if self._inherited else len(known)
         opened = _spans(offset - base for offset in known if offset < read_to)
         running = [] if handing_back else _spans(offset - base for offset, entry in known.items() if entry.running)
-        tried = [(at - base, entry.attempts, entry.deaths) for at, entry in known.items() if entry.attempts or entry.deaths]
+        tried = [
+            (at - base, entry.attempts, entry.deaths) for at, entry in known.items() if entry.attempts or entry.deaths
+        ]
+        waiting = [entry.waiting_for for entry in known.values() if entry.waiting_for]
         most = 256
         while True:  # A note that is cut short only makes the next owner repeat finished work.
             note = Note(
@@ -96,10 +103,11 @@ class Ledger:
                 running=running[:most],
                 tried=list(islice(tried, most)),
                 finished=read_to - base - remaining,
-                retrying=sum(attempts > 0 for _, attempts, _ in tried),
+                retrying=len(waiting),
+                waiting_for=waiting[0] if waiting else "",
             )
             if len(text := note.model_dump_json(exclude_defaults=True)) <= _MAX_NOTE_BYTES:
-                return base, text
+                return base, text + _END
             most //= 2
 
 

@@ -7,14 +7,16 @@ disable_created_metrics()
 _SECONDS = (0.01, 0.05, 0.25, 1, 2, 5, 15, 30, 60, 120, 300, 900, 3600, 14400, 86400)
 
 JOBS = Counter("saidwhen_jobs_total", "Records finished, by outcome.", ["stage", "outcome"])
-WAITING = Histogram("saidwhen_waiting_seconds", "From a record's writing to its first attempt.", ["stage"], buckets=_SECONDS)
+WAITING = Histogram(
+    "saidwhen_waiting_seconds", "From a record's writing to its first attempt.", ["stage"], buckets=_SECONDS
+)
 WORKING = Histogram("saidwhen_working_seconds", "The length of each attempt.", ["stage"], buckets=_SECONDS)
 RETRIES = Counter("saidwhen_retries_total", "Attempts that failed and will be repeated.", ["stage", "cause"])
 WASTED = Counter("saidwhen_retry_work_seconds_total", "Time in attempts that failed.", ["stage"])
-COMPUTE = Counter(
-    "saidwhen_compute_seconds_total", "Time in decoders and models, failed attempts included.", ["stage"]
+COMPUTE = Counter("saidwhen_compute_seconds_total", "Time in decoders and models, failed attempts included.", ["stage"])
+DEPENDENCY_WAITS = Counter(
+    "saidwhen_dependency_waits_total", "Waits for something that is down.", ["stage", "dependency"]
 )
-DEPENDENCY_WAITS = Counter("saidwhen_dependency_waits_total", "Waits for something that is down.", ["stage", "dependency"])
 BREAKER_OPEN = Gauge("saidwhen_breaker_open", "1 while only probes are let through.", ["stage"])
 UNFINISHED = Gauge("saidwhen_unfinished_jobs", "Records that this worker holds.", ["stage"])
 OLDEST = Gauge("saidwhen_oldest_unfinished_seconds", "The age of the oldest record that this worker holds.", ["stage"])
@@ -27,10 +29,11 @@ SEARCHABLE = Histogram(
     ["since", "length"],
     buckets=_SECONDS,
 )
-DISCOVERED = Counter("saidwhen_discovered_total", "New entries at sources, by what became of them.", ["kind", "outcome"])
+DISCOVERED = Counter("saidwhen_discovered_total", "Videos taken from sources.", ["kind"])
 POLLS = Counter("saidwhen_polls_total", "Polls of sources.", ["kind", "outcome"])
 
 REQUESTS = Histogram("saidwhen_request_seconds", "API requests.", ["route", "status"], buckets=_SECONDS[:8])
 LAG = Gauge("saidwhen_stage_lag", "Unfinished records in a stage's topics.", ["for_stage"])
 STAGE_OLDEST = Gauge("saidwhen_stage_oldest_seconds", "The age of a stage's oldest unfinished record.", ["for_stage"])
 DEAD_LETTERS = Gauge("saidwhen_dead_letters", "Dead letters not yet redriven or discarded.", ["for_stage"])
+SILENT_SOURCES = Gauge("saidwhen_silent_sources", "Watched sources that have not answered for an hour.")

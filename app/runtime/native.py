@@ -11,9 +11,11 @@ import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import IO, Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import IO, Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from app.adapters.scratch import disk_errors
 from app.errors import DependencyDownError, JobError, TransientError, UserError
 
 S = TypeVar("S")
@@ -22,8 +24,9 @@ P = ParamSpec("P")
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 
 
-class Meter(Protocol):
-    compute_s: float
+@dataclass(kw_only=True)
+class Meter:
+    compute_s: float = 0.0
 
 
 class _Child:
@@ -59,23 +62,26 @@ class NativePool(Generic[S]):
         self._idle: list[_Child] = []
 
     @asynccontextmanager
-    async def started(self) -> AsyncIterator["NativePool[S]"]:
-        """Loads every child first, so that a worker which cannot work never joins its group."""
+    async def started(self, count: int | None = None) -> AsyncIterator["NativePool[S]"]:
+        """Loads `count` children, or all, first, so that a worker which cannot work never joins its group."""
         try:
-            self._idle += await asyncio.gather(*(self._spawn() for _ in range(self.size)))
+            self._idle += await asyncio.gather(*(self._spawn() for _ in range(count or self.size)))
         except DependencyDownError as error:
             raise UserError(error.detail) from error
-        try:
+        async with aclosing(self):
             yield self
-        finally:
-            for child in self._idle:
-                child.kill()
-                await child.process.wait()
+
+    async def aclose(self) -> None:
+        while self._idle:
+            (child := self._idle.pop()).kill()
+            await child.process.communicate()
 
     async def _spawn(self) -> _Child:
         pipe = asyncio.subprocess.PIPE
         command = (sys.executable, "-P", "-m", __name__, str(self._niceness))
-        child = _Child(await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, env=os.environ | _ONE_THREAD))
+        child = _Child(
+            await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, env=os.environ | _ONE_THREAD)
+        )
         try:
             if error := await child.ask(self._build):
                 raise error
@@ -86,7 +92,9 @@ class NativePool(Generic[S]):
             raise
         return child
 
-    async def call(self, meter: Meter, function: Callable[Concatenate[S, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def call(
+        self, meter: Meter, function: Callable[Concatenate[S, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         """`function(built, ...)` in a child. The time is added to `meter`, whatever the outcome."""
         async with self._free:
             self._idle = [child for child in self._idle if child.process.returncode is None]
@@ -109,8 +117,6 @@ class NativePool(Generic[S]):
 
 
 def _portable(error: Exception) -> JobError:
-    if isinstance(error, OSError) and error.errno in (28, 122):  # No space, or over quota.
-        return DependencyDownError("disk", "The disk is full. Free some space.")
     return error if isinstance(error, JobError) else TransientError("unexpected_error", f"{error!r:.500}")
 
 
@@ -133,7 +139,9 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     while True:
         function, args, kwargs = receive()
         try:
-            answer((None, function(built, *args, **kwargs)))
+            with disk_errors():
+                result = function(built, *args, **kwargs)
+            answer((None, result))
         except Exception as error:
             answer((_portable(error), None))
 

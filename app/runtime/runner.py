@@ -4,19 +4,19 @@ The order is always: commit "running", do the work, get the broker's acknowledge
 """
 
 import asyncio
-import os
 import secrets
 import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any
 
 import faust
 
 from app.adapters.cluster import Partition, Stored
 from app.runtime import metrics
+from app.runtime.background import die
 from app.runtime.group import Fetch, Group, stored
 from app.runtime.jobs import Jobs
 from app.runtime.ledger import Entry, Ledger, Note
@@ -26,12 +26,6 @@ from app.runtime.stage import Handler, Stage
 
 _COMMIT_EVERY_S = 0.25
 _MAX_HELD_BYTES = 64_000_000
-
-
-def die(why: str) -> NoReturn:
-    """A new process resumes from the last commit, which is always safe. Carrying on might not be."""
-    log.critical("stopping at once", why=why)
-    os._exit(70)
 
 
 @dataclass
@@ -189,8 +183,8 @@ class Runner:
             self._claimed_in = None
             await self._commit(set(self._claims), handing_back=True)
 
-    async def _on_assigned(self, _app: Any, assigned: set[Any], **__: Any) -> None:
-        for partition in self._claims.keys() - assigned:
+    async def _on_assigned(self, *_: Any, **__: Any) -> None:
+        for partition in self._claims.keys() - self._group.assignment():
             self._release(partition)
 
     async def _recorded(self, record: Stored) -> None:

@@ -5,14 +5,18 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 
+from app.adapters.cluster import Cluster
 from app.adapters.kafka import Publisher
 from app.adapters.objects import Objects
+from app.errors import DependencyDownError
 from app.models import clock
 from app.models.messages import Record, Removal
 from app.runtime.archive import Archive
 from app.runtime.codec import Codec
+from app.runtime.logs import log
+from app.runtime.retry import jittered
 from app.settings import Settings
-from app.topology import TOPIC_OF, Names, key_of
+from app.topology import SOURCES, TOPIC_OF, Names, key_of
 
 
 @dataclass(frozen=True)
@@ -46,3 +50,15 @@ async def open_services(settings: Settings, *, send_timeout_s: float = 0) -> Asy
     codec = Codec(objects)
     with closing(Publisher(settings.kafka, send_timeout_s)) as publisher:
         yield Services(settings, Names(settings.prefix), publisher, codec, Archive(objects, codec))
+
+
+async def wait_for_setup(settings: Settings) -> int:
+    """Waits until the topics and the object store are there. Returns the partitions of the sources topic."""
+    cluster = Cluster(settings.kafka)
+    while True:
+        try:
+            await Objects(settings).check()
+            return len(await asyncio.to_thread(cluster.partitions, [Names(settings.prefix).topic(SOURCES)]))
+        except DependencyDownError as error:
+            log.warning("waiting to start", cause=error.cause, detail=error.detail)
+            await asyncio.sleep(jittered(2))

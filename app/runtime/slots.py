@@ -1,30 +1,6 @@
 """Who may run now."""
 
 import asyncio
-from collections import Counter
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
-
-
-class KeyedLimits:
-    """A first-come semaphore for each key, which exists only while someone holds it or waits for it."""
-
-    def __init__(self) -> None:
-        self._semaphores: dict[Hashable, asyncio.Semaphore] = {}
-        self._users: Counter[Hashable] = Counter()
-
-    @asynccontextmanager
-    async def hold(self, key: Hashable, limit: int = 1) -> AsyncIterator[None]:
-        if key not in self._semaphores:
-            self._semaphores[key] = asyncio.Semaphore(limit)
-        self._users[key] += 1
-        try:
-            async with self._semaphores[key]:
-                yield
-        finally:
-            self._users[key] -= 1
-            if not self._users[key]:
-                del self._users[key], self._semaphores[key]
 
 
 class Slots:

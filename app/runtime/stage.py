@@ -9,12 +9,13 @@ from typing import Any
 
 from app.models import clock
 from app.models.messages import Record, Work
+from app.runtime.native import Meter
 from app.runtime.services import Services
 from app.runtime.tables import Tables
 
 
-@dataclass(slots=True)
-class Attempt:
+@dataclass
+class Attempt(Meter):
     """One try at one record."""
 
     # Call it after storing progress. It restarts the timeout, clears suspicion and lets waiting jobs take a turn.
@@ -22,12 +23,14 @@ class Attempt:
     # Set by `replay --force`: a result stored before this time is not to be reused.
     forced_at: datetime | None = None
     first_written_at_s: float = 0.0
-    compute_s: float = 0.0
+    waited_s: float = 0.0  # For dependencies, in this process, before this attempt.
     started_at: float = field(default_factory=time.monotonic)
 
     def work(self, version: str) -> Work:
         wall_s = time.monotonic() - self.started_at
-        return Work(version=version, finished_at=clock.now(), wall_s=round(wall_s, 3), compute_s=round(self.compute_s, 3))
+        return Work(
+            version=version, finished_at=clock.now(), wall_s=round(wall_s, 3), compute_s=round(self.compute_s, 3)
+        )
 
 
 Handler = Callable[[Any, Attempt], Awaitable[list[Record]]]
@@ -35,7 +38,7 @@ Handler = Callable[[Any, Attempt], Awaitable[list[Record]]]
 
 @dataclass(frozen=True)
 class Stage:
-    """A function from a message to messages. It may run twice for one message, so it must give the same result twice."""
+    """A function from a message to messages. It may run twice for one message, and must give the same result."""
 
     name: str
     open: Callable[[Services, Tables], AbstractAsyncContextManager[Handler]]

@@ -1,6 +1,7 @@
 """Discover's changelog-backed Faust tables, with writes that wait for the broker."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 import faust
@@ -20,7 +21,9 @@ class Table(Generic[R]):
         self._services = services
         self._kind = kind
         self._topic = services.names.topic(TOPIC_OF[kind])
-        changelog = app.topic(self._topic, key_serializer="raw", value_serializer="raw", partitions=partitions, acks=False)
+        changelog = app.topic(
+            self._topic, key_serializer="raw", value_serializer="raw", partitions=partitions, acks=False
+        )
         self._table = app.Table(
             kind.__name__.lower(), changelog_topic=changelog, key_type=bytes, value_type=bytes, partitions=partitions
         )
@@ -60,7 +63,9 @@ class Tables:
         if (assigned := self.assignment()) is None:
             return None
         topic = self._services.names.topic(SOURCES)
-        return {key for key in self.cursors.keys() if (topic, self._partition_of(key)) in assigned}  # noqa: SIM118
+        return {key for key in self.cursors.keys() if (topic, _hash(key) % self._partitions) in assigned}  # noqa: SIM118
 
-    def _partition_of(self, key: str) -> int:
-        return int(murmur2(key.encode()) & 0x7FFFFFFF) % self._partitions
+
+@lru_cache(maxsize=1 << 17)
+def _hash(key: str) -> int:
+    return int(murmur2(key.encode()) & 0x7FFFFFFF)

@@ -11,18 +11,14 @@ from typing import NoReturn
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from app.adapters.cluster import Cluster
-from app.adapters.objects import Objects
-from app.errors import DependencyDownError
+from app.runtime.background import die
 from app.runtime.group import build_app
 from app.runtime.logs import log
-from app.runtime.retry import jittered
-from app.runtime.runner import Runner, die
-from app.runtime.services import open_services
+from app.runtime.runner import Runner
+from app.runtime.services import open_services, wait_for_setup
 from app.runtime.stage import Stage
 from app.runtime.tables import Tables
 from app.settings import Settings
-from app.topology import Names
 
 
 class Probes:
@@ -58,7 +54,7 @@ class Probes:
 async def run_worker(stage: Stage, settings: Settings) -> NoReturn:
     probes = Probes(settings.worker.out_of_group_s)
     await probes.serve(settings.worker.host, settings.worker.port)
-    partitions = await _wait_for_setup(stage, settings)
+    partitions = await wait_for_setup(settings)
     app = build_app(settings, stage.name)
     async with open_services(settings) as services:
         tables = Tables(app, services, partitions)
@@ -85,16 +81,6 @@ async def run_worker(stage: Stage, settings: Settings) -> NoReturn:
             log.info("draining")
             await runner.hand_back(settings.worker.drain_s)
             log.info("stopped")
-            os._exit(0)  # Faust's own shutdown can wait for ever on a broker that is gone, and has nothing left to save.
-
-
-async def _wait_for_setup(stage: Stage, settings: Settings) -> int:
-    """The partitions of the stage's first topic, once Kafka and the object store are there."""
-    cluster = Cluster(settings.kafka)
-    while True:
-        try:
-            await Objects(settings).check()
-            return len(await asyncio.to_thread(cluster.partitions, Names(settings.prefix).inputs(stage.name)[:1]))
-        except DependencyDownError as error:
-            log.warning("waiting to start", cause=error.cause, detail=error.detail)
-            await asyncio.sleep(jittered(2))
+            os._exit(
+                0
+            )  # Faust's own shutdown can wait for ever on a broker that is gone, and has nothing left to save.

@@ -32,7 +32,7 @@ def convert(source: Path, target: Path) -> None:
             _fill_layer(layer, weights, f"{side}.layers.{number}")
 
     known = Tokenizer.from_file(str(source / "tokenizer.json")).get_vocab()
-    tokens = sorted(known, key=known.get)
+    tokens = sorted(known, key=known.__getitem__)
     timestamps = [f"<|{step / 50:.2f}|>" for step in range(config["vocab_size"] - len(tokens))]
     spec.register_vocabulary(tokens + timestamps)
     spec.config.suppress_ids = generation.get("suppress_tokens") or []
@@ -81,5 +81,7 @@ class _Weights(dict[str, NDArray[np.float16]]):
     def linear(self, spec: Any, *names: str) -> None:
         """CTranslate2 fuses projections that share an input. Whisper's key projections have no bias."""
         matrices = [self[f"{name}.weight"] for name in names]
-        biases = [self.get(f"{name}.bias", np.zeros(len(m), np.float16)) for name, m in zip(names, matrices, strict=True)]
+        biases = [
+            self.get(f"{name}.bias", np.zeros(len(m), np.float16)) for name, m in zip(names, matrices, strict=True)
+        ]
         spec.weight, spec.bias = np.concatenate(matrices), np.concatenate(biases)

@@ -93,7 +93,7 @@ class _Track:
         self._timeline = timeline
         self._start_s = start_s
         self._shift_s = start_s - (container.start_time or 0) / av.time_base  # From timestamps to the timeline.
-        broadcast = av.format.Flags.ts_discont.value & container.format.flags
+        broadcast = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
         self._longest_hole_s = _LONGEST_BROADCAST_HOLE_S if broadcast else _LONGEST_HOLE_S
         self.heard_anything = False
         self.bad_packets = 0
@@ -103,7 +103,7 @@ class _Track:
         for frame in self._frames():
             if not self.heard_anything:
                 self._timeline.pad_to(self._start_s)
-            if frame.pts is not None:
+            if frame.time is not None:
                 hole_s = frame.time + self._shift_s - self._timeline.position_s
                 if _DRIFT_S < hole_s <= (self._longest_hole_s if self.heard_anything else _LONGEST_HOLE_S):
                     self._timeline.pad_to(frame.time + self._shift_s)
@@ -187,7 +187,7 @@ class _Timeline:
 
     def _resample(self, frame: av.AudioFrame | None) -> None:
         for resampled in self._resampler.resample(frame) if self._resampler else ():
-            interleaved = np.frombuffer(resampled.planes[0], np.float32, resampled.samples * len(self._weights))
+            interleaved = np.frombuffer(bytes(resampled.planes[0]), np.float32, resampled.samples * len(self._weights))
             self._pending.append(interleaved)
 
     def _write(self) -> None:

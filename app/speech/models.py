@@ -36,7 +36,10 @@ class Model:
 def load_cublas() -> bool:
     """Whether CTranslate2 will find cuBLAS: the system's, or that of the `gpu` extra."""
     extra = find_spec("nvidia")
-    for folder in (*(Path(root, "cublas", "lib") for root in (extra and extra.submodule_search_locations) or ()), Path()):
+    for folder in (
+        *(Path(root, "cublas", "lib") for root in (extra and extra.submodule_search_locations) or ()),
+        Path(),
+    ):
         with suppress(OSError):
             for library in ("libcublasLt.so.12", "libcublas.so.12"):
                 ctypes.CDLL(os.fspath(folder / library), ctypes.RTLD_GLOBAL)
@@ -54,7 +57,9 @@ def choose_device(config: settings.Transcribe) -> Literal["cpu", "cuda"]:
     if config.device != "cpu" and gpu_count() and load_cublas():
         return "cuda"
     if config.device == "cuda":
-        raise UserError("transcribe.device is cuda, but there is no NVIDIA GPU with cuBLAS 12. Install the `gpu` extra.")
+        raise UserError(
+            "transcribe.device is cuda, but there is no NVIDIA GPU with cuBLAS 12. Install the `gpu` extra."
+        )
     return "cpu"
 
 

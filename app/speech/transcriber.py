@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,15 +32,19 @@ class Request:
     trust: float | None
 
 
-@dataclass(frozen=True)
-class Heard:
+class Run(NamedTuple):
+    """Words in one language."""
+
     language: str
     words: list[Word]
 
 
+Heard = list[Run]  # What one window holds. No run is empty.
+
+
 @dataclass(frozen=True)
 class _Draft:
-    heard: Heard
+    run: Run
     ran_on: bool  # It hit the token limit, or repeats itself.
     doubtful: bool
     is_noise: bool
@@ -65,15 +69,14 @@ class Transcriber:
         return [self._checked(request, draft, was_short) for request, draft in zip(requests, drafts, strict=True)]
 
     def _checked(self, request: Request, draft: _Draft, was_short: bool) -> Heard:
-        request = replace(request, language=draft.heard.language, trust=None)
+        request = replace(request, language=draft.run.language, trust=None)
         if was_short and (draft.ran_on or draft.doubtful):
             (draft,) = self._draft([request], FULL_INPUT_S)
         if draft.ran_on and request.window.seconds > _SHORTEST_SPLIT_S:
             halves = self.hear([replace(request, window=half) for half in request.window.halves()])
-            return Heard(request.language, [word for half in halves for word in half.words])
-        if draft.is_noise:
-            return Heard(request.language, [])
-        return Heard(request.language, _before_the_loop(draft.heard.words)) if draft.ran_on else draft.heard
+            return [run for half in halves for run in half]
+        words = _before_the_loop(draft.run.words) if draft.ran_on else draft.run.words
+        return [Run(request.language, words)] if words and not draft.is_noise else []
 
     def _draft(self, requests: Sequence[Request], input_s: float) -> list[_Draft]:
         whisper = self._whisper
@@ -111,7 +114,7 @@ class Transcriber:
         aligned = self._whisper.align(encoded, language, [row or space for row in tokens], [w.samples for w in windows])
         return [
             _Draft(
-                Heard(language, _words(pieces, window, language)),
+                Run(language, _words(pieces, window, language)),
                 ran_on=len(row) >= limit - 1 or _repeats(row),
                 doubtful=result.scores[0] < -1 or len(row) < (window.voice > 0.5).sum() / FRAMES_PER_S,
                 is_noise=result.no_speech_prob > 0.6 and result.scores[0] < -1,
@@ -163,4 +166,6 @@ def _without_pauses(window: Window, start_s: float, end_s: float) -> tuple[float
     if not len(voiced):
         return start_s, end_s
     stretch = max(np.split(voiced, np.flatnonzero(np.diff(voiced) > 6) + 1), key=len)
-    return max(start_s, (first + int(stretch[0]) - 1) / FRAMES_PER_S), min(end_s, (first + int(stretch[-1]) + 2) / FRAMES_PER_S)
+    return max(start_s, (first + int(stretch[0]) - 1) / FRAMES_PER_S), min(
+        end_s, (first + int(stretch[-1]) + 2) / FRAMES_PER_S
+    )

@@ -54,7 +54,7 @@ def _levelled(frames: Samples) -> Samples:
     loudness = np.sqrt(np.square(frames).mean(axis=1))
     nearby = sliding_window_view(np.pad(loudness, _LEVEL_REACH_FRAMES), 2 * _LEVEL_REACH_FRAMES + 1).max(axis=1)
     gain = np.clip(_QUIET_RMS / np.maximum(nearby, 1e-9), 1, _MAX_GAIN).astype(np.float32)
-    return frames * gain[:, None]
+    return np.asarray(frames * gain[:, None], np.float32)
 
 
 def passages(audio: Window) -> list[tuple[int, int]]:
@@ -63,7 +63,9 @@ def passages(audio: Window) -> list[tuple[int, int]]:
     found = []
     for run in np.split(voiced, np.flatnonzero(np.diff(voiced) > _BREAK_FRAMES) + 1) if len(voiced) else ():
         if _is_surely_speech(audio.voice[run[0] : run[-1] + 1] >= _SURE):
-            found.append((max(0, int(run[0]) - _MARGIN_FRAMES), min(len(audio.voice), int(run[-1]) + 1 + _MARGIN_FRAMES)))
+            found.append(
+                (max(0, int(run[0]) - _MARGIN_FRAMES), min(len(audio.voice), int(run[-1]) + 1 + _MARGIN_FRAMES))
+            )
     return found
 
 
@@ -71,11 +73,11 @@ def _is_surely_speech(sure: NDArray[np.bool_]) -> bool:
     return len(sure) >= _SURE_FRAMES and bool(sliding_window_view(sure, _SURE_FRAMES).all(axis=1).any())
 
 
-def windows(audio: Window, longest_s: float) -> list[Window]:
-    """The speech in windows of at most `longest_s`, of even lengths, cut at pauses."""
+def windows(audio: Window, longest_s: float, *, everything: bool = False) -> list[Window]:
+    """The speech, or `everything`, in windows of at most `longest_s`, of even lengths, cut at pauses."""
     longest = int(longest_s * FRAMES_PER_S)
     spans: list[tuple[int, int]] = []
-    for start, end in passages(audio):
+    for start, end in [(0, len(audio.voice))] if everything else passages(audio):
         if spans and end - spans[-1][0] <= longest // 2:  # A window has a least cost, so neighbours share one.
             start = spans.pop()[0]
         while (count := -(-(end - start) // longest)) > 1:

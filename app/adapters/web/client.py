@@ -1,0 +1,237 @@
+"""The one way out to other people's servers: guarded, polite and bounded at every hop."""
+
+import json
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
+
+import httpx
+from protego import Protego
+
+from app import settings
+from app.adapters.limits import KeyedLimits, Rate, Recent
+from app.adapters.objects import Objects
+from app.adapters.web.guard import Guard, GuardedBackend
+from app.adapters.web.witnesses import Witnesses
+from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
+from app.models.text import web_url
+
+EGRESS = "egress"
+MAX_REDIRECTS = 10
+_MAX_JSON_BYTES = 8_000_000
+_ROBOTS_BYTES = 512_000
+_ROBOTS_LAST_S = 3600
+_LONGEST_RETRY_AFTER_S = 3600
+
+
+class HttpStatusError(PermanentError):
+    def __init__(self, response: httpx.Response) -> None:
+        cause = {404: "not_found", 410: "not_found", 401: "forbidden", 403: "forbidden"}.get(response.status_code)
+        super().__init__(cause or "http_error", f"{response.url.host} answered {response.status_code}.")
+        self.status = response.status_code
+
+
+@dataclass
+class _Host:
+    rate: Rate
+    resting_until: float = 0.0
+    robots: tuple[float, Protego] | None = None
+
+
+@dataclass(frozen=True)
+class Document:
+    url: str  # After redirects.
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+
+class Web:
+    def __init__(self, config: settings.Fetch, objects: Objects) -> None:
+        self._config = config
+        self.guard = Guard(config.allow_hosts)
+        self.bandwidth = Rate(config.bandwidth_mb_s * 1e6)
+        self._witnesses = Witnesses(self.guard, objects)
+        self._hosts = Recent[_Host](10_000)
+        self._limits = KeyedLimits()
+        self._proxy = config.proxy.get_secret_value() or None
+        transport = httpx.AsyncHTTPTransport(proxy=self._proxy, limits=httpx.Limits(max_keepalive_connections=8))
+        if not self._proxy:
+            transport._pool._network_backend = GuardedBackend(self.guard)
+        self._client = httpx.AsyncClient(
+            transport=transport,
+            trust_env=False,
+            timeout=config.idle_timeout_s,
+            headers={"User-Agent": config.user_agent, "Accept-Encoding": "gzip"},
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+        )
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
+
+    @asynccontextmanager
+    async def open(
+        self,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        *,
+        robots: bool = False,
+        method: str = "GET",
+        **body: Any,
+    ) -> AsyncIterator[httpx.Response]:
+        """A 2xx or 304 response whose body is still to be read. Anything else is an error that says what to do next."""
+        try:
+            if web_url(url) is None:
+                raise httpx.InvalidURL("it is not http or https")
+            request = self._client.build_request(method, url, headers=headers, **body)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise PermanentError("bad_address", f"The address cannot be fetched: {error}.") from error
+        for _ in range(MAX_REDIRECTS + 1):
+            if robots:
+                await self.check_robots(str(request.url))
+            async with self._hop(request) as response:
+                # httpx's own following would read a redirect's body to its end, however long.
+                if response.next_request is None or method != "GET":
+                    self._check_status(response)
+                    yield response
+                    return
+            request = response.next_request
+            if web_url(str(request.url)) is None:
+                raise PermanentError("bad_address", "It redirects to an address that is not http or https.")
+        raise PermanentError("redirect_loop", f"It redirects more than {MAX_REDIRECTS} times.")
+
+    @asynccontextmanager
+    async def _hop(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
+        url, host = request.url, self._host(request.url)
+        origin = (url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80))
+        async with self._limits.hold(origin, self._config.per_host_concurrency):
+            if (rest_s := host.resting_until - time.monotonic()) > 0:
+                raise NotYetError("rate_limited", f"{url.host} asked us to wait.", rest_s)
+            await host.rate.wait()
+            try:
+                if self._proxy:
+                    await self._check_for_proxy(*origin)
+                response = await self._client.send(request, stream=True)
+            except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+                if self._proxy and "CERTIFICATE" not in str(error):
+                    raise DependencyDownError(EGRESS, "The outbound proxy cannot be reached.") from error
+                if await self._witnesses.is_outage(origin, error):
+                    raise DependencyDownError(
+                        EGRESS, f"Neither {url.host} nor any other host can be reached."
+                    ) from error
+                raise TransientError("unreachable", f"{url.host} cannot be reached: {error or 'no answer'}.") from error
+            except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+                raise _broke_off(url, error) from error
+            try:
+                if not self._proxy:
+                    await self._witnesses.saw(origin)
+                yield response
+            finally:
+                await response.aclose()
+
+    async def _check_for_proxy(self, host: str, port: int) -> None:
+        try:
+            await self.guard.addresses(host, port)
+        except OSError as error:
+            raise TransientError("unreachable", f"{host} cannot be looked up: {error}.") from error
+
+    def _host(self, url: httpx.URL) -> _Host:
+        key = f"{url.scheme}://{url.netloc.decode()}"
+        per_s = self._config.per_host_requests_per_s
+        return self._hosts.get(key) or self._hosts.put(key, _Host(Rate(per_s, burst_s=max(1, 1 / per_s))))
+
+    def _check_status(self, response: httpx.Response) -> None:
+        status, host = response.status_code, response.url.host
+        if response.is_success or status == 304:
+            if response.headers.get("Content-Encoding", "").lower().count(",") > 0:
+                raise PermanentError("too_large", f"{host} sent a body that is compressed twice over.")
+            return
+        if status == 429 or (status == 503 and "Retry-After" in response.headers):
+            delay_s = _retry_after_s(response.headers.get("Retry-After", ""))
+            self._host(response.url).resting_until = time.monotonic() + delay_s
+            raise NotYetError("rate_limited", f"{host} asked us to wait.", delay_s)
+        if status >= 500 or status in (408, 425):
+            raise TransientError("server_error", f"{host} answered {status}.")
+        raise HttpStatusError(response)
+
+    async def chunks(self, response: httpx.Response) -> AsyncIterator[bytes]:
+        """The body, under the bandwidth cap. Time spent waiting for the cap does not count against the sender."""
+        waited_s, received, asked_at = 0.0, 0, time.monotonic()
+        try:
+            async for chunk in response.aiter_bytes():
+                waited_s, received = waited_s + time.monotonic() - asked_at, received + len(chunk)
+                if waited_s >= self._config.idle_timeout_s:
+                    if received / waited_s < self._config.min_speed_kb_s * 1000:
+                        raise TransientError(
+                            "too_slow", f"{response.url.host} sent only {received / waited_s:.0f} bytes a second."
+                        )
+                    waited_s, received = 0.0, 0
+                await self.bandwidth.wait(len(chunk))
+                yield chunk
+                asked_at = time.monotonic()
+        except httpx.HTTPError as error:
+            raise _broke_off(response.url, error) from error
+
+    async def body(self, response: httpx.Response, max_bytes: float) -> bytes:
+        body = bytearray()
+        async for chunk in self.chunks(response):
+            body += chunk
+            if len(body) > max_bytes:
+                raise PermanentError("too_large", f"The document is larger than the limit of {max_bytes / 1e6:g} MB.")
+        return bytes(body)
+
+    async def get(
+        self, url: str, max_bytes: float, headers: Mapping[str, str] | None = None, *, robots: bool = False
+    ) -> Document:
+        async with self.open(url, headers, robots=robots) as response:
+            return Document(
+                str(response.url), response.status_code, response.headers, await self.body(response, max_bytes)
+            )
+
+    async def json(self, url: str) -> Any:
+        body = (await self.get(url, _MAX_JSON_BYTES, {"Accept": "application/json"})).body
+        try:
+            return json.loads(body)
+        except (ValueError, RecursionError) as error:
+            raise PermanentError("not_json", f"The API of {httpx.URL(url).host} did not answer in JSON.") from error
+
+    async def check_robots(self, url: str) -> None:
+        if not self._config.obey_robots:
+            return
+        target = httpx.URL(url)
+        host, address = self._host(target), str(target.join("/robots.txt"))
+        async with self._limits.hold(address):
+            if host.robots is None or time.monotonic() - host.robots[0] > _ROBOTS_LAST_S:
+                host.robots = (time.monotonic(), Protego.parse(await self._robots_text(address)))
+        if not host.robots[1].can_fetch(url, self._config.user_agent):
+            raise PermanentError(
+                "robots_disallowed", f"The robots.txt of {target.host} does not allow it to be fetched."
+            )
+
+    async def _robots_text(self, address: str) -> str:
+        """As RFC 9309 has it: a missing file allows everything, and a server error allows nothing for now."""
+        text = bytearray()
+        with suppress(PermanentError):
+            async with self.open(address) as response:
+                async for chunk in self.chunks(response):
+                    text += chunk
+                    if len(text) > _ROBOTS_BYTES:
+                        break
+        return text.decode("utf-8-sig", errors="replace")
+
+
+def _broke_off(url: httpx.URL, error: Exception) -> TransientError:
+    if isinstance(error, httpx.TimeoutException):
+        return TransientError("stalled", f"{url.host} stopped sending.")
+    return TransientError("cut_short", f"{url.host} broke off its answer: {error or type(error).__name__}.")
+
+
+def _retry_after_s(header: str) -> float:
+    delay_s = 60.0
+    with suppress(ValueError, OverflowError):
+        delay_s = int(header) if header.strip().isdigit() else parsedate_to_datetime(header).timestamp() - time.time()
+    return min(max(delay_s, 1), _LONGEST_RETRY_AFTER_S)

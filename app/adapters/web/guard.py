@@ -1,0 +1,73 @@
+"""Keeps requests made for other people off private networks."""
+
+import asyncio
+import socket
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+import httpcore
+
+from app.errors import PermanentError
+
+_NAT64 = ip_network("64:ff9b::/96")
+_PUBLIC_IPV6 = ip_network("2000::/3")
+# Its own threads, so that a name server that hangs holds up nothing else.
+_RESOLVERS = ThreadPoolExecutor(64, "resolver")
+
+
+def is_public(text: str) -> bool:
+    address = ip_address(text.partition("%")[0])
+    if isinstance(address, IPv6Address):
+        inner = address.ipv4_mapped or address.sixtofour or (address in _NAT64 and IPv4Address(address.packed[-4:]))
+        if not inner:
+            return address.is_global and address in _PUBLIC_IPV6
+        address = inner
+    return address.is_global and not address.is_multicast
+
+
+class Guard:
+    def __init__(self, allow_hosts: Iterable[str]) -> None:
+        self._allowed = {host.lower().replace("[", "").replace("]", "") for host in allow_hosts}
+
+    async def addresses(self, host: str, port: int) -> list[str]:
+        """What `host` resolves to now, if all of it is public or the host is allowed by name.
+
+        Connect to one of these and never to the name, whose answer could change in between.
+        """
+        try:
+            addresses = [str(ip_address(host))]
+        except ValueError:
+            loop = asyncio.get_running_loop()
+            found = await loop.run_in_executor(_RESOLVERS, socket.getaddrinfo, host, port, 0, socket.SOCK_STREAM)
+            addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        if self._allowed.isdisjoint((host.lower(), f"{host.lower()}:{port}")) and not all(map(is_public, addresses)):
+            detail = f"{host} is a private address. To allow it, add it to SAIDWHEN_FETCH__ALLOW_HOSTS."
+            raise PermanentError("private_address", detail)
+        return addresses
+
+
+class GuardedBackend(httpcore.AnyIOBackend):
+    """Every connection that the HTTP client opens goes through here."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+
+    async def connect_tcp(
+        self,
+        host: str,
+        port: int,
+        timeout: float | None = None,
+        local_address: str | None = None,
+        socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
+    ) -> httpcore.AsyncNetworkStream:
+        try:
+            *others, last = (await self._guard.addresses(host, port))[:4]
+        except (OSError, UnicodeError) as error:
+            raise httpcore.ConnectError(str(error)) from error
+        for address in others:
+            try:
+                return await super().connect_tcp(address, port, min(timeout or 5, 5), local_address, socket_options)
+            except (httpcore.ConnectError, httpcore.ConnectTimeout):
+                continue
+        return await super().connect_tcp(last, port, timeout, local_address, socket_options)

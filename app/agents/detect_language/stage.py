@@ -1,0 +1,102 @@
+"""Lets only speech in an allowed language reach transcription."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from app.models.ids import digest
+from app.models.messages import Fetched, Record, SpeechFound, Transcribed, Transcript, Verdict
+from app.runtime.audio import StoredAudio
+from app.runtime.native import NativePool
+from app.runtime.services import Services
+from app.runtime.stage import Attempt, Handler, Stage
+from app.runtime.tables import Tables
+from app.runtime.versions import post_recipe, version_of
+from app.settings import Settings
+from app.speech.gate import CAREFUL_S, QUICK_S, SURE, Gate, Guess
+from app.speech.models import get_model
+from app.speech.pcm import RATE
+
+VERSION = 1
+_FIRST_READ_S, _LONGEST_READ_S = 6, 120
+_PLACES_BEFORE_REFUSING = 8
+_NO_SOUND = {"absent": "no_audio", "unsupported": "unsupported_audio"}
+
+
+@dataclass(frozen=True)
+class LanguageGate:
+    services: Services
+    pool: NativePool[Gate]
+    recipe: str
+
+    async def __call__(self, fetched: Fetched, attempt: Attempt) -> list[Record]:
+        video, media, version = fetched.video, fetched.media, version_of(self.recipe, fetched)
+
+        async def listen() -> Verdict:
+            audio = await StoredAudio.open(self.services.archive, video.id) if media.audio == "decoded" else None
+            guess = await self.listen(audio, attempt) if audio else None
+            language, confidence = (guess.language, guess.confidence) if guess else (None, 0)
+            return Verdict(language=language, confidence=confidence, work=attempt.work(version))
+
+        verdict = await self.services.archive.once(video.id, Verdict, version, listen, not_before=attempt.forced_at)
+        forced = video.force_transcription or video.forced_language is not None
+        outcome = _NO_SOUND.get(media.audio)
+        if outcome is None and verdict.language is None and not video.force_transcription:
+            outcome = "no_speech"
+        if verdict.language is not None and self._rules_out(Guess(verdict.language, verdict.confidence)) and not forced:
+            outcome = "language_not_allowed"
+        if outcome is None:
+            return [SpeechFound(video=video, media=media, verdict=verdict)]
+        languages = [verdict.language] if verdict.language else []
+        wordless = Transcript.model_validate({"outcome": outcome, "languages": languages, "work": verdict.work})
+        return [Transcribed(video=video, media=media, verdict=verdict, transcript=wordless)]
+
+    def _rules_out(self, guess: Guess) -> bool:
+        """A wrong refusal loses a video, so doubt lets it pass."""
+        allowed = self.services.settings.detect_language.allowed
+        return bool(allowed) and guess.language not in allowed and guess.confidence >= SURE
+
+    async def listen(self, audio: StoredAudio, attempt: Attempt) -> Guess | None:
+        """The first speech decides, unless it would be refused: a video may go on in another language."""
+        first, start = await self._guess_from(0, audio, attempt)
+        guess = first
+        while guess and self._rules_out(guess) and start < audio.samples:
+            guess, end = await self._guess_from(start, audio, attempt)
+            start = max(end, start + audio.samples // _PLACES_BEFORE_REFUSING)
+        return guess if guess and not self._rules_out(guess) else first
+
+    async def _guess_from(self, start: int, audio: StoredAudio, attempt: Attempt) -> tuple[Guess | None, int]:
+        """Reads no further than it must, and says how far that was."""
+        speech, read_s = np.zeros(0, np.float32), _FIRST_READ_S
+        guess = None
+        for enough_s, ask in ((QUICK_S, Gate.guess_quickly), (CAREFUL_S, Gate.guess_carefully)):
+            while len(speech) < enough_s * RATE and start < audio.samples:
+                more = await self.pool.call(attempt, Gate.speech_in, await audio.read(start, read_s * RATE))
+                speech, start = np.concatenate([speech, more]), start + read_s * RATE
+                if read_s == _LONGEST_READ_S:
+                    await attempt.progressed()
+                read_s = min(read_s * 2, _LONGEST_READ_S)
+            if not len(speech):
+                break
+            guess = await self.pool.call(attempt, ask, speech)
+            if guess.confidence >= SURE and not self._rules_out(guess):
+                break
+        return guess, start
+
+
+@asynccontextmanager
+async def open_gate(services: Services, _: Tables | None = None) -> AsyncIterator[Handler]:
+    config, cache = services.settings.detect_language, services.settings.cache_dir
+    build = partial(Gate, get_model(config.quick_model, cache), get_model(config.careful_model, cache))
+    async with NativePool(build, config.workers, config.timeout_s).started() as pool:
+        recipe = f"gate-{VERSION}-{digest(config.quick_model, config.careful_model, sorted(config.allowed), length=6)}"
+        await post_recipe(services.archive.objects, "detect-language", recipe)
+        yield LanguageGate(services, pool, recipe)
+
+
+def stage(settings: Settings) -> Stage:
+    config = settings.detect_language
+    return Stage("detect-language", open_gate, config.concurrency, timeout_s=config.timeout_s * config.concurrency)

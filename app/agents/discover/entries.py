@@ -1,0 +1,61 @@
+"""What any kind of source reports."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from app.models.ids import address_id
+from app.models.messages import CaptionTrack
+
+_ZONES = {
+    "CET": "+0100",
+    "CEST": "+0200",
+    "BST": "+0100",
+    "EET": "+0200",
+    "EEST": "+0300",
+    "MSK": "+0300",
+    "JST": "+0900",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    media_url: str
+    title: str
+    guid: str = ""
+    identity: str = ""  # An address that names it everywhere, where media_url does not.
+    page_url: str | None = None
+    description: str = ""
+    channel: str = ""
+    language: str | None = None
+    published_at: datetime | None = None
+    captions: list[CaptionTrack] = field(default_factory=list)
+    author: str = ""  # In a stream, the account whose deletion takes this video with it.
+
+    @property
+    def video_id(self) -> str:
+        return address_id(self.identity or self.media_url)
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """One video, by its GUID or ID; or in a stream, with neither, all of an author's."""
+
+    guid: str = ""
+    video_id: str = ""
+    author: str = ""
+
+
+def parse_date(text: object) -> datetime | None:
+    """ISO 8601 or RFC 822, or else None. Guessing at other forms gives wrong dates silently."""
+    if not isinstance(text, str):
+        return None
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        try:
+            moment = parse(re.sub(r"[A-Z]{3,4}$", lambda zone: _ZONES.get(zone[0], zone[0]), text.strip()))
+            moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+        except (ValueError, OverflowError):
+            continue
+        return moment.replace(microsecond=moment.microsecond // 1000 * 1000) if 1970 < moment.year < 2200 else None
+    return None

@@ -1,0 +1,92 @@
+"""What a kind of source provides. Each module in `sources/` defines one `KIND`, and is found by being there."""
+
+import importlib
+import pkgutil
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from app.adapters.web.client import Web
+from app.agents.discover import sources
+from app.agents.discover.entries import Deletion, Entry
+from app.agents.discover.feeds import Feed, FeedReader
+from app.errors import JobError, UserError
+from app.models import clock
+from app.models.ids import address_id
+from app.models.messages import Cursor, Gap, Source
+from app.models.text import MAX_URL, one_line
+from app.runtime.native import Meter, NativePool
+from app.settings import Settings
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`position` is stored only once the broker has the batch's videos. None leaves it as it was."""
+
+    entries: list[Entry] = field(default_factory=list)
+    deletions: list[Deletion] = field(default_factory=list)
+    position: Mapping[str, str] | None = None
+    gap: Gap | None = None
+
+
+@dataclass(frozen=True)
+class Reach:
+    """A kind's ways out."""
+
+    web: Web
+    settings: Settings
+    parsers: NativePool[FeedReader]
+
+    async def parse_feed(self, body: bytes, url: str, content_type: str = "") -> Feed:
+        return await self.parsers.call(Meter(), FeedReader.read, body, url, content_type)
+
+
+@dataclass(frozen=True)
+class Reading:
+    cursor: Cursor
+    reach: Reach
+    knows_any: Callable[[list[Entry]], Awaitable[bool]]
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    rank: int  # Kinds are asked to recognise an address in this order.
+    # The address to watch and its title, or None if the address is of another kind.
+    recognise: Callable[[str, Reach], Awaitable[tuple[str, str] | None]]
+    # One poll's batches or, for a stream, batches for as long as it lasts.
+    read: Callable[[Reading], AsyncGenerator[Batch]]
+    is_stream: bool = False
+
+
+@cache
+def kinds() -> dict[str, Kind]:
+    modules = (
+        importlib.import_module(found.name) for found in pkgutil.iter_modules(sources.__path__, f"{sources.__name__}.")
+    )
+    return {kind.name: kind for kind in sorted((module.KIND for module in modules), key=lambda kind: kind.rank)}
+
+
+async def identify(typed: str, reach: Reach) -> Source:
+    """The source at an address as someone pasted it. The error says why there is none."""
+    url = typed.strip().strip("<>")
+    scheme, has_scheme, rest = url.partition("://")
+    if len(url) > MAX_URL or not url or one_line(url, MAX_URL) != url:
+        raise UserError(f"That is not an address. One has no line breaks, and at most {MAX_URL} characters.")
+    if not has_scheme or scheme.lower() in ("feed", "itpc", "pcast", "podcast"):
+        url = f"https://{rest or url}"
+    try:
+        for kind in kinds().values():
+            if found := await kind.recognise(url, reach):
+                return Source(
+                    id=address_id(found[0]),
+                    kind=kind.name,
+                    url=found[0],
+                    title=one_line(found[1]),
+                    added_at=clock.now(),
+                )
+    except JobError as error:
+        raise UserError(error.detail) from error
+    except ValueError as error:
+        raise UserError(f"That is not an address: {error}.") from error
+    raise UserError("That is neither a feed, nor a page that links to one, nor a site that saidwhen can watch.")

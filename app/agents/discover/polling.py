@@ -1,0 +1,49 @@
+"""Polling a feed document, for each kind of source that has one."""
+
+from collections.abc import AsyncGenerator
+
+from app.agents.discover.feeds import Feed, newest_first
+from app.agents.discover.kinds import Batch, Reach, Reading
+from app.errors import PermanentError
+from app.models import clock
+from app.models.ids import digest
+from app.models.messages import Gap
+
+# A feed this long in which nothing is known has probably dropped entries since the last poll.
+_FULL_FEED = 10
+
+
+def refuse_if_blocked(feed: Feed) -> None:
+    if feed.is_blocked:
+        raise PermanentError("blocked", "The feed asks not to be indexed, with podcast:block or itunes:block.")
+
+
+async def fetch_feed(reach: Reach, url: str) -> Feed:
+    document = await reach.web.get(url, reach.settings.discover.max_feed_mb * 1e6)
+    return await reach.parse_feed(document.body, document.url, document.headers.get("Content-Type", ""))
+
+
+async def poll_feed(reading: Reading) -> AsyncGenerator[Batch]:
+    cursor, reach = reading.cursor, reading.reach
+    position = dict(cursor.position)
+    validators = {"If-None-Match": position.get("etag"), "If-Modified-Since": position.get("modified")}
+    headers = {name: value for name, value in validators.items() if value and value.isascii()}
+    document = await reach.web.get(cursor.source.url, reach.settings.discover.max_feed_mb * 1e6, headers)
+    body_hash = digest(document.body)
+    if document.status == 304 or body_hash == position.get("body"):
+        yield Batch()
+        return
+    feed = await reach.parse_feed(document.body, document.url, document.headers.get("Content-Type", ""))
+    refuse_if_blocked(feed)
+    if feed.is_cut_short and cursor.last_success_at is None:  # The rest would later be taken for new, without bound.
+        raise PermanentError("cut_short", "The feed breaks off before its end.")
+    kept = {"etag": document.headers.get("ETag"), "modified": document.headers.get("Last-Modified"), "body": body_hash}
+    position |= {name: "" if feed.is_cut_short else value or "" for name, value in kept.items()}
+    if feed.hub:
+        position |= {"hub": feed.hub, "topic": feed.self_url or cursor.source.url}
+    gap = None
+    if cursor.last_success_at and len(feed.entries) >= _FULL_FEED and not await reading.knows_any(feed.entries):
+        gap = Gap(
+            start=cursor.last_success_at, end=clock.now(), reason="Every entry was new, so some may have been missed."
+        )
+    yield Batch(newest_first(feed.entries), feed.deletions, position, gap)

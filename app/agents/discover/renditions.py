@@ -1,0 +1,84 @@
+"""Of the files that a feed offers for one video, the smallest that has the original sound."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from urllib.parse import urlsplit
+
+from app.models.languages import known_language
+
+_AUDIO_ENDINGS = {".mp3", ".m4a", ".m4b", ".aac", ".ogg", ".oga", ".opus", ".wav", ".flac"}
+_VIDEO_ENDINGS = {
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".webm",
+    ".mkv",
+    ".ogv",
+    ".avi",
+    ".flv",
+    ".wmv",
+    ".mpg",
+    ".ts",
+    ".3gp",
+    ".m3u8",
+}
+_NOT_PLAYABLE = ("image/", "bittorrent", "shockwave", "text/html", "pdf")
+_SMALLEST_TRUE_SIZE = 1000  # Feeds that do not know a size write 0 or 1.
+
+
+@dataclass(frozen=True)
+class Rendition:
+    url: str | None
+    attributes: Mapping[str, str]
+
+    def _said(self, name: str) -> str:
+        return (self.attributes.get(name) or "").lower()
+
+    def _number(self, *names: str) -> int:
+        return next((int(said) for name in names if (said := self._said(name)).isdecimal() and len(said) < 15), 0)
+
+    @property
+    def is_said_to_be_video(self) -> bool:
+        return self._said("medium") == "video"
+
+    @property
+    def form(self) -> str | None:
+        """`audio`, `video`, or None for anything else. Types lie, so the file's ending has a say."""
+        kind, ending = self._said("type"), PurePosixPath(urlsplit(self.url or "").path).suffix.lower()
+        if ending in (".jpg", ".jpeg", ".png", ".gif", ".webp", ".torrent"):
+            return None
+        if ending in _AUDIO_ENDINGS:
+            return "audio"
+        if ending in _VIDEO_ENDINGS or "mpegurl" in kind:
+            return "video"
+        if any(sign in kind for sign in _NOT_PLAYABLE):
+            return None
+        return next((form for form in ("audio", "video") if form in kind or self._said("medium") == form), None)
+
+    def rank(self, original_language: str | None) -> tuple[bool, bool, float, bool, float]:
+        language, size = known_language(self._said("lang")), self._number("filesize", "length")
+        return (
+            self._said("expression") == "sample",
+            language is not None and original_language is not None and language != original_language,
+            size if size >= _SMALLEST_TRUE_SIZE else 0 if self.form == "audio" and not size else float("inf"),
+            self.form != "audio",
+            self._number("bitrate", "height") or float("inf"),
+        )
+
+
+def best_rendition(renditions: list[Rendition], feed_language: str | None) -> str | None:
+    playable = [rendition for rendition in renditions if rendition.form]
+    if not playable:
+        return None
+    # The default or first file is the original, unless it does not say and the feed does.
+    main = next(
+        (one for one in playable if "true" in (one.attributes.get("isdefault"), one.attributes.get("default"))),
+        playable[0],
+    )
+    original = (
+        known_language(main.attributes.get("lang"))
+        or feed_language
+        or ("und" if "lang" not in main.attributes else None)
+    )
+    return min(playable, key=lambda rendition: rendition.rank(original)).url

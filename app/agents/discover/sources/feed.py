@@ -1,0 +1,38 @@
+"""RSS, Atom, Media RSS and podcasts, by their own address or that of a page that links to them."""
+
+from urllib.parse import urljoin
+
+from app.agents.discover.feeds import tags
+from app.agents.discover.kinds import Kind, Reach
+from app.agents.discover.polling import fetch_feed, poll_feed, refuse_if_blocked
+from app.errors import JobError, PermanentError, UserError
+
+_FEED_TYPES = ("application/rss+xml", "application/atom+xml")
+_MOST_LINKS = 5
+
+
+async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
+    async with reach.web.open(url) as response:
+        if response.headers.get("Content-Type", "").startswith(("video/", "audio/")):
+            raise UserError("That is one video, not a source of videos. Add it with `saidwhen add`.")
+        body = await reach.web.body(response, reach.settings.discover.max_feed_mb * 1e6)
+    try:
+        feeds = {url: await reach.parse_feed(body, str(response.url), response.headers.get("Content-Type", ""))}
+    except PermanentError:
+        feeds = {}
+        links = (found for name, found, _ in tags(body.decode(errors="replace")) if name == "link" and "href" in found)
+        for link in [link for link in links if link.get("type", "").lower() in _FEED_TYPES][:_MOST_LINKS]:
+            try:
+                address = urljoin(str(response.url), link["href"])
+                feeds[address] = await fetch_feed(reach, address)
+            except JobError as error:
+                if error.cause == "private_address":
+                    raise
+    if not feeds:
+        return None
+    address, feed = max(feeds.items(), key=lambda found: bool(found[1].entries))  # Not the feed of comments.
+    refuse_if_blocked(feed)
+    return address, feed.title
+
+
+KIND = Kind("feed", 100, recognise, poll_feed)

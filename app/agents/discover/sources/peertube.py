@@ -1,0 +1,82 @@
+"""PeerTube instances, channels and accounts, through the REST API."""
+
+import re
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from app.agents.discover.entries import Entry, parse_date
+from app.agents.discover.kinds import Batch, Kind, Reach, Reading
+from app.agents.discover.rechecks import Rechecks
+from app.errors import JobError
+from app.models import clock
+from app.models.languages import known_language
+from app.models.messages import Gap
+from app.models.text import MAX_DESCRIPTION, one_line, web_url
+
+_PAGE, _OVERLAP, _MOST_PAGES = 100, 20, 5
+_PUBLIC = 1
+_OWNERS = {"c": "video-channels", "video-channels": "video-channels", "a": "accounts", "accounts": "accounts"}
+
+
+async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
+    path = urlsplit(url).path.removeprefix("/api/v1").rstrip("/")
+    if owner := re.fullmatch(r"/(c|video-channels|a|accounts)/([^/]+)(/videos|/video-channels)?", path):
+        address, title = urljoin(url, f"/api/v1/{_OWNERS[owner[1]]}/{owner[2]}/videos"), owner[2]
+    elif re.fullmatch(r"(/home|/videos(/(local|browse|recently-added|trending|overview))?)?", path):
+        address, title = urljoin(url, "/api/v1/videos"), urlsplit(url).hostname or ""
+    else:
+        return None
+    with suppress(JobError):
+        match await reach.web.json(f"{address}?count=1"):
+            case {"data": list()}:
+                return address, title
+    return None
+
+
+async def read(reading: Reading) -> AsyncGenerator[Batch]:
+    cursor, rechecks = reading.cursor, Rechecks(reading)
+    address = cursor.source.url
+    scope = "&isLocal=true" if address.endswith("/v1/videos") else ""  # Or it lists the whole federation.
+    found: dict[str, Entry] = {}
+    gap = None
+    for start in range(0, _PAGE * _MOST_PAGES, _PAGE):
+        query = f"?sort=-publishedAt&start={start}&count={_PAGE}&isLive=false&skipCount=true{scope}"
+        items = (await reading.reach.web.json(address + query))["data"]
+        page = {item["uuid"]: entry for item in items if (entry := _entry(item, address))}
+        found |= page
+        oldest = list(page.values())[-_OVERLAP:]
+        is_before_adding = any(entry.published_at and entry.published_at < cursor.source.added_at for entry in oldest)
+        if len(items) < _PAGE or cursor.last_success_at is None or is_before_adding or await reading.knows_any(oldest):
+            break
+    else:
+        reason = f"More than {_PAGE * _MOST_PAGES} videos were new."
+        gap = Gap(start=cursor.last_success_at or cursor.source.added_at, end=clock.now(), reason=reason)
+    for uuid, entry in reversed(found.items()):
+        rechecks.listed(uuid, [entry])
+    deletions = await rechecks.run(urljoin(address, "/api/v1/videos"), lambda _: False)
+    yield Batch(list(found.values()), deletions, rechecks.position, gap)
+
+
+def _entry(item: Any, address: str) -> Entry | None:
+    if item.get("isLive") or item.get("privacy", {}).get("id", _PUBLIC) != _PUBLIC:
+        return None
+    if not re.fullmatch(r"[0-9a-fA-F-]{36}", str(item.get("uuid"))):
+        return None
+    here = urljoin(address, f"/videos/watch/{item['uuid']}")
+    page_url = web_url(item.get("url")) or here
+    return Entry(
+        media_url=here,
+        identity=page_url,
+        title=one_line(item.get("name") or item["uuid"]),
+        guid=item["uuid"],
+        page_url=page_url,
+        description=one_line(item.get("truncatedDescription") or item.get("description") or "", MAX_DESCRIPTION),
+        channel=one_line((item.get("channel") or {}).get("displayName") or ""),
+        language=known_language((item.get("language") or {}).get("id")),
+        published_at=parse_date(item.get("publishedAt")),
+    )
+
+
+KIND = Kind("peertube", 20, recognise, read)

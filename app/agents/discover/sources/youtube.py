@@ -1,0 +1,61 @@
+"""YouTube channels and playlists, through their Atom feeds and YouTube's hub."""
+
+import re
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import parse_qs, urlsplit
+
+from app.agents.discover.kinds import Batch, Kind, Reach, Reading
+from app.agents.discover.polling import fetch_feed, poll_feed
+from app.errors import JobError, UserError
+
+_CHANNEL = r"(UC[\w-]{22})"
+# A page also names the channels that it recommends, so only these places count.
+_OWN_CHANNEL = re.compile(
+    rf'(?:videos\.xml\?channel_id=|rel="canonical" href="[^"]*/channel/|"externalId":"){_CHANNEL}'
+)
+_MAX_PAGE_BYTES = 8_000_000
+
+
+async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
+    parts, site = urlsplit(url), reach.settings.discover.youtube_url
+    bare = url.removeprefix("https://")
+    is_bare_name = re.fullmatch(rf"@[\w.-]+|{_CHANNEL}", bare)
+    if not (is_bare_name or f".{parts.hostname}".endswith((".youtube.com", ".youtu.be")) or url.startswith(f"{site}/")):
+        return None
+    query = {name: values[0] for name, values in parse_qs(parts.query).items() if re.fullmatch(r"[\w-]+", values[0])}
+    path = f"/{bare}" if is_bare_name else parts.path
+    if playlist := query.get("list") or query.get("playlist_id"):
+        wanted = f"playlist_id={playlist}"
+    elif channel := re.match(
+        rf"(?:/channel)?/{_CHANNEL}", f"/{query['channel_id']}" if "channel_id" in query else path
+    ):
+        wanted = f"channel_id={channel[1]}"
+    elif "user" in query:
+        wanted = f"user={query['user']}"
+    elif name := re.match(r"/@[^/]+|/(?:c|user)/[^/]+", path):
+        page = await reach.web.get(
+            site + name[0], _MAX_PAGE_BYTES, {"Cookie": "SOCS=CAI"}
+        )  # Declines the consent page.
+        if (own := _OWN_CHANNEL.search(page.body.decode(errors="replace"))) is None:
+            raise UserError("YouTube's page does not say which channel that is. Use its /channel/UC... address.")
+        wanted = f"channel_id={own[1]}"
+    else:
+        raise UserError("That is not a YouTube channel or playlist. Add a single video with `saidwhen add`.")
+    address, title = f"{site}/feeds/videos.xml?{wanted}", ""
+    with suppress(JobError):  # Healthy channels answer 404 for hours at a time.
+        title = (await fetch_feed(reach, address)).title
+    return address, title
+
+
+async def read(reading: Reading) -> AsyncGenerator[Batch]:
+    config, query = reading.reach.settings.discover, urlsplit(reading.cursor.source.url).query
+    async for batch in poll_feed(reading):
+        if batch.position is not None and query.startswith("channel_id="):  # The feed does not name its hub.
+            hub = {"hub": config.youtube_hub, "topic": f"{config.youtube_url}{config.youtube_topic_path}?{query}"}
+            batch = replace(batch, position={**batch.position, **hub})
+        yield batch
+
+
+KIND = Kind("youtube", 10, recognise, read)

@@ -1,0 +1,173 @@
+"""One task for each source that this worker owns. Nothing here looks at the later stages, so they cannot slow it."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable, Mapping
+from contextlib import aclosing, nullcontext
+from functools import partial
+from urllib.parse import urlsplit
+
+import structlog
+
+from app.adapters.limits import KeyedLimits
+from app.adapters.web.client import EGRESS
+from app.agents.discover.intake import Intake
+from app.agents.discover.kinds import Batch, Kind, Reach, Reading, kinds
+from app.errors import DependencyDownError, JobError, NotYetError
+from app.models import clock
+from app.models.messages import Cursor
+from app.operations.websub import WebSub
+from app.runtime import metrics
+from app.runtime.logs import log
+from app.runtime.retry import as_job_error, jittered
+from app.runtime.tables import Tables
+
+_LONGEST_BACKOFF_S = 3600
+_POLL_TIMEOUT_S = 300
+_GAPS_KEPT = 50
+_RESUBSCRIBE_AFTER_S = 600  # When a hub has not confirmed.
+
+
+class Watchers:
+    def __init__(self, tables: Tables, intake: Intake, reach: Reach, websub: WebSub) -> None:
+        self._tables = tables
+        self._intake = intake
+        self._reach = reach
+        self._websub = websub
+        self._config = reach.settings.discover
+        self._turns = asyncio.Semaphore(self._config.concurrency)
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self.locks = KeyedLimits()
+
+    async def follow_assignment(self) -> None:
+        while True:
+            owned = self._tables.owned_sources() or set()
+            for source_id in self._tasks.keys() - owned:
+                self._tasks.pop(source_id).cancel()
+            for source_id in owned - self._tasks.keys():
+                self._tasks[source_id] = asyncio.create_task(self._watch(source_id))
+            await asyncio.sleep(0.5)
+
+    def restart(self, source_id: str) -> None:
+        if task := self._tasks.pop(source_id, None):
+            task.cancel()
+        self._tasks[source_id] = asyncio.create_task(self._watch(source_id, at_once=True))
+
+    async def _watch(self, source_id: str, *, at_once: bool = False) -> None:
+        structlog.contextvars.clear_contextvars()
+        structlog.contextvars.bind_contextvars(source_id=source_id)
+        while True:
+            try:
+                if (cursor := await self._tables.cursors.get(source_id)) is None or cursor.source.paused:
+                    return
+                if not at_once:
+                    await asyncio.sleep(self._due_in_s(cursor))
+                at_once = False
+                await self._read(source_id)
+            except Exception as error:  # Our own store is down, or the source's kind is from a later release.
+                log.warning("cannot watch the source", detail=str(error))
+                await asyncio.sleep(jittered(self._reach.settings.breaker.probe_interval_s))
+
+    def _due_in_s(self, cursor: Cursor) -> float:
+        """A failing source is asked less and less often, but always again."""
+        is_stream = kinds()[cursor.source.kind].is_stream
+        last = cursor.last_error_at if cursor.failures else cursor.last_success_at
+        if last is None or (is_stream and not cursor.failures):
+            return 0
+        first_s, longest_s = (0.5, 60) if is_stream else (self._config.interval_s, 60 * self._config.interval_s)
+        wait_s = min(
+            first_s * 2 ** min(max(0, cursor.failures - 1), 12), max(first_s, min(longest_s, _LONGEST_BACKOFF_S))
+        )
+        return last.timestamp() + wait_s * random.uniform(0.95, 1) - time.time()
+
+    async def _read(self, source_id: str) -> None:
+        if (cursor := await self._tables.cursors.get(source_id)) is None:
+            return
+        kind = kinds()[cursor.source.kind]
+        coverage = str(self._intake.coverage)
+        if cursor.position.get("coverage", coverage) != coverage:  # Read it all again, for what was left out.
+            cursor = cursor.model_copy(
+                update={"position": cursor.position | dict.fromkeys(("etag", "modified", "body"), "")}
+            )
+        reading = Reading(cursor, self._reach, partial(self._intake.knows_any, source_id))
+        try:
+            async with (
+                # The host's limit comes first, so that the sources of one slow host cannot hold every turn.
+                self.locks.hold(urlsplit(cursor.source.url)[:2], self._reach.settings.fetch.per_host_concurrency),
+                nullcontext() if kind.is_stream else self._turns,
+                asyncio.timeout(None if kind.is_stream else _POLL_TIMEOUT_S),
+                aclosing(kind.read(reading)) as batches,
+            ):
+                async for batch in batches:
+                    await self._take(cursor, kind, batch, coverage)
+            metrics.POLLS.labels(kind.name, "ok").inc()
+            await self._renew_subscription(source_id)
+        except Exception as raised:
+            if isinstance(raised, DependencyDownError) and raised.cause != EGRESS:
+                raise
+            await self._note_failure(source_id, kind, raised)
+
+    async def _take(self, before: Cursor, kind: Kind, batch: Batch, coverage: str) -> None:
+        if kind.is_stream:
+            found = await self._intake.take_from_stream(before.source, batch)
+        else:
+            found = await self._intake.take(before.source, batch, is_first=before.last_success_at is None)
+        if batch.gap:
+            log.warning("gap", start=batch.gap.start.isoformat(), reason=batch.gap.reason)
+
+        def advanced(cursor: Cursor) -> dict[str, object]:
+            return {
+                "position": {**(cursor.position if batch.position is None else batch.position), "coverage": coverage},
+                "last_success_at": clock.now(),
+                "failures": 0,
+                "videos_found": cursor.videos_found + found,
+                "gaps": [*cursor.gaps, batch.gap][-_GAPS_KEPT:] if batch.gap else cursor.gaps,
+            }
+
+        await self.update(before.source.id, advanced)
+
+    async def _note_failure(self, source_id: str, kind: Kind, raised: Exception) -> None:
+        detail = (
+            f"It took more than {_POLL_TIMEOUT_S} s."
+            if isinstance(raised, TimeoutError)
+            else as_job_error(raised).detail
+        )
+        metrics.POLLS.labels(kind.name, "error").inc()
+        log.warning("the source failed", detail=detail, exc_info=not isinstance(raised, JobError | TimeoutError))
+        # Our own outage is no reason to ask a source less often afterwards.
+        step = 0 if isinstance(raised, DependencyDownError) else 1
+        await self.update(
+            source_id,
+            lambda cursor: {
+                "last_error": detail,
+                "last_error_at": clock.now(),
+                "failures": max(1, cursor.failures + step),
+            },
+        )
+        if isinstance(raised, NotYetError):
+            await asyncio.sleep(raised.delay_s)
+
+    async def _renew_subscription(self, source_id: str) -> None:
+        cursor = await self._tables.cursors.get(source_id)
+        if cursor is None or "hub" not in cursor.position or not self._reach.settings.api.public_url:
+            return
+        if cursor.resubscribe_at is None or cursor.resubscribe_at <= clock.now():
+            await self.subscribed_for(source_id, 2 * _RESUBSCRIBE_AFTER_S)
+            try:
+                await self._websub.subscribe(
+                    self._reach.web, source_id, cursor.position["hub"], cursor.position["topic"]
+                )
+            except JobError as error:
+                detail = f"The hub refused a subscription, so it is only polled. {error.detail}"
+                await self.update(source_id, lambda _: {"last_error": detail, "last_error_at": clock.now()})
+
+    async def subscribed_for(self, source_id: str, lease_s: float) -> None:
+        await self.update(
+            source_id, lambda _: {"resubscribe_at": clock.from_ms(int((time.time() + lease_s / 2) * 1000))}
+        )
+
+    async def update(self, source_id: str, changes: Callable[[Cursor], Mapping[str, object]]) -> None:
+        async with self.locks.hold(source_id):
+            if cursor := await self._tables.cursors.get(source_id):
+                await self._tables.cursors.put(source_id, cursor.model_copy(update=changes(cursor)))

@@ -1,0 +1,95 @@
+"""From whatever an address turns out to be, a file, a playlist or a page, to media on disk."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from app.adapters.web import bluesky
+from app.adapters.web.client import HttpStatusError, Web
+from app.adapters.web.tunnel import Tunnel
+from app.agents.fetch import platforms
+from app.agents.fetch.download import Downloader, text_kind
+from app.agents.fetch.hls import download_hls
+from app.agents.fetch.watch_page import Located, Locator
+from app.errors import JobError, PermanentError, TransientError
+from app.models.ids import PEERTUBE_WATCH_PATH
+from app.models.messages import Video
+from app.runtime.native import NativePool
+from app.runtime.stage import Attempt
+from app.settings import Settings
+from app.speech.decode import Part
+
+_LOCATORS = 4
+_LOCATE_TIMEOUT_S = 120
+
+
+@dataclass(frozen=True)
+class Acquired:
+    parts: list[Part]
+    direct: bool = False
+    missing_s: float = 0.0
+    located: Located | None = None
+
+
+class Acquirer:
+    def __init__(self, web: Web, settings: Settings) -> None:
+        self._web = web
+        self._config = settings.fetch
+        self._bluesky_api_url = settings.discover.bluesky_api_url
+        self._locators = NativePool(Locator, _LOCATORS, _LOCATE_TIMEOUT_S)
+
+    async def acquire(self, video: Video, folder: Path, attempt: Attempt) -> Acquired:
+        url = str(video.media_url)
+        located = await self._ask_platform(url)
+        if located is None:
+            if acquired := await self._download(Located([url]), video, folder, is_located=False):
+                return acquired
+            located = await self._ask_yt_dlp(url, attempt)
+        try:
+            acquired = await self._download(located, video, folder, is_located=True)
+        except HttpStatusError as error:
+            if error.status in (403, 404):  # The site just gave this address, so it is not ready yet or has expired.
+                raise TransientError(error.cause, error.detail) from error
+            raise
+        if acquired is None:
+            raise PermanentError("not_media", "It is a web page, not audio or video.")
+        return acquired
+
+    async def _ask_platform(self, url: str) -> Located | None:
+        if post := bluesky.POST_URL.fullmatch(url):
+            return await platforms.locate_on_bluesky(self._web, self._bluesky_api_url, post[1], post[2])
+        if watch := PEERTUBE_WATCH_PATH.match(urlsplit(url).path):
+            await self._web.check_robots(url)
+            with suppress(HttpStatusError):  # Another kind of site may have addresses of the same shape.
+                return await platforms.locate_on_peertube(self._web, url, watch[1])
+        return None
+
+    async def _ask_yt_dlp(self, url: str, attempt: Attempt) -> Located:
+        config = self._config
+        tunnel = Tunnel(self._web.guard, self._web.bandwidth, config.proxy.get_secret_value())
+        async with tunnel.opened() as proxy:
+            try:
+                return await self._locators.call(
+                    attempt, Locator.locate, url, proxy, config.user_agent, config.idle_timeout_s
+                )
+            except JobError as error:
+                raise tunnel.refusal or error from None
+
+    async def _download(self, located: Located, video: Video, folder: Path, *, is_located: bool) -> Acquired | None:
+        """None if it is a page."""
+        # A video site's robots.txt speaks for its pages. Its media servers shut out every crawler, and expect players.
+        downloader = Downloader(self._web, self._config.max_media_mb * 1e6, located.headers, not located.by_site_rules)
+        path = folder / "original"
+        with path.open("w+b") as file:
+            for address in located.urls:
+                url = await downloader.append(address, file, piece=located.piece_bytes)
+            file.seek(0)
+            kind = text_kind(file.read(1024))
+        if kind == "page":
+            return None
+        parts, missing_s = [Part(path)], 0.0
+        if kind == "playlist":
+            limit_s, language = self._config.max_duration_s, video.declared_language
+            parts, missing_s = await download_hls(downloader, path.read_bytes(), url, folder, limit_s, language)
+        return Acquired(parts, kind is None and not is_located, missing_s, located if is_located else None)

@@ -1,0 +1,127 @@
+"""Bytes from an address into a file: counted, and resumed by range when the connection breaks."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+import httpx
+
+from app.adapters.web.client import Web
+from app.errors import PermanentError, TransientError
+
+MAX_TEXT_BYTES = 8_000_000
+_MAX_RESUMES = 20
+_CONTENT_RANGE = re.compile(r"bytes (\d{1,18})-\d+/(\d{1,18}|\*)")
+
+
+def text_kind(start: bytes) -> str | None:
+    """What a body that is not media is, from its first bytes, since Content-Type lies."""
+    start = start[:1024].removeprefix(b"\xef\xbb\xbf").lstrip()
+    if start.startswith(b"#EXTM3U"):
+        return "playlist"
+    return "page" if re.match(rb"<[!?a-zA-Z]", start) else None
+
+
+@dataclass
+class Downloader:
+    """Everything for one video, under one limit of size."""
+
+    web: Web
+    max_bytes: float
+    headers: Mapping[str, str] = field(default_factory=dict)
+    robots: bool = True
+    received_bytes: int = 0
+
+    async def append(
+        self, url: str, file: BinaryIO, first: int = 0, length: int | None = None, piece: int | None = None
+    ) -> str:
+        """Writes the resource, or `length` bytes of it from `first`, and returns its address after redirects.
+
+        `piece` asks for that many bytes a request, for hosts that throttle longer ones.
+        """
+        transfer = _Transfer(file, file.tell(), first, length, self._count)
+        resumes = 0
+        while True:
+            had = transfer.written
+            try:
+                async with self.web.open(
+                    url, {**self.headers, **transfer.headers(piece)}, robots=self.robots
+                ) as response:
+                    transfer.begin(response)
+                    self._refuse_past(self.received_bytes + (transfer.total or 0) - transfer.written)
+                    async for chunk in self.web.chunks(response):
+                        if transfer.write(chunk):
+                            break
+                if transfer.is_whole():
+                    return str(response.url)
+                if transfer.written <= had:
+                    raise TransientError("cut_short", f"{response.url.host} sent less than it promised.")
+            except TransientError as error:
+                resumes += 1
+                if error.cause not in ("cut_short", "stalled") or transfer.written <= had or resumes > _MAX_RESUMES:
+                    raise
+
+    def _count(self, size_bytes: int) -> None:
+        self.received_bytes += size_bytes
+        self._refuse_past(self.received_bytes)
+
+    def _refuse_past(self, size_bytes: int) -> None:
+        if size_bytes > self.max_bytes:
+            raise PermanentError("too_large", f"It is larger than the limit of {self.max_bytes / 1e6:g} MB.")
+
+
+@dataclass
+class _Transfer:
+    file: BinaryIO
+    file_start: int
+    first: int
+    length: int | None
+    count: Callable[[int], None]
+    written: int = 0
+    total: int | None = None
+    validator: str | None = None
+    _to_skip: int = 0
+    _is_text: bool = False
+
+    def headers(self, piece: int | None) -> dict[str, str]:
+        headers = {"Accept-Encoding": "identity"}
+        start = self.first + self.written
+        wanted = self.length - self.written if self.length is not None else piece
+        if start or wanted:
+            headers["Range"] = f"bytes={start}-{start + wanted - 1 if wanted else ''}"
+        return headers | ({"If-Range": self.validator} if self.validator and self.written else {})
+
+    def begin(self, response: httpx.Response) -> None:
+        span = (
+            _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", "")) if response.status_code == 206 else None
+        )
+        size = span[2] if span else response.headers.get("Content-Length", "")
+        plain = response.headers.get("Content-Encoding", "identity") == "identity"
+        total = self.length if self.length is not None else int(size) if size.isdigit() and plain else None
+        if span and (int(span[1]) != self.first + self.written or self.total not in (None, total)):
+            raise TransientError("changed", f"{response.url.host} changed the file in the middle of the download.")
+        if not span:  # The whole file: it has changed, or the host knows nothing of ranges.
+            self.file.seek(self.file_start)
+            self.file.truncate()
+            self.count(-self.written)
+            self.written, self._to_skip = 0, self.first
+        etag = response.headers.get("ETag", "W/")
+        self.total, self.validator = total, response.headers.get("Last-Modified") if etag.startswith("W/") else etag
+
+    def write(self, chunk: bytes) -> bool:
+        """Returns whether that was the last that is wanted."""
+        skipped = min(self._to_skip, len(chunk))
+        self._to_skip -= skipped
+        chunk = chunk[skipped:][: None if self.length is None else self.length - self.written]
+        if not self.written:
+            self._is_text = text_kind(chunk) is not None
+        self.count(len(chunk))
+        self.file.write(chunk)
+        self.written += len(chunk)
+        if self._is_text and self.written > MAX_TEXT_BYTES:
+            raise PermanentError("not_media", "It is a very long text, not audio or video.")
+        return self.written == self.length
+
+    def is_whole(self) -> bool:
+        return self.total is None or self.written >= self.total

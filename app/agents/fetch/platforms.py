@@ -1,0 +1,62 @@
+"""Where PeerTube and Bluesky keep a video's media, from their own APIs."""
+
+from urllib.parse import urljoin
+
+from app.adapters.web import bluesky
+from app.adapters.web.client import Web
+from app.agents.fetch.hls import LIVE_WAIT_S
+from app.agents.fetch.watch_page import Located
+from app.errors import NotYetError, PermanentError, TransientError
+from app.models.messages import CaptionTrack
+
+_PEERTUBE_NOT_READY = (2, 3, 4, 5, 6, 9)  # Being transcoded, imported, moved or edited, or a live stream's states.
+
+
+class OptedOutError(PermanentError):
+    """Its author does not want it shown, so not even its title may stay."""
+
+
+async def locate_on_peertube(web: Web, page_url: str, uuid: str) -> Located:
+    api = urljoin(page_url, f"/api/v1/videos/{uuid}")
+    details = await web.json(api)
+    files = [
+        *details.get("files", ()),
+        *(f for stream in details.get("streamingPlaylists", ()) for f in stream["files"]),
+    ]
+    if details.get("isLive") or (not files and details.get("state", {}).get("id") in _PEERTUBE_NOT_READY):
+        raise NotYetError(
+            "live", "It is live or still being prepared. It will be fetched when it is ready.", LIVE_WAIT_S
+        )
+    if details.get("downloadEnabled") is False:
+        raise PermanentError("download_disabled", "Its publisher has turned off downloading.")
+    if not files:
+        raise PermanentError("unavailable", "The instance lists no file for it.")
+    smallest = min(files, key=lambda file: (file.get("hasAudio") is False, file.get("size") or float("inf")))
+    try:
+        tracks = (await web.json(f"{api}/captions"))["data"]
+    except PermanentError:
+        tracks = []
+    captions = [
+        CaptionTrack(url=urljoin(api, track.get("fileUrl") or track["captionPath"]), language=track["language"]["id"])
+        for track in tracks
+        if not track.get("automaticallyGenerated")
+    ]
+    spoken = (details.get("language") or {}).get("id")
+    return Located(
+        [urljoin(api, smallest["fileUrl"])],
+        captions=sorted(captions, key=lambda track: track.language != spoken),
+        title=details.get("name"),
+        channel=(details.get("channel") or {}).get("displayName"),
+    )
+
+
+async def locate_on_bluesky(web: Web, api_url: str, did: str, key: str) -> Located:
+    uri = bluesky.post_uri(did, key)
+    if (post := (await bluesky.posts(web, api_url, [uri])).get(uri)) is None:
+        raise TransientError("not_found", "Bluesky does not show the post.")
+    if bluesky.is_opted_out(post):
+        raise OptedOutError("opted_out", "Its author asks not to be shown outside Bluesky.")
+    embed = post.get("embed", {})
+    if not (playlist := embed.get("media", embed).get("playlist")):
+        raise PermanentError("not_media", "The post has no video.")
+    return Located([playlist], title=post.get("record", {}).get("text"), channel=post["author"].get("handle"))

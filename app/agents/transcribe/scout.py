@@ -1,0 +1,36 @@
+"""The cheap listening that goes ahead of the model, in a process of its own so that the model is never kept waiting."""
+
+import numpy as np
+
+from app.speech import fingerprint, pcm, voice
+from app.speech.fingerprint import Fingerprint
+from app.speech.pcm import RATE
+from app.speech.transcriber import WINDOW_S
+from app.speech.voice import Window
+
+# A kill repeats at most one stretch.
+STRETCH = 118 * RATE
+READ_AHEAD = STRETCH + WINDOW_S * RATE
+
+
+class Scout:
+    def __init__(self) -> None:
+        voice.listen(np.zeros(RATE, np.float32))
+
+    def windows(self, audio: bytes, start: int, everything: bool = False) -> tuple[list[Window], int]:
+        """The speech of one stretch, and where the next starts. `audio` is READ_AHEAD long, or all that is left."""
+        heard = voice.listen(pcm.to_samples(audio), start)
+        found = voice.windows(heard, WINDOW_S, everything=everything)
+        if len(heard.samples) <= STRETCH:
+            return found, start + len(heard.samples)
+        kept = [window for window in found if window.start + len(window.samples) <= start + STRETCH]
+        return kept, min(found[len(kept)].start, start + STRETCH) if len(kept) < len(found) else start + STRETCH
+
+    def fingerprint(self, audio: bytes) -> Fingerprint:
+        return fingerprint.fingerprint(pcm.to_samples(audio))
+
+    def keys(self, rows: Fingerprint) -> list[str]:
+        return fingerprint.keys(rows)
+
+    def delay_of_copy_ms(self, new: Fingerprint, known: Fingerprint) -> int | None:
+        return fingerprint.delay_of_copy_ms(new, known)

@@ -1,0 +1,150 @@
+"""Who may ask for what, how often and how much, decided before any body is read."""
+
+import hashlib
+import math
+import re
+import time
+from enum import IntEnum
+from ipaddress import ip_address
+from urllib.parse import unquote, urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app import settings
+from app.adapters.limits import Rate
+from app.api.problems import problem
+from app.errors import UserError
+from app.runtime import metrics
+
+KEY_COOKIE = "saidwhen_key"  # For the page, whose media and picture requests cannot carry a header.
+_MAX_BODY_BYTES = 900_000
+_FORM_OVERHEAD_BYTES = 10_000
+# These hold no data, or carry their own proof.
+_PUBLIC = re.compile(r"/(|docs|openapi\.json|page/.*)")
+_FROM_ANYWHERE = re.compile(r"/(healthz|readyz|websub/.*)")
+_OWN_PROOF = re.compile(r"/v1/alerts/\w+/feed/\w+")
+_OPERATORS = re.compile(r"/v1/(dead-letters|replays|reindex|doctor).*")
+_SAFETY = {
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+}
+
+
+class Role(IntEnum):
+    READ = 1
+    WRITE = 2
+    ADMIN = 3
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def refuse_unprotected(config: settings.Api) -> None:
+    if not is_loopback(config.host) and not (config.read_keys or config.write_keys or config.admin_keys):
+        raise UserError(
+            f"The API will not listen on {config.host} without keys. Set SAIDWHEN_API__ADMIN_KEYS to a long random "
+            "string (and __WRITE_KEYS or __READ_KEYS for others), or leave api.host at 127.0.0.1."
+        )
+
+
+def _needed_role(method: str, path: str) -> Role:
+    if _OPERATORS.fullmatch(path):
+        return Role.ADMIN
+    if method in ("GET", "HEAD"):
+        return Role.READ
+    return (
+        Role.ADMIN if path == "/v1/coverage" or (method == "DELETE" and path.startswith("/v1/videos")) else Role.WRITE
+    )
+
+
+def _hashed(key: str) -> bytes:
+    """Looking up a hash takes a time that says nothing about the key."""
+    return hashlib.sha256(key.encode(errors="replace")).digest()
+
+
+class Access:
+    def __init__(self, app: ASGIApp, config: settings.Api) -> None:
+        self._app = app
+        self._config = config
+        by_role = {Role.READ: config.read_keys, Role.WRITE: config.write_keys, Role.ADMIN: config.admin_keys}
+        self._keys = {
+            _hashed(key.get_secret_value()): (role, Rate(config.requests_per_minute / 60, burst_s=60))
+            for role, keys in by_role.items()
+            for key in keys
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request, started, received = Request(scope), time.monotonic(), 0
+        is_upload = request.scope["path"] == "/v1/videos" and "json" not in request.headers.get("content-type", "")
+        most = self._config.max_upload_mb * 1e6 + _FORM_OVERHEAD_BYTES if is_upload else _MAX_BODY_BYTES
+        too_large = HTTPException(
+            413, f"The limit for this request is {self._config.max_upload_mb if is_upload else most / 1e6:g} MB."
+        )
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await receive()
+            if (received := received + len(message.get("body", b""))) > most:
+                raise too_large
+            return message
+
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_SAFETY)
+                route = getattr(scope.get("route"), "path", "other")
+                metrics.REQUESTS.labels(route, message["status"]).observe(time.monotonic() - started)
+            await send(message)
+
+        try:
+            self._check(request)
+            if int(request.headers.get("content-length", 0)) > most:
+                raise too_large
+        except HTTPException as refusal:
+            return await problem(refusal.status_code, refusal.detail, refusal.headers)(scope, receive, with_headers)
+        return await self._app(scope, counted, with_headers)
+
+    def _check(self, request: Request) -> None:
+        path = request.scope["path"]
+        if _FROM_ANYWHERE.fullmatch(path):
+            return
+        self._check_browser(request)
+        if not self._keys or _PUBLIC.fullmatch(path) or _OWN_PROOF.fullmatch(path):
+            return
+        if (holder := self._keys.get(_hashed(_presented_key(request)))) is None:
+            raise HTTPException(401, "Send an API key, as `Authorization: Bearer KEY`.", {"WWW-Authenticate": "Bearer"})
+        role, rate = holder
+        if role < (needed := _needed_role(request.method, path)):
+            raise HTTPException(403, f"This needs a key with the {needed.name.lower()} role.")
+        if delay_s := rate.delay_s():
+            detail = f"This key may make {self._config.requests_per_minute} requests a minute."
+            raise HTTPException(429, detail, {"Retry-After": str(math.ceil(delay_s))})
+        rate.spend()
+
+    def _check_browser(self, request: Request) -> None:
+        """Another site must not act through the user's browser, by a form, a script or a name that points here."""
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        if not self._keys and not is_loopback(name):
+            raise HTTPException(403, "Without API keys, this API answers only to localhost and loopback addresses.")
+        is_link = request.method == "GET" and request.headers.get("sec-fetch-dest") == "document"
+        is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link
+        own_hosts = (host, urlsplit(self._config.public_url).netloc or host)
+        if is_foreign or (origin is not None and origin.partition("://")[2] not in own_hosts):
+            raise HTTPException(403, "Requests from other websites are refused.")
+
+
+def _presented_key(request: Request) -> str:
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return credentials.strip()
+    return request.headers.get("x-api-key") or unquote(request.cookies.get(KEY_COOKIE, ""))

@@ -1,0 +1,58 @@
+"""Every error as RFC 9457 problem details."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.adapters.scratch import DISK
+from app.errors import DependencyDownError, JobError, UserError
+from app.search.query import QueryError
+from app.search.reader import CursorError
+
+RETRY_SOON = {"Retry-After": "5"}
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any) -> JSONResponse:
+    printable = detail.encode(errors="replace").decode()
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": printable, **more}
+    return JSONResponse(body, status, headers, media_type="application/problem+json")
+
+
+def _answer(_: Request, error: Exception) -> JSONResponse:
+    match error:
+        case HTTPException():
+            return problem(error.status_code, error.detail, error.headers)
+        case RequestValidationError():
+            found = (f"{'.'.join(map(str, one['loc'][1:] or one['loc']))}: {one['msg']}" for one in error.errors())
+            return problem(400, "; ".join(found).replace("Value error, ", ""))
+        case QueryError():
+            return problem(400, str(error), position=error.position)
+        case CursorError() | ClientDisconnect():
+            return problem(400, str(error))
+        case UserError():
+            return problem(422, str(error))
+        case DependencyDownError():
+            return problem(507 if error.cause == DISK else 503, error.detail, RETRY_SOON)
+        case JobError():
+            return problem(422, error.detail)
+    return problem(500, "Something went wrong that should not have. The API's log has the details.")
+
+
+def answer_errors_as_problems(api: FastAPI) -> None:
+    for kind in (
+        HTTPException,
+        RequestValidationError,
+        QueryError,
+        CursorError,
+        ClientDisconnect,
+        UserError,
+        JobError,
+        Exception,
+    ):
+        api.add_exception_handler(kind, _answer)

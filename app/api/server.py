@@ -1,0 +1,49 @@
+"""The API as a process."""
+
+import os
+import tempfile
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI
+from prometheus_client import start_http_server
+
+from app.api import export, media, operations, probes, search, sources, submissions, videos, websub
+from app.api.access import Access, refuse_unprotected
+from app.api.backend import OpenIdentifier, open_backend
+from app.api.problems import answer_errors_as_problems
+from app.runtime.services import wait_for_setup
+from app.settings import Settings
+
+
+def create_api(settings: Settings) -> FastAPI:
+    api = FastAPI(title="saidwhen", version=version("saidwhen"), redoc_url=None)
+    for module in (search, export, submissions, videos, media, sources, websub, operations, probes):
+        api.include_router(module.router)
+    answer_errors_as_problems(api)
+    api.add_middleware(Access, config=settings.api)
+    return api
+
+
+async def serve(settings: Settings, open_identifier: OpenIdentifier) -> None:
+    refuse_unprotected(settings.api)
+    await wait_for_setup(settings)
+    api = create_api(settings)
+    if settings.worker.port:
+        start_http_server(settings.worker.port, settings.worker.host)
+    async with open_backend(settings, open_identifier) as backend:
+        api.state.backend = backend
+        tempfile.tempdir = os.fspath(
+            backend.scratch.root
+        )  # Uploads are spooled there, not in a /tmp that may be memory.
+        config = uvicorn.Config(
+            api,
+            settings.api.host,
+            settings.api.port,
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=int(settings.worker.drain_s) or 1,
+        )
+        await uvicorn.Server(config).serve()

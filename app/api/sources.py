@@ -1,0 +1,114 @@
+"""The places that are watched, and the coverage value."""
+
+import asyncio
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Response
+from pydantic import BaseModel, Field
+
+from app.api.backend import Backend, Use
+from app.models.messages import Cursor, Gap, Source
+from app.models.text import without_credentials
+
+router = APIRouter(prefix="/v1", tags=["sources"])
+_IDENTIFY_TIMEOUT_S = 60
+
+
+class NewSource(BaseModel):
+    url: str
+
+
+class Change(BaseModel):
+    paused: bool
+
+
+class SourceStatus(BaseModel):
+    id: str
+    kind: str
+    url: str
+    title: str
+    paused: bool
+    added_at: datetime
+    last_success_at: datetime | None
+    last_error: str | None
+    last_error_at: datetime | None
+    failures: int
+    videos_found: int
+    gaps: list[Gap]
+
+
+class Added(SourceStatus):
+    is_new: bool
+
+
+class Sources(BaseModel):
+    sources: list[SourceStatus]
+
+
+class CoverageValue(BaseModel):
+    value: Annotated[float, Field(ge=0, le=1)]
+
+
+def _status(backend: Backend, source: Source) -> SourceStatus:
+    cursor = backend.cursors.last_read.get(source.id) or Cursor(source=source)
+    return SourceStatus.model_validate(dict(cursor) | dict(source) | {"url": without_credentials(source.url)})
+
+
+async def watched_source(backend: Backend, source_id: str) -> Source | None:
+    source = (await backend.sources.read()).get(source_id)
+    return None if source is None or source.removed else source
+
+
+async def _change(backend: Backend, source_id: str, **changes: bool) -> SourceStatus:
+    if (source := await watched_source(backend, source_id)) is None:
+        raise HTTPException(404, f"No source has the ID {source_id[:40]!r}. `saidwhen sources list` shows them.")
+    await backend.services.publish(source := source.model_copy(update=changes))
+    return _status(backend, source)
+
+
+@router.post("/sources", status_code=201)
+async def add_source(new: NewSource, backend: Use) -> Added:
+    """Watch an address. Its kind is worked out now, or the error says why not. Adding it again changes nothing."""
+    try:
+        found = await asyncio.wait_for(backend.identify(new.url), _IDENTIFY_TIMEOUT_S)
+    except TimeoutError:
+        raise HTTPException(422, f"The address did not finish answering in {_IDENTIFY_TIMEOUT_S} s.") from None
+    known = await watched_source(backend, found.id)
+    source = known.model_copy(update={"url": found.url}) if known else found
+    await backend.services.publish(source)
+    return Added(**dict(_status(backend, source)), is_new=known is None)
+
+
+@router.get("/sources")
+async def list_sources(backend: Use) -> Sources:
+    """Each source with its last success, last error, videos found and gaps."""
+    sources, _ = await asyncio.gather(backend.sources.read(), backend.cursors.read())
+    watched = sorted((source for source in sources.values() if not source.removed), key=lambda source: source.added_at)
+    return Sources(sources=[_status(backend, source) for source in watched])
+
+
+@router.patch("/sources/{source_id}")
+async def change_source(source_id: str, change: Change, backend: Use) -> SourceStatus:
+    """Pause or resume."""
+    return await _change(backend, source_id, paused=change.paused)
+
+
+@router.delete("/sources/{source_id}", status_code=204)
+async def remove_source(source_id: str, backend: Use) -> Response:
+    """Stop watching. Its videos stay."""
+    await _change(backend, source_id, removed=True)
+    return Response(status_code=204)
+
+
+@router.get("/coverage")
+async def get_coverage(backend: Use) -> CoverageValue:
+    """The share of discovered videos that are taken. Uploads and submitted addresses ignore it."""
+    return CoverageValue(value=await backend.coverage.get())
+
+
+@router.put("/coverage")
+async def set_coverage(coverage: CoverageValue, backend: Use) -> CoverageValue:
+    """It takes effect at each source's next poll. Raising it only adds videos."""
+    await backend.coverage.set(coverage.value)
+    return CoverageValue(value=await backend.coverage.get())

@@ -1,0 +1,36 @@
+"""The `saidwhen` command. Each command imports what it needs as it runs, so that the client commands start quickly."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Any
+
+from cyclopts import App, Parameter
+
+from app.cli import dead_letters, operate, search, serve, sources, videos
+from app.cli.output import errors
+from app.errors import JobError, UserError
+
+cli = App(
+    name="saidwhen",
+    help="Finds public video as it is published, and makes every spoken word searchable to the second.",
+    version=lambda: version("saidwhen"),
+    default_parameter=Parameter(negative=()),
+)
+_COMMANDS: list[Any] = [
+    *(videos.add, videos.remove, search.search, search.export, sources.commands, sources.coverage),
+    *(serve.up, serve.run, serve.setup),
+    *(operate.status, operate.doctor, operate.replay, operate.reindex, dead_letters.commands),
+]
+for _command in _COMMANDS:
+    cli.command(_command)
+
+
+def main() -> None:
+    try:
+        cli()
+    except (UserError, JobError) as error:
+        errors.print(str(error))
+        sys.exit(1)
+    except BrokenPipeError:  # As when piped into `head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

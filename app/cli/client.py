@@ -1,0 +1,64 @@
+"""The API, as the commands use it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from app.errors import UserError
+from app.models.text import without_credentials
+from app.settings import load_settings
+
+
+class ApiError(UserError):
+    """`status` is 0 when there was no answer."""
+
+    def __init__(self, detail: str, status: int = 0, problem: Any = None, retry_after_s: float = 2) -> None:
+        super().__init__(detail)
+        self.status, self.problem, self.retry_after_s = status, problem or {}, retry_after_s
+
+
+@cache
+def _client() -> httpx.Client:
+    settings = load_settings()
+    key, url = settings.api_key.get_secret_value(), settings.url if "://" in settings.url else f"http://{settings.url}"
+    return httpx.Client(
+        base_url=url,
+        headers={"Authorization": f"Bearer {key}"} if key else {},
+        timeout=httpx.Timeout(None, connect=10),  # A replay or a reindex answers when it has finished.
+        mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
+    )
+
+
+def segment(text: str) -> str:
+    return quote(text.strip(), safe="").replace(".", "%2E") or "%20"
+
+
+@contextmanager
+def stream(method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+    for name in ("params", "json", "data"):
+        if name in options:
+            options[name] = {key: value for key, value in options[name].items() if value is not None}
+    url = without_credentials(str(_client().base_url))
+    try:
+        with _client().stream(method, path, **options) as response:
+            if not response.is_success:
+                response.read()
+                problem = response.json() if "problem+json" in response.headers.get("Content-Type", "") else {}
+                detail = problem.get("detail", f"{url} answered {response.status_code}. Is that saidwhen's address?")
+                hint = " Set SAIDWHEN_API_KEY." if response.status_code == 401 else ""
+                wait = response.headers.get("Retry-After", "")
+                raise ApiError(detail + hint, response.status_code, problem, int(wait) if wait.isdecimal() else 2)
+            yield response
+    except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+        raise ApiError(f"Nothing answers at {url}. Start it with `saidwhen up`, or set SAIDWHEN_URL.") from error
+    except httpx.HTTPError as error:
+        raise ApiError(f"The answer from {url} broke off, and is incomplete: {error}") from error
+
+
+def call(method: str, path: str, **options: Any) -> Any:
+    with stream(method, path, **options) as response:
+        return response.json() if response.read() else None

@@ -1,0 +1,168 @@
+"""Commands for after an incident."""
+
+import asyncio
+import re
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from rich.text import Text
+
+from app.cli.client import ApiError, call, segment
+from app.cli.output import console, counted, errors, print_json, print_table, span
+from app.cli.videos import print_video
+from app.errors import UserError
+from app.settings import load_settings
+
+Ids = Annotated[list[str] | None, Parameter(name=("--id", "--ids"), consume_multiple=True)]
+
+
+def split_ids(ids: list[str] | None) -> list[str]:
+    found = [part.lower() for one in ids or () for part in re.split(r"[\s,;]+", one) if part]
+    if ids is not None and not found:  # An empty variable in a script must not select everything.
+        raise UserError("The list of IDs is empty.")
+    return found
+
+
+def status(video_id: str | None = None, /, *, json: bool = False) -> None:
+    """Show each stage's lag, rate, oldest job, retries and dead letters; or one video's state."""
+    answer = call("GET", "/v1/status" if video_id is None else f"/v1/videos/{segment(video_id)}")
+    if json:
+        print_json(answer)
+    elif video_id is not None:
+        print_video(answer)
+    else:
+        rows = (
+            (
+                name,
+                s["workers"],
+                s["lag"],
+                f"{s['rate_per_s']:g}/s",
+                span(s["oldest_unfinished_s"]),
+                s["retrying"],
+                s["dead_letters"],
+                s["waiting_for"],
+            )
+            for name, s in answer["stages"].items()
+        )
+        print_table(("STAGE", "WORKERS", "LAG", "RATE", "OLDEST", "RETRYING", "DEAD LETTERS", "WAITING FOR"), rows)
+        console.print(
+            f"\nCoverage {answer['coverage']:g}. Kafka is at {answer['kafka']['bootstrap_servers']}.", style="dim"
+        )
+
+
+def replay(
+    stage: str,
+    /,
+    *,
+    from_offset: int = 0,
+    to_offset: int | None = None,
+    partition: int | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    source: str | None = None,
+    ids: Ids = None,
+    ids_file: Path | None = None,
+    force: bool = False,
+    rate: float = 500,
+    execute: bool = False,
+    json: bool = False,
+) -> None:
+    """Run a stage again, beside live traffic. It prints the plan, and acts only with --execute.
+
+    Parameters
+    ----------
+    from_offset
+        In every partition, or in the one named by --partition.
+    to_offset
+        The first offset to leave out.
+    since
+        When the record reached the stage: 2h, or a time with a zone, such as 2026-01-31T09:30+01:00.
+    source
+        A source's ID, or a kind such as upload.
+    ids
+        Video IDs.
+    ids_file
+        Any text file with video IDs in it, such as an export.
+    force
+        Do the work again even where a stored result could be reused.
+    rate
+        Records a second.
+    """
+    chosen = split_ids(ids) + (_ids_in(ids_file) if ids_file else [])
+    scope = {"from_offset": from_offset, "to_offset": to_offset, "partition": partition, "since": since, "until": until}
+    request = {
+        "stage": stage,
+        **scope,
+        "source": source,
+        "ids": chosen,
+        "force": force,
+        "execute": execute,
+        "per_s": rate,
+    }
+    plan = call("POST", "/v1/replays", json=request)
+    if json:
+        return print_json(plan)
+    console.print(
+        f"{'Replayed' if execute else 'Would replay'} {counted(plan['records'], 'record')} through {stage}.",
+        style="bold",
+    )
+    console.print(f"  Audio: {plan['audio_hours']:.2f} hours")
+    if plan["reused"] or plan["recomputed"]:
+        console.print(f"  Stored results reused: {plan['reused']:,}")
+        console.print(f"  Done again: {plan['recomputed']:,} ({plan['recomputed_audio_hours']:.2f} hours of audio)")
+    for name in ("removed", "undecodable"):
+        if plan[name]:
+            console.print(f"  Left out as {name}: {plan[name]:,}")
+    console.print(f"  Retention {'covers all of it' if plan['retention_covers'] else 'does not cover all of it'}")
+    for note in plan["notes"]:
+        console.print(f"  {note}", style="yellow")
+    return None if execute else console.print("Nothing was changed. Add --execute to do it.")
+
+
+def _ids_in(path: Path) -> list[str]:
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    if not (found := re.findall(r"\b[0-9a-f]{20}\b", text.lower())):
+        raise UserError(f"{path} has no video IDs in it, or is not UTF-8 text.")
+    return sorted(set(found))
+
+
+def reindex(*, json: bool = False) -> None:
+    """Build a new search index from the topics, and switch to it. Search stays up."""
+    with errors.status("Building a new index"):
+        built = call("POST", "/v1/reindex")
+    if json:
+        return print_json(built)
+    console.print(f"Search now uses {built['index']}, with {counted(built['videos'], 'video')}.")
+    return (
+        console.print(f"{built['skipped']} could not be read; the API's log names them.") if built["skipped"] else None
+    )
+
+
+def doctor(*, json: bool = False) -> None:
+    """Check each dependency, and name the fix for any that is unwell."""
+    try:
+        checks = [{"name": "api", "ok": True, "detail": "it answers", "fix": ""}, *call("GET", "/v1/doctor")]
+    except ApiError as error:
+        checks = [{"name": "api", "ok": False, "detail": str(error), "fix": ""}]
+        if (settings := load_settings()).kafka.bootstrap_servers:
+            from app.operations.doctor import examine
+
+            checks += map(asdict, asyncio.run(examine(settings)))
+    if json:
+        print_json(checks)
+    for check in () if json else checks:
+        console.print(
+            Text.assemble(
+                ("ok    ", "green") if check["ok"] else ("FAIL  ", "red"), f"{check['name']}: {check['detail']}"
+            )
+        )
+        if check["fix"]:
+            console.print(f"      {check['fix']}")
+    if not all(check["ok"] for check in checks):
+        sys.exit(1)

@@ -1,0 +1,48 @@
+"""What commands print. Text from videos and feeds is never taken for markup."""
+
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from app.models.text import one_line
+
+console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+errors = Console(highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for heading in headings:
+        table.add_column(heading, overflow="fold", no_wrap=heading.endswith("ID"))
+    for row in rows:
+        table.add_row(*(Text("-" if cell is None else one_line(str(cell))) for cell in row))
+    Console(width=None if console.is_terminal else 1000).print(table)
+
+
+def timestamp(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+
+
+def span(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    units = {"d": 86400, "h": 3600, "min": 60}
+    unit, size = next(((unit, size) for unit, size in units.items() if seconds >= 2 * size), ("s", 1))
+    return f"{max(0, seconds) / size:.0f} {unit}"
+
+
+def ago(moment: str | None) -> str | None:
+    return moment and f"{span((datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds())} ago"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,64 @@
+"""Commands that run the servers and stages."""
+
+import asyncio
+import importlib
+import logging
+from pathlib import Path
+from typing import Any
+
+from app.cli.output import console
+from app.errors import UserError
+from app.settings import load_settings
+from app.topology import STAGES
+
+
+def up(*, demo: bool = False, data_dir: Path | None = None, port: int | None = None) -> None:
+    """Run everything on this machine: Kafka, OpenSearch, the stages and the API.
+
+    Parameters
+    ----------
+    demo
+        Load a few clips through a feed.
+    data_dir
+        Where the topics, the index, the media and the logs are kept.
+    port
+        The API's port. The default is 8000.
+    """
+    from app.api.access import refuse_unprotected
+    from app.local import stack
+
+    overrides: dict[str, Any] = {"data_dir": data_dir} if data_dir else {}
+    settings = load_settings(**overrides, **({"api": {"port": port}} if port is not None else {}))
+    if not settings.api.port:
+        raise UserError("The API needs a port from 1 to 65535.")
+    refuse_unprotected(settings.api)
+    logging.disable()  # The clients grumble while the servers start. What matters is said in plain words.
+    stack.up(settings, with_demo=demo)
+
+
+def run(stage: str, /) -> None:
+    """Run one stage, or `api`, against the servers named in the settings."""
+    from app.runtime.logs import configure_logs
+
+    if stage not in (*STAGES, "api"):
+        raise UserError(f"There is no stage named {stage!r}. Choose from {', '.join(STAGES)} and api.")
+    settings = load_settings()
+    configure_logs(settings.log_level, stage=stage)
+    if stage == "api":
+        from app.agents.discover.stage import open_identifier
+        from app.api.server import serve
+
+        asyncio.run(serve(settings, open_identifier))
+    else:
+        from app.runtime.worker import run_worker
+
+        module = importlib.import_module(f"app.agents.{stage.replace('-', '_')}.stage")
+        asyncio.run(run_worker(module.stage(settings), settings))
+
+
+def setup() -> None:
+    """Create whatever is missing of the topics, the schemas, the index and the object store."""
+    from app.operations.setup import set_up
+
+    asyncio.run(set_up(load_settings()))
+    console.print("The topics, schemas, index and object store are ready.")

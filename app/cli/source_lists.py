@@ -1,0 +1,77 @@
+"""Reads lists of sources as people save them: OPML, a YouTube Takeout CSV in any language, or addresses."""
+
+import html
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from app.errors import UserError
+
+_MAX_BYTES = 20_000_000
+_FEED_ATTRIBUTE = re.compile(r"""\sxmlurl\s*=\s*(?:"([^"]*)"|'([^']*)')""", re.IGNORECASE)
+_CHANNEL_ID = re.compile(r"(?<![\w/=-])UC[\w-]{22}(?![\w-])", re.ASCII)
+_SCHEME = r"(?:https?|wss?|feed|itpc|pcast|podcast)://"
+_ADDRESS = re.compile(rf'["“<]({_SCHEME}[^\s"”>]+)\s*["”>]|({_SCHEME}(?:(?![,;|]{_SCHEME})[^\s"“”<>])+)', re.IGNORECASE)
+_BARE_ADDRESS = re.compile(r"@[\w.-]+|(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:/\S*)?", re.IGNORECASE)
+_SEPARATORS = ",;|"
+
+
+@dataclass
+class SourceList:
+    addresses: list[str] = field(default_factory=list)
+    passed_over: list[tuple[int, str]] = field(default_factory=list)  # Lines with no address, such as headings.
+
+
+def read_source_list(path: Path) -> SourceList:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > _MAX_BYTES:
+        raise UserError(f"{path} is larger than the limit of {_MAX_BYTES // 1_000_000} MB.")
+    text = data.decode("utf-8-sig", errors="replace")  # Only the addresses matter, so a title may be in any encoding.
+    if "\0" in text:
+        raise UserError(f"{path} is not UTF-8 text. Save it as OPML, CSV or plain text, in UTF-8.")
+    found = _from_opml(text) if re.search(r"<opml[\s>]", text, re.IGNORECASE) else _from_lines(text)
+    if not found.addresses:
+        raise UserError(f"{path} has no addresses or YouTube channel IDs in it.")
+    if broken := [address for address in found.addresses if "\ufffd" in address]:
+        raise UserError(f"{path} is not UTF-8 text, so the address {broken[0]} cannot be read. Save it in UTF-8.")
+    return SourceList(list(dict.fromkeys(found.addresses)), found.passed_over)
+
+
+def _from_opml(text: str) -> SourceList:
+    """By pattern, because many exports have bare ampersands that an XML parser refuses."""
+    values = (
+        double or single for double, single in _FEED_ATTRIBUTE.findall(re.sub(r"<!--.*?-->", "", text, flags=re.DOTALL))
+    )
+    # html.unescape would also turn a bare &copy=1 into a symbol.
+    addresses = (re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), value).strip() for value in values)
+    return SourceList([address for address in addresses if address])
+
+
+def _from_lines(text: str) -> SourceList:
+    found = SourceList()
+    lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
+    lines = [(number, line) for number, line in lines if line.strip(f'{_SEPARATORS}"\t ') and not line.startswith("#")]
+    # A separator may also stand inside an address, so it counts as one only in a table, where every row has it.
+    rows = [line for _, line in lines if "://" in line]
+    has_headings = len(rows) < len(lines)
+    separators = [mark for mark in _SEPARATORS if (len(rows) > 1 or has_headings) and all(mark in row for row in rows)]
+    for number, line in lines:
+        if channel := _CHANNEL_ID.search(line):
+            found.addresses.append(f"https://www.youtube.com/channel/{channel[0]}")
+        elif matches := _ADDRESS.findall(line):
+            found.addresses += [quoted or _cell(bare, separators) for quoted, bare in matches]
+        elif _BARE_ADDRESS.fullmatch(bare := line.strip(f'{_SEPARATORS}"\t ')):
+            found.addresses.append(bare)
+        else:
+            found.passed_over.append((number, line))
+    return found
+
+
+def _cell(text: str, separators: list[str]) -> str:
+    for mark in separators:
+        text = text.partition(mark)[0]
+    return text.rstrip(_SEPARATORS)

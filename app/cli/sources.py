@@ -1,0 +1,148 @@
+"""The places that are watched."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from cyclopts import App
+
+from app.cli.client import ApiError, call, segment
+from app.cli.output import ago, console, counted, errors, print_json, print_table
+from app.cli.source_lists import read_source_list
+from app.errors import UserError
+from app.models.text import one_line
+
+commands = App(name="sources", help="Watch feeds, channels, timelines and firehoses.")
+_AT_ONCE = 8
+
+
+def _add(url: str) -> Any:
+    while True:
+        try:
+            return call("POST", "/v1/sources", json={"url": url})
+        except ApiError as error:
+            if error.status in (400, 422):
+                return {"url": url, "skipped": str(error)}
+            if error.status != 429:
+                raise
+            time.sleep(error.retry_after_s)
+
+
+def _add_all(urls: list[str], *, json: bool) -> list[Any]:
+    outcomes = []
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for outcome in pool.map(_add, urls):
+            outcomes.append(outcome)
+            if "skipped" in outcome:
+                errors.print(one_line(f"Skipped {outcome['url']}: {outcome['skipped']}", 2000))
+            elif not json:
+                verb = "Watching" if outcome["is_new"] else "Already watching"
+                console.print(f"{outcome['id']}  {verb} {outcome['title'] or outcome['url']} ({outcome['kind']})")
+    if json:
+        print_json(outcomes)
+    return outcomes
+
+
+@commands.command
+def add(url: str, /, *more: str, json: bool = False) -> None:
+    """Watch a feed, a page that links to one, a YouTube, PeerTube or Mastodon address, or a Jetstream server."""
+    if any("skipped" in outcome for outcome in _add_all([url, *more], json=json)):
+        sys.exit(1)
+
+
+@commands.command(name="import")
+def import_(file: Path, /, *, dry_run: bool = False, json: bool = False) -> None:
+    """Add every source in an OPML file, a YouTube Takeout CSV or a list of addresses.
+
+    Parameters
+    ----------
+    dry_run
+        Only print the addresses that the file holds.
+    """
+    found = read_source_list(file)
+    for number, line in found.passed_over:
+        errors.print(f"Line {number} has no address: {one_line(line, 80)}")
+    if dry_run:
+        return print_json(found.addresses) if json else print("\n".join(one_line(url, 5000) for url in found.addresses))
+    outcomes = _add_all(found.addresses, json=json)
+    added, skipped = sum(bool(one.get("is_new")) for one in outcomes), sum("skipped" in one for one in outcomes)
+    if not json:
+        console.print(
+            f"Added {counted(added, 'source')}; {len(outcomes) - added - skipped} already watched; {skipped} skipped."
+        )
+    return sys.exit(1) if skipped == len(outcomes) else None
+
+
+@commands.command(name="list")
+def list_(*, json: bool = False) -> None:
+    """Show each source's last success, last error, videos found and gaps."""
+    answer = call("GET", "/v1/sources")
+    if json:
+        print_json(answer)
+    elif not answer["sources"]:
+        console.print("Nothing is watched yet. Add something with `saidwhen sources add URL`.")
+    else:
+        print_table(
+            ("ID", "KIND", "SOURCE", "STATE", "LAST SUCCESS", "VIDEOS", "GAPS", "LAST ERROR"),
+            map(_row, answer["sources"]),
+        )
+
+
+def _row(source: Any) -> tuple[object, ...]:
+    state = (
+        "paused"
+        if source["paused"]
+        else "failing"
+        if source["failures"]
+        else "ok"
+        if source["last_success_at"]
+        else "new"
+    )
+    error = source["last_error"] and f"{ago(source['last_error_at'])}: {source['last_error']}"
+    name = source["title"] or source["url"]
+    return (
+        source["id"],
+        source["kind"],
+        name,
+        state,
+        ago(source["last_success_at"]),
+        source["videos_found"],
+        len(source["gaps"]),
+        error,
+    )
+
+
+@commands.command
+def pause(source_id: str, /) -> None:
+    """Stop polling a source for now."""
+    console.print(f"Paused {call('PATCH', f'/v1/sources/{segment(source_id)}', json={'paused': True})['url']}")
+
+
+@commands.command
+def resume(source_id: str, /) -> None:
+    """Go on from where a source was paused."""
+    console.print(f"Resumed {call('PATCH', f'/v1/sources/{segment(source_id)}', json={'paused': False})['url']}")
+
+
+@commands.command
+def remove(source_id: str, /) -> None:
+    """Stop watching a source. Its videos stay."""
+    call("DELETE", f"/v1/sources/{segment(source_id)}")
+    console.print("It is no longer watched. Its videos stay.")
+
+
+def coverage(value: str | None = None, /) -> None:
+    """Show or set the share of discovered videos that are taken, from 0 to 1."""
+    if value is None:
+        share = call("GET", "/v1/coverage")["value"]
+    else:
+        try:
+            share = float(value.strip().rstrip("%").replace(",", ".")) / (100 if value.strip().endswith("%") else 1)
+        except ValueError:
+            share = -1
+        if not 0 <= share <= 1:
+            raise UserError("Coverage is a number from 0 to 1, such as 0.25, or a percentage, such as 25%.")
+        share = call("PUT", "/v1/coverage", json={"value": share})["value"]
+    console.print(f"{share:g}")

@@ -1,0 +1,125 @@
+"""Checks each dependency, and names the fix."""
+
+import asyncio
+import secrets
+import shutil
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from opensearchpy import AsyncOpenSearch
+
+from app.adapters.cluster import Cluster
+from app.adapters.objects import Objects
+from app.adapters.opensearch import connect, outages
+from app.errors import JobError, UserError
+from app.operations.setup import topics_to_create
+from app.settings import Settings
+from app.topology import STAGES, Names
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+    fix: str = ""
+
+
+class _ProblemError(Exception):
+    def __init__(self, detail: str, fix: str) -> None:
+        self.detail, self.fix = detail, fix
+
+
+async def examine(settings: Settings) -> list[Check]:
+    names = Names(settings.prefix)
+
+    async def kafka() -> str:
+        return await asyncio.to_thread(_kafka, settings, names)
+
+    async def workers() -> str:
+        return await asyncio.to_thread(_workers, settings, names)
+
+    async def opensearch() -> str:
+        async with connect(settings.opensearch) as client:
+            return await _opensearch(client, names)
+
+    checks: list[tuple[str, Callable[[], Awaitable[str]], str]] = [
+        ("kafka", kafka, "Start the broker, or correct kafka.bootstrap_servers and its credentials."),
+        ("opensearch", opensearch, "Start OpenSearch, or correct opensearch.url and its credentials."),
+        ("object store", lambda: _store(settings), "Mount the folder, or correct store.url and its credentials."),
+        ("disk", lambda: _disk(settings), "Make data_dir a folder that this user can write to."),
+        ("workers", workers, "Put Kafka right first."),
+    ]
+    return await asyncio.gather(*(_run(*check) for check in checks))
+
+
+async def _run(name: str, check: Callable[[], Awaitable[str]], usual_fix: str) -> Check:
+    try:
+        return Check(name, True, await asyncio.wait_for(check(), 20))
+    except _ProblemError as problem:
+        return Check(name, False, problem.detail, problem.fix)
+    except (JobError, UserError, OSError) as error:
+        return Check(name, False, str(error) or "It did not answer in time.", usual_fix)
+
+
+def _kafka(settings: Settings, names: Names) -> str:
+    cluster = Cluster(settings.kafka)
+    counts, brokers = cluster.partition_counts(), cluster.brokers()
+    if missing := [new.topic for new in topics_to_create(settings.kafka, names, brokers) if new.topic not in counts]:
+        raise _ProblemError(f"These topics are missing: {', '.join(missing)}.", "Run `saidwhen setup`.")
+    return f"{brokers} broker(s) at {settings.kafka.bootstrap_servers}, with every topic"
+
+
+def _workers(settings: Settings, names: Names) -> str:
+    cluster = Cluster(settings.kafka)
+    counts = {stage: cluster.members(names.group(stage)) for stage in STAGES}
+    if idle := [stage for stage, count in counts.items() if not count and not _is_caught_up(cluster, names, stage)]:
+        raise _ProblemError(
+            f"Work is waiting, and no worker runs {', '.join(idle)}.",
+            f"Read its log, or start one: `saidwhen run {idle[0]}`.",
+        )
+    if not counts["discover"]:
+        raise _ProblemError("No worker runs discover.", "Read its log, or start one: `saidwhen run discover`.")
+    return ", ".join(f"{stage} {count}" for stage, count in counts.items())
+
+
+def _is_caught_up(cluster: Cluster, names: Names, stage: str) -> bool:
+    """An autoscaler may have taken such a stage to zero."""
+    commits, ends = cluster.commits(names.group(stage)), cluster.ends(cluster.partitions(names.inputs(stage)))
+    return all(commits.get(partition, (0, ""))[0] >= end for partition, end in ends.items())
+
+
+async def _opensearch(client: AsyncOpenSearch, names: Names) -> str:
+    with outages():
+        if not await client.indices.exists_alias(name=names.index):
+            raise _ProblemError("The search index is missing.", "Run `saidwhen reindex`.")
+        health = await client.cluster.health(index=names.index)
+        if health["status"] == "red":
+            raise _ProblemError(
+                "Part of the search index is not available.", "Bring back its nodes, or run `saidwhen reindex`."
+            )
+        if "true" in str(await client.indices.get_settings(index=names.index, name="index.blocks.*")):
+            raise _ProblemError(
+                "The search index is read-only.", "Free disk space on OpenSearch's nodes, and lift index.blocks."
+            )
+        return f"{health['status']}, with {(await client.count(index=names.index))['count']} documents"
+
+
+async def _store(settings: Settings) -> str:
+    objects, key = Objects(settings), f"doctor-{secrets.token_hex(4)}"
+    await objects.check()
+    await objects.create(key, b"")
+    writes_once = not await objects.create(key, b"")
+    await objects.delete(key)
+    if not writes_once:
+        raise _ProblemError("It overwrites objects when asked not to.", "Use a store that honours If-None-Match.")
+    return f"{objects.folder or settings.store.url} is writable"
+
+
+async def _disk(settings: Settings) -> str:
+    free_gb = shutil.disk_usage(settings.data_dir).free / 1e9
+    if free_gb < settings.store.min_free_gb:
+        raise _ProblemError(
+            f"Only {free_gb:.1f} GB is free at {settings.data_dir}.", "Free some, or lower store.media_retention_days."
+        )
+    return f"{free_gb:.0f} GB free at {settings.data_dir}"

@@ -1,0 +1,17 @@
+"""One message into the index, for the index stage and for a rebuild alike."""
+
+from app.models.messages import Enriched, Transcribed
+from app.runtime.archive import Archive
+from app.search.parts import Indexed, parts_of
+from app.search.writer import IndexWriter
+from app.topology import key_of
+
+
+async def index_message(writer: IndexWriter, archive: Archive, message: Indexed) -> bool:
+    """Returns whether the document changed."""
+    words = []
+    if isinstance(message, Transcribed | Enriched):
+        if message.transcript.words_object and await archive.is_removed(message.video.id):
+            return False  # Its words have been erased.
+        words = await archive.words_of(message.transcript)
+    return await writer.write(key_of(message), parts_of(message, words))

@@ -1,0 +1,43 @@
+"""A small compacted topic, read as a table."""
+
+import asyncio
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from app.adapters.cluster import Cluster, Follower
+from app.errors import PermanentError
+from app.models.messages import Record
+from app.runtime.services import Services
+from app.topology import TOPIC_OF
+
+R = TypeVar("R", bound=Record)
+
+
+class View(Generic[R]):
+    def __init__(self, services: Services, cluster: Cluster, kind: type[R]) -> None:
+        self._codec = services.codec
+        self._kind = kind
+        self._follower = Follower(cluster, [services.names.topic(TOPIC_OF[kind])])
+        self._reading = asyncio.Lock()
+        self._undecoded: dict[str, bytes | None] = {}
+        self.last_read: dict[str, R] = {}
+
+    async def read(self) -> dict[str, R]:
+        """Each key's latest value, including whatever the broker had acknowledged before this call."""
+        await asyncio.shield(self._catch_up())  # A caller that gives up must not leave its thread reading.
+        return self.last_read
+
+    async def _catch_up(self) -> None:
+        async with self._reading:
+            await asyncio.to_thread(self._fetch)
+            for key, data in list(self._undecoded.items()):
+                with suppress(PermanentError):  # Not one of ours.
+                    if data is None:
+                        self.last_read.pop(key, None)
+                    else:
+                        self.last_read[key] = await self._codec.decode(self._kind, data)
+                del self._undecoded[key]
+
+    def _fetch(self) -> None:
+        for record in self._follower.news():
+            self._undecoded[(record.key or b"").decode(errors="replace")] = record.value

@@ -1,0 +1,217 @@
+"""Reads the index. Only an export holds anything on the server between requests."""
+
+import asyncio
+import base64
+import json
+import math
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from opensearchpy import AsyncOpenSearch, NotFoundError, TransportError
+
+from app.adapters.opensearch import outage, outages
+from app.errors import DependencyDownError
+from app.search.dsl import Json, compile_query
+from app.search.filters import Filters
+from app.search.query import Query, QueryError
+
+Sort = Literal["relevance", "recency"]
+Document = dict[str, Any]
+
+_SORTS: dict[Sort, list[Json]] = {
+    "relevance": [{"_score": "desc"}, {"id": "asc"}],
+    "recency": [{"date": "desc"}, {"id": "asc"}],
+}
+_FACETS = {"language": "languages", "source": "source", "source_kind": "source_kind", "channel": "channel"}
+_UNUSED = {"excludes": ["versions", "title_terms", "description_terms", "channel_terms"]}
+_TOO_BROAD = ("too_many_clauses", "too_many_nested_clauses", "too many terms", "too_complex")
+_EXPORT_PAGE = 200
+MAX_COPIES = 20
+
+
+@dataclass(frozen=True)
+class Page:
+    total: int
+    documents: list[Document]
+    next_cursor: str | None
+    facets: dict[str, list[tuple[str, int]]]
+    copies: dict[
+        str, tuple[int, list[Document]]
+    ]  # By the original's ID: how many of its copies match, and some of them.
+
+
+class IndexReader:
+    def __init__(self, client: AsyncOpenSearch, alias: str) -> None:
+        self._client = client
+        self._alias = alias
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def get(self, video_id: str, *, with_speech: bool = False) -> Document | None:
+        """The document as a search would see it now, so that `done` never runs ahead of being searchable."""
+        unwanted = _UNUSED["excludes"] + ([] if with_speech else ["said_terms", "words", "times"])
+        params = {"realtime": "false", "_source_excludes": ",".join(unwanted)}
+        with suppress(NotFoundError), outages():
+            reply = await self._client.get(index=self._alias, id=video_id, params=params)
+            return dict(reply["_source"])
+        return None
+
+    async def search(
+        self,
+        query: Query,
+        filters: Filters,
+        sort: Sort,
+        limit: int,
+        cursor: str | None,
+        *,
+        facets: bool,
+        collapse: bool,
+    ) -> Page:
+        matching = matching_query(query, filters)
+        body: Json = {
+            "query": matching,
+            "size": limit + 1,
+            "sort": _SORTS[sort],
+            "track_total_hits": True,
+            "_source": _UNUSED,
+        }
+        if cursor:
+            body["search_after"] = _from_cursor(cursor, sort)
+        if facets:
+            body["aggs"] = {name: {"terms": {"field": field, "size": 10}} for name, field in _FACETS.items()}
+        reply = await self._ask(body)
+        hits = reply["hits"]["hits"]
+        documents = [hit["_source"] for hit in hits[:limit]]
+        copies: dict[str, tuple[int, list[Document]]] = {}
+        if collapse and documents:
+            documents, copies = await self._collapse(matching, documents)
+        counted = {name: found["buckets"] for name, found in reply.get("aggregations", {}).items()}
+        return Page(
+            reply["hits"]["total"]["value"],
+            documents,
+            _to_cursor(hits[limit - 1]["sort"], sort) if len(hits) > limit else None,
+            {name: [(bucket["key"], bucket["doc_count"]) for bucket in buckets] for name, buckets in counted.items()},
+            copies,
+        )
+
+    async def _collapse(
+        self, matching: Json, documents: list[Document]
+    ) -> tuple[list[Document], dict[str, tuple[int, list[Document]]]]:
+        """A copy is listed under its original if that matches too, on whichever page the original falls."""
+        originals = sorted({document["copy_of"] for document in documents if "copy_of" in document})
+        copies_here = {"terms": {"copy_of": [document["id"] for document in documents]}}
+        related = {"bool": {"should": [{"ids": {"values": originals}}, copies_here]}}
+        some = {
+            "top_hits": {
+                "size": MAX_COPIES,
+                "sort": ["date", "id"],
+                "_source": {"excludes": ["said_terms", "words", "times"]},
+            }
+        }
+        reply = await self._ask(
+            {
+                "query": {"bool": {"filter": [related, matching]}},
+                "size": 0,
+                "aggs": {
+                    "originals": {"terms": {"field": "id", "include": originals, "size": len(documents)}},
+                    "copies": {"terms": {"field": "copy_of", "size": 2 * len(documents)}, "aggs": {"some": some}},
+                },
+            }
+        )
+        found = reply["aggregations"]
+        shown_elsewhere = {bucket["key"] for bucket in found["originals"]["buckets"]} & set(originals)
+        copies = {
+            bucket["key"]: (bucket["doc_count"], [hit["_source"] for hit in bucket["some"]["hits"]["hits"]])
+            for bucket in found["copies"]["buckets"]
+        }
+        return [document for document in documents if document.get("copy_of") not in shown_elsewhere], copies
+
+    async def date_range(self, filters: Filters) -> tuple[int, int] | None:
+        body = {
+            "query": {"bool": {"filter": filters.clauses()}},
+            "size": 0,
+            "aggs": {"dates": {"stats": {"field": "date"}}},
+        }
+        dates = (await self._ask(body))["aggregations"]["dates"]
+        return (int(dates["min"]), int(dates["max"])) if dates["count"] else None
+
+    async def timeline(
+        self, query: Query, filters: Filters, interval: str, span_ms: tuple[int, int]
+    ) -> list[tuple[int, int, int]]:
+        """For each period: its start, the videos that match, and all videos."""
+        histogram = {
+            "field": "date",
+            "calendar_interval": interval,
+            "extended_bounds": dict(zip(("min", "max"), span_ms, strict=True)),
+        }
+        aggs = {"periods": {"date_histogram": histogram}}
+        matches, everything = [
+            (await self._ask({"query": scope, "size": 0, "aggs": aggs}))["aggregations"]["periods"]["buckets"]
+            for scope in (matching_query(query, filters), {"bool": {"filter": filters.clauses()}})
+        ]
+        counts = {bucket["key"]: bucket["doc_count"] for bucket in matches}
+        return [(bucket["key"], counts.get(bucket["key"], 0), bucket["doc_count"]) for bucket in everything]
+
+    async def export(self, query: Query, filters: Filters) -> AsyncGenerator[list[Document]]:
+        """Every match as of one moment, newest first. The first page may be empty."""
+        with outages():
+            point = (await self._client.create_pit(index=self._alias, params={"keep_alive": "5m"}))["pit_id"]
+        body: Json = {
+            "query": matching_query(query, filters),
+            "size": _EXPORT_PAGE,
+            "sort": _SORTS["recency"],
+            "track_total_hits": False,
+            "_source": _UNUSED,
+            "pit": {"id": point, "keep_alive": "5m"},
+        }
+        try:
+            while True:
+                hits = (await self._ask(body))["hits"]["hits"]
+                yield [hit["_source"] for hit in hits]
+                if len(hits) < _EXPORT_PAGE:
+                    return
+                body["search_after"] = hits[-1]["sort"]
+        finally:  # In a task of its own, because this one is being cancelled if the client went away.
+            self._closing.add(closing := asyncio.create_task(self._close(point)))
+            closing.add_done_callback(self._closing.discard)
+
+    async def _close(self, point: str) -> None:
+        with suppress(DependencyDownError, TransportError), outages():
+            await self._client.delete_pit(body={"pit_id": [point]})
+
+    async def _ask(self, body: Json) -> Any:
+        with outages():
+            try:
+                reply = await self._client.search(body=body, index=None if "pit" in body else self._alias)
+                failures = reply["_shards"].get("failures")
+            except TransportError as error:
+                if not any(sign in str(error.info) for sign in _TOO_BROAD):
+                    raise
+                failures = error.info
+        if any(sign in str(failures) for sign in _TOO_BROAD):
+            raise QueryError("The query stands for too many words. Lengthen a prefix, quote some words, or use fewer.")
+        if failures or reply["timed_out"] or reply["_shards"]["successful"] < reply["_shards"]["total"]:
+            raise outage("part of the index did not answer, so the result would be incomplete")
+        return reply
+
+
+def matching_query(query: Query, filters: Filters) -> Json:
+    return {"bool": {"must": compile_query(query), "filter": filters.clauses()}}
+
+
+class CursorError(ValueError):
+    pass
+
+
+def _to_cursor(sort_key: list[Any], sort: Sort) -> str:
+    return base64.urlsafe_b64encode(json.dumps([sort, *sort_key]).encode()).decode().rstrip("=")
+
+
+def _from_cursor(cursor: str, sort: Sort) -> list[Any]:
+    with suppress(ValueError, OverflowError):
+        match json.loads(base64.urlsafe_b64decode(cursor + "==")):
+            case [made_for, int() | float() as number, str() as video_id] if made_for == sort and video_id.isalnum():
+                if math.isfinite(number) and 0 <= number < 1e14:
+                    return [float(number) if sort == "relevance" else int(number), video_id]
+    raise CursorError("The cursor is not a next_cursor from a search with this sort order.")

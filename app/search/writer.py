@@ -1,0 +1,87 @@
+"""Merges parts into the index in bulk. Each write hears the result of its own item."""
+
+import asyncio
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from opensearchpy import AsyncOpenSearch
+
+from app.adapters.opensearch import is_outage, outage, outages
+from app.errors import JobError, PermanentError, TransientError
+from app.search.mapping import MERGE_SCRIPT_ID
+from app.search.parts import Parts, combine
+
+_MAX_ITEMS = 500
+_MAX_BYTES = 5_000_000
+_REQUESTS_AT_ONCE = 2
+
+
+@dataclass
+class _Update:
+    parts: Parts = field(default_factory=dict)
+    waiting: list[asyncio.Future[bool]] = field(default_factory=list)
+
+
+class IndexWriter:
+    """Whatever arrives while requests are out goes into the next one, so a lone write waits for nothing."""
+
+    def __init__(self, client: AsyncOpenSearch, alias: str) -> None:
+        self._client = client
+        self._alias = alias
+        self._pending: dict[str, _Update] = {}
+        self._senders: set[asyncio.Task[None]] = set()
+
+    async def write(self, video_id: str, parts: Parts) -> bool:
+        """Returns once OpenSearch has the parts, with whether they changed the document."""
+        update = self._pending.setdefault(video_id, _Update())
+        combine(update.parts, parts)
+        written: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        update.waiting.append(written)
+        if len(self._senders) < _REQUESTS_AT_ONCE:
+            self._senders.add(asyncio.create_task(self._send_pending()))
+        return await written
+
+    async def _send_pending(self) -> None:
+        while self._pending:
+            updates, body = self._take_batch()
+            outcomes: list[bool | Exception]
+            try:
+                with outages():
+                    # Without require_alias, a write after the index was deleted would create one with no mapping.
+                    reply = await self._client.bulk(body=body, index=self._alias, params={"require_alias": "true"})
+                outcomes = [_outcome(item["update"]) for item in reply["items"]]
+            except Exception as error:
+                outcomes = [error] * len(updates)
+            for update, outcome in zip(updates, outcomes, strict=True):
+                for written in (future for future in update.waiting if not future.done()):
+                    if isinstance(outcome, Exception):
+                        written.set_exception(outcome)
+                    else:
+                        written.set_result(outcome)
+        self._senders.discard(asyncio.current_task())
+
+    def _take_batch(self) -> tuple[list[_Update], str]:
+        updates: list[_Update] = []
+        lines, size = [], 0
+        while self._pending and len(updates) < _MAX_ITEMS and size < _MAX_BYTES:
+            video_id = next(iter(self._pending))
+            updates.append(self._pending.pop(video_id))
+            script = {"id": MERGE_SCRIPT_ID, "params": {"parts": updates[-1].parts}}
+            lines.append(json.dumps({"update": {"_id": video_id, "retry_on_conflict": 10}}))
+            lines.append(json.dumps({"scripted_upsert": True, "upsert": {}, "script": script}))
+            size += len(lines[-1])
+        return updates, "\n".join(lines) + "\n"
+
+
+def _outcome(item: dict[str, Any]) -> bool | JobError:
+    if (error := item.get("error")) is None:
+        return bool(item["result"] != "noop")
+    kind = f"{error.get('type')}: {error.get('reason')}"
+    if is_outage(item["status"], kind):
+        return outage(kind)
+    if "unable to find script" in str(error):
+        return outage("the merge script is missing. Run `saidwhen setup`.")
+    if item["status"] == 409:
+        return TransientError("index_conflict", "Other writes to the same document kept getting in first.")
+    return PermanentError("index_refused", f"OpenSearch refused the record: {kind:.300}")
