@@ -32,7 +32,7 @@ class DependencyDownError(JobError):
 class NotYetError(JobError):
     """This one job must wait, as for a premiere or a Retry-After, and spends nothing."""
 
-    def __init__(self, cause: str, detail: str, delay_s: float) -> None:
+    def __init__(self, cause: str, detail: str, delay_s: float = 120) -> None:
         super().__init__(cause, detail)
         self.args = (cause, detail, delay_s)
         self.delay_s = delay_s

@@ -137,6 +137,7 @@ class Fetch(StageLimits):
     bandwidth_mb_s: NonNegativeFloat
     proxy: SecretStr
     obey_robots: bool
+    live_recheck_s: PositiveFloat
     user_agent: str
     outage_patience_s: NonNegativeFloat
 

@@ -32,6 +32,7 @@ OpenIdentifier = Callable[[Services], AbstractAsyncContextManager[Identify]]
 
 _SEND_TIMEOUT_S = 10
 _LOOK_EVERY_S = 2
+_FEW, _FRESH_S = 20, 0.3
 _SILENT_AFTER_S = 3600
 
 
@@ -58,12 +59,15 @@ class Backend:
         self.closing_letters = asyncio.Lock()
         self.submitting = KeyedLimits()
         self.looked_at = clock.now()
+        self.accepted_since_look = 0
         self.cursors_with_gaps: list[Cursor] = []
 
     async def look(self) -> None:
         """Keeps fresh what uploads and searches consult, so that they need not ask Kafka."""
         with suppress(DependencyDownError):
+            counted = self.accepted_since_look
             await asyncio.gather(self.monitor.look(), self.coverage.get(), self.cursors.read())
+            self.accepted_since_look = max(0, self.accepted_since_look - counted)
             now = self.looked_at = clock.now()
             self.cursors_with_gaps = [cursor for cursor in self.cursors.last_read.values() if cursor.gaps]
             heard = (
@@ -71,6 +75,16 @@ class Backend:
             )
             patience_s = max(_SILENT_AFTER_S, 3 * self.settings.discover.interval_s)
             metrics.SILENT_SOURCES.set(sum((now - moment).total_seconds() > patience_s for moment in heard))
+
+    @property
+    def backlog(self) -> int:
+        return self.monitor.backlog + self.accepted_since_look
+
+    async def look_if_nearly_idle(self) -> None:
+        """Whether the last few videos have finished matters to a search. One more among thousands does not."""
+        if 0 < self.backlog <= _FEW and (clock.now() - self.looked_at).total_seconds() > _FRESH_S:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.look(), _FRESH_S)
 
     async def keep_looking(self) -> None:
         while True:

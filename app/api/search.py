@@ -128,7 +128,7 @@ def _covers(backend: Backend, filters: Filters) -> Covers:
         and (filters.until is None or gap.start < filters.until)
     ]
     return Covers(
-        in_pipeline=backend.monitor.backlog,
+        in_pipeline=backend.backlog,
         oldest_in_pipeline_s=backend.monitor.oldest_s,
         coverage=backend.coverage.last_read,
         gaps=sorted(gaps, key=lambda gap: gap.end)[-_MOST_GAPS:],
@@ -157,6 +157,7 @@ async def search(
     `total` counts re-uploads too, which `collapse` lists under their earliest copy. Facets come with the first page.
     """
     query, order = parse(q), sort if q.strip() else "recency"
+    await backend.look_if_nearly_idle()
     page = await backend.index.search(query, filters, order, limit, cursor, facets=not cursor, collapse=collapse)
     hits = []
     for document in page.documents:

@@ -56,7 +56,7 @@ _BODIES = {"application/json": {"schema": Submission.model_json_schema()}, "mult
 @router.post("/v1/videos", status_code=202, openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
 async def add_video(request: Request, response: Response, backend: Use) -> Accepted:
     """Upload a file, or give the address of a file, an HLS playlist or a watch page. One video keeps one ID."""
-    if (backlog := backend.monitor.backlog) > backend.settings.api.max_backlog:
+    if (backlog := backend.backlog) >= backend.settings.api.max_backlog:
         raise HTTPException(429, f"{backlog} videos are waiting already. Send this one later.", {"Retry-After": "30"})
     try:
         if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -122,5 +122,6 @@ async def _accept(
         await archive.newest(video)
         if await archive.is_removed(video_id):  # In the meantime.
             await archive.erase(video_id)
+    backend.accepted_since_look += 1
     log.info("accepted", video_id=video_id)
     return video

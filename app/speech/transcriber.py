@@ -1,8 +1,10 @@
 """Windows of speech to words with times, a batch at once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,9 @@ _PAD_S, _SHORTEST_INPUT_S = 2, 10
 _MAX_TOKENS = 224
 _MAX_PROMPT_TOKENS = 120
 _SHORTEST_SPLIT_S = 4
+_LONGEST_WORD_S = 1.8
+# All that a model makes of a creature's growl or a held note.
+_HUM = re.compile(r"\W*(h*m+|m+h+m*|huh|[aou]+h+|[嗯啊んあ]+|[хм]+)\W*", re.IGNORECASE)
 # Languages that take few tokens a second, so that a loop can be stopped early.
 _TERSE = frozenset(("en", "es", "fr", "de", "it", "pt", "nl"))
 _UNSPACED = frozenset(("zh", "ja", "th", "lo", "my", "yue"))
@@ -112,21 +117,35 @@ class Transcriber:
         tokens = [[token for token in result.sequences_ids[0] if token < tokenizer.eot] for result in results]
         space = tokenizer.encode(" ")  # Alignment needs a token in every row.
         aligned = self._whisper.align(encoded, language, [row or space for row in tokens], [w.samples for w in windows])
-        return [
-            _Draft(
-                Run(language, _words(pieces, window, language)),
-                ran_on=len(row) >= limit - 1 or _repeats(row),
-                doubtful=result.scores[0] < -1 or len(row) < (window.voice > 0.5).sum() / FRAMES_PER_S,
-                is_noise=result.no_speech_prob > 0.6 and result.scores[0] < -1,
+        drafts = []
+        for window, result, row, pieces in zip(windows, results, tokens, aligned, strict=True):
+            words, is_unlikely = _words(pieces, window, language), result.scores[0] < -1
+            drafts.append(
+                _Draft(
+                    Run(language, words),
+                    ran_on=len(row) >= limit - 1 or _repeated_share(row) > 0.4,
+                    doubtful=is_unlikely or not words or _repeated_share(row) > 0.15 or _fits_badly(pieces, window),
+                    is_noise=(is_unlikely and result.no_speech_prob > 0.5)
+                    or all(_HUM.fullmatch(w.text) for w in words),
+                )
             )
-            for window, result, row, pieces in zip(windows, results, tokens, aligned, strict=True)
-        ]
+        return drafts
 
 
-def _repeats(tokens: list[int]) -> bool:
+def _repeated_share(tokens: list[int]) -> float:
     """Four tokens at a time: other scripts spell common letters with the same two or three."""
     runs = [tuple(tokens[at : at + 4]) for at in range(len(tokens) - 3)]
-    return len(runs) > 12 and len(set(runs)) < 0.6 * len(runs)
+    return 1 - len(set(runs)) / len(runs) if len(runs) > 12 else 0
+
+
+def _fits_badly(pieces: Any, window: Window) -> bool:
+    """Speech that was left out stretches one word over it, and words that were made up take no time."""
+    edges = [0, *(round(piece["end"] * FRAMES_PER_S) for piece in pieces), len(window.voice)]
+    voiced_s = max(int((window.voice[start:end] > 0.5).sum()) for start, end in pairwise(edges)) / FRAMES_PER_S
+    instant = "".join(
+        "x" if piece["end"] <= piece["start"] and piece["word"][-1:].isalnum() else " " for piece in pieces
+    )
+    return voiced_s > _LONGEST_WORD_S or "xxx" in instant
 
 
 def _before_the_loop(words: list[Word]) -> list[Word]:

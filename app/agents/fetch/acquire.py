@@ -36,11 +36,11 @@ class Acquirer:
     def __init__(self, web: Web, settings: Settings) -> None:
         self._web = web
         self._config = settings.fetch
-        self._bluesky_api_url = settings.discover.bluesky_api_url
+        self._services = settings.discover
         self._locators = NativePool(Locator, _LOCATORS, _LOCATE_TIMEOUT_S)
 
     async def acquire(self, video: Video, folder: Path, attempt: Attempt) -> Acquired:
-        url = str(video.media_url)
+        url = str(video.media_url).replace("https://www.youtube.com/", f"{self._services.youtube_url}/", 1)
         located = await self._ask_platform(url)
         if located is None:
             if acquired := await self._download(Located([url]), video, folder, is_located=False):
@@ -58,7 +58,7 @@ class Acquirer:
 
     async def _ask_platform(self, url: str) -> Located | None:
         if post := bluesky.POST_URL.fullmatch(url):
-            return await platforms.locate_on_bluesky(self._web, self._bluesky_api_url, post[1], post[2])
+            return await platforms.locate_on_bluesky(self._web, self._services.bluesky_api_url, post[1], post[2])
         if watch := PEERTUBE_WATCH_PATH.match(urlsplit(url).path):
             await self._web.check_robots(url)
             with suppress(HttpStatusError):  # Another kind of site may have addresses of the same shape.

@@ -13,7 +13,6 @@ from app.agents.fetch.download import Downloader, text_kind
 from app.errors import NotYetError, PermanentError, TransientError
 from app.speech.decode import Part
 
-LIVE_WAIT_S = 120
 _MAX_SEGMENTS = 50_000
 _MAX_PARTS = 2000
 _MAX_SEGMENT_BYTES = 256_000_000
@@ -72,7 +71,7 @@ async def download_hls(
     if playlist.is_variant:
         raise PermanentError("bad_playlist", "The HLS playlist leads only to more lists of streams.")
     if not playlist.is_endlist and playlist.playlist_type != "vod":
-        raise NotYetError("live", "It is live. It will be fetched when it has ended.", LIVE_WAIT_S)
+        raise NotYetError("live", "It is live. It will be fetched when it has ended.")
     segments = [segment for segment in playlist.segments if segment.uri]
     if len(segments) > _MAX_SEGMENTS or sum(segment.duration or 0 for segment in segments) > max_duration_s:
         raise PermanentError(

@@ -4,7 +4,6 @@ from urllib.parse import urljoin
 
 from app.adapters.web import bluesky
 from app.adapters.web.client import Web
-from app.agents.fetch.hls import LIVE_WAIT_S
 from app.agents.fetch.watch_page import Located
 from app.errors import NotYetError, PermanentError, TransientError
 from app.models.messages import CaptionTrack
@@ -24,9 +23,7 @@ async def locate_on_peertube(web: Web, page_url: str, uuid: str) -> Located:
         *(f for stream in details.get("streamingPlaylists", ()) for f in stream["files"]),
     ]
     if details.get("isLive") or (not files and details.get("state", {}).get("id") in _PEERTUBE_NOT_READY):
-        raise NotYetError(
-            "live", "It is live or still being prepared. It will be fetched when it is ready.", LIVE_WAIT_S
-        )
+        raise NotYetError("live", "It is live or still being prepared. It will be fetched when it is ready.")
     if details.get("downloadEnabled") is False:
         raise PermanentError("download_disabled", "Its publisher has turned off downloading.")
     if not files:

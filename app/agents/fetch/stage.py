@@ -133,6 +133,8 @@ class Fetcher:
         except NotYetError as error:
             if waited_s > _LONGEST_WAIT_S:
                 raise PermanentError(error.cause, f"{error.detail} That has gone on for two weeks.") from error
+            if error.cause == "live":
+                error.delay_s = config.live_recheck_s
             raise
 
 

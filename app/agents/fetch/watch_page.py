@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urljoin
 
-from app.agents.fetch.hls import LIVE_WAIT_S
 from app.errors import JobError, NotYetError, PermanentError, TransientError
 from app.models.messages import CaptionTrack
 
@@ -13,6 +12,8 @@ _THROTTLED = re.compile(r"try again later|rate.?limit|captcha|not a bot|HTTP Err
 _UPCOMING = re.compile(r"premieres? in|live event will begin|has not (yet )?(started|begun)", re.IGNORECASE)
 _THROTTLE_WAIT_S = 600
 _PROTOCOLS = "[protocol~='^(https?|m3u8(_native)?|http_dash_segments)$']"
+# The language comes first, because sorting by size alone picks a dub.
+CHOICE = {"format": f"ba{_PROTOCOLS}/b{_PROTOCOLS}", "format_sort": ["lang", "abr:64", "+res"]}
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,7 @@ class Locator:
             "proxy": proxy,
             "http_headers": {"User-Agent": user_agent},
             "socket_timeout": timeout_s,
-            "format": f"ba{_PROTOCOLS}/b{_PROTOCOLS}",
-            # The language comes first, because sorting by size alone picks a dub.
-            "format_sort": ["lang", "abr:64", "+res"],
+            **CHOICE,
             "noplaylist": True,
             "playlist_items": "1",
             "ignore_no_formats_error": True,
@@ -75,7 +74,7 @@ class _Warnings:
 
 def located_by(info: dict[str, Any], cookies: str | None = None, warning: str = "") -> Located:
     if info.get("live_status") in ("is_live", "is_upcoming", "post_live"):
-        raise NotYetError("live", "It is live or yet to start. It will be fetched when it has ended.", LIVE_WAIT_S)
+        raise NotYetError("live", "It is live or yet to start. It will be fetched when it has ended.")
     if not info.get("url"):
         raise failure_of(warning or "It offers no format that can be downloaded.")
     fragments = [
@@ -104,7 +103,7 @@ def failure_of(message: str) -> JobError:
     if _THROTTLED.search(message):
         return NotYetError("rate_limited", "The site is limiting downloads from this address.", _THROTTLE_WAIT_S)
     if _UPCOMING.search(message):
-        return NotYetError("live", "It is yet to start. It will be fetched when it has ended.", LIVE_WAIT_S)
+        return NotYetError("live", "It is yet to start. It will be fetched when it has ended.")
     if "Unsupported URL" in message:
         return PermanentError("not_media", "It is a web page with no video that can be found on it.")
     if re.search(r"HTTP Error 5|TransportError|ProxyError|timed out", message):

@@ -1,0 +1,166 @@
+"""The gate's and transcription's stage code beside faster-whisper: CPU seconds and word error rate.
+
+python -m benchmarks.speech CORPUS [--models base small] [--half report]
+
+Both sides use the same converted model, int8, one thread and word times, and run at the same time on separate cores.
+Ours includes the gate, voice detection, fingerprints and the object store. Loading models is left out on both sides.
+"""
+
+import argparse
+import asyncio
+import hashlib
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import asynccontextmanager
+from multiprocessing import get_context
+from pathlib import Path
+
+import psutil
+
+from app.adapters.objects import Objects
+from app.agents.detect_language.stage import open_gate
+from app.agents.transcribe.stage import open_transcription
+from app.models import clock
+from app.models.ids import digest
+from app.models.messages import Fetched, Media, SpeechFound, Video, Work
+from app.models.subtitles import text_of
+from app.runtime.archive import Archive, audio_key
+from app.runtime.codec import Codec
+from app.runtime.logs import configure_logs
+from app.runtime.services import Services
+from app.runtime.stage import Attempt
+from app.settings import load_settings
+from app.speech import models, pcm
+from app.topology import Names
+from benchmarks import corpus
+
+
+def theirs(model, way, clips):
+    """Runs in a process of its own. Returns CPU seconds, and each clip's text or language."""
+    from faster_whisper import BatchedInferencePipeline, WhisperModel
+
+    folder = models.get_model(model, load_settings().cache_dir).folder
+    whisper = WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=1)
+    ways = {
+        "defaults": lambda audio: whisper.transcribe(audio, word_timestamps=True)[0],
+        "batched": lambda audio: BatchedInferencePipeline(whisper).transcribe(audio, beam_size=1, word_timestamps=True)[
+            0
+        ],
+    }
+    started = time.process_time()
+    if way == "language":
+        results = [whisper.detect_language(clip.samples)[0] for clip in clips]
+    else:
+        results = ["".join(segment.text for segment in ways[way](clip.samples)) for clip in clips]
+    return time.process_time() - started, results
+
+
+def our_cpu_s():
+    own = psutil.Process()
+    children = [child for child in own.children() if "app.runtime.native" in child.cmdline()]
+    return sum(sum(process.cpu_times()[:2]) for process in (own, *children))
+
+
+async def stored(services, clip):
+    audio = pcm.to_bytes(clip.samples)
+    sha256, now = hashlib.sha256(audio).hexdigest(), clock.now()
+    video = Video(id=digest(sha256, now), title=clip.name, source_kind="upload", accepted_at=now, updated_at=now)
+    await services.archive.objects.put(audio_key(video.id), audio)
+    work = Work(version=video.id, finished_at=now, wall_s=0, compute_s=0)  # Its own version, so that nothing is reused.
+    facts = {"content_type": "audio/wav", "duration_s": clip.seconds, "audio": "decoded", "size_bytes": len(audio)}
+    return Fetched(video=video, media=Media(sha256=sha256, work=work, **facts))
+
+
+@asynccontextmanager
+async def our_stages(model):
+    """Gives a function from clips to CPU seconds and each clip's last message."""
+    with tempfile.TemporaryDirectory() as folder:
+        settings = load_settings(data_dir=folder, transcribe={"model": model, "workers": 1, "device": "cpu"})
+        objects = Objects(settings, create=True)
+        services = Services(settings, Names(""), None, codec := Codec(objects), Archive(objects, codec))
+        async with open_gate(services) as gate, open_transcription(services) as transcribe:
+            slots = asyncio.Semaphore(settings.transcribe.concurrency)
+
+            async def through(handle, message):
+                async with slots:
+                    return (await handle(message, Attempt(lambda: asyncio.sleep(0))))[0]
+
+            async def run(clips, *, gate_only=False):
+                fetched = [await stored(services, clip) for clip in clips]
+                started = our_cpu_s()
+                messages = await asyncio.gather(*(through(gate, message) for message in fetched))
+                passed = {at: one for at, one in enumerate(messages) if isinstance(one, SpeechFound) and not gate_only}
+                heard = await asyncio.gather(*(through(transcribe, message) for message in passed.values()))
+                for at, message in zip(passed, heard, strict=True):
+                    messages[at] = message
+                return our_cpu_s() - started, messages
+
+            yield run
+
+
+def texts(messages):
+    return [text_of(message.transcript.words) for message in messages]
+
+
+async def compare(model, sets, run, others):
+    loop, ways = asyncio.get_running_loop(), {"short": ["defaults"], "joined": ["defaults", "batched"]}
+    ways["over music"] = ways["joined"]
+    pending = {
+        name: {way: loop.run_in_executor(others, theirs, model, way, clips) for way in ways[name]} if others else {}
+        for name, clips in sets.items()
+    }
+    ours = {name: await run(clips) for name, clips in sets.items()}
+    for name, clips in sets.items():
+        minutes, (our_s, messages) = sum(clip.seconds for clip in clips) / 60, ours[name]
+        print(f"{model}, {name} ({len(clips)} clips, {minutes:.1f} min): CPU s an audio minute, WER %")
+        print(f"  saidwhen  {our_s / minutes:6.2f} {corpus.word_error_rate(clips, texts(messages)):5.1f}", flush=True)
+        for way, future in pending[name].items():
+            cpu_s, said = await future
+            print(
+                f"  {way:9} {cpu_s / minutes:6.2f} {corpus.word_error_rate(clips, said):5.1f}  {cpu_s / our_s:.2f}x ours",
+                flush=True,
+            )
+
+
+async def check_gate(everything, run, others):
+    spoken = [clip for clip in everything if clip.language not in ("none", "sung")]
+    baseline = others and asyncio.get_running_loop().run_in_executor(others, theirs, "base", "language", spoken)
+    for name, clips in (("clean", spoken), ("over music", corpus.over_music(spoken, everything))):
+        cpu_s, messages = await run(clips, gate_only=True)
+        right = sum(message.verdict.language == clip.language for message, clip in zip(messages, clips, strict=True))
+        print(f"gate, {name}: {1000 * cpu_s / len(clips):.0f} ms a clip, {right} of {len(clips)} right")
+    if baseline:
+        cpu_s, languages = await baseline
+        right = sum(language == clip.language for language, clip in zip(languages, spoken, strict=True))
+        print(
+            f"base's 30 s detection, clean: {1000 * cpu_s / len(spoken):.0f} ms a clip, {right} of {len(spoken)} right"
+        )
+
+
+async def main(options):
+    configure_logs("warning")
+    everything = corpus.load(options.corpus)
+    half = corpus.half(everything, options.half)
+    long = corpus.joined(half)[: options.most]
+    short = [clip for clip in half if clip.seconds < 15][: options.most]
+    sets = {"short": short, "joined": long, "over music": corpus.over_music(long, everything)}
+    with ProcessPoolExecutor(options.their_processes or 1, get_context("spawn")) as pool:
+        others = pool if options.their_processes else None
+        for model in options.models:
+            async with our_stages(model) as run:
+                await compare(model, sets, run, others)
+                _, messages = await run(silent := [clip for clip in everything if clip.language == "none"])
+                print(f"{model}: {sum(map(bool, texts(messages)))} of {len(silent)} clips without speech got words")
+                if model == options.models[0]:
+                    await check_gate(everything, run, others)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--models", nargs="+", default=["base", "small"])
+    parser.add_argument("--half", choices=("tune", "report"), default="report")
+    parser.add_argument("--most", type=int, help="clips in each set")
+    parser.add_argument("--their-processes", type=int, default=1, help="0 leaves faster-whisper out")
+    asyncio.run(main(parser.parse_args()))

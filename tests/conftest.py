@@ -1,0 +1,34 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.pipeline import Pipeline
+from tests.support.servers import running_servers
+from tests.support.site import Site
+
+settings.register_profile("repeatable", deadline=None, derandomize=True, database=None)
+settings.load_profile("repeatable")
+
+
+def pytest_collection_modifyitems(items):
+    """Ruff bans the mocking libraries, but cannot see a fixture."""
+    if patching := [item.nodeid for item in items if "monkeypatch" in getattr(item, "fixturenames", ())]:
+        raise pytest.UsageError(f"Use the real thing, not monkeypatch: {', '.join(patching)}")
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with running_servers() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def pipeline(servers):
+    """Every stage and the API, shared by the tests that do it no harm."""
+    with Pipeline(servers) as shared:
+        yield shared.start()
+
+
+@pytest.fixture
+def site():
+    with Site() as serving:
+        yield serving

@@ -1,0 +1,91 @@
+"""On real OpenSearch, any order and repetition of a video's messages gives one document."""
+
+import asyncio
+import secrets
+from datetime import timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from app.adapters.opensearch import connect
+from app.models.messages import Discovered, Fetched, JobEvent, Removal, SpeechFound
+from app.search.parts import parts_of
+from app.search.writer import IndexWriter
+from tests.support import messages
+from tests.support.messages import START
+from tests.support.pipeline import Pipeline
+
+
+@pytest.fixture(scope="module")
+def index(servers):
+    with Pipeline(servers) as pipeline, asyncio.Runner() as runner:
+        client = connect(pipeline.settings.opensearch)
+        yield runner, client, pipeline.names.index
+        runner.run(client.close())
+
+
+@st.composite
+def message(draw):
+    """Times come from a few values, so that different contents also tie."""
+    moment = st.integers(0, 3).map(lambda seconds: START + timedelta(seconds=seconds))
+    fields = {"description": draw(st.sampled_from(["", "About"])), "updated_at": draw(moment)}
+    video = messages.video("one", draw(st.sampled_from(["First", "Edited"])), **fields)
+    heard = messages.transcribed(video, draw(st.sampled_from(["", "old words", "better words here"])), at=draw(moment))
+    event = JobEvent(
+        video_id=video.id,
+        video_updated_at=video.updated_at,
+        state=draw(st.sampled_from(["queued", "retrying", "failed"])),
+        stage=draw(st.sampled_from(["fetch", "transcribe", "index"])),
+        redrives=draw(st.integers(0, 1)),
+        reason=draw(st.sampled_from([None, "Why"])),
+        at=draw(moment),
+    )
+    fetched = Fetched(video=video, media=messages.media(draw(st.sampled_from([None, 5.5])), draw(moment)))
+    found = SpeechFound(video=video, media=fetched.media, verdict=heard.verdict)
+    return draw(st.sampled_from([Discovered(video=video), fetched, found, heard, messages.enriched(heard), event]))
+
+
+def document_from(index, batches):
+    runner, client, alias = index
+    name = secrets.token_hex(10)
+
+    async def write():
+        writer = IndexWriter(client, alias)
+        for batch in batches:
+            await asyncio.gather(
+                *(
+                    writer.write(name, parts_of(one, getattr(one, "transcript", None) and one.transcript.words))
+                    for one in batch
+                )
+            )
+        return (await client.get(index=alias, id=name))["_source"]
+
+    return runner.run(write())
+
+
+@settings(max_examples=60)
+@given(st.lists(message(), min_size=1, max_size=6), st.sampled_from([False, False, False, True]), st.data())
+def test_any_order_repetition_and_batching_gives_the_same_document(index, sent, is_removed, data):
+    video_id = messages.video("one").id
+    sent = sent + [Removal(video_id=video_id, reason="user", removed_at=START)] * is_removed
+    shuffled = data.draw(st.permutations(sent + data.draw(st.lists(st.sampled_from(sent), max_size=4))))
+    size = data.draw(st.integers(1, 3))
+
+    in_order = document_from(index, [[one] for one in sent])
+
+    assert document_from(index, [shuffled[at : at + size] for at in range(0, len(shuffled), size)]) == in_order
+    assert (in_order == {"id": video_id, "state": "removed"}) == is_removed
+    assert None not in in_order.values()
+
+
+def test_the_later_title_and_transcript_win_whichever_arrives_last(index):
+    later = START + timedelta(days=400)
+    old = messages.enriched(messages.transcribed(messages.video("one", "Draft", description="Gone"), "old words"))
+    edit = Discovered(video=messages.video("one", "Final", updated_at=later))
+    better = messages.transcribed(old.video, "better words", at=later)
+
+    document = document_from(index, [[edit], [better], [old]])
+
+    assert (document["title"], document["said_terms"], document["state"]) == ("Final", "better words", "done")
+    assert "description" not in document

@@ -1,0 +1,54 @@
+"""Messages as the stages write them, for tests that start in the middle of the pipeline."""
+
+from app.models import clock
+from app.models.ids import digest
+from app.models.messages import Enriched, Media, Transcribed, Transcript, Verdict, Video, Word, Work
+from app.models.revisions import revision_of
+
+START = clock.from_ms(1_780_000_000_000)
+
+
+def video(name, title=None, at=START, **fields):
+    return Video(
+        **{
+            "id": digest(name),
+            "title": title or str(name),
+            "source_kind": "upload",
+            "accepted_at": at,
+            "updated_at": at,
+        }
+        | fields
+    )
+
+
+def work(at=START, version="test"):
+    return Work(version=version, finished_at=at, wall_s=1, compute_s=1)
+
+
+def media(duration_s=30.0, at=START, version="test"):
+    return Media(
+        sha256="0" * 64,
+        size_bytes=1,
+        content_type="video/mp4",
+        duration_s=duration_s,
+        audio="decoded",
+        work=work(at, version),
+    )
+
+
+def words(text):
+    """One every half second. A | parts words that have no space between them."""
+    texts = [(" " if not place else "") + piece for word in text.split() for place, piece in enumerate(word.split("|"))]
+    return [Word(text=text, start_ms=500 * n, end_ms=500 * n + 400, confidence=0.9) for n, text in enumerate(texts)]
+
+
+def transcribed(of, text, language="en", at=START, **more):
+    spoken = words(text)
+    transcript = Transcript(outcome="speech", languages=[language], words=spoken, work=work(at), **more)
+    verdict = Verdict(language=language, confidence=1, work=work())
+    return Transcribed(video=of, media=media(len(spoken) / 2), verdict=verdict, transcript=transcript)
+
+
+def enriched(message):
+    revision = revision_of(message.video, message.media, message.verdict, message.transcript)
+    return Enriched(id=message.video.id, revision=revision, language=message.transcript.languages[0], **dict(message))

@@ -1,0 +1,219 @@
+"""Real worker processes and the real API, under a prefix of their own on shared servers."""
+
+import asyncio
+import json
+import logging
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+from app.adapters.cluster import Cluster, Follower
+from app.local.ports import free_port
+from app.local.process import Process, stop_all
+from app.operations.setup import set_up
+from app.runtime.services import open_services
+from app.settings import load_settings
+from app.topology import STAGES, TOPIC_OF, Names
+from tests.support.waiting import eventually
+
+ROOT = Path(__file__).parents[2]
+QUICK = {
+    "kafka": {"partitions": 2, "session_timeout_s": 6},
+    "opensearch": {"shards": 1, "refresh_interval_ms": 100},
+    "worker": {"backoff_s": 0.2, "drain_s": 5},
+    "breaker": {"probe_interval_s": 0.3},
+    "discover": {"interval_s": 0.5},
+    "fetch": {"allow_hosts": "127.0.0.1", "decoders": 1, "per_host_requests_per_s": 1000},
+    "transcribe": {"model": "base", "workers": 1, "device": "cpu"},
+}
+logging.getLogger("librdkafka").setLevel(logging.CRITICAL)
+
+
+def as_environment(values, prefix="SAIDWHEN_"):
+    flat = {}
+    for name, value in values.items():
+        flat |= as_environment(value, f"{prefix}{name}__") if isinstance(value, dict) else {prefix + name: str(value)}
+    return {name.upper(): value for name, value in flat.items()}
+
+
+class Pipeline:
+    def __init__(self, servers, *, quick=True, **sections):
+        self._folder = tempfile.TemporaryDirectory(prefix="saidwhen-test-")
+        self.folder, self.servers = Path(self._folder.name), servers
+        self.url = f"http://127.0.0.1:{(port := free_port())}"
+        values = defaultdict(dict, kafka={"bootstrap_servers": servers.kafka}, opensearch={"url": servers.opensearch})
+        for layer in ({"api": {"port": port, "public_url": self.url}}, QUICK if quick else {}, sections):
+            for section, changes in layer.items():
+                values[section] = values[section] | changes
+        self.values = {**values, "prefix": f"t{secrets.token_hex(3)}.", "data_dir": self.folder}
+        self.settings = load_settings(**self.values)
+        self.names = Names(self.settings.prefix)
+        self.objects = self.folder / "objects"
+        self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=120)
+        self.workers = defaultdict(list)
+        self._started = 0
+
+    def __enter__(self):
+        asyncio.run(set_up(self.settings))
+        self.cluster = Cluster(self.settings.kafka)
+        return self
+
+    def __exit__(self, *_):
+        stop_all([process for group in self.workers.values() for process in group], 0)
+        self.http.close()
+        del self.cluster
+        self._folder.cleanup()
+
+    def spawn(self, stage, *, command=None, **sections):
+        port, self._started = free_port(), self._started + 1
+        env = as_environment(self.values) | as_environment(sections) | {"SAIDWHEN_WORKER__PORT": str(port)}
+        command = command or ["-m", "app", "run", stage]
+        process = Process(
+            f"{stage}-{self._started}", [sys.executable, *command], self.folder / "logs", env, {"cwd": ROOT}
+        )
+        process.url = self.url if stage == "api" else f"http://127.0.0.1:{port}"
+        process.start()
+        self.workers[stage].append(process)
+        return process
+
+    def start(self, *stages, **sections):
+        self.ready(*[self.spawn(stage, **sections) for stage in stages or (*STAGES, "api")])
+        return self
+
+    def ready(self, *processes):
+        for process in processes:
+            self.eventually(lambda url=process.url: self.http.get(f"{url}/readyz").is_success, 600)
+
+    def stop(self, stage):
+        stop_all(self.workers.pop(stage), 30)
+
+    def restart(self, stage, **sections):
+        self.stop(stage)
+        self.start(stage, **sections)
+
+    def eventually(self, condition, timeout_s=90):
+        return eventually(condition, timeout_s, self._last_words)
+
+    def _last_words(self):
+        logs = sorted((self.folder / "logs").glob("*.log"))
+        return "\n".join(f"--- {log.name}\n" + "\n".join(log.read_text().splitlines()[-6:])[-3000:] for log in logs)
+
+    def events(self, stage, event=None):
+        """What every worker of a stage, dead or alive, has logged."""
+        lines = (
+            line for log in (self.folder / "logs").glob(f"{stage}-*.log") for line in log.read_text().split("\n")[:-1]
+        )
+        records = (json.loads(line) for line in lines if line.startswith("{"))
+        return [record for record in records if event in (None, record["event"])]
+
+    def hearings(self, video_id=None):
+        return [event for event in self.events("transcribe", "hearing") if video_id in (None, event["video_id"])]
+
+    def metric(self, stage, name, **labels):
+        texts = (self.http.get(f"{process.url}/metrics").text for process in self.workers[stage])
+        samples = (s for text in texts for family in text_string_to_metric_families(text) for s in family.samples)
+        return sum(
+            sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()
+        )
+
+    def get(self, path, **params):
+        return self.http.get(path, params=params).raise_for_status().json()
+
+    def post(self, path, **body):
+        response = self.http.post(path, json=body)
+        assert response.is_success, response.text
+        return response.json()
+
+    def upload(self, media, name="clip.mp4", **fields):
+        response = self.http.post("/v1/videos", files={"file": (name, media)}, data=fields)
+        assert response.status_code == 202, response.text
+        return response.json()["id"]
+
+    def submit(self, url, **fields):
+        return self.post("/v1/videos", url=url, **fields)["id"]
+
+    def watch(self, url):
+        return self.post("/v1/sources", url=url)["id"]
+
+    def source(self, source_id):
+        return next(source for source in self.get("/v1/sources")["sources"] if source["id"] == source_id)
+
+    def after_more_polls(self, source_id, count=2):
+        for _ in range(count):
+            last = self.source(source_id)["last_success_at"]
+            self.eventually(lambda last=last: self.source(source_id)["last_success_at"] != last)
+        return self.source(source_id)
+
+    def video(self, video_id):
+        return self.get(f"/v1/videos/{video_id}")
+
+    def finished(self, video_id, timeout_s=120):
+        ended = ("done", "failed", "removed")
+        return self.eventually(lambda: (video := self.video(video_id))["state"] in ended and video, timeout_s)
+
+    def transcript(self, video_id):
+        assert (video := self.finished(video_id))["state"] == "done", video
+        return self.get(f"/v1/videos/{video_id}/transcript")
+
+    def hits(self, q="", **params):
+        return self.get("/v1/search", q=q, **{"limit": 100, **params})["hits"]
+
+    def found(self, q="", **params):
+        return [hit["id"] for hit in self.hits(q, **params)]
+
+    def stages(self):
+        return self.get("/v1/status")["stages"]
+
+    def idle(self, timeout_s=120):
+        self.eventually(lambda: not any(stage["lag"] for stage in self.stages().values()), timeout_s)
+
+    def dead_letters(self, **params):
+        return self.get("/v1/dead-letters", **params)["letters"]
+
+    def documents(self):
+        index = f"{self.settings.opensearch.url}/{self.names.index}"
+        self.http.post(f"{index}/_refresh").raise_for_status()
+        return {hit["_id"]: hit["_source"] for hit in self.get(f"{index}/_search", size=10000)["hits"]["hits"]}
+
+    def cli(self, *arguments, check=True, **env):
+        """The command, told nothing but the API's address."""
+        command = [sys.executable, "-m", "app", *map(str, arguments)]
+        done = subprocess.run(
+            command, env=os.environ | {"SAIDWHEN_URL": self.url} | env, capture_output=True, text=True
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def with_services(self, action):
+        async def run():
+            async with open_services(self.settings) as services:
+                return await action(services)
+
+        return asyncio.run(run())
+
+    def publish(self, *messages):
+        async def in_batches(services):
+            for start in range(0, len(messages), 5000):
+                await services.publish_all(list(messages[start : start + 5000]))
+
+        self.with_services(in_batches)
+
+    def records(self, topic):
+        return list(Follower(self.cluster, [topic]).news())
+
+    def messages(self, kind, key=None):
+        """Every record on the topic of `kind`, in order for each key. A tombstone is None."""
+        records = [r for r in self.records(self.names.topic(TOPIC_OF[kind])) if key is None or r.key == key.encode()]
+
+        async def decoded(services):
+            return [record.value and await services.codec.decode(kind, record.value) for record in records]
+
+        return self.with_services(decoded)

@@ -1,0 +1,52 @@
+import pytest
+from yt_dlp import YoutubeDL
+
+from app.agents.fetch.watch_page import CHOICE, failure_of, located_by
+from app.errors import NotYetError, PermanentError, TransientError
+
+
+def test_the_small_original_track_is_chosen_over_a_smaller_dub_and_over_video():
+    def track(name, abr, **more):
+        return {
+            "format_id": name,
+            "url": f"http://127.0.0.1:1/{name}",
+            "ext": "webm",
+            "vcodec": "none",
+            "acodec": "opus",
+            "abr": abr,
+            **more,
+        }
+
+    formats = [
+        track("dub", 32, language_preference=-1),
+        track("small", 50, language_preference=10),
+        track("large", 160, language_preference=10),
+        track("video", 128, vcodec="vp9", height=144),
+        track("rtmp", 60, language_preference=10, url="rtmp://127.0.0.1:1/a"),
+    ]
+    with YoutubeDL(CHOICE | {"quiet": True}) as chooser:
+        info = chooser.process_ie_result(
+            {"id": "a", "title": "A", "extractor": "x", "extractor_key": "X", "formats": formats}, download=False
+        )
+
+    assert located_by(info).urls == ["http://127.0.0.1:1/small"]
+
+
+@pytest.mark.parametrize("status", ["is_live", "is_upcoming", "post_live"])
+def test_live_and_upcoming_items_wait(status):
+    with pytest.raises(NotYetError):
+        located_by({"live_status": status, "url": "http://127.0.0.1:1/countdown"})
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ("This content isn't available, try again later.", NotYetError),
+        ("Sign in to confirm you’re not a bot.", NotYetError),
+        ("Premieres in 3 hours", NotYetError),
+        ("Unable to download webpage: HTTP Error 502: Bad Gateway", TransientError),
+        ("Private video. Sign in if you've been granted access", PermanentError),
+    ],
+)
+def test_a_sites_refusal_is_sorted_by_what_to_do_next(message, kind):
+    assert type(failure_of(f"ERROR: [youtube] abc: {message}")) is kind
