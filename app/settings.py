@@ -61,6 +61,7 @@ class OpenSearch(Section):
     username: str
     password: SecretStr
     ca_file: str
+    aws_region: str
     shards: NonNegativeInt
     replicas: NonNegativeInt
     refresh_interval_ms: PositiveInt
@@ -160,6 +161,16 @@ class Transcribe(StageLimits):
     vocabulary: Names
 
 
+class Alert(StageLimits):
+    patience_s: PositiveFloat
+
+
+class Registry(Section):
+    url: str
+    username: str
+    password: SecretStr
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SAIDWHEN_", env_nested_delimiter="__", frozen=True, extra="forbid")
 
@@ -181,6 +192,8 @@ class Settings(BaseSettings):
     transcribe: Transcribe
     enrich: StageLimits
     index: StageLimits
+    alert: Alert
+    registry: Registry
 
     @field_validator("data_dir", "cache_dir", mode="before")
     @classmethod

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+from app.models.ids import digest
 from app.models.messages import (
+    Alert,
     Coverage,
     Cursor,
     Discovered,
     Enriched,
     Fetched,
     JobEvent,
+    Match,
     Push,
     Record,
     Removal,
@@ -45,10 +48,12 @@ TRANSCRIBED = Topic("videos.transcribed", Transcribed, "Videos with their words.
 ENRICHED = Topic("videos.enriched", Enriched, "The finished record of each video.")
 EVENTS = Topic("videos.events", JobEvent, "Retries, failures and redrives.")
 REMOVED = Topic("videos.removed", Removal, "Videos erased for good.")
+ALERTS = Topic("alerts", Alert, "Saved searches, by alert ID.", single_partition=True)
+MATCHES = Topic("alerts.matches", Match, "Matches to post to webhooks.", compacted=False)
 RESOLUTIONS = Topic("dead-letters.closed", Resolution, "Which dead letters are dealt with.", single_partition=True)
 
 VIDEO_TOPICS = (DISCOVERED, FETCHED, SPEECH, TRANSCRIBED, ENRICHED, EVENTS)
-TOPICS = (SOURCES, PUSHES, COVERAGE, CURSORS, SEEN, *VIDEO_TOPICS, REMOVED, RESOLUTIONS)
+TOPICS = (SOURCES, PUSHES, COVERAGE, CURSORS, SEEN, *VIDEO_TOPICS, REMOVED, ALERTS, MATCHES, RESOLUTIONS)
 TOPIC_OF = {topic.carries: topic for topic in TOPICS}
 
 STAGE_INPUTS: dict[str, tuple[Topic, ...]] = {
@@ -58,6 +63,7 @@ STAGE_INPUTS: dict[str, tuple[Topic, ...]] = {
     "transcribe": (SPEECH,),
     "enrich": (TRANSCRIBED,),
     "index": (*VIDEO_TOPICS, REMOVED),
+    "alert": (ENRICHED, MATCHES),
 }
 STAGES = tuple(STAGE_INPUTS)
 # The stages that a video passes through, in order, before it is done.
@@ -70,7 +76,9 @@ def key_of(message: Record) -> str:
             return message.video_id
         case Push():
             return message.source_id
-        case Source():
+        case Match():  # A key of its own, so that one failing webhook holds up no other.
+            return digest(message.alert_id, message.video_id)
+        case Source() | Alert():
             return message.id
         case Discovered() | Fetched() | SpeechFound() | Transcribed() | Enriched():
             return message.video.id

@@ -117,8 +117,9 @@ async def compare(model, sets, run, others):
         print(f"  saidwhen  {our_s / minutes:6.2f} {corpus.word_error_rate(clips, texts(messages)):5.1f}", flush=True)
         for way, future in pending[name].items():
             cpu_s, said = await future
+            wrong = corpus.word_error_rate(clips, said)
             print(
-                f"  {way:9} {cpu_s / minutes:6.2f} {corpus.word_error_rate(clips, said):5.1f}  {cpu_s / our_s:.2f}x ours",
+                f"  {way:9} {cpu_s / minutes:6.2f} {wrong:5.1f}  {cpu_s / our_s:.2f}x ours",
                 flush=True,
             )
 

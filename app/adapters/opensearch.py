@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from opensearchpy import AsyncOpenSearch, TransportError
+from opensearchpy import AsyncHttpConnection, AsyncOpenSearch, AWSV4SignerAsyncAuth, TransportError
 
 from app.errors import DependencyDownError, UserError
 from app.settings import OpenSearch
@@ -14,14 +15,24 @@ OPENSEARCH = "opensearch"
 def connect(settings: OpenSearch) -> AsyncOpenSearch:
     if not settings.url:
         raise UserError("No OpenSearch is named. Set SAIDWHEN_OPENSEARCH__URL, or let `saidwhen up` run one.")
+    login: Any = (settings.username, settings.password.get_secret_value()) if settings.username else None
     return AsyncOpenSearch(
         [url.strip() for url in settings.url.split(",")],
-        http_auth=(settings.username, settings.password.get_secret_value()) if settings.username else None,
+        connection_class=AsyncHttpConnection,
+        http_auth=_aws_signer(settings.aws_region) if settings.aws_region else login,
         ca_certs=settings.ca_file or None,
         timeout=30,
         max_retries=1,
         maxsize=32,
     )
+
+
+def _aws_signer(region: str) -> AWSV4SignerAsyncAuth:
+    from botocore.session import get_session
+
+    if (credentials := get_session().get_credentials()) is None:
+        raise UserError("opensearch.aws_region is set, but no AWS credentials were found.")
+    return AWSV4SignerAsyncAuth(credentials, region)
 
 
 def is_outage(status: object, kind: str) -> bool:

@@ -1,9 +1,11 @@
 """Who may ask for what, how often and how much, decided before any body is read."""
 
+import base64
 import hashlib
 import math
 import re
 import time
+from contextlib import suppress
 from enum import IntEnum
 from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
@@ -58,7 +60,7 @@ def refuse_unprotected(config: settings.Api) -> None:
 def _needed_role(method: str, path: str) -> Role:
     if _OPERATORS.fullmatch(path):
         return Role.ADMIN
-    if method in ("GET", "HEAD"):
+    if method in ("GET", "HEAD") or path.startswith("/registry/"):
         return Role.READ
     return (
         Role.ADMIN if path == "/v1/coverage" or (method == "DELETE" and path.startswith("/v1/videos")) else Role.WRITE
@@ -147,4 +149,7 @@ def _presented_key(request: Request) -> str:
     scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return credentials.strip()
+    if scheme.lower() == "basic":  # All that most registry clients can send. The key is the password.
+        with suppress(ValueError):
+            return base64.b64decode(credentials).decode().partition(":")[2]
     return request.headers.get("x-api-key") or unquote(request.cookies.get(KEY_COOKIE, ""))

@@ -15,7 +15,7 @@ from app.adapters.opensearch import connect
 from app.adapters.scratch import Scratch
 from app.errors import DependencyDownError
 from app.models import clock
-from app.models.messages import Cursor, Source
+from app.models.messages import Alert, Cursor, Source
 from app.operations.coverage import LiveCoverage
 from app.operations.dead_letters import DeadLetters
 from app.operations.monitor import Monitor
@@ -54,6 +54,7 @@ class Backend:
         self.coverage = LiveCoverage(services, cluster)
         self.sources = View(services, cluster, Source)
         self.cursors = View(services, cluster, Cursor)
+        self.alerts = View(services, cluster, Alert)
         self.websub = WebSub(services)
         self.reindexing = asyncio.Lock()
         self.closing_letters = asyncio.Lock()

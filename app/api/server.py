@@ -6,9 +6,23 @@ from importlib.metadata import version
 
 import uvicorn
 from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
 from prometheus_client import start_http_server
 
-from app.api import export, media, operations, probes, search, sources, submissions, videos, websub
+from app.api import (
+    alerts,
+    export,
+    media,
+    operations,
+    page,
+    probes,
+    registry,
+    search,
+    sources,
+    submissions,
+    videos,
+    websub,
+)
 from app.api.access import Access, refuse_unprotected
 from app.api.backend import OpenIdentifier, open_backend
 from app.api.problems import answer_errors_as_problems
@@ -17,9 +31,23 @@ from app.settings import Settings
 
 
 def create_api(settings: Settings) -> FastAPI:
-    api = FastAPI(title="saidwhen", version=version("saidwhen"), redoc_url=None)
-    for module in (search, export, submissions, videos, media, sources, websub, operations, probes):
+    api = FastAPI(title="saidwhen", version=version("saidwhen"), docs_url=None, redoc_url=None)
+    for module in (
+        search,
+        export,
+        submissions,
+        videos,
+        media,
+        alerts,
+        sources,
+        websub,
+        operations,
+        registry,
+        probes,
+        page,
+    ):
         api.include_router(module.router)
+    api.mount("/page", StaticFiles(directory=page.FOLDER))
     answer_errors_as_problems(api)
     api.add_middleware(Access, config=settings.api)
     return api

@@ -109,7 +109,7 @@ async def _accept(
             "force_transcription": wishes.force_transcription,
         }
         video = video.model_copy(update={name: value for name, value in changes.items() if value is not None})
-        if known and (video != known or await archive.marked(video_id, "failed") >= clock.to_ms(known.updated_at)):
+        if known and (video != known or await archive.has_failed(known)):
             video = video.model_copy(update={"updated_at": clock.after(known.updated_at), "backfill": False})
         try:
             if media is not None:

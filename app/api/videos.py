@@ -98,8 +98,8 @@ async def status_of(backend: Backend, video_id: str) -> VideoStatus:
         return VideoStatus(id=video_id, state="queued", stage="fetch", title=submitted.title, reason=reason)
     if status is None or document is None:
         raise outage or _not_found(video_id)
-    if submitted and (updated_ms := to_ms(submitted.updated_at)) > document.get("job_for", 0):
-        has_failed = status.state == "done" and await archive.marked(video_id, "failed") >= updated_ms
+    if submitted and to_ms(submitted.updated_at) > document.get("job_for", 0):
+        has_failed = status.state == "done" and await archive.has_failed(submitted)
         if status.state in ("done", "failed") and not has_failed:
             return status.model_copy(
                 update={"state": "queued", "stage": "fetch", "reason": None, "cause": None, "attempt": 0}

@@ -7,7 +7,7 @@ from typing import Any
 
 from cyclopts import App, Parameter
 
-from app.cli import dead_letters, operate, search, serve, sources, videos
+from app.cli import alerts, dead_letters, operate, search, serve, sources, videos
 from app.cli.output import errors
 from app.errors import JobError, UserError
 
@@ -18,8 +18,8 @@ cli = App(
     default_parameter=Parameter(negative=()),
 )
 _COMMANDS: list[Any] = [
-    *(videos.add, videos.remove, search.search, search.export, sources.commands, sources.coverage),
-    *(serve.up, serve.run, serve.setup),
+    *(videos.add, videos.remove, search.search, search.export, alerts.commands, sources.commands, sources.coverage),
+    *(serve.up, serve.run, serve.setup, serve.models),
     *(operate.status, operate.doctor, operate.replay, operate.reindex, dead_letters.commands),
 ]
 for _command in _COMMANDS:

@@ -38,7 +38,7 @@ class Narrow:
 
 
 @contextmanager
-def _pointing_at(query: str) -> Iterator[None]:
+def pointing_at(query: str) -> Iterator[None]:
     try:
         yield
     except ApiError as error:
@@ -47,7 +47,7 @@ def _pointing_at(query: str) -> Iterator[None]:
         raise UserError(f"{error}\n  {query}\n  {' ' * error.problem['position']}^") from error
 
 
-def _query(words: tuple[str, ...]) -> str:
+def joined_query(words: tuple[str, ...]) -> str:
     if unknown := [word for word in words if word.startswith("--")]:
         raise UserError(f"There is no option {unknown[0]}.")
     return " ".join(words)
@@ -70,8 +70,8 @@ def search(
     cursor
         From the end of an earlier page.
     """
-    params = {"q": _query(query), "limit": limit, "sort": sort, "cursor": cursor, **asdict(narrow or Narrow())}
-    with _pointing_at(_query(query)):
+    params = {"q": joined_query(query), "limit": limit, "sort": sort, "cursor": cursor, **asdict(narrow or Narrow())}
+    with pointing_at(joined_query(query)):
         results = call("GET", "/v1/search", params=params)
     if json:
         return print_json(results)
@@ -113,7 +113,7 @@ def _print_caveats(covers: Any) -> None:
 
 def export(*query: Words, narrow: Narrow | None = None, format: Literal["csv", "jsonl"] = "csv") -> None:
     """Write every match to standard output: CSV with a row a moment, or JSON Lines with a line a video."""
-    params = {"q": _query(query), "format": format, **asdict(narrow or Narrow())}
-    with _pointing_at(_query(query)), stream("GET", "/v1/export", params=params) as response:
+    params = {"q": joined_query(query), "format": format, **asdict(narrow or Narrow())}
+    with pointing_at(joined_query(query)), stream("GET", "/v1/export", params=params) as response:
         for chunk in response.iter_bytes():
             sys.stdout.buffer.write(chunk)

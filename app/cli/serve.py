@@ -62,3 +62,11 @@ def setup() -> None:
 
     asyncio.run(set_up(load_settings()))
     console.print("The topics, schemas, index and object store are ready.")
+
+
+def models(*names: str) -> None:
+    """Download and convert Whisper models ahead of their first use, as for an image or a machine with no network."""
+    from app.speech.models import get_model
+
+    for name in names:
+        console.print(str(get_model(name, load_settings().cache_dir).folder))

@@ -10,6 +10,19 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
+class Alert(Record):
+    """A saved search."""
+
+    id: str
+    name: str
+    query: str
+    webhook_url: str | None = None
+    webhook_format: Literal["json", "slack"] = "json"
+    secret: str
+    base_url: str
+    created_at: datetime
+
+
 class CaptionTrack(Record):
     """A publisher's caption file."""
 
@@ -60,6 +73,14 @@ class Source(Record):
     added_at: datetime
 
 
+class Finish(Record):
+    """What enrich last published for a video."""
+
+    revision: int
+    video_updated_at: datetime
+    first_finished_at: datetime
+
+
 class JobEvent(Record):
     """A change in a job's state that no stage's result shows."""
 
@@ -73,6 +94,13 @@ class JobEvent(Record):
     reason: str | None = None
     next_attempt_at: datetime | None = None
     at: datetime
+
+
+class Match(Record):
+    """A video that an alert matched, to be posted to its webhook."""
+
+    alert_id: str
+    video_id: str
 
 
 class Work(Record):
@@ -226,6 +254,7 @@ class Enriched(Record):
 
     id: str
     revision: int
+    first_finished_at: datetime
     video: Video
     media: Media
     verdict: Verdict

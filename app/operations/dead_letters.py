@@ -17,7 +17,7 @@ from app.models.messages import JobEvent, Record, Resolution
 from app.operations.views import View
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
-from app.topology import STAGE_INPUTS, STAGES
+from app.topology import STAGE_INPUTS, STAGES, VIDEO_PATH
 
 MAX_REDRIVES = 3
 
@@ -118,10 +118,11 @@ class DeadLetters:
 
     async def _redrive(self, letter: Letter, record: Stored) -> None:
         services = self._services
-        if video := getattr(await self._message(letter, record), "video", None):
+        video = getattr(await self._message(letter, record), "video", None)
+        if video and letter.stage in VIDEO_PATH:
             if await services.archive.is_removed(video.id):
                 return
-            await services.archive.mark(video.id, "failed", 0)  # So that its media is kept while it waits.
+            await services.archive.set_failed(video, failed=False)  # So that its media is kept while it waits.
             queued = {"state": "queued", "stage": letter.stage, "redrives": letter.redrives + 1, "at": clock.now()}
             await services.publish(
                 JobEvent.model_validate({"video_id": video.id, "video_updated_at": video.updated_at, **queued})

@@ -66,7 +66,7 @@ async def set_up(settings: Settings) -> None:
     await asyncio.to_thread(_create_topics, cluster, settings.kafka, Names(settings.prefix))
     async with open_services(settings) as services, connect(settings.opensearch) as client:
         for topic in TOPICS:
-            await services.codec.announce(topic.carries)
+            await services.codec.announce(topic.carries, services.names.topic(topic), afresh=True)
         with outages():
             await put_merge_script(client)
             has_index = await client.indices.exists_alias(name=services.names.index)

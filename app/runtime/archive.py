@@ -2,18 +2,18 @@
 
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
 from app.adapters.objects import Objects
 from app.errors import PermanentError
+from app.models.clock import to_ms
 from app.models.messages import Media, Record, Transcript, Verdict, Video, Word
 from app.runtime.codec import Codec
 
 R = TypeVar("R", bound=Record)
 Result = TypeVar("Result", Media, Verdict, Transcript)
-Mark = Literal["finished", "failed", "revision"]
 
 MEDIA = "media"
 # An enriched record holds the words, their text and their subtitles, and must fit Kafka's usual 1 MB.
@@ -119,12 +119,12 @@ class Archive:
             raise PermanentError("words_missing", f"{transcript.words_object} is not in the object store.")
         return _WORDS.validate_json(data)
 
-    async def mark(self, video_id: str, name: Mark, value: int) -> None:
-        await self.objects.put(video_key(video_id, name), str(value).encode())
+    async def set_failed(self, video: Video, *, failed: bool = True) -> None:
+        await self.objects.put(video_key(video.id, "failed"), str(to_ms(video.updated_at) if failed else 0).encode())
 
-    async def marked(self, video_id: str, name: Mark) -> int:
-        """The last enriched `revision`, or the `updated_at` that last `finished` or `failed`; or 0."""
-        return int(await self.objects.get(video_key(video_id, name)) or 0)
+    async def has_failed(self, video: Video) -> bool:
+        """Whether this submission of the video was dead-lettered, and has not been redriven."""
+        return int(await self.objects.get(video_key(video.id, "failed")) or 0) >= to_ms(video.updated_at)
 
     async def mark_removed(self, video_id: str) -> None:
         await self.objects.put(f"removed/{video_id}", b"")

@@ -1,7 +1,8 @@
 """Avro in the Confluent wire format: a zero byte, a four-byte schema ID, then the record.
 
 A schema's built-in ID comes from its content, so every release agrees on it with no server. Each release leaves its
-schemas in the object store, which is how an older worker reads a newer one's messages, and the reverse.
+schemas in the object store, which is how an older worker reads a newer one's messages, and the reverse. A registry's
+IDs are left there too, so every message stays readable whichever registry is in use.
 """
 
 import hashlib
@@ -13,12 +14,15 @@ from typing import Any, TypeVar
 import fastavro
 from fastavro.schema import load_schema, to_parsing_canonical_form
 
-from app import resources
+from app import resources, settings
 from app.adapters.objects import Objects
-from app.errors import PermanentError
+from app.adapters.registry import REGISTRY, register
+from app.errors import DependencyDownError, PermanentError
+from app.models.ids import digest
 from app.models.messages import Record
 
 R = TypeVar("R", bound=Record)
+SCHEMAS = "schemas"
 # A registry counts up from 1, so its IDs never reach the built-in ones.
 _BUILT_IN = 1 << 30
 
@@ -40,23 +44,42 @@ def built_in_id(kind: type[Record]) -> int:
 
 
 class Codec:
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, registry: settings.Registry | None = None) -> None:
         self._objects = objects
+        self._registry = registry if registry and registry.url else None
         self._writers: dict[int, Any] = {}
-        self._announced: set[type[Record]] = set()
+        self._ids: dict[tuple[type[Record], str | None], int] = {}
 
-    async def encode(self, message: Record) -> bytes:
+    async def encode(self, message: Record, topic: str | None = None) -> bytes:
+        """For `topic`, or else for the object store."""
         kind = type(message)
-        if kind not in self._announced:
-            await self.announce(kind)
         buffer = io.BytesIO()
-        buffer.write(built_in_id(kind).to_bytes(5))
+        buffer.write((self._ids.get((kind, topic)) or await self.announce(kind, topic)).to_bytes(5))
         fastavro.schemaless_writer(buffer, schema_of(kind), message.model_dump())
         return buffer.getvalue()
 
-    async def announce(self, kind: type[Record]) -> None:
-        await self._objects.create(f"schemas/{built_in_id(kind)}", schema_text(kind).encode())
-        self._announced.add(kind)
+    async def announce(self, kind: type[Record], topic: str | None = None, *, afresh: bool = False) -> int:
+        """The ID to write with, once anyone can look it up. `afresh` asks the registry again."""
+        schema_id = built_in_id(kind)
+        await self._keep(schema_id, kind)
+        if self._registry and topic:
+            note = f"registered/{digest(self._registry.url, topic, schema_id)}"
+            if afresh or not (schema_id := int(await self._objects.get(note) or 0)):
+                schema_id = await register(self._registry, f"{topic}-value", schema_text(kind))
+                await self._keep(schema_id, kind)
+                await self._objects.put(note, str(schema_id).encode())
+        self._ids[kind, topic] = schema_id
+        return schema_id
+
+    async def _keep(self, schema_id: int, kind: type[Record]) -> None:
+        key = f"{SCHEMAS}/{schema_id}"
+        if (kept := await self._objects.get(key)) is None:
+            await self._objects.put(key, schema_text(kind).encode())
+        elif to_parsing_canonical_form(json.loads(kept)) != to_parsing_canonical_form(schema_of(kind)):
+            detail = f"The registry gave the ID {schema_id}, which an earlier registry gave to another schema."
+            raise DependencyDownError(
+                REGISTRY, f"{detail} Import the earlier registry's schemas into it, with their IDs."
+            )
 
     async def decode(self, kind: type[R], data: bytes) -> R:
         if len(data) < 5 or data[0] != 0:
@@ -76,7 +99,7 @@ class Codec:
 
     async def _writer(self, schema_id: int) -> Any:
         if schema_id not in self._writers:
-            if (text := await self._objects.get(f"schemas/{schema_id}")) is None:
+            if (text := await self._objects.get(f"{SCHEMAS}/{schema_id}")) is None:
                 await self._objects.check()
                 raise PermanentError("undecodable", f"The message names the unknown schema {schema_id}.")
             self._writers[schema_id] = fastavro.parse_schema(json.loads(text))

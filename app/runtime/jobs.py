@@ -25,7 +25,7 @@ from app.runtime.retry import Decision, advice, as_job_error, backoff_s, decide,
 from app.runtime.services import Services
 from app.runtime.slots import Slots
 from app.runtime.stage import Attempt, Handler, Stage
-from app.topology import STAGE_INPUTS, key_of
+from app.topology import STAGE_INPUTS, VIDEO_PATH, key_of
 
 # A worker that dies cannot say which job killed it. After this many deaths a job runs alone, where it can be blamed.
 SHARED_DEATHS = 2
@@ -217,8 +217,8 @@ class Jobs:
             return
         headers = dead_letters.headers_for(record, self._stage.name, error, job.entry.attempts + 1)
         await services.publisher.send(services.names.dead_letters(self._stage.name), record.key, record.value, headers)
-        if job.video is not None:
-            await services.archive.mark(job.video.id, "failed", clock.to_ms(job.video.updated_at))
+        if job.video is not None and self._stage.name in VIDEO_PATH:
+            await services.archive.set_failed(job.video)
         await self._report(job, "failed", error)
         metrics.JOBS.labels(self._stage.name, "dead_letter").inc()
         log.error("dead-lettered", cause=error.cause, detail=error.detail)
@@ -226,7 +226,7 @@ class Jobs:
     async def _report(
         self, job: Job, state: Literal["retrying", "failed"], error: JobError, delay_s: float = 0
     ) -> None:
-        if (video := job.video) is None:
+        if (video := job.video) is None or self._stage.name not in VIDEO_PATH:
             return
         failed = state == "failed"
         event = JobEvent(

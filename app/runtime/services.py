@@ -30,7 +30,9 @@ class Services:
     async def publish(self, message: Record, key: str | None = None, headers: Mapping[str, str] | None = None) -> None:
         """Returns once the broker has `message`, on the topic of its type."""
         topic = self.names.topic(TOPIC_OF[type(message)])
-        await self.publisher.send(topic, (key or key_of(message)).encode(), await self.codec.encode(message), headers)
+        await self.publisher.send(
+            topic, (key or key_of(message)).encode(), await self.codec.encode(message, topic), headers
+        )
 
     async def publish_all(self, messages: list[Record]) -> None:
         if len(messages) == 1:
@@ -47,7 +49,7 @@ class Services:
 @asynccontextmanager
 async def open_services(settings: Settings, *, send_timeout_s: float = 0) -> AsyncIterator[Services]:
     objects = Objects(settings)
-    codec = Codec(objects)
+    codec = Codec(objects, settings.registry)
     with closing(Publisher(settings.kafka, send_timeout_s)) as publisher:
         yield Services(settings, Names(settings.prefix), publisher, codec, Archive(objects, codec))
 

@@ -37,7 +37,7 @@ class Table(Generic[R]):
 
     async def put(self, key: str, value: R) -> None:
         # Faust's own write returns before the broker answers, and only logs a refusal.
-        data = await self._services.codec.encode(value)
+        data = await self._services.codec.encode(value, self._topic)
         await self._services.publisher.send(self._topic, key.encode(), data)
         self._table.data[key.encode()] = data
 

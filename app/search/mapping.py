@@ -15,7 +15,7 @@ PROPERTIES: dict[str, Any] = {
     **{name: {"type": "keyword"} for name in _KEYWORDS},
     **{name: {"type": "keyword", "doc_values": False} for name in ("page_url", "media_url")},
     **{f"{name}_terms": _TERMS for name in ("said", "title", "description", "channel")},
-    "date": {"type": "date", "format": "epoch_millis"},
+    **{name: {"type": "date", "format": "epoch_millis"} for name in ("date", "finished_at")},
     "duration_s": {"type": "double"},
 }
 

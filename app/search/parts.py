@@ -56,7 +56,8 @@ def parts_of(message: Indexed, words: Sequence[Word] = ()) -> Parts:
     if isinstance(message, Transcribed | Enriched):
         parts["speech"] = _speech(message, words)
     if isinstance(message, Enriched):
-        parts["enrichment"] = _part((message.revision,), {"key_phrases": message.key_phrases})
+        finish = {"key_phrases": message.key_phrases, "finished_at": to_ms(message.first_finished_at)}
+        parts["enrichment"] = _part((message.revision,), finish)
     return parts
 
 

@@ -127,6 +127,12 @@ class IndexReader:
         }
         return [document for document in documents if document.get("copy_of") not in shown_elsewhere], copies
 
+    async def latest_finished(self, query: Query, since_ms: int, limit: int) -> list[Document]:
+        finished = [{"range": {"finished_at": {"gte": since_ms}}}]
+        scope = {"bool": {"filter": [*finished, compile_query(query)]}}
+        body = {"query": scope, "size": limit, "sort": [{"finished_at": "desc"}], "_source": _UNUSED}
+        return [hit["_source"] for hit in (await self._ask(body))["hits"]["hits"]]
+
     async def date_range(self, filters: Filters) -> tuple[int, int] | None:
         body = {
             "query": {"bool": {"filter": filters.clauses()}},

@@ -8,7 +8,7 @@ import pytest
 
 from app.models import clock
 from app.models.messages import Discovered, Enriched
-from app.topology import DISCOVERED, STAGES, VIDEO_TOPICS
+from app.topology import DISCOVERED, STAGES, VIDEO_PATH, VIDEO_TOPICS
 from tests.support import media
 from tests.support.pipeline import Pipeline
 from tests.support.site import Site, item, rss
@@ -250,7 +250,7 @@ def test_metrics_and_logs_account_for_each_video(pipeline):
     assert pipeline.metric("index", "saidwhen_videos_finished_total") >= finished + 1
     assert pipeline.metric("transcribe", "saidwhen_compute_seconds_total") > compute_s
     assert pipeline.metric("index", "saidwhen_searchable_seconds_count", since="accepted", length="under_1m") >= 1
-    for stage in STAGES[1:]:
+    for stage in VIDEO_PATH:
         assert pipeline.metric(stage, "saidwhen_waiting_seconds_count") >= 1
         assert pipeline.metric(stage, "saidwhen_working_seconds_sum") > 0
         assert video_id in {event.get("video_id") for event in pipeline.events(stage)}

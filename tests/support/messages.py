@@ -51,4 +51,10 @@ def transcribed(of, text, language="en", at=START, **more):
 
 def enriched(message):
     revision = revision_of(message.video, message.media, message.verdict, message.transcript)
-    return Enriched(id=message.video.id, revision=revision, language=message.transcript.languages[0], **dict(message))
+    return Enriched(
+        id=message.video.id,
+        revision=revision,
+        first_finished_at=message.transcript.work.finished_at,
+        language=message.transcript.languages[0],
+        **dict(message),
+    )

@@ -24,6 +24,7 @@ from app.topology import STAGES, TOPIC_OF, Names
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
+PATIENCE_S = float(os.environ.get("SAIDWHEN_TEST_PATIENCE_S", 120))
 QUICK = {
     "kafka": {"partitions": 2, "session_timeout_s": 6},
     "opensearch": {"shards": 1, "refresh_interval_ms": 100},
@@ -98,7 +99,7 @@ class Pipeline:
         self.stop(stage)
         self.start(stage, **sections)
 
-    def eventually(self, condition, timeout_s=90):
+    def eventually(self, condition, timeout_s=PATIENCE_S):
         return eventually(condition, timeout_s, self._last_words)
 
     def _last_words(self):
@@ -154,7 +155,7 @@ class Pipeline:
     def video(self, video_id):
         return self.get(f"/v1/videos/{video_id}")
 
-    def finished(self, video_id, timeout_s=120):
+    def finished(self, video_id, timeout_s=PATIENCE_S):
         ended = ("done", "failed", "removed")
         return self.eventually(lambda: (video := self.video(video_id))["state"] in ended and video, timeout_s)
 
@@ -171,7 +172,7 @@ class Pipeline:
     def stages(self):
         return self.get("/v1/status")["stages"]
 
-    def idle(self, timeout_s=120):
+    def idle(self, timeout_s=PATIENCE_S):
         self.eventually(lambda: not any(stage["lag"] for stage in self.stages().values()), timeout_s)
 
     def dead_letters(self, **params):

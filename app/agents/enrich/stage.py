@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from app.agents.enrich.key_phrases import key_phrases
-from app.models.clock import to_ms
-from app.models.messages import Enriched, Record, Transcribed
-from app.models.revisions import revision_of
+from app.models.clock import from_ms
+from app.models.messages import Enriched, Finish, Record, Transcribed
+from app.models.revisions import heard_at_ms, revision_of
 from app.models.subtitles import cues_of, text_of
 from app.models.text import without_credentials
 from app.runtime.archive import Archive
@@ -19,22 +19,22 @@ from app.settings import Settings
 
 
 async def enrich(archive: Archive, message: Transcribed, _: Attempt) -> list[Record]:
-    video, last_revision = await asyncio.gather(
-        archive.newest(message.video), archive.marked(message.video.id, "revision")
-    )
+    video, last = await asyncio.gather(archive.newest(message.video), archive.stored(message.video.id, Finish))
     transcript = message.transcript
     revision = revision_of(video, message.media, message.verdict, transcript)
-    if revision < last_revision:  # Compaction keeps the last record, so a redriven old one must not follow a newer.
+    first_finished_at = last.first_finished_at if last else from_ms(heard_at_ms(message.verdict, transcript))
+    if last and revision < last.revision:  # Compaction keeps the last record, so an old one must not follow a newer.
         return []
-    if revision > last_revision:
-        await archive.mark(video.id, "finished", to_ms(video.updated_at))
-        await archive.mark(video.id, "revision", revision)
+    if not last or revision > last.revision:
+        finish = Finish(revision=revision, video_updated_at=video.updated_at, first_finished_at=first_finished_at)
+        await archive.store(video.id, finish)
     addresses = {name: without_credentials(url) for name in ("page_url", "media_url") if (url := getattr(video, name))}
     tracks = [track.model_copy(update={"url": without_credentials(track.url)}) for track in video.captions]
     return [
         Enriched(
             id=video.id,
             revision=revision,
+            first_finished_at=first_finished_at,
             video=video.model_copy(update={**addresses, "captions": tracks}),
             media=message.media,
             verdict=message.verdict,

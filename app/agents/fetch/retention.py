@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from app import settings
 from app.adapters.scratch import DISK, Scratch
 from app.errors import DependencyDownError, JobError
-from app.models.clock import to_ms
-from app.models.messages import Video
+from app.models.messages import Finish, Video
 from app.runtime.archive import MEDIA, Archive
 from app.runtime.logs import log
 
@@ -68,8 +67,8 @@ class Retention:
     async def _can_go(self, video_id: str, age_s: float, *, expired: bool) -> bool:
         if (video := await self._archive.stored(video_id, Video)) is None:
             return age_s > _ORPHAN_AFTER_S  # Left by an upload that was never accepted.
-        if await self._archive.marked(video_id, "finished") >= to_ms(video.updated_at):
+        if (finish := await self._archive.stored(video_id, Finish)) and finish.video_updated_at >= video.updated_at:
             return True
         # A failed upload cannot be downloaded again, so it keeps its whole time in which to be redriven.
         may_go = expired or video.media_url is not None
-        return may_go and await self._archive.marked(video_id, "failed") >= to_ms(video.updated_at)
+        return may_go and await self._archive.has_failed(video)

@@ -1,0 +1,56 @@
+"""Which alerts a video matches. The percolator's index is only a copy of the alerts topic, and is kept in step here."""
+
+import asyncio
+from contextlib import suppress
+
+from opensearchpy import AsyncOpenSearch, NotFoundError
+
+from app.adapters.opensearch import outage, outages
+from app.models.ids import digest
+from app.models.messages import Alert
+from app.search.dsl import compile_query
+from app.search.mapping import PROPERTIES
+from app.search.query import parse
+from app.search.reader import Document
+
+_MAPPINGS = {"dynamic": False, "properties": PROPERTIES | {"query": {"type": "percolator"}}}
+
+
+class Percolator:
+    def __init__(self, client: AsyncOpenSearch, prefix: str) -> None:
+        self._client = client
+        self._index = f"{prefix}saidwhen-alerts-{digest(_MAPPINGS, length=6)}"
+        self._stored: set[str] = set()
+        self._storing = asyncio.Lock()
+
+    async def matching(self, alerts: dict[str, Alert], document: Document) -> list[Alert]:
+        searchable = {name: value for name, value in document.items() if name in PROPERTIES}
+        body = {"query": {"percolate": {"field": "query", "document": searchable}}, "size": 10_000, "_source": False}
+        with outages():
+            await self._store(alerts)
+            try:
+                reply = await self._client.search(index=self._index, body=body)
+            except NotFoundError:
+                self._stored.clear()
+                raise outage("the index of alerts was deleted, and is being made again") from None
+        if reply["_shards"]["failed"] or reply["timed_out"]:
+            raise outage("the index of alerts did not answer in full")
+        return [alerts[hit["_id"]] for hit in reply["hits"]["hits"] if hit["_id"] in alerts]
+
+    async def _store(self, alerts: dict[str, Alert]) -> None:
+        async with self._storing:
+            if new := alerts.keys() - self._stored:
+                body = {"settings": {"auto_expand_replicas": "0-1"}, "mappings": _MAPPINGS}
+                await self._client.indices.create(index=self._index, body=body, params={"ignore": 400})
+                for alert_id in new:
+                    query = compile_query(parse(alerts[alert_id].query))
+                    await self._client.index(index=self._index, id=alert_id, body={"query": query})
+                await self._client.indices.refresh(index=self._index)
+                self._stored |= new
+
+    async def forget_all_but(self, alerts: dict[str, Alert]) -> None:
+        async with self._storing:
+            for alert_id in self._stored - alerts.keys():
+                with outages(), suppress(NotFoundError):
+                    await self._client.delete(index=self._index, id=alert_id)
+                self._stored.discard(alert_id)

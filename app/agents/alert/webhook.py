@@ -1,0 +1,53 @@
+"""Posts one match, signed as the Standard Webhooks specification describes."""
+
+import base64
+import hmac
+import html
+import time
+from dataclasses import asdict
+from typing import Any
+
+from app.adapters.web.client import Web
+from app.models.messages import Alert
+from app.search.moments import Moments, link
+from app.search.query import parse
+from app.search.reader import Document
+
+_MOST_MOMENTS = 10
+_MOST_IN_SLACK = 3
+
+
+def payload(alert: Alert, document: Document) -> dict[str, Any]:
+    moments = Moments(parse(alert.query), document, alert.base_url).first(_MOST_MOMENTS)
+    url = moments[0].url if moments else document.get("page_url") or link(document, alert.base_url, 0)
+    if alert.webhook_format == "json":
+        video = {name: document.get(name) for name in ("id", "title", "channel", "language", "duration_s", "copy_of")}
+        about = {"id": alert.id, "name": alert.name, "query": alert.query}
+        return {
+            "type": "alert.matched",
+            "alert": about,
+            "video": video | {"url": url},
+            "moments": list(map(asdict, moments)),
+        }
+    lines = [f"{alert.name}: {document.get('title', '')}", *(f"“{moment.text}”" for moment in moments[:_MOST_IN_SLACK])]
+    # Escaped, and with formatting off, so that a title cannot mention a whole channel.
+    text = html.escape("\n".join(lines), quote=False)
+    return {
+        "text": f"{text}\n<{html.escape(url, quote=False).replace('|', '%7C')}>",
+        "mrkdwn": False,
+        "unfurl_links": False,
+    }
+
+
+async def post(web: Web, alert: Alert, delivery_id: str, body: bytes) -> None:
+    sent_at = str(int(time.time()))
+    key = base64.b64decode(alert.secret.removeprefix("whsec_"))
+    signature = base64.b64encode(hmac.digest(key, f"{delivery_id}.{sent_at}.".encode() + body, "sha256")).decode()
+    headers = {
+        "Content-Type": "application/json",
+        "webhook-id": delivery_id,
+        "webhook-timestamp": sent_at,
+        "webhook-signature": f"v1,{signature}",
+    }
+    async with web.open(str(alert.webhook_url), headers, method="POST", content=body):
+        pass

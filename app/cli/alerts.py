@@ -1,0 +1,51 @@
+"""Saved searches."""
+
+from typing import Literal
+
+from cyclopts import App
+
+from app.cli.client import call, segment
+from app.cli.output import console, print_json, print_table
+from app.cli.search import Words, joined_query, pointing_at
+
+commands = App(name="alerts", help="Hear of the next video that matches a search.")
+
+
+@commands.command
+def add(
+    *query: Words,
+    name: str | None = None,
+    webhook: str | None = None,
+    format: Literal["json", "slack"] | None = None,
+    json: bool = False,
+) -> None:
+    """Save a search. It gets an Atom feed, and with --webhook each match is also posted there."""
+    request = {"query": joined_query(query), "name": name, "webhook_url": webhook, "webhook_format": format}
+    with pointing_at(joined_query(query)):
+        alert = call("POST", "/v1/alerts", json=request)
+    if json:
+        return print_json(alert)
+    console.print(f"{alert['id']}  {alert['name']}\nFeed: {alert['feed_url']}")
+    return console.print(f"Signing secret, shown only now: {alert['secret']}") if webhook else None
+
+
+@commands.command(name="list")
+def list_(*, json: bool = False) -> None:
+    """Show every saved search."""
+    answer = call("GET", "/v1/alerts")
+    if json:
+        print_json(answer)
+    elif not answer["alerts"]:
+        console.print("There are no alerts. Save one with `saidwhen alerts add QUERY`.")
+    else:
+        rows = (
+            (one["id"], one["name"], one["query"], one["webhook_host"], one["feed_url"]) for one in answer["alerts"]
+        )
+        print_table(("ID", "NAME", "QUERY", "WEBHOOK", "FEED"), rows)
+
+
+@commands.command
+def remove(alert_id: str, /) -> None:
+    """Delete a saved search."""
+    call("DELETE", f"/v1/alerts/{segment(alert_id)}")
+    console.print("Removed.")
