@@ -21,6 +21,7 @@ format: .venv/installed-dev
 
 models: .venv/installed-dev
 	$(BIN)/python scripts/generate_models.py > app/models/messages.py
+	$(BIN)/python scripts/record_schemas.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "saidwhen needs Python 3.11 or newer: make PYTHON=python3.12")'

@@ -84,9 +84,15 @@ class Cluster:
 
     def _offsets(self, partitions: Iterable[Partition], spec: OffsetSpec) -> dict[Partition, int]:
         wanted = {TopicPartition(*partition): spec for partition in partitions}
-        with _kafka_errors():
-            answers = self.admin.list_offsets(wanted, request_timeout=_TIMEOUT_S) if wanted else {}
-            return {Partition(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+        deadline = time.monotonic() + _TIMEOUT_S
+        while True:
+            try:
+                answers = self.admin.list_offsets(wanted, request_timeout=_TIMEOUT_S) if wanted else {}
+                return {Partition(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+            except KafkaException as error:  # A new or moving partition has no leader for a moment.
+                if time.monotonic() > deadline:
+                    raise failure(error.args[0]) from error
+                time.sleep(0.1)
 
     def commits(self, group: str) -> dict[Partition, tuple[int, str]]:
         """Each committed offset, with its metadata."""

@@ -38,7 +38,11 @@ class Scratch:
 
     def shortfall_bytes(self, *others: Path | None) -> float:
         """How far free space is below the reserve, here or at `others`."""
-        return max(self._min_free_bytes - shutil.disk_usage(path).free for path in (self.root, *others) if path)
+        return max(
+            self._min_free_bytes - shutil.disk_usage(path).free
+            for path in (self.root, *others)
+            if path and path.exists()
+        )
 
     def require_room(self, *others: Path | None) -> None:
         if self.shortfall_bytes(*others) > 0:

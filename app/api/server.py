@@ -11,6 +11,7 @@ from prometheus_client import start_http_server
 
 from app.api import (
     alerts,
+    asyncapi,
     export,
     media,
     operations,
@@ -43,6 +44,7 @@ def create_api(settings: Settings) -> FastAPI:
         websub,
         operations,
         registry,
+        asyncapi,
         probes,
         page,
     ):

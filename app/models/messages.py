@@ -234,6 +234,7 @@ class Seen(Record):
     """The entries that discover has met at one source."""
 
     sightings: list[Sighting] = []
+    videos_found: int = 0
 
 
 class Discovered(Record):

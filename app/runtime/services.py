@@ -1,7 +1,7 @@
 """What every process connects to."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 
@@ -27,18 +27,21 @@ class Services:
     codec: Codec
     archive: Archive
 
-    async def publish(self, message: Record, key: str | None = None, headers: Mapping[str, str] | None = None) -> None:
+    async def publish(self, message: Record, key: str | None = None) -> None:
         """Returns once the broker has `message`, on the topic of its type."""
-        topic = self.names.topic(TOPIC_OF[type(message)])
-        await self.publisher.send(
-            topic, (key or key_of(message)).encode(), await self.codec.encode(message, topic), headers
-        )
+        await self.publisher.send(*await self._addressed(message, key))
 
     async def publish_all(self, messages: list[Record]) -> None:
+        """In order, without waiting for each in turn."""
         if len(messages) == 1:
             await self.publish(messages[0])
         else:
-            await asyncio.gather(*map(self.publish, messages))
+            records = [await self._addressed(message) for message in messages]
+            await asyncio.gather(*(self.publisher.send(*record) for record in records))
+
+    async def _addressed(self, message: Record, key: str | None = None) -> tuple[str, bytes, bytes]:
+        topic = self.names.topic(TOPIC_OF[type(message)])
+        return topic, (key or key_of(message)).encode(), await self.codec.encode(message, topic)
 
     async def remove(self, video_id: str, reason: str) -> None:
         """Asks the index stage to erase a video. The mark stops every other stage from working on it again."""

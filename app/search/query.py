@@ -169,7 +169,7 @@ def _leaf(token: Token, field: str | None) -> Query | None:
         written = Text(found, fields, exact=True)
         return written if field or not web_url(text) else AnyOf((written, Is("page_url", text), Is("media_url", text)))
     if text.endswith("*") and not (len(found[-1]) == 1 and found[-1] >= "\u0e00"):
-        if len(found[-1]) < 2:
+        if len(found[-1]) < 2 and len(found) == 1:
             raise QueryError("A prefix needs at least two characters before the *.", position)
         return Text(found, fields, prefix=True)
     if _without_edits(text) != text:

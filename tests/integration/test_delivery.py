@@ -81,7 +81,7 @@ def test_each_kind_of_failure_gets_its_own_treatment_and_holds_up_nothing(one):
         ("hangs natively", {"hang_natively": True}),
     )
     one.send_raw(b"junk", b"\x00\x00\x00\x00\x07not avro")
-    one.send_raw(None, b"{}")
+    one.send_raw(b"json", b"{}")
     one.send_raw(digest("deleted").encode(), None)
     one.send("fine")
     one.worker(timeout_s=3)
@@ -98,7 +98,7 @@ def test_each_kind_of_failure_gets_its_own_treatment_and_holds_up_nothing(one):
         "hangs natively": ("timeout", "3"),
     }
     assert Counter(one.titles("start"))["transient"] == 3
-    assert outcome(b"junk") == outcome(None) == ("undecodable", "1")
+    assert outcome(b"junk") == outcome(b"json") == ("undecodable", "1")
     originals = {record.offset: record for record in one.records(one.names.topic(DISCOVERED))}
     assert len(letters) == 8
     assert all(letter.value == originals[int(letter.headers[headers.OFFSET])].value for letter in letters.values())

@@ -120,11 +120,13 @@ def test_reindexing_keeps_search_up_and_gives_the_same_results_even_after_the_in
 def test_dead_letters_are_grouped_shown_redriven_and_discarded(own):
     flaky = [own.submit(own.site.put(f"/flaky{n}.mp4", 500)) for n in range(2)]
     own.with_services(lambda services: services.publisher.send(own.names.topic(DISCOVERED), b"odd", b"\xffjunk"))
-    own.eventually(lambda: len(own.dead_letters()) == 4)
+    own.eventually(lambda: len(own.dead_letters()) == 5)
     assert [own.finished(video_id)["state"] for video_id in flaky] == ["failed", "failed"]
 
     listed = json.loads(own.cli("dlq", "list", "--json").stdout)
-    junk = json.loads(own.cli("dlq", "show", own.dead_letters(cause="undecodable")[0]["id"], "--json").stdout)
+    junk = json.loads(
+        own.cli("dlq", "show", own.dead_letters(cause="undecodable", stage="fetch")[0]["id"], "--json").stdout
+    )
     assert {group["cause"]: group["count"] for group in listed["groups"]} == {
         "server_error": 2,
         "not_media": 1,
@@ -140,6 +142,7 @@ def test_dead_letters_are_grouped_shown_redriven_and_discarded(own):
     own.eventually(lambda: [own.video(video_id)["state"] for video_id in flaky] == ["done", "done"])
     assert own.cli("dlq", "discard", check=False).returncode == 1
     own.cli("dlq", "discard", junk["id"])
+    own.cli("dlq", "discard", "--stage", "index")
 
     assert [letter["video_id"] for letter in own.dead_letters()] == [own.corrupt]
 

@@ -48,16 +48,12 @@ def test_a_search_outage_delays_a_clip_but_never_dead_letters_it(quiet, link):
 
 def test_a_read_only_index_is_noticed_inside_a_successful_bulk_reply(quiet):
     settings = f"{quiet.servers.opensearch}/{quiet.names.index}/_settings"
-    quiet.http.put(
-        settings, json={"index.blocks.read_only_allow_delete": True, "index.blocks.write": True}
-    ).raise_for_status()
+    quiet.http.put(settings, json={"index.blocks.write": True}).raise_for_status()
 
     video_id = quiet.upload(media.unique(media.encode(media.silence(1))))
     waits_outlast_the_attempts(quiet, "index", "opensearch")
     assert "read-only" in quiet.cli("doctor", check=False).stdout
-    quiet.http.put(
-        settings, json={"index.blocks.read_only_allow_delete": None, "index.blocks.write": None}
-    ).raise_for_status()
+    quiet.http.put(settings, json={"index.blocks.write": None}).raise_for_status()
 
     assert quiet.finished(video_id)["state"] == "done"
     assert quiet.dead_letters() == []

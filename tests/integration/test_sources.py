@@ -86,8 +86,8 @@ def test_each_kind_of_source_gives_each_video_once_though_discover_is_killed_mid
             (before,) = own.found("title:before", source=source)
             assert len(own.messages(Discovered, before)) == 1
     links = [own.hits('"seven ships"', source=source)[0]["moments"][0]["url"] for source in sources]
-    assert links[1].endswith("&t=1s")
-    assert links[2].endswith("?start=1s")
+    assert links[1].endswith("&t=2s")
+    assert links[2].endswith("?start=2s")
 
 
 def test_sources_move_between_workers_with_their_cursors(own, site):

@@ -1,6 +1,5 @@
 """Real worker processes and the real API, under a prefix of their own on shared servers."""
 
-import asyncio
 import json
 import logging
 import os
@@ -9,19 +8,22 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from concurrent.futures import wait
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from app.adapters.cluster import Cluster, Follower
+from app.errors import DependencyDownError
 from app.local.ports import free_port
 from app.local.process import Process, stop_all
 from app.operations.setup import set_up
 from app.runtime.services import open_services
 from app.settings import load_settings
 from app.topology import STAGES, TOPIC_OF, Names
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, run
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_S = float(os.environ.get("SAIDWHEN_TEST_PATIENCE_S", 120))
@@ -62,22 +64,32 @@ class Pipeline:
         self._started = 0
 
     def __enter__(self):
-        asyncio.run(set_up(self.settings))
+        run(set_up(self.settings))
         self.cluster = Cluster(self.settings.kafka)
         return self
 
     def __exit__(self, *_):
         stop_all([process for group in self.workers.values() for process in group], 0)
+        self._free_the_servers()
         self.http.close()
         del self.cluster
         self._folder.cleanup()
 
-    def spawn(self, stage, *, command=None, **sections):
+    def _free_the_servers(self):
+        with suppress(DependencyDownError, httpx.HTTPError):
+            topics = [topic for topic in self.cluster.partition_counts() if topic.startswith(self.settings.prefix)]
+            wait(self.cluster.admin.delete_topics(topics).values())
+            self.http.delete(f"{self.servers.opensearch}/{self.settings.prefix}*")
+
+    def environment(self, **sections):
+        return as_environment(self.values) | as_environment(sections)
+
+    def spawn(self, stage, *, command=None, release=ROOT, **sections):
         port, self._started = free_port(), self._started + 1
-        env = as_environment(self.values) | as_environment(sections) | {"SAIDWHEN_WORKER__PORT": str(port)}
+        env = self.environment(**sections) | {"SAIDWHEN_WORKER__PORT": str(port)}
         command = command or ["-m", "app", "run", stage]
         process = Process(
-            f"{stage}-{self._started}", [sys.executable, *command], self.folder / "logs", env, {"cwd": ROOT}
+            f"{stage}-{self._started}", [sys.executable, *command], self.folder / "logs", env, {"cwd": release}
         )
         process.url = self.url if stage == "api" else f"http://127.0.0.1:{port}"
         process.start()
@@ -125,7 +137,9 @@ class Pipeline:
         )
 
     def get(self, path, **params):
-        return self.http.get(path, params=params).raise_for_status().json()
+        response = self.http.get(path, params=params)
+        assert response.is_success, response.text
+        return response.json()
 
     def post(self, path, **body):
         response = self.http.post(path, json=body)
@@ -194,11 +208,11 @@ class Pipeline:
         return done
 
     def with_services(self, action):
-        async def run():
+        async def act():
             async with open_services(self.settings) as services:
                 return await action(services)
 
-        return asyncio.run(run())
+        return run(act())
 
     def publish(self, *messages):
         async def in_batches(services):

@@ -25,7 +25,7 @@ class Exchange(BaseHTTPRequestHandler):
             elif page is not None:
                 self.serve(page)
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_GET
 
     def reply(self, status, body=b"", **headers):
         self.send_response(status)

@@ -1,6 +1,14 @@
+import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+
+
+def run(coroutine):
+    """In a thread of its own, since Playwright keeps a loop running in this one."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
 
 
 def eventually(condition, timeout_s=60, explain=lambda: ""):

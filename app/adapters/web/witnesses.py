@@ -18,7 +18,7 @@ Origin = tuple[str, int]
 _KEY = "egress-witnesses.json"
 _KEPT = 5
 _PROBE_TIMEOUT_S = 3
-_VERDICT_LASTS_S = 1
+_PROBE_EVERY_S = 1
 _SAVE_EVERY_S = 60
 
 
@@ -50,13 +50,17 @@ class Witnesses:
         return bool(asked) or any(isinstance(cause, OSError) and cause.errno in no_network for cause in causes)
 
     async def _ask(self) -> tuple[set[Origin], set[Origin]]:
+        """Only answers from after the failure count. One round of probes serves every failure that came before it."""
+        failed_at = time.monotonic()
         async with self._asking:
-            if time.monotonic() - self._answering[0] > _VERDICT_LASTS_S:
+            if self._answering[0] < failed_at:
+                await asyncio.sleep(self._answering[0] + _PROBE_EVERY_S - time.monotonic())
+                asked_at = time.monotonic()
                 saved = [(host, port) for host, port in json.loads(await self._objects.get(_KEY) or b"[]")]
                 origins = list(dict.fromkeys([*self._known, *saved]))
                 answers = await asyncio.gather(*map(self._answers, origins))
                 answered = {origin for origin, answer in zip(origins, answers, strict=True) if answer}
-                self._answering = (time.monotonic(), set(origins), answered)
+                self._answering = (asked_at, set(origins), answered)
             return self._answering[1:]
 
     async def _answers(self, origin: Origin) -> bool:

@@ -31,7 +31,7 @@ class Intake:
     async def take(
         self, source: Source, batch: Batch, *, is_first: bool = False, known_before: datetime | None = None
     ) -> int:
-        """Returns how many videos were new. An unknown entry dated before `known_before` is passed over."""
+        """Returns the source's total, or 0 for an empty batch. New entries older than `known_before` are passed over."""
         if not batch.entries and not batch.deletions:
             return 0
         async with self._locks.hold(source.id):
@@ -51,12 +51,13 @@ class Intake:
             accepted = await asyncio.gather(*(self._accept(source, *pair, backfill=is_first) for pair in new))
             await asyncio.gather(*(self._edit(source, *pair) for pair in edited))
             for sighting in accepted:
+                memory.videos_found += sighting.accepted_at is not None
                 memory.remember(sighting)
             if seen := memory.changed():
                 await self.tables.seen.put(source.id, seen)
             for deletion in batch.deletions:
                 await self._delete(source, deletion, memory)
-        return sum(sighting.accepted_at is not None for sighting in accepted)
+        return memory.videos_found
 
     async def _accept(self, source: Source, entry: Entry, now: Sighting, *, backfill: bool) -> Sighting:
         archive = self.services.archive

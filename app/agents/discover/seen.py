@@ -34,6 +34,7 @@ def is_edit(earlier: Sighting, now: Sighting) -> bool:
 class Memory:
     def __init__(self, seen: Seen | None) -> None:
         self._earlier = seen.sightings if seen else []
+        self.videos_found = seen.videos_found if seen else 0
         self._by_address = {sighting.address: sighting for sighting in self._earlier}
         self._by_guid = {sighting.guid: sighting for sighting in self._earlier if sighting.guid}
         self._current: dict[str, Sighting] = {}
@@ -75,4 +76,4 @@ class Memory:
             return None
         rest = [sighting for sighting in self._earlier if sighting.video_id not in self._current]
         most = max(len(self._earlier), len(self._current) + _EARLIER_KEPT)
-        return Seen(sightings=[*self._current.values(), *rest][:most])
+        return Seen(sightings=[*self._current.values(), *rest][:most], videos_found=self.videos_found)

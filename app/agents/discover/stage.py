@@ -62,7 +62,7 @@ class Discovery:
             refuse_if_blocked(feed)
             batch = Batch(feed.entries, feed.deletions)
             if found := await self.intake.take(source, batch, known_before=source.added_at - _PUSH_IS_OLD):
-                await self.watchers.update(source.id, lambda cursor: {"videos_found": cursor.videos_found + found})
+                await self.watchers.update(source.id, lambda cursor: {"videos_found": max(cursor.videos_found, found)})
 
 
 @asynccontextmanager

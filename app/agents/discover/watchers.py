@@ -121,7 +121,7 @@ class Watchers:
                 "position": {**(cursor.position if batch.position is None else batch.position), "coverage": coverage},
                 "last_success_at": clock.now(),
                 "failures": 0,
-                "videos_found": cursor.videos_found + found,
+                "videos_found": cursor.videos_found + found if kind.is_stream else max(cursor.videos_found, found),
                 "gaps": [*cursor.gaps, batch.gap][-_GAPS_KEPT:] if batch.gap else cursor.gaps,
             }
 

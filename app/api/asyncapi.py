@@ -1,0 +1,70 @@
+"""The AsyncAPI document, from the topology and the schemas."""
+
+import json
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter
+
+from app.api.backend import BaseUrl, Use
+from app.runtime.codec import schema_text
+from app.topology import ENRICHED, STAGE_INPUTS, TOPICS
+
+router = APIRouter(include_in_schema=False)
+_BINDING = {"bindingVersion": "0.5.0"}
+_WIRE = {
+    "schemaIdLocation": "payload",
+    "schemaIdPayloadEncoding": "confluent",
+    "schemaLookupStrategy": "TopicNameStrategy",
+}
+
+
+@router.get("/asyncapi.json")
+async def asyncapi(backend: Use, base_url: BaseUrl) -> dict[str, Any]:
+    kafka, names = backend.settings.kafka, backend.services.names
+    channels = {
+        topic.name: {
+            "address": names.topic(topic),
+            "description": topic.purpose,
+            "tags": [{"name": "public" if topic is ENRICHED else "internal"}],
+            "bindings": {
+                "kafka": {
+                    "topicConfiguration": {"cleanup.policy": ["compact" if topic.compacted else "delete"]},
+                    **_BINDING,
+                }
+            },
+            "messages": {
+                topic.carries.__name__: {
+                    "payload": {
+                        "schemaFormat": "application/vnd.apache.avro+json;version=1.9.0",
+                        "schema": json.loads(schema_text(topic.carries)),
+                    },
+                    "bindings": {"kafka": {"key": {"type": "string"}, **_WIRE, **_BINDING}},
+                }
+            },
+        }
+        for topic in TOPICS
+    }
+    operations: dict[str, Any] = {
+        f"{stage}.reads.{topic.name}": {
+            "action": "receive",
+            "channel": {"$ref": f"#/channels/{topic.name}"},
+            "bindings": {"kafka": {"groupId": {"type": "string", "enum": [names.group(stage)]}, **_BINDING}},
+        }
+        for stage, topics in STAGE_INPUTS.items()
+        for topic in topics
+    }
+    operations["enrich.publishes"] = {"action": "send", "channel": {"$ref": f"#/channels/{ENRICHED.name}"}}
+    server = {
+        "host": kafka.bootstrap_servers.partition(",")[0],
+        "protocol": "kafka-secure" if kafka.security_protocol.endswith("SSL") else "kafka",
+        "bindings": {"kafka": {"schemaRegistryUrl": f"{base_url}/registry", **_BINDING}},
+    }
+    info = {"title": "saidwhen", "version": version("saidwhen")}
+    return {
+        "asyncapi": "3.0.0",
+        "info": info,
+        "servers": {"kafka": server},
+        "channels": channels,
+        "operations": operations,
+    }

@@ -1,0 +1,201 @@
+"""Mixed videos through two workers a stage while things are killed, checked from outside against a calm run.
+
+python -m benchmarks.chaos [--videos 500] [--kills 20] [--outage-s 60] [--seed 1]
+"""
+
+import argparse
+import random
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+import httpx
+from rapidfuzz.distance import Indel
+
+from app.topology import STAGES
+from tests.support import media
+from tests.support.pipeline import Pipeline
+from tests.support.servers import running_servers
+from tests.support.site import Site
+
+SENTENCES = ("lighthouse", "orchard", "recipe")
+MIX = {"short": 50, "long": 1, "silent": 28, "corrupt": 6, "repeated": 15}
+# These differ between any two runs. So may a word, since it depends a little on which windows share a batch.
+_INCIDENTAL = ("versions", "accepted_at", "date", "job_for", "finished_at", "attempt", "confidence")
+_SPOKEN = ("said_terms", "words", "times", "key_phrases")
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: str
+    name: str
+    content: bytes
+    url: str | None
+
+
+def make_items(count, site, chance):
+    """No two spoken ones sound alike, so that each needs the model."""
+    kinds = [kind for kind in MIX if kind != "repeated"] + chance.choices(list(MIX), list(MIX.values()), k=count - 4)
+    items = []
+    for number, kind in enumerate(kinds):
+        if kind == "repeated":
+            items.append(chance.choice(items))
+            continue
+        if kind == "corrupt":
+            content = chance.randbytes(2000)
+        elif kind == "silent":
+            content = media.encode(media.silence(1 + number / 100))
+        else:
+            parts = [media.silence(number % 23 * 0.3), chance.choice(SENTENCES), media.silence(number // 23 * 0.55)]
+            more = [
+                part for _ in range(12) for part in (chance.choice(SENTENCES), media.silence(chance.uniform(2, 25)))
+            ]
+            content = media.encode(media.join(*parts, *(more if kind == "long" else ())))
+        items.append(
+            Item(kind, f"{kind} {number}", content, site.put(f"/{number}.mp4", content) if number % 2 else None)
+        )
+    return items
+
+
+def send(pipeline, item):
+    """As a client would: again and again, until it is accepted."""
+    while True:
+        fields = {"title": item.name}
+        options = (
+            {"json": fields | {"url": item.url}} if item.url else {"data": fields, "files": {"file": item.content}}
+        )
+        try:
+            if (answer := pipeline.http.post("/v1/videos", **options)).status_code == 202:
+                return answer.json()["id"]
+        except httpx.TransportError:
+            pass
+        time.sleep(0.5)
+
+
+def wreak(pipeline, chance, kills, outage_s, pause_s):
+    def kill():
+        victim = chance.choice([process for group in pipeline.workers.values() for process in group if process.running])
+        victim.kill()
+        return f"kill -9 {victim.name}"
+
+    def restart_kafka():
+        with pipeline.servers.stopped("kafka"):
+            return "kill -9 Kafka"
+
+    def add_worker():
+        return f"add {pipeline.spawn(chance.choice(STAGES)).name}"
+
+    def remove_worker():
+        group = chance.choice([group for stage, group in pipeline.workers.items() if len(group) > 1 and stage != "api"])
+        (leaving := group.pop(0)).terminate()
+        pipeline.retired.append(leaving)
+        return f"remove {leaving.name}"
+
+    def stop_search():
+        pipeline.servers.stop("opensearch")
+        search_back_at.append(time.monotonic() + outage_s)
+        return "stop OpenSearch"
+
+    def wait(seconds):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            time.sleep(0.3)
+            revive(pipeline)
+            if search_back_at and time.monotonic() > search_back_at[0]:
+                pipeline.servers.start("opensearch")
+                search_back_at.clear()
+
+    search_back_at, changes = [], max(1, kills // 7)
+    faults = [kill] * kills + [restart_kafka] + [add_worker, remove_worker] * changes
+    chance.shuffle(faults)
+    faults.insert(len(faults) // 4, stop_search)
+    for fault in faults:
+        wait(chance.uniform(0.5, 1.5) * pause_s)
+        print(" ", fault(), flush=True)
+    while search_back_at:
+        wait(0.3)
+
+
+def revive(pipeline):
+    for process in (process for group in pipeline.workers.values() for process in group if not process.running):
+        process.start()
+
+
+def run(servers, items, workers, disturb=None, spread_s=0):
+    """Returns what can be seen from outside at the end."""
+    sizes = {"kafka": {"partitions": 4, "session_timeout_s": 10}, "transcribe": {"model": "tiny"}}
+    with Pipeline(servers, **sizes, breaker={"probe_interval_s": 2}, worker={"backoff_s": 2}) as pipeline:
+        pipeline.start(*STAGES * workers, "api")
+        pipeline.retired, ids = [], []
+
+        def send_all():
+            for item in items:
+                ids.append(send(pipeline, item))
+                time.sleep(spread_s / len(items))
+
+        (sender := threading.Thread(target=send_all, daemon=True)).start()
+        if disturb:
+            disturb(pipeline)
+        pipeline.eventually(lambda: revive(pipeline) or (not sender.is_alive() and kafka_lag(pipeline) == 0), 1800)
+        pipeline.idle()
+        documents = pipeline.documents()
+        pipeline.workers["retired"] = pipeline.retired
+        return {
+            "ids": ids,
+            "states": {video_id: pipeline.video(video_id)["state"] for video_id in set(ids)},
+            "dead": {letter["video_id"] for letter in pipeline.dead_letters(limit=10000)},
+            "documents": documents,
+            "heard_s": sum(event["audio_s"] for event in pipeline.hearings()),
+            "gave_up": [event["why"] for stage in STAGES for event in pipeline.events(stage, "stopping at once")],
+        }
+
+
+def kafka_lag(pipeline):
+    cluster, lag = pipeline.cluster, 0
+    for stage in STAGES:
+        commits = cluster.commits(pipeline.names.group(stage))
+        ends = cluster.ends(cluster.partitions(pipeline.names.inputs(stage)))
+        lag += sum(end - commits.get(partition, (0, ""))[0] for partition, end in ends.items())
+    return lag
+
+
+def check(items, calm, wild):
+    """Returns how many transcripts differ at all."""
+    corrupt = {video_id for item, video_id in zip(items, wild["ids"], strict=True) if item.kind == "corrupt"}
+    assert wild["ids"] == calm["ids"]
+    assert wild["states"] == {video_id: "failed" if video_id in corrupt else "done" for video_id in wild["ids"]}
+    assert wild["dead"] == calm["dead"] == corrupt
+    assert wild["documents"].keys() == calm["documents"].keys() == set(wild["ids"])
+    differing = 0
+    for video_id, document in wild["documents"].items():
+        expected = calm["documents"][video_id]
+        facts = [{k: v for k, v in one.items() if k not in (*_INCIDENTAL, *_SPOKEN)} for one in (document, expected)]
+        said = [one.get("said_terms", "").split() for one in (document, expected)]
+        assert facts[0] == facts[1], facts
+        assert Indel.normalized_similarity(*said) >= 0.7, said
+        differing += said[0] != said[1]
+    return differing
+
+
+def chaos(servers, videos, kills, outage_s, seed, pause_s=8, workers=2):
+    chance = random.Random(seed)
+    with Site() as site:
+        items = make_items(videos, site, chance)
+        calm = run(servers, items, 1)
+        wild = run(servers, items, workers, lambda p: wreak(p, chance, kills, outage_s, pause_s), (kills + 4) * pause_s)
+    differing = check(items, calm, wild)
+    print(f"{videos} sent, {len(wild['states'])} distinct: {dict(Counter(item.kind for item in set(items)))}")
+    print(f"States {dict(Counter(wild['states'].values()))}; {len(wild['dead'])} dead letters, all corrupt; lag 0")
+    print(f"The same documents as the calm run; {differing} transcripts differ in a word or more")
+    print(f"Audio sent to the model: {calm['heard_s']:.0f} s calm, {wild['heard_s']:.0f} s in chaos", end=" ")
+    print(f"({100 * (wild['heard_s'] / calm['heard_s'] - 1):.1f}% done twice)")
+    print(f"Workers that stopped themselves: {wild['gave_up']}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in {"--videos": 500, "--kills": 20, "--outage-s": 60, "--seed": 1}.items():
+        parser.add_argument(name, type=int, default=default)
+    with running_servers() as running:
+        chaos(running, **vars(parser.parse_args()))

@@ -1,0 +1,20 @@
+"""Puts finished videos straight into a pipeline's index."""
+
+import asyncio
+
+from app.adapters.opensearch import connect
+from app.search.parts import parts_of
+from app.search.writer import IndexWriter
+from tests.support import messages
+from tests.support.waiting import run
+
+
+def index(pipeline, transcribed):
+    async def write():
+        async with connect(pipeline.settings.opensearch) as client:
+            writer = IndexWriter(client, pipeline.names.index)
+            records = map(messages.enriched, transcribed)
+            await asyncio.gather(*(writer.write(one.id, parts_of(one, one.transcript.words)) for one in records))
+            await client.indices.refresh(index=pipeline.names.index)
+
+    run(write())
