@@ -90,6 +90,8 @@ class Cluster:
                 answers = self.admin.list_offsets(wanted, request_timeout=_TIMEOUT_S) if wanted else {}
                 return {Partition(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
             except KafkaException as error:  # A new or moving partition has no leader for a moment.
+                if error.args[0].code() in (KafkaError.FENCED_LEADER_EPOCH, KafkaError.UNKNOWN_LEADER_EPOCH):
+                    self.admin = AdminClient(self._config)  # It would go on sending the epoch that it first learnt.
                 if time.monotonic() > deadline:
                     raise failure(error.args[0]) from error
                 time.sleep(0.1)

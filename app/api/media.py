@@ -12,6 +12,7 @@ from app.api.backend import Use
 from app.api.videos import status_of
 from app.models.ids import ID_PATTERN
 from app.models.messages import Media
+from app.models.text import web_url
 from app.runtime.archive import audio_key, original_key, thumbnail_key
 from app.speech.pcm import BYTES_PER_S, BYTES_PER_SAMPLE, RATE
 
@@ -20,7 +21,13 @@ _BROWSERS_PLAY = ("video/mp4", "video/webm", "audio/mpeg", "audio/ogg", "audio/f
 
 
 @router.get("/{video_id}/media", response_class=Response)
-async def get_media(video_id: str, backend: Use, audio: bool = False, range: Annotated[str, Header()] = "") -> Response:
+async def get_media(
+    video_id: str,
+    backend: Use,
+    audio: bool = False,
+    range: Annotated[str, Header()] = "",
+    sec_fetch_dest: Annotated[str, Header(include_in_schema=False)] = "document",
+) -> Response:
     """The original, or the decoded sound as WAV if `audio` is set or browsers cannot play the original."""
     status = await status_of(backend, video_id)
     objects = backend.archive.objects
@@ -28,8 +35,10 @@ async def get_media(video_id: str, backend: Use, audio: bool = False, range: Ann
     as_original = media is not None and not audio and media.content_type in _BROWSERS_PLAY
     key = original_key(video_id) if as_original else audio_key(video_id)
     if media is None or (size := await objects.size(key)) is None:
-        if status.page_url and not audio:
-            return RedirectResponse(status.page_url)
+        if (
+            web_url(status.page_url) and sec_fetch_dest == "document"
+        ):  # A link was followed; a player cannot use a page.
+            return RedirectResponse(str(status.page_url))
         raise HTTPException(404, "Its media is not stored: it has not been fetched, or its retention period is over.")
     head = b"" if as_original else _wav_header(size)
     total = len(head) + size

@@ -31,6 +31,7 @@ def build_app(settings: Settings, stage: str) -> faust.App:
             mechanism=kafka.sasl_mechanism,
             ssl_context=tls,
         )
+    (settings.data_dir / "scratch").mkdir(mode=0o700, parents=True, exist_ok=True)  # Faust insists on a folder.
     return faust.App(
         Names(settings.prefix).group(stage),
         loop=asyncio.get_running_loop(),

@@ -22,6 +22,8 @@ S = TypeVar("S")
 T = TypeVar("T")
 P = ParamSpec("P")
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+# Otherwise glibc maps and unmaps each layer's buffers, and the page faults cost a few percent.
+_KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 
 
 @dataclass(kw_only=True)
@@ -80,7 +82,9 @@ class NativePool(Generic[S]):
         pipe = asyncio.subprocess.PIPE
         command = (sys.executable, "-P", "-m", __name__, str(self._niceness))
         child = _Child(
-            await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, env=os.environ | _ONE_THREAD)
+            await asyncio.create_subprocess_exec(
+                *command, stdin=pipe, stdout=pipe, env=os.environ | _ONE_THREAD | _KEEP_BUFFERS
+            )
         )
         try:
             if error := await child.ask(self._build):

@@ -68,24 +68,13 @@ class IndexReader:
         facets: bool,
         collapse: bool,
     ) -> Page:
-        matching = matching_query(query, filters)
-        body: Json = {
-            "query": matching,
-            "size": limit + 1,
-            "sort": _SORTS[sort],
-            "track_total_hits": True,
-            "_source": _UNUSED,
-        }
-        if cursor:
-            body["search_after"] = _from_cursor(cursor, sort)
-        if facets:
-            body["aggs"] = {name: {"terms": {"field": field, "size": 10}} for name, field in _FACETS.items()}
+        body = search_body(query, filters, sort, limit, cursor, facets=facets)
         reply = await self._ask(body)
         hits = reply["hits"]["hits"]
         documents = [hit["_source"] for hit in hits[:limit]]
         copies: dict[str, tuple[int, list[Document]]] = {}
         if collapse and documents:
-            documents, copies = await self._collapse(matching, documents)
+            documents, copies = await self._collapse(body["query"], documents)
         counted = {name: found["buckets"] for name, found in reply.get("aggregations", {}).items()}
         return Page(
             reply["hits"]["total"]["value"],
@@ -200,6 +189,16 @@ class IndexReader:
         if failures or reply["timed_out"] or reply["_shards"]["successful"] < reply["_shards"]["total"]:
             raise outage("part of the index did not answer, so the result would be incomplete")
         return reply
+
+
+def search_body(query: Query, filters: Filters, sort: Sort, limit: int, cursor: str | None, *, facets: bool) -> Json:
+    """One hit more than `limit` shows whether there is a next page."""
+    body: Json = {"query": matching_query(query, filters), "size": limit + 1, "sort": _SORTS[sort], "_source": _UNUSED}
+    if cursor:
+        body["search_after"] = _from_cursor(cursor, sort)
+    if facets:
+        body["aggs"] = {name: {"terms": {"field": field, "size": 10}} for name, field in _FACETS.items()}
+    return body | {"track_total_hits": True}
 
 
 def matching_query(query: Query, filters: Filters) -> Json:

@@ -12,6 +12,8 @@ from app.speech.whisper import Whisper
 QUICK_S, _QUICK_INPUT_S = 3, 5
 CAREFUL_S = 10
 SURE = 0.9
+# Transcription asks again about anything under SURE, and more cheaply, since it has to encode the audio anyway.
+LIKELY = 0.7
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,9 @@ class Gate:
         return _guess(self._quick, speech[: QUICK_S * RATE], _QUICK_INPUT_S)
 
     def guess_carefully(self, speech: Samples) -> Guess:
-        return _guess(self._careful, speech[: CAREFUL_S * RATE], CAREFUL_S)
+        return _guess(
+            self._careful, speech[: CAREFUL_S * RATE], min(CAREFUL_S, max(_QUICK_INPUT_S, len(speech) / RATE + 1))
+        )
 
 
 def _guess(whisper: Whisper, speech: Samples, input_s: float) -> Guess:

@@ -15,9 +15,10 @@ from app.speech.pcm import RATE
 from app.speech.voice import FRAMES_PER_S, Window
 from app.speech.whisper import FULL_INPUT_S, Encoded, Whisper
 
-WINDOW_S = 20
+# The encoder's cost a second grows with the window, and shorter windows than this lose too much context.
+WINDOW_S = 14
 # With less silence after the speech, or a shorter input than this, the decoder loops.
-_PAD_S, _SHORTEST_INPUT_S = 2, 10
+_PAD_S, _SHORTEST_INPUT_S = 1, 8
 _MAX_TOKENS = 224
 _MAX_PROMPT_TOKENS = 120
 _SHORTEST_SPLIT_S = 4

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from ctranslate2 import Device, StorageView
 
 from app.speech.models import Model, load_cublas
 from app.speech.pcm import RATE, Samples
@@ -44,7 +45,11 @@ class Whisper:
         input_s = min(input_s, FULL_INPUT_S) if self.model.stands_short_input else FULL_INPUT_S
         frames = int(input_s * RATE / _HOP / 2) * 2
         padded = (np.pad(clip, (0, max(0, frames * _HOP - len(clip)))) for clip in clips)
-        return self._loaded.encode(np.stack([self._loaded.feature_extractor(clip)[:, :frames] for clip in padded]))
+        features = np.stack([self._loaded.feature_extractor(clip)[:, :frames] for clip in padded])
+        if self.model.device == "cuda":
+            return self._loaded.encode(features)
+        # One window's attention fits the processor's cache, and a batch's does not. Only the decoder gains by batching.
+        return StorageView.from_array(np.concatenate([np.asarray(self._loaded.encode(row)) for row in features]))
 
     def languages(self, encoded: Encoded) -> list[dict[str, float]]:
         """For each row, the probability of each language."""
@@ -53,12 +58,10 @@ class Whisper:
         return [{token[2:-2]: chance for token, chance in row} for row in self.engine.detect_language(encoded)]
 
     def rows(self, encoded: Encoded, wanted: list[int]) -> Encoded:
-        import ctranslate2
-
         if len(wanted) == encoded.shape[0]:
             return encoded
-        on_cpu = encoded if encoded.device == "cpu" else encoded.to_device(ctranslate2.Device.cpu)
-        return ctranslate2.StorageView.from_array(np.asarray(on_cpu)[wanted])
+        on_cpu = encoded if encoded.device == "cpu" else encoded.to_device(Device.cpu)
+        return StorageView.from_array(np.asarray(on_cpu)[wanted])
 
     def align(self, encoded: Encoded, language: str, tokens: list[list[int]], clips: Sequence[Samples]) -> Any:
         """For each row, its words with `start`, `end` and `probability`."""

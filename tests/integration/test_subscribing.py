@@ -66,7 +66,9 @@ def test_a_record_stands_alone_and_carries_no_password(own):
     video = messages.video("talk", page_url="https://user:hunter2@127.0.0.1:1/talk")
     text = "We met Grace Hopper in Paris. She said compilers matter, and compilers matter still."
 
-    record = stock_records(own)[finish(own, messages.transcribed(video, text))]
+    finish(own, messages.transcribed(video, text))
+
+    record = stock_records(own)[video.id]
 
     assert (record["text"], record["language"], record["video"]["page_url"]) == (text, "en", "https://127.0.0.1:1/talk")
     assert [cue["start_ms"] for cue in record["subtitles"]] == [0, 3000]

@@ -16,7 +16,7 @@ from app.runtime.stage import Attempt, Handler, Stage
 from app.runtime.tables import Tables
 from app.runtime.versions import post_recipe, version_of
 from app.settings import Settings
-from app.speech.gate import CAREFUL_S, QUICK_S, SURE, Gate, Guess
+from app.speech.gate import CAREFUL_S, LIKELY, QUICK_S, SURE, Gate, Guess
 from app.speech.models import get_model
 from app.speech.pcm import RATE
 
@@ -82,7 +82,8 @@ class LanguageGate:
             if not len(speech):
                 break
             guess = await self.pool.call(attempt, ask, speech)
-            if guess.confidence >= SURE and not self._rules_out(guess):
+            allowed = self.services.settings.detect_language.allowed
+            if guess.confidence >= LIKELY and (not allowed or guess.language in allowed):
                 break
         return guess, start
 

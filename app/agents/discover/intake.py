@@ -31,7 +31,7 @@ class Intake:
     async def take(
         self, source: Source, batch: Batch, *, is_first: bool = False, known_before: datetime | None = None
     ) -> int:
-        """Returns the source's total, or 0 for an empty batch. New entries older than `known_before` are passed over."""
+        """Returns the source's total, or 0 for an empty batch. New entries from before `known_before` are left."""
         if not batch.entries and not batch.deletions:
             return 0
         async with self._locks.hold(source.id):

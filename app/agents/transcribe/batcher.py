@@ -8,12 +8,13 @@ from app.errors import TransientError
 from app.runtime import metrics
 from app.runtime.logs import log
 from app.runtime.native import Meter, NativePool
+from app.speech.pcm import RATE
 from app.speech.transcriber import Heard, Request, Transcriber
 
 _GATHER_S = 0.01
 # Every window is padded to the longest in its batch, so one that is much shorter waits for a batch of its own.
-_LENGTH_SPREAD_S = 6
-_SHORTEST_COST_S = 8
+_LENGTH_SPREAD_S = 4
+_SHORTEST_COST_S = 7
 
 
 @dataclass(order=True)
@@ -42,7 +43,7 @@ class Batcher:
         self._waiting += mine
         seconds = sum(request.window.seconds for request in requests)
         metrics.AUDIO_HEARD.inc(seconds)
-        log.info("hearing", audio_s=round(seconds, 2))
+        log.info("hearing", from_s=round(requests[0].window.start / RATE, 2), audio_s=round(seconds, 2))
         loop.call_later(_GATHER_S, self._dispatch)
         try:
             return await asyncio.gather(*(waiting.heard for waiting in mine))

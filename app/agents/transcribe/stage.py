@@ -94,7 +94,7 @@ async def open_transcription(services: Services, _: Tables | None = None) -> Asy
         devices = [replace(model, device="cuda", device_index=index) for index in range(models.gpu_count())]
         workers, batch_size, scout_count = max(1, config.workers // len(devices)) if config.workers else 2, 32, _cores()
     else:
-        devices, workers, batch_size = [model], config.workers or min(_cores(), _MOST_CPU_WORKERS), 8
+        devices, workers, batch_size = [model], config.workers or min(_cores(), _MOST_CPU_WORKERS), 16
         scout_count = 1 + workers // 6
     log.info("loading the model", model=model.name, device=devices[0].device, processes=workers * len(devices))
     pools = [

@@ -1,0 +1,206 @@
+"""What the pipeline costs apart from its media work, on the real broker.
+
+python -m benchmarks.throughput [runner] [stages] [backlog] [scaling] [latency]
+"""
+
+import asyncio
+import json
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from app.models.messages import Discovered, Enriched, Fetched, SpeechFound
+from app.runtime.archive import audio_key
+from app.runtime.versions import posted_recipe, version_of
+from app.search.mapping import index_body
+from app.search.parts import parts_of
+from app.topology import DISCOVERED, ENRICHED, FETCHED, SPEECH, TRANSCRIBED
+from benchmarks import transcripts
+from benchmarks.chaos import kafka_lag
+from benchmarks.machine import cpu_s, percentiles, thirds, watching_memory
+from tests.support import media, messages
+from tests.support.pipeline import Pipeline
+from tests.support.servers import running_servers
+from tests.support.site import Site
+
+SIZES = {"kafka": {"partitions": 4}, "opensearch": {"shards": 1}, "transcribe": {"model": "base", "workers": 1}}
+
+
+def written(pipeline, topic):
+    return sum(pipeline.cluster.ends(pipeline.cluster.partitions([pipeline.names.topic(topic)])).values())
+
+
+def rate(progress, total, worker):
+    """Records a second and the worker's CPU ms a record, from a tenth of the way to the end."""
+    marks = []
+    for wanted in (total // 10, total):
+        while (done := progress()) < wanted:
+            assert worker.running, worker.last_words()
+            time.sleep(0.1)
+        marks.append((done, time.monotonic(), cpu_s(worker)))
+    count, seconds, cpu = np.subtract(*marks[::-1])
+    return count / seconds, 1000 * cpu / count
+
+
+def flood(pipeline, count):
+    """Videos with their own keys and the same content, which is quick to write."""
+
+    async def send(services):
+        topic = pipeline.names.topic(DISCOVERED)
+        value = await services.codec.encode(Discovered(video=transcripts.video(np.random.default_rng(0), 0)))
+        for start in range(0, count, 10_000):
+            await asyncio.gather(
+                *(services.publisher.send(topic, b"%020x" % n, value) for n in range(start, start + 10_000))
+            )
+
+    pipeline.with_services(send)
+
+
+def runner(servers, count=60_000):
+    rates = {}
+    for name in ("bare", "runner"):
+        with Pipeline(servers, quick=False, **SIZES) as pipeline:
+            flood(pipeline, count)
+            worker = pipeline.spawn("fetch", command=["-m", "benchmarks.bare_agent", name])
+            rates[name], cpu_ms = rate(lambda: written(pipeline, FETCHED), count, worker)
+            print(f"{name}: {rates[name]:.0f} messages a second, {cpu_ms:.2f} CPU ms each")
+    print(f"  the runner does {rates['runner'] / rates['bare']:.0%} of the bare agent's rate")
+
+
+def backlog(servers, count=1_000_000, seconds=45):
+    with Pipeline(servers, quick=False, **SIZES) as pipeline:
+        flood(pipeline, count)
+        worker = pipeline.spawn("fetch", command=["-m", "benchmarks.bare_agent", "runner"])
+        pipeline.ready(worker)
+        with watching_memory(worker) as memory:
+            time.sleep(seconds)
+        print(f"backlog of {count}: {written(pipeline, FETCHED)} done in {seconds} s; {thirds(memory)}")
+
+
+def stages(servers, count=12_000):
+    """Each real stage alone, with its result already stored for every video."""
+    chance = np.random.default_rng(0)
+    heard = [transcripts.transcribed(chance, number) for number in range(count)]
+    with Pipeline(servers, quick=False, **SIZES) as pipeline:
+        for stage in ("fetch", "detect-language", "transcribe"):  # Each posts its recipe as it starts.
+            pipeline.start(stage).stop(stage)
+        pipeline.with_services(lambda services: store_results(services, heard))
+        pipeline.publish(*(Discovered(video=message.video) for message in heard))
+        for stage, output in {
+            "fetch": FETCHED,
+            "detect-language": SPEECH,
+            "transcribe": TRANSCRIBED,
+            "enrich": ENRICHED,
+        }.items():
+            per_s, cpu_ms = rate(lambda output=output: written(pipeline, output), count, pipeline.spawn(stage))
+            print(f"{stage}: {per_s:.0f} videos a second, {cpu_ms:.2f} CPU ms each")
+            pipeline.stop(stage)
+        records = pipeline.messages(Enriched)
+        print(
+            f"  an enriched record is {np.mean([len(r.value) for r in pipeline.records(pipeline.names.topic(ENRICHED))]):.0f} bytes"
+        )
+        plain_upserts(pipeline, records[:4000], "warm-up")
+        pipeline.ready(worker := pipeline.spawn("index"))
+        per_s, cpu_ms = rate(lambda: pipeline.metric("index", "saidwhen_jobs_total"), 5 * count, worker)
+        assert pipeline.eventually(lambda: kafka_lag(pipeline, ["index"]) == 0)
+        plain_per_s = plain_upserts(pipeline, records, "plain")
+        print(f"index: {per_s / 5:.0f} videos a second, at five records and {5 * cpu_ms:.2f} CPU ms each")
+        print(
+            f"  plain bulk upserts of the same records: {plain_per_s:.0f} videos a second; ratio {per_s / 5 / plain_per_s:.0%}"
+        )
+
+
+async def store_results(services, heard):
+    archive = services.archive
+    recipes = {
+        stage: await posted_recipe(archive.objects, stage) for stage in ("fetch", "detect-language", "transcribe")
+    }
+
+    def made_by(result, stage, message):
+        return result.model_copy(
+            update={"work": messages.work(message.video.updated_at, version_of(recipes[stage], message))}
+        )
+
+    async def store(message):
+        video = message.video
+        found = made_by(message.media, "fetch", Discovered(video=video))
+        verdict = made_by(message.verdict, "detect-language", Fetched(video=video, media=found))
+        transcript = made_by(message.transcript, "transcribe", SpeechFound(video=video, media=found, verdict=verdict))
+        await archive.objects.put(audio_key(video.id), b"", durable=False)
+        for record in (video, found, verdict, transcript):
+            await archive.store(video.id, record)
+
+    for start in range(0, len(heard), 200):
+        await asyncio.gather(*map(store, heard[start : start + 200]))
+
+
+def plain_upserts(pipeline, records, name):
+    """The same five partial records a video, ready-made, as unscripted upserts in bulks of 500, two at once."""
+    index, lines = f"{pipeline.servers.opensearch}/{pipeline.settings.prefix}{name}", []
+    pipeline.http.put(index, json=index_body(pipeline.settings.opensearch)).raise_for_status()
+    parts = {record.id: parts_of(record, record.transcript.words) for record in records}
+    for names in (
+        ["video"],
+        ["video", "media"],
+        ["video", "media"],
+        ["video", "media", "speech"],
+        ["video", "media", "speech", "enrichment"],
+    ):
+        for video_id, own in parts.items():
+            fields = {
+                key: value
+                for name in (*names, "job")
+                for key, value in own[name]["fields"].items()
+                if value is not None
+            }
+            update = {"doc": fields | {"stage": str(len(lines) // len(parts))}, "doc_as_upsert": True}
+            lines.append(
+                json.dumps({"update": {"_id": video_id, "retry_on_conflict": 5}}) + "\n" + json.dumps(update) + "\n"
+            )
+
+    def send(start):
+        body, headers = "".join(lines[start : start + 500]), {"Content-Type": "application/x-ndjson"}
+        assert not pipeline.http.post(f"{index}/_bulk", content=body, headers=headers).json()["errors"]
+
+    started = time.monotonic()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(send, range(0, len(lines), 500)))
+    return len(records) / (time.monotonic() - started)
+
+
+def scaling(servers, count=160):
+    """Real fetch workers with four slots each, against a host that takes half a second to answer."""
+    clip, rates = media.encode(media.silence(1)), []
+    for workers in (1, 2):
+        limits = {"allow_hosts": "127.0.0.1", "concurrency": 4}
+        with Site() as site, Pipeline(servers, quick=False, kafka={"partitions": 8}, fetch=limits) as pipeline:
+            url = site.put("/slow.mp4", lambda _: time.sleep(0.5) or clip)
+            pipeline.start(*["fetch"] * workers)
+            time.sleep(3)
+            pipeline.publish(
+                *(Discovered(video=messages.video(n, media_url=f"{url}?{n}")) for n in range(2 * count * workers))
+            )
+            rates.append(rate(lambda: written(pipeline, FETCHED), count * workers, pipeline.workers["fetch"][0])[0])
+    print(f"scaling: one worker {rates[0]:.1f} videos a second, two {rates[1]:.1f}: {rates[1] / rates[0]:.2f} times")
+
+
+def latency(servers, count=30):
+    with Pipeline(servers, quick=False, **SIZES) as pipeline:
+        pipeline.start()
+        beyond = []
+        for clip in [media.fresh("lighthouse") for _ in range(count)]:
+            started = time.monotonic()
+            video_id = pipeline.finished(pipeline.upload(clip))["id"]
+            taken_s = time.monotonic() - started
+            (record,) = pipeline.messages(Enriched, video_id)
+            beyond.append(taken_s - record.verdict.work.compute_s - record.transcript.work.compute_s)
+        print(f"latency: from upload to searchable, less the time in the models: {percentiles(beyond)} ({count} clips)")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (runner, stages, backlog, scaling, latency)}
+    with running_servers() as running:
+        for name in sys.argv[1:] or parts:
+            parts[name](running)
