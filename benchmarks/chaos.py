@@ -152,12 +152,7 @@ def run(servers, items, workers, disturb=None, spread_s=0):
 
 
 def kafka_lag(pipeline, stages=STAGES):
-    cluster, lag = pipeline.cluster, 0
-    for stage in stages:
-        commits = cluster.commits(pipeline.names.group(stage))
-        ends = cluster.ends(cluster.partitions(pipeline.names.inputs(stage)))
-        lag += sum(end - commits.get(partition, (0, ""))[0] for partition, end in ends.items())
-    return lag
+    return sum(pipeline.cluster.lag(pipeline.names.group(stage), pipeline.names.inputs(stage)) for stage in stages)
 
 
 def check(items, calm, wild):

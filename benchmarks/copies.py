@@ -82,8 +82,11 @@ def main(folder):
     )
 
     # Wrong matches are counted at the comparison alone, as if the keys had collided.
-    pairs = [sound.delay_of_copy_ms(*pair) is not None for pair in combinations(prints, 2)]
-    print(f"Wrong matches among {len(pairs)} pairs of different clips: {sum(pairs)}")
+    pairs = list(combinations(range(len(clips)), 2))
+    matched = [
+        (clips[a].name, clips[b].name) for a, b in pairs if sound.delay_of_copy_ms(prints[a], prints[b]) is not None
+    ]
+    print(f"Matches among {len(pairs)} pairs of different clips: {matched}")
     least, wrong, tried = {}, Counter(), [clip for clip in spoken + long if clip.seconds > 4][::2]
     for clip, other in zip(tried, tried[1:] + tried[:1], strict=True):
         for name, original, changed in altered(clip, other, everything):

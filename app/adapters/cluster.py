@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 
 from app.adapters.kafka import client_config, failure
@@ -49,6 +49,7 @@ class Cluster:
     def __init__(self, settings: Kafka) -> None:
         self._config = client_config(settings)
         self.admin = AdminClient(self._config)
+        self._askers: dict[str, Consumer] = {}
         self._counts: dict[str, int] = {}
         self._counted_at = 0.0
 
@@ -96,13 +97,23 @@ class Cluster:
                     raise failure(error.args[0]) from error
                 time.sleep(0.1)
 
-    def commits(self, group: str) -> dict[Partition, tuple[int, str]]:
+    def commits(self, group: str, partitions: Iterable[Partition]) -> dict[Partition, tuple[int, str]]:
         """Each committed offset, with its metadata."""
+        # Not the admin client's call, which crashes the process in librdkafka 2.16 when a coordinator is moving.
+        if group not in self._askers:
+            quiet = {name: value for name, value in self._config.items() if name != "logger"} | {"log_level": 0}
+            self._askers[group] = Consumer(quiet | {"group.id": group, "enable.auto.commit": False})
         with _kafka_errors():
-            request = [ConsumerGroupTopicPartitions(group)]
-            answer = self.admin.list_consumer_group_offsets(request, request_timeout=_TIMEOUT_S)[group].result()
-        committed = (at for at in answer.topic_partitions if at.offset >= 0)
-        return {Partition(at.topic, at.partition): (at.offset, at.metadata or "") for at in committed}
+            answers = self._askers[group].committed(
+                [TopicPartition(*partition) for partition in partitions], _TIMEOUT_S
+            )
+        return {Partition(at.topic, at.partition): (at.offset, at.metadata or "") for at in answers if at.offset >= 0}
+
+    def lag(self, group: str, topics: Iterable[str]) -> int:
+        """As Kafka's own tools and KEDA count it."""
+        partitions = self.partitions(topics)
+        commits, ends = self.commits(group, partitions), self.ends(partitions)
+        return sum(end - commits.get(partition, (0, ""))[0] for partition, end in ends.items())
 
     def members(self, group: str) -> int:
         with _kafka_errors():

@@ -73,7 +73,8 @@ def _kafka(settings: Settings, names: Names) -> str:
 def _workers(settings: Settings, names: Names) -> str:
     cluster = Cluster(settings.kafka)
     counts = {stage: cluster.members(names.group(stage)) for stage in STAGES}
-    if idle := [stage for stage, count in counts.items() if not count and not _is_caught_up(cluster, names, stage)]:
+    unstaffed = (stage for stage, count in counts.items() if not count)  # As after scaling to zero.
+    if idle := [stage for stage in unstaffed if cluster.lag(names.group(stage), names.inputs(stage))]:
         raise _ProblemError(
             f"Work is waiting, and no worker runs {', '.join(idle)}.",
             f"Read its log, or start one: `saidwhen run {idle[0]}`.",
@@ -81,12 +82,6 @@ def _workers(settings: Settings, names: Names) -> str:
     if not counts["discover"]:
         raise _ProblemError("No worker runs discover.", "Read its log, or start one: `saidwhen run discover`.")
     return ", ".join(f"{stage} {count}" for stage, count in counts.items())
-
-
-def _is_caught_up(cluster: Cluster, names: Names, stage: str) -> bool:
-    """An autoscaler may have taken such a stage to zero."""
-    commits, ends = cluster.commits(names.group(stage)), cluster.ends(cluster.partitions(names.inputs(stage)))
-    return all(commits.get(partition, (0, ""))[0] >= end for partition, end in ends.items())
 
 
 async def _opensearch(client: AsyncOpenSearch, names: Names) -> str:

@@ -64,7 +64,7 @@ class Monitor:
         cluster = self._cluster
         inputs = {stage: cluster.partitions(self._names.inputs(stage)) for stage in STAGES}
         # Commits before ends: a job's results are written before its commit, so no video is missed between stages.
-        commits = {stage: cluster.commits(self._names.group(stage)) for stage in STAGES}
+        commits = {stage: cluster.commits(self._names.group(stage), inputs[stage]) for stage in STAGES}
         everything = {partition for partitions in inputs.values() for partition in partitions}
         starts, ends = cluster.starts(everything), cluster.ends(everything)
         heads = {

@@ -23,9 +23,10 @@ _ROWS_PER_S = RATE // HOP
 _DEPTH_DB = 32  # Below this, under the loud parts, codecs put their own noise.
 _MAX_LAG_ROWS = 12
 _MOMENT_ROWS = 15
-_MAX_DIFFERENCE_DB = 2.0
+_MAX_DIFFERENCE_DB = 1.2  # Copies differ by under 0.8, and one word changed under loud music by over 2.
 _KEY_CELLS = (8, 4)
-_DOUBTFUL_BITS = 4
+_DOUBTFUL_BITS = 3
+_USUAL_LAG_ROWS = 4  # An encoder's delay.
 _SHORTEST_ROWS = _ROWS_PER_S
 
 
@@ -49,14 +50,15 @@ def keys(rows: Fingerprint) -> list[str]:
     if len(rows) < _SHORTEST_ROWS:
         return []
     levels, found = _levels(rows), []
-    for seconds in dict.fromkeys((len(rows) + lag) // _ROWS_PER_S for lag in (0, -_MAX_LAG_ROWS, _MAX_LAG_ROWS)):
-        shape = _shape(levels, max(1, seconds) * _ROWS_PER_S)
+    lengths_s = dict.fromkeys((len(rows) + lag) // _ROWS_PER_S for lag in (0, -_MAX_LAG_ROWS, _MAX_LAG_ROWS))
+    for seconds, lag in product(lengths_s, (0, -_USUAL_LAG_ROWS, _USUAL_LAG_ROWS)):
+        shape = _shape(np.roll(levels, lag, axis=0), max(1, seconds) * _ROWS_PER_S)
         bits, doubtful = shape > 0, np.abs(shape).argsort()[:_DOUBTFUL_BITS]
         for flips in product((False, True), repeat=_DOUBTFUL_BITS):
             variant = bits.copy()
             variant[doubtful] ^= flips
             found.append(f"{seconds}-{np.packbits(variant).tobytes().hex()}")
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _shape(levels: Samples, length: int) -> Samples:

@@ -12,6 +12,7 @@ import numpy as np
 from app.models.messages import Word
 from app.speech.models import Model
 from app.speech.pcm import RATE
+from app.speech.switching import Request, languages_of
 from app.speech.voice import FRAMES_PER_S, Window
 from app.speech.whisper import FULL_INPUT_S, Encoded, Whisper
 
@@ -28,14 +29,6 @@ _HUM = re.compile(r"\W*(h*m+|m+h+m*|huh|[aou]+h+|[嗯啊んあ]+|[хм]+)\W*", r
 # Languages that take few tokens a second, so that a loop can be stopped early.
 _TERSE = frozenset(("en", "es", "fr", "de", "it", "pt", "nl"))
 _UNSPACED = frozenset(("zh", "ja", "th", "lo", "my", "yue"))
-
-
-@dataclass(frozen=True)
-class Request:
-    window: Window
-    language: str
-    # How many times likelier another language must seem before it is believed. None: do not even ask.
-    trust: float | None
 
 
 class Run(NamedTuple):
@@ -74,32 +67,30 @@ class Transcriber:
         drafts = self._draft(requests, input_s)
         return [self._checked(request, draft, was_short) for request, draft in zip(requests, drafts, strict=True)]
 
-    def _checked(self, request: Request, draft: _Draft, was_short: bool) -> Heard:
-        request = replace(request, language=draft.run.language, trust=None)
-        if was_short and (draft.ran_on or draft.doubtful):
-            (draft,) = self._draft([request], FULL_INPUT_S)
-        if draft.ran_on and request.window.seconds > _SHORTEST_SPLIT_S:
+    def _checked(self, request: Request, draft: _Draft | None, was_short: bool) -> Heard:
+        if draft is not None:
+            request = replace(request, language=draft.run.language, trust=None)
+            if was_short and (draft.ran_on or draft.doubtful):
+                (draft,) = self._draft([request], FULL_INPUT_S)
+        if draft is None or (draft.ran_on and request.window.seconds > _SHORTEST_SPLIT_S):
             halves = self.hear([replace(request, window=half) for half in request.window.halves()])
             return [run for half in halves for run in half]
         words = _before_the_loop(draft.run.words) if draft.ran_on else draft.run.words
         return [Run(request.language, words)] if words and not draft.is_noise else []
 
-    def _draft(self, requests: Sequence[Request], input_s: float) -> list[_Draft]:
+    def _draft(self, requests: Sequence[Request], input_s: float) -> list[_Draft | None]:
+        """None for a window whose language changes."""
         whisper = self._whisper
         encoded = whisper.encode([request.window.samples for request in requests], input_s)
-        languages = [request.language if whisper.is_multilingual else "en" for request in requests]
-        if asking := [row for row, request in enumerate(requests) if request.trust is not None]:
-            for row, chances in zip(asking, whisper.languages(whisper.rows(encoded, asking)), strict=True):
-                chances = chances | {languages[row]: chances.get(languages[row], 0) * (requests[row].trust or 1)}
-                languages[row] = max(chances, key=chances.__getitem__)
         rows_of = defaultdict(list)
-        for row, language in enumerate(languages):
-            rows_of[language].append(row)
+        for row, language in enumerate(languages_of(whisper, encoded, requests)):
+            if language is not None:
+                rows_of[language].append(row)
         drafts: dict[int, _Draft] = {}
         for language, rows in rows_of.items():
             windows = [requests[row].window for row in rows]
             drafts.update(zip(rows, self._decode(whisper.rows(encoded, rows), language, windows), strict=True))
-        return [drafts[row] for row in range(len(requests))]
+        return [drafts.get(row) for row in range(len(requests))]
 
     def _decode(self, encoded: Encoded, language: str, windows: list[Window]) -> list[_Draft]:
         tokenizer = self._whisper.tokenizer(language)

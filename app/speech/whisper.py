@@ -12,6 +12,7 @@ from app.speech.pcm import RATE, Samples
 
 FULL_INPUT_S = 30
 _HOP = 160
+_STEPS_PER_S = 50
 Encoded = Any  # A ctranslate2.StorageView, one row a window.
 
 
@@ -58,12 +59,19 @@ class Whisper:
         return [{token[2:-2]: chance for token, chance in row} for row in self.engine.detect_language(encoded)]
 
     def rows(self, encoded: Encoded, wanted: list[int]) -> Encoded:
-        if len(wanted) == encoded.shape[0]:
-            return encoded
-        on_cpu = encoded if encoded.device == "cpu" else encoded.to_device(Device.cpu)
-        return StorageView.from_array(np.asarray(on_cpu)[wanted])
+        return encoded if len(wanted) == encoded.shape[0] else StorageView.from_array(_on_cpu(encoded)[wanted])
+
+    def stretches(self, encoded: Encoded, spans: list[tuple[int, float]], seconds: float) -> Encoded:
+        """A row for each pair of a row and a start in it."""
+        steps, all_rows = int(seconds * _STEPS_PER_S), _on_cpu(encoded)
+        starts = ((row, int(start_s * _STEPS_PER_S)) for row, start_s in spans)
+        return StorageView.from_array(np.stack([all_rows[row, start : start + steps] for row, start in starts]))
 
     def align(self, encoded: Encoded, language: str, tokens: list[list[int]], clips: Sequence[Samples]) -> Any:
         """For each row, its words with `start`, `end` and `probability`."""
         frames = [max(8, len(clip) // _HOP) for clip in clips]
         return self._loaded.find_alignment(self.tokenizer(language), tokens, encoded, frames)
+
+
+def _on_cpu(encoded: Encoded) -> Any:
+    return np.asarray(encoded if encoded.device == "cpu" else encoded.to_device(Device.cpu))

@@ -50,10 +50,7 @@ class Scripted(Pipeline):
         return self.records(self.names.dead_letters("fetch"))
 
     def lag(self):
-        """As Kafka's own tools and KEDA count it."""
-        commits = self.cluster.commits(self.names.group("fetch"))
-        ends = self.cluster.ends(self.cluster.partitions([self.names.topic(DISCOVERED)]))
-        return sum(end - commits.get(partition, (0, ""))[0] for partition, end in ends.items())
+        return self.cluster.lag(self.names.group("fetch"), self.names.inputs("fetch"))
 
     def drained(self):
         self.eventually(lambda: self.lag() == 0)
@@ -111,7 +108,9 @@ def test_a_slow_job_at_the_head_is_never_committed_past_and_finished_work_is_not
     one.send(("slow.1", {"until": str(tmp_path / "go")}), "slow.2", *(f"quick{n}" for n in range(20)))
     worker = one.worker()
     partition = Partition(one.names.topic(DISCOVERED), 0)
-    one.eventually(lambda: '"finished":20' in one.cluster.commits(one.names.group("fetch")).get(partition, "  ")[1])
+    one.eventually(
+        lambda: '"finished":20' in one.cluster.commits(one.names.group("fetch"), [partition]).get(partition, "  ")[1]
+    )
     assert one.lag() == 22
     assert "slow.2" not in one.titles("start")
 

@@ -9,7 +9,8 @@ from app.runtime import metrics
 from app.runtime.logs import log
 from app.runtime.native import Meter, NativePool
 from app.speech.pcm import RATE
-from app.speech.transcriber import Heard, Request, Transcriber
+from app.speech.switching import Request
+from app.speech.transcriber import Heard, Transcriber
 
 _GATHER_S = 0.01
 # Every window is padded to the longest in its batch, so one that is much shorter waits for a batch of its own.

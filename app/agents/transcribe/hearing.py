@@ -13,8 +13,9 @@ from app.runtime.archive import Archive, video_key
 from app.runtime.audio import StoredAudio
 from app.runtime.native import NativePool
 from app.runtime.stage import Attempt
-from app.speech.gate import CAREFUL_S, SURE
-from app.speech.transcriber import Heard, Request
+from app.speech.gate import QUICK_S, SURE
+from app.speech.switching import Request
+from app.speech.transcriber import Heard
 from app.speech.voice import Window
 
 
@@ -60,7 +61,7 @@ class Hearing:
         if self.found.video.forced_language:
             return None
         is_sure = self.found.verdict.confidence >= SURE
-        if is_sure and (self.found.media.duration_s or 0) <= CAREFUL_S:
+        if is_sure and (self.found.media.duration_s or 0) <= 2 * QUICK_S:
             return None
         return 1 if not is_sure else 4 if window.seconds >= 4 else 30  # A few words say little about their language.
 
