@@ -41,6 +41,8 @@ class Objects:
                 "secret_access_key": config.secret_access_key.get_secret_value(),
             }
             options: dict[str, Any] = {name: value for name, value in given.items() if value}
+            if config.url.startswith("s3"):
+                options["disable_bulk_delete"] = True  # Not every S3 server has it.
             self._store = from_url(
                 config.url,
                 client_options={"allow_http": config.endpoint.startswith("http://")},
