@@ -57,6 +57,7 @@ def altered(clip, other, everything):
         yield f"a {name} cut", own, np.pad(np.delete(own, part), (0, part.stop - part.start))
         yield f"a {name} changed under equally loud music", own + tune, swapped(part, content) + tune
     yield "only the music shared", own + tune, stranger + tune
+    yield "only the music shared, 10 dB louder than the speech", own / 3.2 + tune, stranger / 3.2 + tune
     yield "only the first half shared", own, swapped(half := slice(len(own) // 2, None), stranger[half])
 
 
@@ -82,11 +83,11 @@ def main(folder):
     )
 
     # Wrong matches are counted at the comparison alone, as if the keys had collided.
-    pairs = list(combinations(range(len(clips)), 2))
+    pairs = [(a, b) for a, b in combinations(range(len(clips)), 2) if clips[a].name != clips[b].name]
     matched = [
         (clips[a].name, clips[b].name) for a, b in pairs if sound.delay_of_copy_ms(prints[a], prints[b]) is not None
     ]
-    print(f"Matches among {len(pairs)} pairs of different clips: {matched}")
+    print(f"Matches among {len(pairs)} pairs with different speech: {matched}")
     least, wrong, tried = {}, Counter(), [clip for clip in spoken + long if clip.seconds > 4][::2]
     for clip, other in zip(tried, tried[1:] + tried[:1], strict=True):
         for name, original, changed in altered(clip, other, everything):

@@ -1,5 +1,6 @@
 """The `saidwhen` command. Each command imports what it needs as it runs, so that the client commands start quickly."""
 
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -27,6 +28,8 @@ for _command in _COMMANDS:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A title may hold what the terminal cannot show.
     try:
         cli()
     except (UserError, JobError) as error:

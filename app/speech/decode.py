@@ -20,6 +20,7 @@ _DRIFT_S = 0.1
 # Players wait out a hole in the timestamps, except that in broadcast formats a long one marks a splice.
 _LONGEST_HOLE_S = 3600.0
 _LONGEST_BROADCAST_HOLE_S = 10.0
+_TAGS = (b"ID3", b"TAG", b"APETAGEX")  # MP3 files carry these among their packets. They are not damage.
 _SIDE_TRACKS = Disposition.dub | Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
 _CHANNEL_WEIGHTS = {"FC": 2.0, "LFE": 0.0}  # Dialogue is mixed to the centre.
 
@@ -48,7 +49,7 @@ def decode_audio(parts: Sequence[Part], output: Path, max_duration_s: float) -> 
         timeline = _Timeline(file, max_duration_s)
         for part in parts:
             _decode_part(part, timeline, decoded)
-    if timeline.samples:
+    if decoded.track is not None:
         decoded.audio, decoded.duration_s = "decoded", round(timeline.samples / RATE, 3)
     decoded.partial |= decoded.skipped_s > 0
     return decoded
@@ -122,7 +123,9 @@ class _Track:
                     try:
                         yield from self._stream.codec_context.decode(packet)
                     except av.FFmpegError:
-                        self.bad_packets += packet.size > 0
+                        if not packet.size or bytes(packet).startswith(_TAGS):
+                            continue
+                        self.bad_packets += 1
                         self.skipped_s += float((packet.duration or 0) * (packet.time_base or 0))
                 return
             except av.FFmpegError:

@@ -24,9 +24,9 @@ _DEPTH_DB = 32  # Below this, under the loud parts, codecs put their own noise.
 _MAX_LAG_ROWS = 12
 _MOMENT_ROWS = 15
 _MAX_DIFFERENCE_DB = 1.2  # Copies differ by under 0.8, and one word changed under loud music by over 2.
-_KEY_CELLS = (8, 4)
-_DOUBTFUL_BITS = 3
-_USUAL_LAG_ROWS = 4  # An encoder's delay.
+_KEY_CELLS = (6, 4)
+_DOUBTFUL_BITS = 4
+_USUAL_LAG_ROWS = 3  # An encoder's delay.
 _SHORTEST_ROWS = _ROWS_PER_S
 
 

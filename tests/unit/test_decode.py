@@ -95,8 +95,9 @@ def test_a_damaged_stretch_loses_only_itself_and_is_counted(decode):
 def test_joined_streams_are_heard_to_the_end(decode, form, codec, second):
     other = np.stack([OTHER, OTHER]) if second.get("layout") else OTHER
 
-    _, samples = decode(media.encode(SPEECH, form, codec) + media.encode(other, form, codec, **second))
+    decoded, samples = decode(media.encode(SPEECH, form, codec) + media.encode(other, form, codec, **second))
 
+    assert not decoded.partial
     assert place_s(OTHER, samples) == pytest.approx(SECONDS, abs=0.3)
 
 
@@ -202,3 +203,9 @@ def test_a_thumbnail_is_made_only_where_there_is_a_picture(tmp_path):
     with av.open(io.BytesIO(thumbnail(tmp_path / "video"))) as picture:
         assert next(picture.decode()).width == 320
     assert thumbnail(tmp_path / "audio") is None
+
+
+def test_a_file_of_one_sample_is_sound_with_no_length(decode):
+    decoded, _ = decode(media.encode(SPEECH[:1], "wav", "pcm_s16le", rate=RATE))
+
+    assert (decoded.audio, decoded.duration_s) == ("decoded", 0)

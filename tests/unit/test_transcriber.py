@@ -1,0 +1,44 @@
+"""The model loop, without the pipeline around it."""
+
+import pytest
+
+from app.speech import voice
+from app.speech.models import get_model
+from app.speech.switching import Request
+from app.speech.transcriber import WINDOW_S, Transcriber
+from tests.support import media
+from tests.support.servers import CACHE
+
+
+def heard(model, *names, vocabulary=()):
+    windows = [voice.windows(voice.listen(media.sound(name)), WINDOW_S)[0] for name in names]
+    results = Transcriber(model, 2, vocabulary).hear([Request(window, "en", 4) for window in windows])
+    return ["".join(word.text for run in runs for word in run.words) for runs in results]
+
+
+@pytest.fixture(scope="module")
+def tiny():
+    return get_model("tiny", CACHE)
+
+
+def test_a_batch_keeps_each_videos_words_and_language_to_itself():
+    recipe, german, orchard = heard(get_model("base", CACHE), "recipe", "german", "orchard")
+
+    assert ["butter" in text for text in (recipe, german, orchard)] == [True, False, False]
+    assert ["apples" in text for text in (recipe, german, orchard)] == [False, False, True]
+    assert " und " in german
+
+
+def test_the_vocabulary_decides_how_a_word_is_spelt(tiny):
+    assert "neighbor " in heard(tiny, "orchard")[0]
+    assert "neighbour " in heard(tiny, "orchard", vocabulary=["neighbour", "colour"])[0]
+
+
+def test_a_model_in_a_folder_is_used_where_it_is_and_gets_the_full_input(tiny, tmp_path):
+    (folder := tmp_path / "mine").symlink_to(tiny.folder)
+
+    model = get_model(str(folder), tmp_path / "unused")
+
+    assert (tiny.stands_short_input, model.stands_short_input) == (True, False)
+    assert "midnight" in heard(model, "lighthouse")[0]
+    assert not (tmp_path / "unused").exists()
