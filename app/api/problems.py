@@ -16,6 +16,11 @@ from app.search.query import QueryError
 from app.search.reader import CursorError
 
 RETRY_SOON = {"Retry-After": "5"}
+_FIELDS = {"type": "string", "title": "string", "status": "integer", "detail": "string", "position": "integer"}
+_SCHEMA = {"type": "object", "properties": {name: {"type": kind} for name, kind in _FIELDS.items()}}
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    "default": {"description": "Problem details", "content": {"application/problem+json": {"schema": _SCHEMA}}}
+}
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any) -> JSONResponse:

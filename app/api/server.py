@@ -26,13 +26,13 @@ from app.api import (
 )
 from app.api.access import Access, refuse_unprotected
 from app.api.backend import OpenIdentifier, open_backend
-from app.api.problems import answer_errors_as_problems
+from app.api.problems import DOCUMENTED, answer_errors_as_problems
 from app.runtime.services import wait_for_setup
 from app.settings import Settings
 
 
 def create_api(settings: Settings) -> FastAPI:
-    api = FastAPI(title="saidwhen", version=version("saidwhen"), docs_url=None, redoc_url=None)
+    api = FastAPI(title="saidwhen", version=version("saidwhen"), docs_url=None, redoc_url=None, responses=DOCUMENTED)
     for module in (
         search,
         export,
