@@ -124,7 +124,10 @@ def revive(pipeline):
 
 def run(servers, items, workers, disturb=None, spread_s=0):
     """Returns what can be seen from outside at the end."""
-    sizes = {"kafka": {"partitions": 4, "session_timeout_s": 10}, "transcribe": {"model": "tiny"}}
+    sizes = {
+        "kafka": {"partitions": 4, "session_timeout_s": 10},
+        "transcribe": {"model": "tiny", "workers": 1 if disturb else 2},
+    }
     with Pipeline(servers, **sizes, breaker={"probe_interval_s": 2}, worker={"backoff_s": 2}) as pipeline:
         pipeline.start(*STAGES * workers, "api")
         pipeline.retired, ids = [], []
@@ -138,6 +141,7 @@ def run(servers, items, workers, disturb=None, spread_s=0):
         if disturb:
             disturb(pipeline)
         pipeline.eventually(lambda: revive(pipeline) or (not sender.is_alive() and kafka_lag(pipeline) == 0), 1800)
+        pipeline.eventually(lambda: pipeline.http.get("/v1/status").is_success)
         pipeline.idle()
         documents = pipeline.documents()
         pipeline.workers["retired"] = pipeline.retired
@@ -173,7 +177,7 @@ def check(items, calm, wild):
     return differing
 
 
-def chaos(servers, videos, kills, outage_s, seed, pause_s=8, workers=2):
+def chaos(servers, videos, kills, outage_s, seed, pause_s=6, workers=2):
     chance = random.Random(seed)
     with Site() as site:
         items = make_items(videos, site, chance)

@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
@@ -43,6 +44,13 @@ def _kafka_errors() -> Iterator[None]:
         yield
     except KafkaException as error:
         raise failure(error.args[0]) from error
+
+
+def _result(answer: Future[Any]) -> Any:
+    try:
+        return answer.result(2 * _TIMEOUT_S)
+    except TimeoutError:
+        raise DependencyDownError("kafka", "Kafka is not available: it did not answer.") from None
 
 
 class Cluster:
@@ -87,15 +95,18 @@ class Cluster:
         wanted = {TopicPartition(*partition): spec for partition in partitions}
         deadline = time.monotonic() + _TIMEOUT_S
         while True:
-            try:
-                answers = self.admin.list_offsets(wanted, request_timeout=_TIMEOUT_S) if wanted else {}
-                return {Partition(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
-            except KafkaException as error:  # A new or moving partition has no leader for a moment.
-                if error.args[0].code() in (KafkaError.FENCED_LEADER_EPOCH, KafkaError.UNKNOWN_LEADER_EPOCH):
-                    self.admin = AdminClient(self._config)  # It would go on sending the epoch that it first learnt.
-                if time.monotonic() > deadline:
-                    raise failure(error.args[0]) from error
-                time.sleep(0.1)
+            admin = self.admin  # Held, because the answers of a client that is destroyed never come.
+            with _kafka_errors():
+                try:
+                    answers = admin.list_offsets(wanted, request_timeout=_TIMEOUT_S) if wanted else {}
+                    return {Partition(at.topic, at.partition): _result(one).offset for at, one in answers.items()}
+                except KafkaException as error:  # A new or moving partition has no leader for a moment.
+                    is_stale = error.args[0].code() in (KafkaError.FENCED_LEADER_EPOCH, KafkaError.UNKNOWN_LEADER_EPOCH)
+                    if is_stale and admin is self.admin:
+                        self.admin = AdminClient(self._config)  # It would go on sending the epoch that it first learnt.
+                    if time.monotonic() > deadline:
+                        raise
+            time.sleep(0.1)
 
     def commits(self, group: str, partitions: Iterable[Partition]) -> dict[Partition, tuple[int, str]]:
         """Each committed offset, with its metadata."""
@@ -116,8 +127,9 @@ class Cluster:
         return sum(end - commits.get(partition, (0, ""))[0] for partition, end in ends.items())
 
     def members(self, group: str) -> int:
+        admin = self.admin
         with _kafka_errors():
-            return len(self.admin.describe_consumer_groups([group], request_timeout=_TIMEOUT_S)[group].result().members)
+            return len(_result(admin.describe_consumer_groups([group], request_timeout=_TIMEOUT_S)[group]).members)
 
     def read(
         self, starts: Mapping[Partition, int], ends: Mapping[Partition, int], *, first_only: bool = False

@@ -10,6 +10,21 @@ log: structlog.stdlib.BoundLogger = structlog.get_logger("saidwhen")
 _CHATTY = ("aiokafka", "faust", "mode", "httpx", "httpcore", "uvicorn", "huggingface_hub")
 
 
+class _NotTooOften(logging.Filter):
+    """While a broker is down, aiokafka says so dozens of times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said_at: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = (record.pathname, record.lineno)
+        if record.name.startswith("aiokafka") and record.created - self._said_at.get(place, 0) < 5:
+            return False
+        self._said_at[place] = record.created
+        return True
+
+
 def configure_logs(level: str, **always: str) -> None:
     common: list[Any] = [
         structlog.contextvars.merge_contextvars,
@@ -30,6 +45,7 @@ def configure_logs(level: str, **always: str) -> None:
             processor=structlog.processors.JSONRenderer(), foreign_pre_chain=[structlog.stdlib.add_logger_name, *common]
         )
     )
+    handler.addFilter(_NotTooOften())
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     logging.captureWarnings(True)
     for name in _CHATTY if level != "debug" else ():
