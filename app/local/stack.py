@@ -6,6 +6,7 @@ import os
 import shlex
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -28,6 +29,7 @@ from app.settings import Settings, load_settings
 from app.speech import models
 from app.topology import STAGES
 
+_OURSELVES = (sys.executable, "-P", "-m", "app")  # -P, or a folder named app where the user stands would be run.
 _DRAIN_S = 5
 _LEAST_FREE_GB = 0.5
 _START_TIMEOUT_S = 600
@@ -128,7 +130,10 @@ class _Stack:
         for name in (models.transcription_model(settings.transcribe), gate.quick_model, gate.careful_model):
             if not models.model_folder(name, settings.cache_dir).exists():
                 with step(f"Getting the model {models.full_name(name)}", watch=settings.cache_dir / "models"):
-                    models.get_model(name, settings.cache_dir)
+                    # In a process of its own, which Ctrl-C ends at once and whose memory is given back.
+                    done = subprocess.run([*_OURSELVES, "models", name], capture_output=True, text=True, check=False)
+                    if done.returncode:
+                        raise UserError(done.stderr.strip() or f"Converting {name} was cut short. Is there enough memory?")
         if settings.transcribe.device == "auto" and models.gpu_count() and not models.load_cublas():
             console.print(
                 "There is a GPU but no cuBLAS, so the CPU will transcribe. Install the `gpu` extra to use it."
@@ -167,7 +172,7 @@ class _Stack:
         }
         env |= {"SAIDWHEN_DATA_DIR": str(settings.data_dir), "SAIDWHEN_WORKER__HOST": "127.0.0.1"}
         for name in (*STAGES, "api"):
-            command = [sys.executable, "-P", "-m", "app", "run", name]
+            command = [*_OURSELVES, "run", name]
             self._ours.append(
                 Process(
                     name, command, settings.data_dir / "logs", env | {"SAIDWHEN_WORKER__PORT": str(ports.get(name, 0))}

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from app.agents.discover.entries import Entry, parse_date
-from app.agents.discover.feeds import FeedReader
+from app.agents.discover.feeds import FeedReader, _Extensions
 from app.agents.discover.seen import Memory, is_edit, sighting_of
 from app.errors import PermanentError
 from app.models.messages import Seen
@@ -194,3 +194,9 @@ def test_what_is_remembered_stays_bounded_and_keeps_what_is_still_listed():
         seen = memory.changed()
 
     assert len(seen.sightings) == 1100
+
+
+@pytest.mark.parametrize("opening", ["<!--", "<![CDATA[", "a"])
+def test_a_long_run_of_unclosed_markup_is_scanned_once(opening):
+    """Scanning again from each opening would not end in any test's lifetime."""
+    assert not _Extensions().read("<" + opening * 1_000_000).is_closed

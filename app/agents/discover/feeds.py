@@ -19,7 +19,7 @@ from app.models.messages import CaptionTrack
 from app.models.text import MAX_DESCRIPTION, MAX_TITLE, one_line, plain_text, title_from_url, web_url
 
 MAX_ENTRIES = 5000
-_TAG = re.compile(r"<(/?[\w:.-]+)([^<>]*)>([^<]*)")
+_TAG = re.compile(r"<(/?[\w:.-]++)([^<>]*+)>([^<]*)")
 _ATTRIBUTE = re.compile(r"""\s([\w:-]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _TIMED_TYPES = ("text/vtt", "application/x-subrip", "application/srt", "text/srt", "application/json")
 
@@ -55,7 +55,7 @@ class _Extensions:
         in_item = False
         # A short CDATA section may be a block's value. A longer one is prose, whose tags are not the feed's.
         bare = re.sub(
-            r"<!\[CDATA\[(?:(\w{2,4})|.*?)\]\]>|<!--.*?-->", lambda found: found[1] or "", text, flags=re.DOTALL
+            r"<!\[CDATA\[(?:(\w{2,4})|.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)", lambda found: found[1] or "", text, flags=re.DOTALL
         )
         for name, attributes, following in tags(bare):
             self.is_closed |= name.rpartition(":")[2].lstrip("/") in ("rss", "feed", "rdf") and name.startswith("/")
@@ -81,7 +81,7 @@ class _Extensions:
 class FeedReader:
     def read(self, body: bytes, url: str, content_type: str = "") -> Feed:
         # A live item is no episode, and feedparser would take its title for the channel's.
-        body = re.sub(rb"<podcast:liveItem\b.*?</podcast:liveItem>", b"", body, flags=re.DOTALL).lstrip()
+        body = re.sub(rb"<podcast:liveItem\b.*?(?:</podcast:liveItem>|\Z)", b"", body, flags=re.DOTALL).lstrip()
         # Given bytes, feedparser would open them as a path if they are one.
         headers = {"content-type": content_type if "charset" in content_type else "application/xml"}
         parsed = feedparser.parse(
