@@ -21,7 +21,7 @@ def own(servers):
     """Nothing here has speech, so no model but the gate's is needed."""
     limits = {"max_media_mb": 1, "max_duration_s": 60, "idle_timeout_s": 1, "per_host_concurrency": 2, "concurrency": 8}
     with Pipeline(servers, fetch=limits) as own:
-        yield own.start("discover", "fetch", "detect-language", "enrich", "index", "api")
+        yield own.start("discover", "fetch", "detect-language", "enrich", "index", "alert", "api")
 
 
 def fetched(pipeline, url):
