@@ -11,7 +11,9 @@ _MAX_BYTES = 20_000_000
 _FEED_ATTRIBUTE = re.compile(r"""\sxmlurl\s*=\s*(?:"([^"]*)"|'([^']*)')""", re.IGNORECASE)
 _CHANNEL_ID = re.compile(r"(?<![\w/=-])UC[\w-]{22}(?![\w-])", re.ASCII)
 _SCHEME = r"(?:https?|wss?|feed|itpc|pcast|podcast)://"
-_ADDRESS = re.compile(rf'["“<]({_SCHEME}[^\s"“”<>]+)\s*["”>]|({_SCHEME}(?:(?![,;|]{_SCHEME})[^\s"“”<>])+)', re.IGNORECASE)
+_ADDRESS = re.compile(
+    rf'["“<]({_SCHEME}[^\s"“”<>]+)\s*["”>]|({_SCHEME}(?:(?![,;|]{_SCHEME})[^\s"“”<>])+)', re.IGNORECASE
+)
 _BARE_ADDRESS = re.compile(r"@[\w.-]+|(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:/\S*)?", re.IGNORECASE)
 _SEPARATORS = ",;|"
 
@@ -44,7 +46,8 @@ def read_source_list(path: Path) -> SourceList:
 def _from_opml(text: str) -> SourceList:
     """By pattern, because many exports have bare ampersands that an XML parser refuses."""
     values = (
-        double or single for double, single in _FEED_ATTRIBUTE.findall(re.sub(r"<!--.*?(?:-->|\Z)", "", text, flags=re.DOTALL))
+        double or single
+        for double, single in _FEED_ATTRIBUTE.findall(re.sub(r"<!--.*?(?:-->|\Z)", "", text, flags=re.DOTALL))
     )
     # html.unescape would also turn a bare &copy=1 into a symbol.
     addresses = (re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), value).strip() for value in values)

@@ -133,7 +133,9 @@ class _Stack:
                     # In a process of its own, which Ctrl-C ends at once and whose memory is given back.
                     done = subprocess.run([*_OURSELVES, "models", name], capture_output=True, text=True, check=False)
                     if done.returncode:
-                        raise UserError(done.stderr.strip() or f"Converting {name} was cut short. Is there enough memory?")
+                        raise UserError(
+                            done.stderr.strip() or f"Converting {name} was cut short. Is there enough memory?"
+                        )
         if settings.transcribe.device == "auto" and models.gpu_count() and not models.load_cublas():
             console.print(
                 "There is a GPU but no cuBLAS, so the CPU will transcribe. Install the `gpu` extra to use it."

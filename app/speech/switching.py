@@ -8,6 +8,7 @@ from app.speech.whisper import Encoded, Whisper
 
 _END_S = 3.0
 _CLEAR = 0.65
+_ONE_LANGUAGE = 0.8
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,20 @@ def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]
         return ["en"] * len(requests)
     found: list[str | None] = [request.language for request in requests]
     unsettled = [row for row, request in enumerate(requests) if request.trust is not None]
+    uneven = set()
     if long := [row for row in unsettled if requests[row].window.seconds >= 2 * _END_S]:
         spans = [(row, start_s) for row in long for start_s in (0, requests[row].window.seconds - _END_S)]
         ends = whisper.languages(whisper.stretches(encoded, spans, _END_S))
         for row, start, end in zip(long, ends[::2], ends[1::2], strict=True):
-            first, last = requests[row].likeliest(start), requests[row].likeliest(end)
-            if first == last == requests[row].language:
+            first, last = max(start, key=start.__getitem__), max(end, key=end.__getitem__)
+            is_clear = min(start[first], end[last]) >= _CLEAR
+            if is_clear and (first != last or first == requests[row].language):
                 unsettled.remove(row)
-            elif first != last and min(start[first], end[last]) >= _CLEAR:
-                unsettled.remove(row)
-                found[row] = None
+                found[row] = first if first == last else None
+            elif first != last:
+                uneven.add(row)
     if unsettled:
         for row, chances in zip(unsettled, whisper.languages(whisper.rows(encoded, unsettled)), strict=True):
-            found[row] = requests[row].likeliest(chances)
+            is_mixed = row in uneven and max(chances.values()) < _ONE_LANGUAGE
+            found[row] = None if is_mixed else requests[row].likeliest(chances)
     return found

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +45,7 @@ Heard = list[Run]  # What one window holds. No run is empty.
 class _Draft:
     run: Run
     ran_on: bool  # It hit the token limit, or repeats itself.
+    left_out: bool
     doubtful: bool
     is_noise: bool
 
@@ -68,15 +69,14 @@ class Transcriber:
         return [self._checked(request, draft, was_short) for request, draft in zip(requests, drafts, strict=True)]
 
     def _checked(self, request: Request, draft: _Draft | None, was_short: bool) -> Heard:
-        if draft is not None:
-            request = replace(request, language=draft.run.language, trust=None)
-            if was_short and (draft.ran_on or draft.doubtful):
-                (draft,) = self._draft([request], FULL_INPUT_S)
-        if draft is None or (draft.ran_on and request.window.seconds > _SHORTEST_SPLIT_S):
+        if draft is not None and was_short and (draft.ran_on or draft.doubtful or draft.left_out):
+            (draft,) = self._draft([replace(request, language=draft.run.language, trust=None)], FULL_INPUT_S)
+        # Speech is most often left out because it is in another language, so each half is asked about afresh.
+        if draft is None or ((draft.ran_on or draft.left_out) and request.window.seconds > _SHORTEST_SPLIT_S):
             halves = self.hear([replace(request, window=half) for half in request.window.halves()])
             return [run for half in halves for run in half]
         words = _before_the_loop(draft.run.words) if draft.ran_on else draft.run.words
-        return [Run(request.language, words)] if words and not draft.is_noise else []
+        return [Run(draft.run.language, words)] if words and not draft.is_noise else []
 
     def _draft(self, requests: Sequence[Request], input_s: float) -> list[_Draft | None]:
         """None for a window whose language changes."""
@@ -116,7 +116,8 @@ class Transcriber:
                 _Draft(
                     Run(language, words),
                     ran_on=len(row) >= limit - 1 or _repeated_share(row) > 0.4,
-                    doubtful=is_unlikely or not words or _repeated_share(row) > 0.15 or _fits_badly(pieces, window),
+                    doubtful=is_unlikely or not words or _repeated_share(row) > 0.15 or _piles_up(pieces),
+                    left_out=bool(words) and _leaves_out_speech(pieces, window),
                     is_noise=(is_unlikely and result.no_speech_prob > 0.5)
                     or all(_HUM.fullmatch(w.text) for w in words),
                 )
@@ -130,14 +131,17 @@ def _repeated_share(tokens: list[int]) -> float:
     return 1 - len(set(runs)) / len(runs) if len(runs) > 12 else 0
 
 
-def _fits_badly(pieces: Any, window: Window) -> bool:
-    """Speech that was left out stretches one word over it, and words that were made up take no time."""
+def _leaves_out_speech(pieces: Any, window: Window) -> bool:
+    """Alignment stretches one word over what was left out."""
     edges = [0, *(round(piece["end"] * FRAMES_PER_S) for piece in pieces), len(window.voice)]
-    voiced_s = max(int((window.voice[start:end] > 0.5).sum()) for start, end in pairwise(edges)) / FRAMES_PER_S
-    instant = "".join(
-        "x" if piece["end"] <= piece["start"] and piece["word"][-1:].isalnum() else " " for piece in pieces
-    )
-    return voiced_s > _LONGEST_WORD_S or "xxx" in instant
+    voiced = max(int((window.voice[start:end] > 0.5).sum()) for start, end in pairwise(edges))
+    return voiced > _LONGEST_WORD_S * FRAMES_PER_S
+
+
+def _piles_up(pieces: Any) -> bool:
+    """Words that were made up take no time."""
+    is_instant = (piece["end"] <= piece["start"] and piece["word"][-1:].isalnum() for piece in pieces)
+    return any(instant and len(list(run)) >= 3 for instant, run in groupby(is_instant))
 
 
 def _before_the_loop(words: list[Word]) -> list[Word]:

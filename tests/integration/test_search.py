@@ -173,32 +173,6 @@ def test_any_query_text_gives_200_or_400(own, q):
     assert own.http.get("/v1/search", params={"q": q}).status_code in (200, 400)
 
 
-def test_schemathesis_finds_no_server_error(own, tmp_path):
-    """Calls that would fetch an address are left out, since it would make addresses up."""
-    command = [
-        Path(sys.executable).with_name("schemathesis"),
-        "run",
-        f"{own.url}/openapi.json",
-        "--checks",
-        "not_a_server_error",
-    ]
-    command += [
-        "--max-examples",
-        "12",
-        "--seed",
-        "1",
-        "--phases",
-        "examples,coverage,fuzzing",
-        "--suppress-health-check",
-        "all",
-    ]
-    command += ["--exclude-name-regex", "POST /v1/(sources|alerts)"]
-
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-
-    assert done.returncode == 0, done.stdout[-4000:]
-
-
 def test_filters_facets_and_order(own):
     day = (START + timedelta(days=10)).date().isoformat()
     results = own.get("/v1/search", q="storm", sort="recency")
@@ -255,3 +229,29 @@ def test_exported_cells_stay_text_in_a_spreadsheet(own):
 
     assert (row["title"], row["channel"], row["quote"]) == ('\'=HYPERLINK("x");-2', "'+1", "'@ledger")
     assert float(row["start_s"]) == 0
+
+
+def test_schemathesis_finds_no_server_error(own, tmp_path):
+    """Last, since it reindexes. Calls that fetch an address are left out, because it would make addresses up."""
+    command = [
+        Path(sys.executable).with_name("schemathesis"),
+        "run",
+        f"{own.url}/openapi.json",
+        "--checks",
+        "not_a_server_error",
+    ]
+    command += [
+        "--max-examples",
+        "12",
+        "--seed",
+        "1",
+        "--phases",
+        "examples,coverage,fuzzing",
+        "--suppress-health-check",
+        "all",
+    ]
+    command += ["--exclude-name-regex", "POST /v1/(sources|alerts)"]
+
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout[-4000:]

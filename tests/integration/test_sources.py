@@ -33,10 +33,11 @@ def own(servers, big_site):
 
 
 @pytest.fixture(autouse=True)
-def _stop_watching(own):
+def _stop_watching(own, site):
     yield
     for source in own.get("/v1/sources")["sources"]:
         own.http.delete(f"/v1/sources/{source['id']}").raise_for_status()
+    own.idle()  # While the site is still there. Without it, downloads would wait out what looks like an outage.
 
 
 def titles(pipeline, source, **params):
@@ -82,12 +83,12 @@ def test_each_kind_of_source_gives_each_video_once_though_discover_is_killed_mid
 
         for source in sources:
             own.eventually(lambda source=source: titles(own, source, state="done") == ["After", "Before", "During"])
-            assert titles(own, source, q='"seven ships"') == ["After"]
+            assert titles(own, source, q="midnight") == ["After"]
             (before,) = own.found("title:before", source=source)
             assert len(own.messages(Discovered, before)) == 1
-    links = [own.hits('"seven ships"', source=source)[0]["moments"][0]["url"] for source in sources]
-    assert links[1].endswith("&t=2s")
-    assert links[2].endswith("?start=2s")
+    links = [own.hits("midnight", source=source)[0]["moments"][0]["url"] for source in sources]
+    assert links[1].endswith("&t=3s")
+    assert links[2].endswith("?start=3s")
 
 
 def test_sources_move_between_workers_with_their_cursors(own, site):

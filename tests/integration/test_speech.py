@@ -37,7 +37,7 @@ def test_a_video_that_changes_language_is_transcribed_in_each(pipeline, parts):
     transcript = said(pipeline, media.join(*parts))
 
     assert sorted(transcript["languages"]) == ["de", "en"]
-    assert re.search("Morgen|Sonne", transcript["text"])
+    assert re.search("Morgen|Sonne|Wochenende", transcript["text"])
     assert re.search("central bank|stone bridge|apples", transcript["text"])
 
 

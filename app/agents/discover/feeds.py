@@ -55,7 +55,10 @@ class _Extensions:
         in_item = False
         # A short CDATA section may be a block's value. A longer one is prose, whose tags are not the feed's.
         bare = re.sub(
-            r"<!\[CDATA\[(?:(\w{2,4})|.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)", lambda found: found[1] or "", text, flags=re.DOTALL
+            r"<!\[CDATA\[(?:(\w{2,4})|.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)",
+            lambda found: found[1] or "",
+            text,
+            flags=re.DOTALL,
         )
         for name, attributes, following in tags(bare):
             self.is_closed |= name.rpartition(":")[2].lstrip("/") in ("rss", "feed", "rdf") and name.startswith("/")

@@ -63,7 +63,7 @@ class Hearing:
         is_sure = self.found.verdict.confidence >= SURE
         if is_sure and (self.found.media.duration_s or 0) <= 2 * QUICK_S:
             return None
-        return 1 if not is_sure else 4 if window.seconds >= 4 else 30  # A few words say little about their language.
+        return 1 if not is_sure else 1.5 if window.seconds >= 4 else 10  # A few words say little about their language.
 
     async def whole(self, name: str) -> tuple[list[Word], list[str]]:
         """The words and the languages. Another attempt with the same `name` resumes from the checkpoints."""
