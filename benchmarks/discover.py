@@ -24,7 +24,7 @@ LOOPBACK = {"allow_hosts": "127.0.0.1"}
 SMALL = {"kafka": {"partitions": 4}, "opensearch": {"shards": 1}}
 
 
-def feeds(servers, count=5000, hosts=50, seconds=250):
+def feeds(servers, count=5000, hosts=50, seconds=125):
     """Feeds of 15 entries with ETags. One in fifty gains an entry each minute."""
     polled, started = defaultdict(list), time.time()
 
@@ -49,14 +49,14 @@ def feeds(servers, count=5000, hosts=50, seconds=250):
         print(f"feeds: all {count} polled once after {time.time() - started:.0f} s")
         steady_at, cpu_before = time.time(), cpu_s(worker)
         with watching_memory(worker) as memory:
-            time.sleep(max(125, seconds - (steady_at - started)))
+            time.sleep(seconds)
         gaps = [gap for times in polled.values() for gap in np.diff([*times, time.time()])]
         whole = [gap for times in polled.values() for gap in np.diff(times)]
         print(f"  between polls of a feed: median {np.median(whole):.1f} s, longest {max(gaps):.1f} s")
         print(f"  {(cpu_s(worker) - cpu_before) / (time.time() - steady_at):.2f} of a core; {thirds(memory)}")
 
 
-def firehose(servers, events_per_s=3500, videos_per_s=350, seconds=60):
+def firehose(servers, events_per_s=3500, videos_per_s=350, seconds=40):
     """Of the other events, one in twenty is a deletion. Each video's author is looked up in the stand-in API."""
     text = {
         "text": "An ordinary post of about the usual length, with nothing attached to it at all. " * 2,
@@ -100,7 +100,7 @@ def firehose(servers, events_per_s=3500, videos_per_s=350, seconds=60):
             print(f"  {(cpu_s(worker) - cpu_before) / taken_s:.2f} of a core; {thirds(memory)}")
 
 
-def push(servers, count=60):
+def push(servers, count=40):
     with Site() as site, httpx.Client(trust_env=False) as client:
         youtube, hub = platforms.YouTube(site), platforms.Hub(site)
         addresses = {"youtube_url": site.url, "youtube_hub": hub.url}
