@@ -24,8 +24,8 @@ _MAX_TOKENS = 224
 _MAX_PROMPT_TOKENS = 120
 _SHORTEST_SPLIT_S = 4
 _LONGEST_WORD_S = 1.8
-# All that a model makes of a creature's growl or a held note.
-_HUM = re.compile(r"\W*(h*m+|m+h+m*|huh|[aou]+h+|[嗯啊んあ]+|[хм]+)\W*", re.IGNORECASE)
+# All that a model makes of a growl, a laugh or a held note.
+_HUM = re.compile(r"\W*(h*m+|m+h+m*|huh|[aou]+h+|(ha)+|[嗯啊哈んあ하]+|[хм]+)\W*", re.IGNORECASE)
 # Languages that take few tokens a second, so that a loop can be stopped early.
 _TERSE = frozenset(("en", "es", "fr", "de", "it", "pt", "nl"))
 _UNSPACED = frozenset(("zh", "ja", "th", "lo", "my", "yue"))
@@ -118,7 +118,7 @@ class Transcriber:
                     ran_on=len(row) >= limit - 1 or _repeated_share(row) > 0.4,
                     doubtful=is_unlikely or not words or _repeated_share(row) > 0.15 or _piles_up(pieces),
                     left_out=bool(words) and _leaves_out_speech(pieces, window),
-                    is_noise=(is_unlikely and result.no_speech_prob > 0.5)
+                    is_noise=(is_unlikely and (result.no_speech_prob > 0.5 or len(words) <= 2))
                     or all(_HUM.fullmatch(w.text) for w in words),
                 )
             )
