@@ -52,6 +52,7 @@ class Kafka(Section):
     ca_file: str
     partitions: NonNegativeInt
     replication: PositiveInt
+    stage_retention_days: NonNegativeInt
     dead_letter_retention_days: PositiveInt
     session_timeout_s: Annotated[float, Field(ge=1, le=90)]
 
@@ -62,6 +63,7 @@ class OpenSearch(Section):
     password: SecretStr
     ca_file: str
     aws_region: str
+    period_days: NonNegativeInt
     shards: NonNegativeInt
     replicas: NonNegativeInt
     refresh_interval_ms: PositiveInt

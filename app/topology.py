@@ -95,7 +95,10 @@ class Names:
         return self.prefix + topic.name
 
     def inputs(self, stage: str) -> list[str]:
-        return [self.topic(topic) for topic in STAGE_INPUTS[stage]]
+        return list(self.input_kinds(stage))
+
+    def input_kinds(self, stage: str) -> dict[str, type[Record]]:
+        return {self.topic(topic): topic.carries for topic in STAGE_INPUTS[stage]}
 
     def dead_letters(self, stage: str) -> str:
         return f"{self.prefix}dead-letters.{stage}"

@@ -17,7 +17,7 @@ import httpx
 import numpy as np
 
 from app.search.filters import Filters
-from app.search.parts import parts_of
+from app.search.parts import document_of, parts_of
 from app.search.query import parse
 from app.search.reader import search_body
 from benchmarks import transcripts
@@ -35,10 +35,8 @@ def load(url, first):
     chance, lines = np.random.default_rng(first), []
     for number in range(first, first + BATCH):
         record = messages.enriched(transcripts.transcribed(chance, number, 100 if number % 10_000 else 27_000))
-        parts = parts_of(record, record.transcript.words)
-        fields = {name: value for part in parts.values() for name, value in part["fields"].items() if value is not None}
-        versions = {name: part["version"] for name, part in parts.items()}
-        lines += [json.dumps({"index": {"_id": record.id}}), json.dumps(fields | {"versions": versions})]
+        document = document_of(parts_of(record, record.transcript.words))
+        lines += [json.dumps({"index": {"_id": record.id}}), json.dumps(document)]
     headers = {"Content-Type": "application/x-ndjson"}
     reply = httpx.post(f"{url}/_bulk", content="\n".join(lines) + "\n", headers=headers, timeout=300, trust_env=False)
     assert not reply.json()["errors"]
@@ -99,9 +97,10 @@ def main(sizes):
         Pipeline(servers, opensearch={"refresh_interval_ms": 30_000}) as pipeline,
     ):
         index, loaded = f"{servers.opensearch}/{pipeline.names.index}", 0
+        (only,) = pipeline.get(index)  # One period of one shard holds them all.
         for size in sizes:
             with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-                list(pool.map(load, repeat(index), range(loaded, size, BATCH)))
+                list(pool.map(load, repeat(f"{servers.opensearch}/{only}"), range(loaded, size, BATCH)))
             pipeline.http.post(f"{index}/_refresh", timeout=600)
             pipeline.http.post(f"{index}/_flush", timeout=600)
             pipeline.eventually(lambda: not pipeline.get(f"{index}/_stats")["_all"]["total"]["merges"]["current"], 900)

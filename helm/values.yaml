@@ -17,6 +17,7 @@ settings:
     session_timeout_s: 30
   opensearch:
     url: ""
+    period_days: 7
     shards: 12
     replicas: 1
     refresh_interval_ms: 1000

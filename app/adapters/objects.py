@@ -102,11 +102,12 @@ class Objects:
             if durable:
                 await self._sync(key)
 
-    async def create(self, key: str, content: bytes) -> bool:
+    async def create(self, key: str, content: bytes, *, durable: bool = True) -> bool:
         """Writes only if nothing is there, and says whether it did."""
         with self._errors(), suppress(AlreadyExistsError):
             await obstore.put_async(self._store, key, content, mode="create")
-            await self._sync(key)
+            if durable:
+                await self._sync(key)
             return True
         return False
 

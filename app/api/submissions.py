@@ -101,8 +101,8 @@ async def _accept(
     async with backend.submitting.hold(video_id):
         if await archive.is_removed(video_id):
             raise HTTPException(410, "This video was removed for good, and cannot be added again.")
-        known = await archive.stored(video_id, Video)
-        video = known or Video(id=video_id, accepted_at=(now := clock.now()), updated_at=now, **new)
+        known, now = await archive.stored(video_id, Video), clock.now()
+        video = known or Video(id=video_id, accepted_at=await archive.accept(video_id, now), updated_at=now, **new)
         changes = {
             "title": wishes.title or None,
             "forced_language": wishes.language,

@@ -95,7 +95,10 @@ async def status_of(backend: Backend, video_id: str) -> VideoStatus:
     status = VideoStatus.model_validate(described(document)) if document else None
     if submitted and status is None:
         reason = outage and f"{outage.detail} The video may be further on than this."
-        return VideoStatus(id=video_id, state="queued", stage="fetch", title=submitted.title, reason=reason)
+        known = {"title": submitted.title, "accepted_at": submitted.accepted_at}
+        return VideoStatus.model_validate(
+            {"id": video_id, "state": "queued", "stage": "fetch", "reason": reason} | known
+        )
     if status is None or document is None:
         raise outage or _not_found(video_id)
     if submitted and to_ms(submitted.updated_at) > document.get("job_for", 0):
@@ -126,8 +129,7 @@ async def get_video(video_id: str, backend: Use) -> VideoStatus:
 @router.delete("/{video_id}", status_code=202)
 async def remove_video(video_id: str, backend: Use) -> VideoStatus:
     """Erase a video from search, the object store and the topics, for good."""
-    await status_of(backend, video_id)
-    await backend.services.remove(video_id, "user")
+    await backend.services.remove(video_id, "user", (await status_of(backend, video_id)).accepted_at)
     return VideoStatus(id=video_id, state="removed")
 
 

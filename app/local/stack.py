@@ -122,7 +122,11 @@ class _Stack:
             }
         if not settings.opensearch.url:
             servers["OpenSearch"] = opensearch = opensearch_server(settings.data_dir, settings.cache_dir)
-            self._overrides["opensearch"] = {"url": opensearch.url, "shards": settings.opensearch.shards or 1}
+            self._overrides["opensearch"] = {
+                "url": opensearch.url,
+                "shards": settings.opensearch.shards or 1,
+                "period_days": settings.opensearch.period_days or 364,
+            }
         return servers
 
     def _get_models(self) -> None:

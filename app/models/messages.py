@@ -85,6 +85,7 @@ class JobEvent(Record):
     """A change in a job's state that no stage's result shows."""
 
     video_id: str
+    accepted_at: datetime
     video_updated_at: datetime
     state: Literal["queued", "retrying", "failed"]
     stage: str
@@ -124,6 +125,7 @@ class Removal(Record):
     """A video to erase for good."""
 
     video_id: str
+    accepted_at: datetime
     reason: str
     removed_at: datetime
 

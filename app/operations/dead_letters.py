@@ -17,7 +17,7 @@ from app.models.messages import JobEvent, Record, Resolution
 from app.operations.views import View
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
-from app.topology import STAGE_INPUTS, STAGES, VIDEO_PATH
+from app.topology import STAGES, VIDEO_PATH
 
 MAX_REDRIVES = 3
 
@@ -93,7 +93,7 @@ class DeadLetters:
         return {(record.partition, record.offset): record for record in await asyncio.to_thread(list, wanted)}
 
     async def _message(self, letter: Letter, record: Stored) -> Record | None:
-        kinds = {self._services.names.topic(topic): topic.carries for topic in STAGE_INPUTS[letter.stage]}
+        kinds = self._services.names.input_kinds(letter.stage)
         with suppress(PermanentError, KeyError):
             return await self._services.codec.decode(kinds[record.headers[headers.TOPIC]], record.value or b"")
         return None
@@ -123,10 +123,16 @@ class DeadLetters:
             if await services.archive.is_removed(video.id):
                 return
             await services.archive.set_failed(video, failed=False)  # So that its media is kept while it waits.
-            queued = {"state": "queued", "stage": letter.stage, "redrives": letter.redrives + 1, "at": clock.now()}
-            await services.publish(
-                JobEvent.model_validate({"video_id": video.id, "video_updated_at": video.updated_at, **queued})
+            queued = JobEvent(
+                video_id=video.id,
+                accepted_at=video.accepted_at,
+                video_updated_at=video.updated_at,
+                state="queued",
+                stage=letter.stage,
+                redrives=letter.redrives + 1,
+                at=clock.now(),
             )
+            await services.publish(queued)
         inputs = services.names.inputs(letter.stage)
         topic = origin if (origin := record.headers.get(headers.TOPIC)) in inputs else inputs[0]
         again = {name: value for name, value in record.headers.items() if name == headers.FORCED_AT}

@@ -2,7 +2,7 @@
 
 from app.models.messages import Enriched, Transcribed
 from app.runtime.archive import Archive
-from app.search.parts import Indexed, parts_of
+from app.search.parts import Indexed, accepted_at, parts_of
 from app.search.writer import IndexWriter
 from app.topology import key_of
 
@@ -14,4 +14,4 @@ async def index_message(writer: IndexWriter, archive: Archive, message: Indexed)
         if message.transcript.words_object and await archive.is_removed(message.video.id):
             return False  # Its words have been erased.
         words = await archive.words_of(message.transcript)
-    return await writer.write(key_of(message), parts_of(message, words))
+    return await writer.write(key_of(message), accepted_at(message), parts_of(message, words))

@@ -17,7 +17,7 @@ from app.runtime import dead_letters as headers
 from app.runtime.archive import audio_key, original_key
 from app.runtime.services import Services
 from app.runtime.versions import posted_recipe, version_of
-from app.topology import STAGE_INPUTS
+from app.topology import TOPIC_OF
 
 _RESULTS: dict[str, type[Media | Verdict | Transcript]] = {
     "fetch": Media,
@@ -60,9 +60,8 @@ class Replay:
         self._services = services
         self._cluster = cluster
         self._scope = scope
-        self._kinds = {
-            services.names.topic(topic): topic.carries for topic in STAGE_INPUTS[scope.stage] if topic.compacted
-        }
+        inputs = services.names.input_kinds(scope.stage)
+        self._kinds = {topic: kind for topic, kind in inputs.items() if TOPIC_OF[kind].compacted}
         self._plan = Plan(scope.stage)
         self._found: set[str] = set()
         self._recipe = ""

@@ -13,7 +13,7 @@ from app.operations.reindex import rebuild_index
 from app.runtime.services import open_services
 from app.search.mapping import put_merge_script
 from app.settings import Kafka, Settings
-from app.topology import STAGES, TOPICS, Names
+from app.topology import ENRICHED, STAGES, TOPICS, VIDEO_TOPICS, Names, Topic
 
 PARTITIONS = 48
 _DAY_MS = 86_400_000
@@ -36,15 +36,15 @@ def topics_to_create(config: Kafka, names: Names, brokers: int) -> list[NewTopic
     brief: dict[str, object] = {"cleanup.policy": "delete", "retention.ms": 7 * _DAY_MS}
     # A dead letter is a whole message and its headers too.
     letters = brief | {"retention.ms": config.dead_letter_retention_days * _DAY_MS, "max.message.bytes": 2_000_000}
+    expiring = _COMPACTED | {"cleanup.policy": "compact,delete", "retention.ms": config.stage_retention_days * _DAY_MS}
+
+    def kept(topic: Topic) -> dict[str, object]:
+        if config.stage_retention_days and topic in VIDEO_TOPICS and topic is not ENRICHED:
+            return expiring
+        return _COMPACTED if topic.compacted else brief
+
     return [
-        *(
-            new(
-                names.topic(t),
-                1 if t.single_partition else config.partitions or PARTITIONS,
-                _COMPACTED if t.compacted else brief,
-            )
-            for t in TOPICS
-        ),
+        *(new(names.topic(t), 1 if t.single_partition else config.partitions or PARTITIONS, kept(t)) for t in TOPICS),
         *(new(names.dead_letters(stage), 1, letters) for stage in STAGES),
     ]
 

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from app.adapters.objects import Objects
 from app.errors import PermanentError
-from app.models.clock import to_ms
+from app.models.clock import from_ms, to_ms
 from app.models.messages import Media, Record, Transcript, Verdict, Video, Word
 from app.runtime.codec import Codec
 
@@ -64,6 +64,13 @@ class Archive:
 
     async def store(self, video_id: str, record: Record) -> None:
         await self.save(_record_key(video_id, type(record)), record)
+
+    async def accept(self, video_id: str, now: datetime, *, durable: bool = True) -> datetime:
+        """When anyone first accepted the video. It decides where the video is indexed, so it is written once."""
+        key = f"accepted/{video_id}"
+        if await self.objects.create(key, str(to_ms(now)).encode(), durable=durable):
+            return now
+        return from_ms(int(await self.objects.get(key) or to_ms(now)))
 
     async def newest(self, video: Video) -> Video:
         """Remembers `video`, unless a later description of it is known, and returns the later of the two."""

@@ -16,7 +16,7 @@ from app.adapters.limits import KeyedLimits
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 from app.models import clock
 from app.models.ids import ID_PATTERN
-from app.models.messages import JobEvent, Record, Removal, Video
+from app.models.messages import JobEvent, Record, Video
 from app.runtime import dead_letters, metrics
 from app.runtime.breaker import Breaker
 from app.runtime.ledger import Entry
@@ -25,7 +25,7 @@ from app.runtime.retry import Decision, advice, as_job_error, backoff_s, decide,
 from app.runtime.services import Services
 from app.runtime.slots import Slots
 from app.runtime.stage import Attempt, Handler, Stage
-from app.topology import STAGE_INPUTS, VIDEO_PATH, key_of
+from app.topology import VIDEO_PATH, key_of
 
 # A worker that dies cannot say which job killed it. After this many deaths a job runs alone, where it can be blamed.
 SHARED_DEATHS = 2
@@ -37,13 +37,10 @@ _VALID_ID = re.compile(ID_PATTERN)
 class Job:
     record: Stored
     entry: Entry
-    message: Record | None = None
+    # Not the whole message: a decoded transcript takes thirty times its bytes, and thousands of jobs may be waiting.
+    video: Video | None = None
     slots: int = 0
     waited_s: float = 0.0
-
-    @property
-    def video(self) -> Video | None:
-        return getattr(self.message, "video", None)
 
 
 class Jobs:
@@ -57,7 +54,7 @@ class Jobs:
         self._services = services
         self._recorded = recorded
         self._limits = services.settings.worker
-        self._kinds = {services.names.topic(topic): topic.carries for topic in STAGE_INPUTS[stage.name]}
+        self._kinds = services.names.input_kinds(stage.name)
         self._lanes = KeyedLimits()
         self.slots = Slots(stage.concurrency)
         self._breaker = Breaker(services.settings.breaker)
@@ -95,25 +92,22 @@ class Jobs:
                 return
 
     async def _decode(self, job: Job) -> Record:
-        if job.message is None:
-            message = await self._services.codec.decode(
-                self._kinds[job.record.partition.topic], job.record.value or b""
-            )
-            if not _VALID_ID.fullmatch(key_of(message)):  # The ID becomes part of a path.
-                raise PermanentError("undecodable", "The message's ID is not 20 hexadecimal digits.")
-            job.message = message
-        return job.message
+        message = await self._services.codec.decode(self._kinds[job.record.partition.topic], job.record.value or b"")
+        if not _VALID_ID.fullmatch(key_of(message)):  # The ID becomes part of a path.
+            raise PermanentError("undecodable", "The message's ID is not 20 hexadecimal digits.")
+        job.video = getattr(message, "video", None)
+        return message
 
     async def _attempt(self, job: Job) -> None:
+        if (lanes_of := self._stage.lanes.get(self._kinds[job.record.partition.topic])) is None:
+            return await self._attempt_in_slot(job, None)
         message = await self._decode(job)
-        if self._stage.lanes is None:
-            return await self._attempt_in_slot(job, message)
         async with AsyncExitStack() as lanes:
-            for lane, limit in self._stage.lanes(message).items():
+            for lane, limit in lanes_of(message).items():
                 await lanes.enter_async_context(self._lanes.hold(lane, limit))
             return await self._attempt_in_slot(job, message)
 
-    async def _attempt_in_slot(self, job: Job, message: Record) -> None:
+    async def _attempt_in_slot(self, job: Job, message: Record | None) -> None:
         async def progressed() -> None:
             job.entry.deaths, job.entry.waiting_for = 0, ""
             deadline.reschedule(None)
@@ -124,6 +118,7 @@ class Jobs:
         record, attempt = job.record, None
         try:
             await self._enter_slot(job)
+            message = message or await self._decode(job)
             if not job.entry.attempts and not job.entry.waiting_for:
                 self._waiting.observe(max(0, time.time() - record.timestamp_ms / 1000))
             forced_ms = dead_letters.number(record.headers, dead_letters.FORCED_AT)
@@ -172,7 +167,7 @@ class Jobs:
         video = job.video
         if video is None or self._stage.sees_removed or not await self._services.archive.is_removed(video.id):
             return False
-        await self._services.publish(Removal(video_id=video.id, reason="in_flight", removed_at=clock.now()))
+        await self._services.remove(video.id, "in_flight", video.accepted_at)
         return True
 
     async def _give_up_or_wait(self, job: Job, error: JobError) -> bool:
@@ -231,6 +226,7 @@ class Jobs:
         failed = state == "failed"
         event = JobEvent(
             video_id=video.id,
+            accepted_at=video.accepted_at,
             video_updated_at=video.updated_at,
             state=state,
             stage=self._stage.name,

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
+from datetime import datetime
 
 from app.adapters.cluster import Cluster
 from app.adapters.kafka import Publisher
@@ -43,9 +44,10 @@ class Services:
         topic = self.names.topic(TOPIC_OF[type(message)])
         return topic, (key or key_of(message)).encode(), await self.codec.encode(message, topic)
 
-    async def remove(self, video_id: str, reason: str) -> None:
+    async def remove(self, video_id: str, reason: str, accepted_at: datetime | None = None) -> None:
         """Asks the index stage to erase a video. The mark stops every other stage from working on it again."""
-        await self.publish(Removal(video_id=video_id, reason=reason, removed_at=clock.now()))
+        accepted_at = accepted_at or await self.archive.accept(video_id, clock.now())
+        await self.publish(Removal(video_id=video_id, accepted_at=accepted_at, reason=reason, removed_at=clock.now()))
         await self.archive.mark_removed(video_id)
 
 

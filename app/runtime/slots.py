@@ -1,6 +1,7 @@
 """Who may run now."""
 
 import asyncio
+from collections import deque
 
 
 class Slots:
@@ -9,29 +10,40 @@ class Slots:
     def __init__(self, count: int) -> None:
         self._count = count
         self._taken = 0
-        self._door = asyncio.Lock()
-        self._freed = asyncio.Event()
+        self._queue: deque[tuple[int, asyncio.Future[None]]] = deque()
         self._closed = False
+        self._drained = asyncio.Event()
 
     async def take(self, *, alone: bool = False) -> int:
         """Returns what to give back."""
-        wanted = self._count if alone else 1
-        async with self._door:
-            while self._closed or self._taken + wanted > self._count:
-                await self._one_freed()
-            self._taken += wanted
+        wanted, turn = self._count if alone else 1, asyncio.get_running_loop().create_future()
+        self._queue.append((wanted, turn))
+        self._let_in()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            self.give_back(0 if turn.cancelled() else wanted)
+            raise
         return wanted
 
     def give_back(self, taken: int) -> None:
         self._taken -= taken
-        self._freed.set()
+        self._let_in()
 
     async def drain(self) -> None:
         """Starts no more jobs, and returns when none is running."""
         self._closed = True
-        while self._taken:
-            await self._one_freed()
+        self._let_in()
+        await self._drained.wait()
 
-    async def _one_freed(self) -> None:
-        self._freed.clear()
-        await self._freed.wait()
+    def _let_in(self) -> None:
+        if self._closed and not self._taken:
+            self._drained.set()
+        while self._queue and not self._closed:
+            wanted, turn = self._queue[0]
+            if not turn.cancelled():
+                if self._taken + wanted > self._count:
+                    return
+                self._taken += wanted
+                turn.set_result(None)
+            self._queue.popleft()

@@ -45,8 +45,8 @@ class Stage:
     concurrency: int
     # The longest that an attempt may go without finishing or progressing.
     timeout_s: float = 300
-    # Named limits that a message must also fit under, such as its host's. A job waits for them without holding a slot.
-    lanes: Callable[[Any], Mapping[str, int]] | None = None
+    # By type, named limits that a message must also fit under, such as its host's. It waits for them outside a slot.
+    lanes: Mapping[type[Record], Callable[[Any], Mapping[str, int]]] = field(default_factory=dict)
     has_tables: bool = False
     # The index stage erases removed videos, so it alone is shown them.
     sees_removed: bool = False

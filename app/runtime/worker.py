@@ -1,6 +1,7 @@
 """A stage as a process: start, probes, and a clean stop."""
 
 import asyncio
+import gc
 import os
 import signal
 import time
@@ -19,6 +20,9 @@ from app.runtime.services import open_services, wait_for_setup
 from app.runtime.stage import Stage
 from app.runtime.tables import Tables
 from app.settings import Settings
+
+# At Python's default, the collector walks every waiting job over and over, and takes a third of a busy worker's time.
+_NEW_OBJECTS_A_COLLECTION = 50_000
 
 
 class Probes:
@@ -63,6 +67,8 @@ async def run_worker(stage: Stage, settings: Settings) -> NoReturn:
         async with stage.open(services, tables) as handle:
             runner = Runner(app, stage, handle, services)
             tables.assignment, probes.is_working = runner.assignment, runner.is_working
+            gc.freeze()
+            gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
             stop = asyncio.Event()
             for signal_number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, TypedDict
 
 from app.models.clock import to_ms
@@ -59,6 +60,16 @@ def parts_of(message: Indexed, words: Sequence[Word] = ()) -> Parts:
         finish = {"key_phrases": message.key_phrases, "finished_at": to_ms(message.first_finished_at)}
         parts["enrichment"] = _part((message.revision,), finish)
     return parts
+
+
+def accepted_at(message: Indexed) -> datetime:
+    return message.accepted_at if isinstance(message, Removal | JobEvent) else message.video.accepted_at
+
+
+def document_of(parts: Parts) -> dict[str, Any]:
+    """What the merge script makes of `parts` alone."""
+    fields = {name: value for part in parts.values() for name, value in part["fields"].items() if value is not None}
+    return fields | {"versions": {name: part["version"] for name, part in parts.items()}}
 
 
 def combine(known: Parts, new: Parts) -> None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from opensearchpy import AsyncOpenSearch, NotFoundError, TransportError
+from opensearchpy import AsyncOpenSearch, TransportError
 
 from app.adapters.opensearch import outage, outages
 from app.errors import DependencyDownError
@@ -51,11 +51,8 @@ class IndexReader:
     async def get(self, video_id: str, *, with_speech: bool = False) -> Document | None:
         """The document as a search would see it now, so that `done` never runs ahead of being searchable."""
         unwanted = _UNUSED["excludes"] + ([] if with_speech else ["said_terms", "words", "times"])
-        params = {"realtime": "false", "_source_excludes": ",".join(unwanted)}
-        with suppress(NotFoundError), outages():
-            reply = await self._client.get(index=self._alias, id=video_id, params=params)
-            return dict(reply["_source"])
-        return None
+        body = {"query": {"ids": {"values": [video_id]}}, "_source": {"excludes": unwanted}}
+        return next((hit["_source"] for hit in (await self._ask(body))["hits"]["hits"]), None)
 
     async def search(
         self,

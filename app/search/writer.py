@@ -3,14 +3,17 @@
 import asyncio
 import json
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from opensearchpy import AsyncOpenSearch
 
 from app.adapters.opensearch import is_outage, outage, outages
-from app.errors import JobError, PermanentError, TransientError
+from app.errors import DependencyDownError, JobError, PermanentError, TransientError
 from app.search.mapping import MERGE_SCRIPT_ID
 from app.search.parts import Parts, combine
+from app.search.periods import Periods
+from app.settings import OpenSearch
 
 _MAX_ITEMS = 500
 _MAX_BYTES = 5_000_000
@@ -19,6 +22,7 @@ _REQUESTS_AT_ONCE = 2
 
 @dataclass
 class _Update:
+    home: str
     parts: Parts = field(default_factory=dict)
     waiting: list[asyncio.Future[bool]] = field(default_factory=list)
 
@@ -26,15 +30,16 @@ class _Update:
 class IndexWriter:
     """Whatever arrives while requests are out goes into the next one, so a lone write waits for nothing."""
 
-    def __init__(self, client: AsyncOpenSearch, alias: str) -> None:
+    def __init__(self, client: AsyncOpenSearch, alias: str, settings: OpenSearch) -> None:
         self._client = client
-        self._alias = alias
+        self._periods = Periods(client, alias, settings)
         self._pending: dict[str, _Update] = {}
         self._senders: set[asyncio.Task[None]] = set()
 
-    async def write(self, video_id: str, parts: Parts) -> bool:
+    async def write(self, video_id: str, accepted_at: datetime, parts: Parts) -> bool:
         """Returns once OpenSearch has the parts, with whether they changed the document."""
-        update = self._pending.setdefault(video_id, _Update())
+        home = await self._periods.home(accepted_at)
+        update = self._pending.setdefault(video_id, _Update(home))
         combine(update.parts, parts)
         written: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         update.waiting.append(written)
@@ -49,10 +54,12 @@ class IndexWriter:
             try:
                 with outages():
                     # Without require_alias, a write after the index was deleted would create one with no mapping.
-                    reply = await self._client.bulk(body=body, index=self._alias, params={"require_alias": "true"})
+                    reply = await self._client.bulk(body=body, params={"require_alias": "true"})
                 outcomes = [_outcome(item["update"]) for item in reply["items"]]
             except Exception as error:
                 outcomes = [error] * len(updates)
+            if any(isinstance(outcome, DependencyDownError) for outcome in outcomes):
+                self._periods.forget()
             for update, outcome in zip(updates, outcomes, strict=True):
                 for written in (future for future in update.waiting if not future.done()):
                     if isinstance(outcome, Exception):
@@ -68,7 +75,7 @@ class IndexWriter:
             video_id = next(iter(self._pending))
             updates.append(self._pending.pop(video_id))
             script = {"id": MERGE_SCRIPT_ID, "params": {"parts": updates[-1].parts}}
-            lines.append(json.dumps({"update": {"_id": video_id, "retry_on_conflict": 10}}))
+            lines.append(json.dumps({"update": {"_index": updates[-1].home, "_id": video_id, "retry_on_conflict": 10}}))
             lines.append(json.dumps({"scripted_upsert": True, "upsert": {}, "script": script}))
             size += len(lines[-1])
         return updates, "\n".join(lines) + "\n"

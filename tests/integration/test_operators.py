@@ -108,8 +108,7 @@ def test_reindexing_keeps_search_up_and_gives_the_same_results_even_after_the_in
         during.append(answers(own))
     assert all(answer == before for answer in during)
 
-    (index,) = own.get(f"{own.servers.opensearch}/{own.names.index}-*")
-    own.http.delete(f"{own.servers.opensearch}/{index}").raise_for_status()
+    own.http.delete(f"{own.servers.opensearch}/{own.names.index}-*").raise_for_status()
     assert "saidwhen reindex" in own.http.get("/v1/search").json()["detail"]
     assert "with 5 videos" in own.cli("reindex").stdout
 

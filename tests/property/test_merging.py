@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from app.adapters.opensearch import connect
 from app.models.messages import Discovered, Fetched, JobEvent, Removal, SpeechFound
 from app.search.parts import parts_of
+from app.search.periods import Periods
 from app.search.writer import IndexWriter
 from tests.support import messages
 from tests.support.messages import START
@@ -21,7 +22,7 @@ from tests.support.pipeline import Pipeline
 def index(servers):
     with Pipeline(servers) as pipeline, asyncio.Runner() as runner:
         client = connect(pipeline.settings.opensearch)
-        yield runner, client, pipeline.names.index
+        yield runner, client, pipeline
         runner.run(client.close())
 
 
@@ -34,6 +35,7 @@ def message(draw):
     heard = messages.transcribed(video, draw(st.sampled_from(["", "old words", "better words here"])), at=draw(moment))
     event = JobEvent(
         video_id=video.id,
+        accepted_at=START,
         video_updated_at=video.updated_at,
         state=draw(st.sampled_from(["queued", "retrying", "failed"])),
         stage=draw(st.sampled_from(["fetch", "transcribe", "index"])),
@@ -47,19 +49,20 @@ def message(draw):
 
 
 def document_from(index, batches):
-    runner, client, alias = index
+    runner, client, pipeline = index
     name = secrets.token_hex(10)
 
     async def write():
-        writer = IndexWriter(client, alias)
+        writer = IndexWriter(client, pipeline.names.index, pipeline.settings.opensearch)
         for batch in batches:
             await asyncio.gather(
                 *(
-                    writer.write(name, parts_of(one, getattr(one, "transcript", None) and one.transcript.words))
+                    writer.write(name, START, parts_of(one, getattr(one, "transcript", None) and one.transcript.words))
                     for one in batch
                 )
             )
-        return (await client.get(index=alias, id=name))["_source"]
+        home = await Periods(client, pipeline.names.index, pipeline.settings.opensearch).home(START)
+        return (await client.get(index=home, id=name))["_source"]
 
     return runner.run(write())
 
@@ -68,7 +71,7 @@ def document_from(index, batches):
 @given(st.lists(message(), min_size=1, max_size=6), st.sampled_from([False, False, False, True]), st.data())
 def test_any_order_repetition_and_batching_gives_the_same_document(index, sent, is_removed, data):
     video_id = messages.video("one").id
-    sent = sent + [Removal(video_id=video_id, reason="user", removed_at=START)] * is_removed
+    sent = sent + [Removal(video_id=video_id, accepted_at=START, reason="user", removed_at=START)] * is_removed
     shuffled = data.draw(st.permutations(sent + data.draw(st.lists(st.sampled_from(sent), max_size=4))))
     size = data.draw(st.integers(1, 3))
 

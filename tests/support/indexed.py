@@ -12,9 +12,11 @@ from tests.support.waiting import run
 def index(pipeline, transcribed):
     async def write():
         async with connect(pipeline.settings.opensearch) as client:
-            writer = IndexWriter(client, pipeline.names.index)
+            writer = IndexWriter(client, pipeline.names.index, pipeline.settings.opensearch)
             records = map(messages.enriched, transcribed)
-            await asyncio.gather(*(writer.write(one.id, parts_of(one, one.transcript.words)) for one in records))
+            await asyncio.gather(
+                *(writer.write(one.id, one.video.accepted_at, parts_of(one, one.transcript.words)) for one in records)
+            )
             await client.indices.refresh(index=pipeline.names.index)
 
     run(write())

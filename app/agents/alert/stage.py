@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 from app.runtime.tables import Tables
-from app.search.parts import parts_of
+from app.search.parts import document_of, parts_of
 from app.settings import Settings
 from app.topology import key_of
 
@@ -57,8 +57,7 @@ class Alerting:
         }
         if not waiting:
             return []
-        parts = parts_of(record, await archive.words_of(record.transcript)).values()
-        document = {name: value for part in parts for name, value in part["fields"].items() if value is not None}
+        document = document_of(parts_of(record, await archive.words_of(record.transcript)))
         matches: list[Record] = []
         for alert in await self.percolator.matching(waiting, document):
             # What is to be posted stays with the video, so that removing the video erases it.
@@ -98,9 +97,5 @@ async def _open(services: Services, _: Tables) -> AsyncIterator[Handler]:
         )
 
 
-def _lanes(message: Enriched | Match) -> Mapping[str, int]:
-    return {message.alert_id: 2} if isinstance(message, Match) else {}
-
-
 def stage(settings: Settings) -> Stage:
-    return Stage("alert", _open, settings.alert.concurrency, lanes=_lanes)
+    return Stage("alert", _open, settings.alert.concurrency, lanes={Match: lambda match: {match.alert_id: 2}})

@@ -67,9 +67,7 @@ class Intake:
         # Whoever brought a video first keeps it, so that no feed can retitle or delete another's.
         if (known and known.source_id != source.id) or await archive.is_removed(now.video_id):
             return now
-        video = known or _video(source, entry, now.video_id, clock.now(), backfill=backfill)
-        if known is None:
-            await self._publish(video, source.kind)
+        video = known or await self._publish(_video(source, entry, now.video_id, clock.now(), backfill=backfill))
         return now.model_copy(update={"accepted_at": video.accepted_at})
 
     async def _edit(self, source: Source, entry: Entry, now: Sighting) -> None:
@@ -105,7 +103,7 @@ class Intake:
         if await objects.size(key) is not None:
             return False
         # The event's own time, so that reading it twice gives the same record twice.
-        await self._publish(_video(source, entry, entry.video_id, entry.published_at or clock.now()), source.kind)
+        await self._publish(_video(source, entry, entry.video_id, entry.published_at or clock.now()), durable=False)
         await objects.put(key, b"", durable=False)
         return True
 
@@ -119,10 +117,13 @@ class Intake:
             await self.services.remove(key.rpartition("/")[2], "source")
             await objects.delete(key)
 
-    async def _publish(self, video: Video, kind: str) -> None:
+    async def _publish(self, video: Video, *, durable: bool = True) -> Video:
+        accepted_at = await self.services.archive.accept(video.id, video.accepted_at, durable=durable)
+        video = video.model_copy(update={"accepted_at": accepted_at})
         await self.services.publish(Discovered(video=video))
-        metrics.DISCOVERED.labels(kind).inc()
+        metrics.DISCOVERED.labels(video.source_kind).inc()
         log.info("discovered", video_id=video.id)
+        return video
 
 
 def _author_key(author: str) -> str:

@@ -57,7 +57,7 @@ class Fetcher:
                 video.id, Media, RECIPE, lambda: self._fetch(video, attempt), not_before=not_before
             )
         except OptedOutError:
-            await self.services.remove(video.id, "source")
+            await self.services.remove(video.id, "source", video.accepted_at)
             return []
         is_new = media.work.finished_at >= started_at
         return [Fetched(video=await archive.newest(video) if is_new else video, media=media)]
@@ -177,4 +177,4 @@ def stage(settings: Settings) -> Stage:
             }
         return limits | ({host: config.per_host_concurrency} if host else {"uploads": config.decoders * 2})
 
-    return Stage("fetch", _open, config.concurrency, timeout_s=config.timeout_s * 3, lanes=lanes)
+    return Stage("fetch", _open, config.concurrency, timeout_s=config.timeout_s * 3, lanes={Discovered: lanes})

@@ -63,7 +63,7 @@ def _count_finished(record: Enriched) -> None:
 @asynccontextmanager
 async def _open(services: Services, _: Tables) -> AsyncIterator[Handler]:
     async with connect(services.settings.opensearch) as client:
-        yield Indexer(services, IndexWriter(client, services.names.index))
+        yield Indexer(services, IndexWriter(client, services.names.index, services.settings.opensearch))
 
 
 def stage(settings: Settings) -> Stage:

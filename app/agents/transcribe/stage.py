@@ -123,4 +123,10 @@ def stage(settings: Settings) -> Stage:
         return limits
 
     # A batch has its own timeout. This one also covers waiting for a turn.
-    return Stage("transcribe", open_transcription, config.concurrency, config.timeout_s * config.concurrency, lanes)
+    return Stage(
+        "transcribe",
+        open_transcription,
+        config.concurrency,
+        config.timeout_s * config.concurrency,
+        {SpeechFound: lanes},
+    )

@@ -1,0 +1,100 @@
+"""The search index is one OpenSearch index a period, all behind one alias.
+
+A video lives in the period in which it was accepted. That time never changes and every message carries it, so an update
+finds its document however late it comes. Each period also has an alias of its own, which is what writers name.
+"""
+
+import asyncio
+import re
+import secrets
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Any
+
+from opensearchpy import AsyncOpenSearch, NotFoundError, RequestError
+
+from app.adapters.opensearch import outage, outages
+from app.models import clock
+from app.search.mapping import index_body
+from app.settings import OpenSearch
+
+_PERIOD_DAYS = 7
+
+
+class Periods:
+    def __init__(self, client: AsyncOpenSearch, alias: str, settings: OpenSearch) -> None:
+        self._client = client
+        self._alias = alias
+        self._settings = settings
+        self._known: dict[date, str] = {}
+        self._looking = asyncio.Lock()
+
+    async def begin(self, stem: str) -> str:
+        """Starts a new set of indexes, and returns what their names begin with."""
+        name = f"{stem}-{clock.now():%Y%m%dt%H%M%S}{secrets.token_hex(2)}"
+        await self._open({"set": name, "period_days": self._settings.period_days or _PERIOD_DAYS}, clock.now().date())
+        return name
+
+    async def home(self, accepted_at: datetime) -> str:
+        """The alias to write a video to. The first video of a period creates its index."""
+        if (day := accepted_at.date()) not in self._known:
+            async with self._looking:
+                if day not in self._known:
+                    with outages():
+                        self._known[day] = await self._open(await self._layout(), day)
+        return self._known[day]
+
+    def forget(self) -> None:
+        """After a write found its alias gone, as when a rebuild has changed the length of a period."""
+        self._known.clear()
+
+    async def _layout(self) -> dict[str, Any]:
+        """From the indexes and not the settings, so that writers agree while a change of settings rolls out."""
+        found = await self._client.indices.get_mapping(index=self._alias, params={"filter_path": "*.mappings._meta"})
+        return dict(found[max(found)]["mappings"]["_meta"])
+
+    async def _open(self, layout: dict[str, Any], day: date) -> str:
+        # Day 1 was a Monday, so periods of whole weeks start on one.
+        first_day = date.fromordinal(day.toordinal() - (day.toordinal() - 1) % layout["period_days"])
+        own = f"{self._alias}-from-{first_day}"
+        if not await self._client.indices.exists_alias(name=own):
+            body = index_body(self._settings) | {"aliases": {self._alias: {}, own: {"is_write_index": True}}}
+            body["mappings"]["_meta"] = layout
+            try:
+                await self._client.indices.create(index=f"{layout['set']}-{first_day}", body=body)
+            except RequestError as error:
+                if error.error != "resource_already_exists_exception":  # Such as the cluster's limit on shards.
+                    raise outage(f"it would not create an index: {error}") from error
+        return own
+
+
+async def swap_in(client: AsyncOpenSearch, building: str, alias: str) -> None:
+    """Gives the indexes behind `building` the names of those behind `alias`, in one step."""
+    actions: list[dict[str, Any]] = []
+    for index, names in (await _aliases(client, alias)).items():
+        if alias in names or building in names:
+            actions.append({"remove": {"index": index, "aliases": _ours(names, alias)}})
+        if building in names:
+            (own,) = _ours(names, f"{building}-from-")
+            actions.append({"add": {"index": index, "alias": alias}})
+            actions.append({"add": {"index": index, "alias": own.replace(building, alias), "is_write_index": True}})
+    await client.indices.update_aliases(body={"actions": actions})
+
+
+async def delete_unused(client: AsyncOpenSearch, alias: str) -> None:
+    """Whatever a rebuild has replaced, or left unfinished."""
+    for index, names in (await _aliases(client, alias)).items():
+        if alias not in names:
+            with suppress(NotFoundError):
+                await client.indices.delete(index=index)
+
+
+def _ours(names: list[str], start: str) -> list[str]:
+    return [name for name in names if name.startswith(start)]
+
+
+async def _aliases(client: AsyncOpenSearch, stem: str) -> dict[str, list[str]]:
+    """Of each index that is named as ours are. An operator's restored snapshot may have a name that is only similar."""
+    ours = re.compile(rf"{re.escape(stem)}-\d{{8}}t[0-9a-f]{{10}}-[0-9-]{{10}}")
+    found = await client.indices.get_alias(index=f"{stem}-*")
+    return {index: list(about["aliases"]) for index, about in found.items() if ours.fullmatch(index)}

@@ -1,0 +1,55 @@
+"""One index a period, and a video in exactly one of them however late its updates come."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from app.models import clock
+from app.models.messages import Discovered
+from tests.support import messages
+from tests.support.messages import START
+from tests.support.pipeline import Pipeline
+
+
+@pytest.fixture(scope="module")
+def own(servers):
+    with Pipeline(servers) as pipeline:
+        yield pipeline.start("index", "api")
+
+
+def homes(pipeline):
+    """Each document's ID, with the first day of its period."""
+    hits = pipeline.get(f"{pipeline.servers.opensearch}/{pipeline.names.index}/_search")["hits"]["hits"]
+    return sorted((hit["_id"], hit["_index"][-10:]) for hit in hits)
+
+
+def test_late_updates_and_removals_find_their_documents_before_and_after_the_period_is_changed(own):
+    old, newer, gone = (messages.video(n, at=START + timedelta(days=days)) for n, days in enumerate((0, 7, 14)))
+    own.publish(*(messages.enriched(messages.transcribed(video, "tidal power")) for video in (old, newer, gone)))
+    own.eventually(lambda: len(own.found("tidal")) == 3)
+
+    def retitle(title):
+        own.publish(Discovered(video=old.model_copy(update={"title": title, "updated_at": clock.now()})))
+        assert own.eventually(lambda: own.found(f"{title} tidal")) == [old.id]
+
+    retitle("amended")
+    own.http.delete(f"/v1/videos/{gone.id}").raise_for_status()
+    own.eventually(lambda: len(own.found("tidal")) == 2)
+    assert homes(own) == sorted([(old.id, "2026-05-25"), (newer.id, "2026-06-01"), (gone.id, "2026-06-08")])
+
+    own.restart("api", opensearch={"period_days": 1})  # The index stage still has the old setting.
+    assert own.post("/v1/reindex")["videos"] == 2
+    retitle("corrected")
+
+    assert homes(own) == sorted([(old.id, "2026-05-28"), (newer.id, "2026-06-04"), (gone.id, "2026-06-11")])
+    assert len(own.get(f"{own.servers.opensearch}/{own.names.index}-2*")) == 3 + 1  # Today's is made at the start.
+    assert own.dead_letters() == []
+
+
+def test_all_who_accept_one_video_agree_on_when_that_was(own):
+    async def race(services):
+        times = (START + timedelta(days=days) for days in range(20))
+        return await asyncio.gather(*(services.archive.accept("0" * 20, time) for time in times))
+
+    assert len(set(own.with_services(race))) == 1
