@@ -1,6 +1,6 @@
 """What the pipeline costs apart from its media work, on the real broker.
 
-python -m benchmarks.throughput [runner] [stages] [backlog] [scaling] [latency]
+python -m benchmarks.throughput [runner] [stages] [index] [backlog] [scaling] [latency]
 """
 
 import asyncio
@@ -12,11 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from app.models.messages import Discovered, Enriched, Fetched, SpeechFound
+from app.models.subtitles import cues_of, text_of
 from app.runtime.archive import audio_key
 from app.runtime.versions import posted_recipe, version_of
 from app.search.mapping import index_body
-from app.search.parts import parts_of
-from app.topology import DISCOVERED, ENRICHED, FETCHED, SPEECH, TRANSCRIBED
+from app.search.parts import document_of, parts_of
+from app.topology import DISCOVERED, ENRICHED, FETCHED, SPEECH, TRANSCRIBED, VIDEO_TOPICS
 from benchmarks import transcripts
 from benchmarks.chaos import kafka_lag
 from benchmarks.machine import cpu_s, percentiles, thirds, watching_memory
@@ -32,13 +33,13 @@ def written(pipeline, topic):
     return sum(pipeline.cluster.ends(pipeline.cluster.partitions([pipeline.names.topic(topic)])).values())
 
 
-def rate(progress, total, worker):
+def rate(progress, total, worker, every_s=0.1):
     """Records a second and the worker's CPU ms a record, from a tenth of the way to the end."""
     marks = []
     for wanted in (total // 10, total):
         while (done := progress()) < wanted:
             assert worker.running, worker.last_words()
-            time.sleep(0.1)
+            time.sleep(every_s)
         marks.append((done, time.monotonic(), cpu_s(worker)))
     count, seconds, cpu = np.subtract(*marks[::-1])
     return count / seconds, 1000 * cpu / count
@@ -79,7 +80,7 @@ def backlog(servers, count=1_000_000, seconds=45):
         print(f"backlog of {count}: {written(pipeline, FETCHED)} done in {seconds} s; {thirds(memory)}")
 
 
-def stages(servers, count=12_000):
+def stages(servers, count=5000):
     """Each real stage alone, with its result already stored for every video."""
     chance = np.random.default_rng(0)
     heard = [transcripts.transcribed(chance, number) for number in range(count)]
@@ -97,19 +98,41 @@ def stages(servers, count=12_000):
             per_s, cpu_ms = rate(lambda output=output: written(pipeline, output), count, pipeline.spawn(stage))
             print(f"{stage}: {per_s:.0f} videos a second, {cpu_ms:.2f} CPU ms each")
             pipeline.stop(stage)
-        records = pipeline.messages(Enriched)
-        print(
-            f"  an enriched record is {np.mean([len(r.value) for r in pipeline.records(pipeline.names.topic(ENRICHED))]):.0f} bytes"
-        )
-        plain_upserts(pipeline, records[:4000], "warm-up")
+        sizes = {topic.name: pipeline.records(pipeline.names.topic(topic))[:500] for topic in VIDEO_TOPICS[:5]}
+        print("  bytes a record:", {name: round(np.mean([len(r.value) for r in sizes[name]])) for name in sizes})
+
+
+def index(servers, count=20_000):
+    """One indexer on each video's five records, beside plain upserts. Both follow a run that warms OpenSearch up."""
+    chance, videos = np.random.default_rng(0), []
+    with Pipeline(servers, quick=False, **SIZES) as pipeline:
+        for _ in range(count // 1000):
+            records = [five_records(transcripts.transcribed(chance, len(videos) + n)) for n in range(1000)]
+            pipeline.publish(*(record for five in records for record in five))
+            videos += [[plain_upsert(record) for record in five] for five in records]
+        plain_upserts(pipeline, videos[: count // 2], "warm-up")
         pipeline.ready(worker := pipeline.spawn("index"))
-        per_s, cpu_ms = rate(lambda: pipeline.metric("index", "saidwhen_jobs_total"), 5 * count, worker)
+        per_s, cpu_ms = rate(lambda: pipeline.metric("index", "saidwhen_jobs_total"), 5 * count, worker, every_s=0.5)
         assert pipeline.eventually(lambda: kafka_lag(pipeline, ["index"]) == 0)
-        plain_per_s = plain_upserts(pipeline, records, "plain")
-        print(f"index: {per_s / 5:.0f} videos a second, at five records and {5 * cpu_ms:.2f} CPU ms each")
-        print(
-            f"  plain bulk upserts of the same records: {plain_per_s:.0f} videos a second; ratio {per_s / 5 / plain_per_s:.0%}"
-        )
+        done = f"{servers.opensearch}/{pipeline.names.index}/_count"
+        assert pipeline.eventually(lambda: pipeline.get(done, q="state:done")["count"] == count)
+        plain_per_s = plain_upserts(pipeline, videos, "plain")
+    print(f"index: {per_s / 5:.0f} videos a second, {5 * cpu_ms:.2f} CPU ms each")
+    print(f"  plain bulk upserts: {plain_per_s:.0f} videos a second; ratio {per_s / 5 / plain_per_s:.0%}")
+
+
+def five_records(heard):
+    video, found = heard.video, heard.media
+    words = heard.transcript.words
+    finished = messages.enriched(heard).model_copy(update={"text": text_of(words), "subtitles": list(cues_of(words))})
+    speech = SpeechFound(video=video, media=found, verdict=heard.verdict)
+    return Discovered(video=video), Fetched(video=video, media=found), speech, heard, finished
+
+
+def plain_upsert(record):
+    fields = document_of(parts_of(record, record.transcript.words if isinstance(record, Enriched) else ()))
+    lines = ({"update": {"_id": record.video.id, "retry_on_conflict": 5}}, {"doc": fields, "doc_as_upsert": True})
+    return "".join(f"{json.dumps(line)}\n" for line in lines)
 
 
 async def store_results(services, heard):
@@ -136,29 +159,11 @@ async def store_results(services, heard):
         await asyncio.gather(*map(store, heard[start : start + 200]))
 
 
-def plain_upserts(pipeline, records, name):
-    """The same five partial records a video, ready-made, as unscripted upserts in bulks of 500, two at once."""
-    index, lines = f"{pipeline.servers.opensearch}/{pipeline.settings.prefix}{name}", []
+def plain_upserts(pipeline, videos, name):
+    """Ready-made and unscripted, a stage at a time, in bulks of 500, two at once."""
+    index = f"{pipeline.servers.opensearch}/{pipeline.settings.prefix}{name}"
     pipeline.http.put(index, json=index_body(pipeline.settings.opensearch)).raise_for_status()
-    parts = {record.id: parts_of(record, record.transcript.words) for record in records}
-    for names in (
-        ["video"],
-        ["video", "media"],
-        ["video", "media"],
-        ["video", "media", "speech"],
-        ["video", "media", "speech", "enrichment"],
-    ):
-        for video_id, own in parts.items():
-            fields = {
-                key: value
-                for name in (*names, "job")
-                for key, value in own[name]["fields"].items()
-                if value is not None
-            }
-            update = {"doc": fields | {"stage": str(len(lines) // len(parts))}, "doc_as_upsert": True}
-            lines.append(
-                json.dumps({"update": {"_id": video_id, "retry_on_conflict": 5}}) + "\n" + json.dumps(update) + "\n"
-            )
+    lines = [line for stage in zip(*videos, strict=True) for line in stage]
 
     def send(start):
         body, headers = "".join(lines[start : start + 500]), {"Content-Type": "application/x-ndjson"}
@@ -167,7 +172,7 @@ def plain_upserts(pipeline, records, name):
     started = time.monotonic()
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(send, range(0, len(lines), 500)))
-    return len(records) / (time.monotonic() - started)
+    return len(videos) / (time.monotonic() - started)
 
 
 def scaling(servers, count=160):
@@ -200,7 +205,7 @@ def latency(servers, count=30):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (runner, stages, backlog, scaling, latency)}
+    parts = {part.__name__: part for part in (runner, stages, index, backlog, scaling, latency)}
     with running_servers() as running:
         for name in sys.argv[1:] or parts:
             parts[name](running)

@@ -51,14 +51,15 @@ def parts_of(message: Indexed, words: Sequence[Word] = ()) -> Parts:
             return {"removal": _part((), {"id": message.video_id, "state": "removed"})}
         case JobEvent():
             return {"job": _event(message)}
-    parts = {"video": _video(message.video), "job": _progress(message)}
+    parts = {"job": _progress(message)}
+    if isinstance(message, SpeechFound | Transcribed):  # The records before and after them say all the rest.
+        return parts
+    parts["video"] = _video(message.video)
     if not isinstance(message, Discovered):
         parts["media"] = _media(message.media)
-    if isinstance(message, Transcribed | Enriched):
-        parts["speech"] = _speech(message, words)
     if isinstance(message, Enriched):
         finish = {"key_phrases": message.key_phrases, "finished_at": to_ms(message.first_finished_at)}
-        parts["enrichment"] = _part((message.revision,), finish)
+        parts |= {"speech": _speech(message, words), "enrichment": _part((message.revision,), finish)}
     return parts
 
 
@@ -116,7 +117,7 @@ def _media(media: Media) -> Part:
     return _part((to_ms(media.work.finished_at),), fields)
 
 
-def _speech(message: Transcribed | Enriched, words: Sequence[Word]) -> Part:
+def _speech(message: Enriched, words: Sequence[Word]) -> Part:
     transcript = message.transcript
     fields = {
         **speech.pack(words),

@@ -1,12 +1,12 @@
 """Merges parts into the index in bulk. Each write hears the result of its own item."""
 
 import asyncio
-import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from opensearchpy import AsyncOpenSearch
+from pydantic_core import to_json
 
 from app.adapters.opensearch import is_outage, outage, outages
 from app.errors import DependencyDownError, JobError, PermanentError, TransientError
@@ -68,17 +68,17 @@ class IndexWriter:
                         written.set_result(outcome)
         self._senders.discard(asyncio.current_task())
 
-    def _take_batch(self) -> tuple[list[_Update], str]:
+    def _take_batch(self) -> tuple[list[_Update], bytes]:
         updates: list[_Update] = []
         lines, size = [], 0
         while self._pending and len(updates) < _MAX_ITEMS and size < _MAX_BYTES:
             video_id = next(iter(self._pending))
             updates.append(self._pending.pop(video_id))
             script = {"id": MERGE_SCRIPT_ID, "params": {"parts": updates[-1].parts}}
-            lines.append(json.dumps({"update": {"_index": updates[-1].home, "_id": video_id, "retry_on_conflict": 10}}))
-            lines.append(json.dumps({"scripted_upsert": True, "upsert": {}, "script": script}))
+            lines.append(to_json({"update": {"_index": updates[-1].home, "_id": video_id, "retry_on_conflict": 10}}))
+            lines.append(to_json({"scripted_upsert": True, "upsert": {}, "script": script}))
             size += len(lines[-1])
-        return updates, "\n".join(lines) + "\n"
+        return updates, b"\n".join(lines) + b"\n"
 
 
 def _outcome(item: dict[str, Any]) -> bool | JobError:

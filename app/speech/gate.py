@@ -43,6 +43,6 @@ class Gate:
 
 
 def _guess(whisper: Whisper, speech: Samples, input_s: float) -> Guess:
-    (chances,) = whisper.languages(whisper.encode([speech], input_s))
+    (chances,) = whisper.languages(whisper.encode([speech], [input_s]))
     language = max(chances, key=chances.__getitem__)
     return Guess(language, round(chances[language], 4))

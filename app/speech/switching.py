@@ -1,50 +1,110 @@
-"""Which language each window is in, or that it changes within one. It reuses the encoder's work."""
+"""Which language each window is in, or that it changes within one. It reuses the encoder's work.
 
+Told the wrong language, Whisper translates. But it also hears a foreign language in a few seconds of any strong accent.
+So a change is believed only on strong evidence, and on weaker evidence both languages are tried.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
+from app.models.messages import Word
 from app.speech.voice import Window
 from app.speech.whisper import Encoded, Whisper
 
-_END_S = 3.0
-_CLEAR = 0.65
-_ONE_LANGUAGE = 0.8
+Chances = dict[str, float]
+Standing = Literal["fixed", "sure", "unsure"]  # How well a language is known. The model is not asked about a fixed one.
+
+_SHORTEST_HALF_S = 2.5
+_ENOUGH_S = 4
+_CERTAIN, _CLEAR, _POSSIBLE = 0.9, 0.8, 0.4
+_TIMES_LIKELIER = 10
+_MOST_RIVALS = 2
 
 
 @dataclass(frozen=True)
 class Request:
     window: Window
     language: str
-    # How many times likelier another language must seem before it is believed. None: do not even ask.
-    trust: float | None
-
-    def likeliest(self, chances: dict[str, float]) -> str:
-        return max(chances, key=lambda code: chances[code] * ((self.trust or 1) if code == self.language else 1))
+    standing: Standing
+    rivals: tuple[str, ...] = ()  # Other languages that the video is known to have.
 
 
-def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]) -> list[str | None]:
-    """None for a window that starts in one language and ends in another, which Whisper would translate or drop.
+class Run(NamedTuple):
+    """Words in one language."""
 
-    Asking about the two ends costs half as much as asking about the whole, and usually settles it.
-    """
+    language: str
+    words: list[Word]
+    is_clear: bool = True  # That this is their language.
+
+
+Heard = list[Run]  # What one window holds. No run is empty.
+
+
+@dataclass(frozen=True)
+class Choice:
+    languages: tuple[str, ...]  # To try. Any but the first must fit clearly better than it.
+    is_clear: bool = False
+
+
+def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]) -> list[Choice | None]:
+    """None for a window that starts in one language and ends in another. Asking about halves costs no more."""
     if not whisper.is_multilingual:
-        return ["en"] * len(requests)
-    found: list[str | None] = [request.language for request in requests]
-    unsettled = [row for row, request in enumerate(requests) if request.trust is not None]
-    uneven = set()
-    if long := [row for row in unsettled if requests[row].window.seconds >= 2 * _END_S]:
-        spans = [(row, start_s) for row in long for start_s in (0, requests[row].window.seconds - _END_S)]
-        ends = whisper.languages(whisper.stretches(encoded, spans, _END_S))
-        for row, start, end in zip(long, ends[::2], ends[1::2], strict=True):
-            first, last = max(start, key=start.__getitem__), max(end, key=end.__getitem__)
-            is_clear = min(start[first], end[last]) >= _CLEAR
-            if is_clear and (first != last or first == requests[row].language):
+        return [Choice(("en",), is_clear=True)] * len(requests)
+    choices: list[Choice | None] = [Choice((request.language,), is_clear=True) for request in requests]
+    unsettled = [row for row, request in enumerate(requests) if request.standing != "fixed"]
+    if long := [row for row in unsettled if requests[row].window.seconds >= 2 * _SHORTEST_HALF_S]:
+        halves = whisper.languages(whisper.halves(encoded, {row: requests[row].window.seconds for row in long}))
+        for row, first, second in zip(long, halves[::2], halves[1::2], strict=True):
+            expected = requests[row].language
+            if _likeliest(first) == _likeliest(second) == expected:
                 unsettled.remove(row)
-                found[row] = first if first == last else None
-            elif first != last:
-                uneven.add(row)
+                choices[row] = _choose(requests[row], min(first, second, key=lambda half: max(half.values())))
+            elif _is_apart(first, second, requests[row]) or _is_apart(second, first, requests[row]):
+                unsettled.remove(row)
+                choices[row] = None
     if unsettled:
         for row, chances in zip(unsettled, whisper.languages(whisper.rows(encoded, unsettled)), strict=True):
-            is_mixed = row in uneven and max(chances.values()) < _ONE_LANGUAGE
-            found[row] = None if is_mixed else requests[row].likeliest(chances)
-    return found
+            choices[row] = _choose(requests[row], chances)
+    return choices
+
+
+def second_hearings(requests: Sequence[Request], heard: Sequence[Heard]) -> dict[int, Request]:
+    """Once a video has shown more than one language, each window that was not clearly in one is tried in each."""
+    speech_s = seconds_by_language(heard)
+    if len(speech_s) < 2:
+        return {}
+    main, *others = sorted(speech_s, key=lambda language: -speech_s[language])
+    return {
+        place: Request(request.window, main, "sure", tuple(others[:_MOST_RIVALS]))
+        for place, (request, runs) in enumerate(zip(requests, heard, strict=True))
+        if not all(run.is_clear for run in runs)
+    }
+
+
+def seconds_by_language(heard: Sequence[Heard]) -> dict[str, float]:
+    speech_s: dict[str, float] = defaultdict(float)
+    for run in (run for runs in heard for run in runs):
+        speech_s[run.language] += (run.words[-1].end_ms - run.words[0].start_ms) / 1000
+    return speech_s
+
+
+def _likeliest(chances: Chances) -> str:
+    return max(chances, key=chances.__getitem__)
+
+
+def _is_apart(half: Chances, other: Chances, request: Request) -> bool:
+    """Whether one half is clearly in a language other than the expected one, and the other half is not in that."""
+    own = _likeliest(half)
+    least = max(_POSSIBLE if own in request.rivals else _CLEAR, _TIMES_LIKELIER * half.get(request.language, 0))
+    return own != _likeliest(other) and half[own] >= least
+
+
+def _choose(request: Request, chances: Chances) -> Choice:
+    best, has_enough = _likeliest(chances), request.window.seconds >= _ENOUGH_S
+    if chances[best] >= _CERTAIN and (has_enough or best == request.language):
+        return Choice((best,), is_clear=True)
+    least = max(_POSSIBLE if has_enough else _CLEAR, _TIMES_LIKELIER * chances.get(request.language, 0))
+    challengers = [best] if request.standing == "unsure" or chances[best] >= least else []
+    return Choice(tuple(dict.fromkeys([request.language, *request.rivals, *challengers])))

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from app.models.messages import Word
 from app.speech.models import Model
 from app.speech.pcm import RATE
-from app.speech.switching import Request, languages_of
+from app.speech.switching import Choice, Heard, Request, Run, languages_of
 from app.speech.voice import FRAMES_PER_S, Window
 from app.speech.whisper import FULL_INPUT_S, Encoded, Whisper
 
@@ -23,6 +23,7 @@ _PAD_S, _SHORTEST_INPUT_S = 1, 8
 _MAX_TOKENS = 224
 _MAX_PROMPT_TOKENS = 120
 _SHORTEST_SPLIT_S = 4
+_UNLIKELY, _CLEARLY_BETTER = -1, 0.15  # In a draft's score.
 _LONGEST_WORD_S = 1.8
 # All that a model makes of a growl, a laugh or a held note.
 _HUM = re.compile(r"\W*(h*m+|m+h+m*|huh|[aou]+h+|(ha)+|[嗯啊哈んあ하]+|[хм]+)\W*", re.IGNORECASE)
@@ -31,23 +32,16 @@ _TERSE = frozenset(("en", "es", "fr", "de", "it", "pt", "nl"))
 _UNSPACED = frozenset(("zh", "ja", "th", "lo", "my", "yue"))
 
 
-class Run(NamedTuple):
-    """Words in one language."""
-
-    language: str
-    words: list[Word]
-
-
-Heard = list[Run]  # What one window holds. No run is empty.
-
-
 @dataclass(frozen=True)
 class _Draft:
-    run: Run
+    language: str
+    words: list[Word]
+    score: float  # The mean log probability of its tokens.
     ran_on: bool  # It hit the token limit, or repeats itself.
     left_out: bool
     doubtful: bool
     is_noise: bool
+    is_clear: bool = True
 
 
 class Transcriber:
@@ -63,34 +57,43 @@ class Transcriber:
 
     def hear(self, requests: Sequence[Request]) -> list[Heard]:
         """One row a window: packing two videos into one window would leak words between them."""
-        input_s = max(_SHORTEST_INPUT_S, max(request.window.seconds for request in requests) + _PAD_S)
-        was_short = self._whisper.model.stands_short_input and input_s < FULL_INPUT_S
-        drafts = self._draft(requests, input_s)
-        return [self._checked(request, draft, was_short) for request, draft in zip(requests, drafts, strict=True)]
+        drafts = self._draft(requests)
+        return [self._checked(request, draft) for request, draft in zip(requests, drafts, strict=True)]
 
-    def _checked(self, request: Request, draft: _Draft | None, was_short: bool) -> Heard:
-        if draft is not None and was_short and (draft.ran_on or draft.doubtful or draft.left_out):
-            (draft,) = self._draft([replace(request, language=draft.run.language, trust=None)], FULL_INPUT_S)
+    def _checked(self, request: Request, draft: _Draft | None) -> Heard:
+        can_split = request.window.seconds > _SHORTEST_SPLIT_S
         # Speech is most often left out because it is in another language, so each half is asked about afresh.
-        if draft is None or ((draft.ran_on or draft.left_out) and request.window.seconds > _SHORTEST_SPLIT_S):
+        if draft is None or (can_split and (draft.ran_on or draft.left_out)):
             halves = self.hear([replace(request, window=half) for half in request.window.halves()])
             return [run for half in halves for run in half]
-        words = _before_the_loop(draft.run.words) if draft.ran_on else draft.run.words
-        return [Run(draft.run.language, words)] if words and not draft.is_noise else []
+        is_clear = draft.is_clear
+        if self._whisper.model.stands_short_input and (draft.ran_on or draft.doubtful or draft.left_out):
+            encoded = self._whisper.encode([request.window.samples], [FULL_INPUT_S])
+            draft = _better(self._decode(encoded, draft.language, [request.window])[0], draft)
+        words = _before_the_loop(draft.words) if draft.ran_on else draft.words
+        return [Run(draft.language, words, is_clear)] if words and not draft.is_noise else []
 
-    def _draft(self, requests: Sequence[Request], input_s: float) -> list[_Draft | None]:
+    def _draft(self, requests: Sequence[Request]) -> list[_Draft | None]:
         """None for a window whose language changes."""
-        whisper = self._whisper
-        encoded = whisper.encode([request.window.samples for request in requests], input_s)
+        whisper, windows = self._whisper, [request.window for request in requests]
+        inputs_s = [max(_SHORTEST_INPUT_S, window.seconds + _PAD_S) for window in windows]
+        encoded = whisper.encode([window.samples for window in windows], inputs_s)
         rows_of = defaultdict(list)
-        for row, language in enumerate(languages_of(whisper, encoded, requests)):
-            if language is not None:
+        for row, choice in enumerate(choices := languages_of(whisper, encoded, requests)):
+            for language in choice.languages if choice else ():
                 rows_of[language].append(row)
-        drafts: dict[int, _Draft] = {}
+        drafts: dict[tuple[int, str], _Draft] = {}
         for language, rows in rows_of.items():
-            windows = [requests[row].window for row in rows]
-            drafts.update(zip(rows, self._decode(whisper.rows(encoded, rows), language, windows), strict=True))
-        return [drafts.get(row) for row in range(len(requests))]
+            decoded = self._decode(whisper.rows(encoded, rows), language, [windows[row] for row in rows])
+            drafts.update({(row, language): draft for row, draft in zip(rows, decoded, strict=True)})
+
+        def chosen(row: int, choice: Choice) -> _Draft:
+            favourite, *others = (drafts[row, language] for language in choice.languages)
+            plausible = [other for other in others if other.score >= _UNLIKELY]
+            best = _better(favourite, max(plausible, key=_merit)) if plausible else favourite
+            return replace(best, is_clear=choice.is_clear)
+
+        return [chosen(row, choice) if choice else None for row, choice in enumerate(choices)]
 
     def _decode(self, encoded: Encoded, language: str, windows: list[Window]) -> list[_Draft]:
         tokenizer = self._whisper.tokenizer(language)
@@ -111,10 +114,12 @@ class Transcriber:
         aligned = self._whisper.align(encoded, language, [row or space for row in tokens], [w.samples for w in windows])
         drafts = []
         for window, result, row, pieces in zip(windows, results, tokens, aligned, strict=True):
-            words, is_unlikely = _words(pieces, window, language), result.scores[0] < -1
+            words, is_unlikely = _words(pieces, window, language), result.scores[0] < _UNLIKELY
             drafts.append(
                 _Draft(
-                    Run(language, words),
+                    language,
+                    words,
+                    result.scores[0],
                     ran_on=len(row) >= limit - 1 or _repeated_share(row) > 0.4,
                     doubtful=is_unlikely or not words or _repeated_share(row) > 0.15 or _piles_up(pieces),
                     left_out=bool(words) and _leaves_out_speech(pieces, window),
@@ -123,6 +128,14 @@ class Transcriber:
                 )
             )
         return drafts
+
+
+def _merit(draft: _Draft, bonus: float = 0) -> tuple[bool, bool, float]:
+    return not draft.ran_on, bool(draft.words) and not draft.left_out, draft.score + bonus
+
+
+def _better(favourite: _Draft, other: _Draft) -> _Draft:
+    return favourite if _merit(favourite, _CLEARLY_BETTER) >= _merit(other) else other
 
 
 def _repeated_share(tokens: list[int]) -> float:

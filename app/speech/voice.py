@@ -37,7 +37,7 @@ class Window:
         return Window(self.start + first_frame * FRAME, samples, self.voice[first_frame:end_frame])
 
     def halves(self) -> tuple["Window", "Window"]:
-        middle = _pause_between(self, len(self.voice) // 3, len(self.voice) * 2 // 3)
+        middle = _pause_between(self, len(self.voice) // 4, len(self.voice) * 3 // 4)
         return self.cut(0, middle), self.cut(middle, len(self.voice))
 
 

@@ -1,6 +1,6 @@
 """One Whisper model on CTranslate2, driven directly: encode, name the language, decode, align."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -8,11 +8,12 @@ import numpy as np
 from ctranslate2 import Device, StorageView
 
 from app.speech.models import Model, load_cublas
-from app.speech.pcm import RATE, Samples
+from app.speech.pcm import Samples
 
 FULL_INPUT_S = 30
 _HOP = 160
 _STEPS_PER_S = 50
+_SILENT_STEPS = 25
 Encoded = Any  # A ctranslate2.StorageView, one row a window.
 
 
@@ -41,16 +42,19 @@ class Whisper:
         known = self._loaded.hf_tokenizer.token_to_id(f"<|{language}|>") is not None
         return Tokenizer(self._loaded.hf_tokenizer, self.is_multilingual, "transcribe", language if known else "zh")
 
-    def encode(self, clips: Sequence[Samples], input_s: float) -> Encoded:
-        """Pads each clip with silence to `input_s`. The encoder's cost falls faster than its input's length."""
-        input_s = min(input_s, FULL_INPUT_S) if self.model.stands_short_input else FULL_INPUT_S
-        frames = int(input_s * RATE / _HOP / 2) * 2
-        padded = (np.pad(clip, (0, max(0, frames * _HOP - len(clip)))) for clip in clips)
-        features = np.stack([self._loaded.feature_extractor(clip)[:, :frames] for clip in padded])
+    def encode(self, clips: Sequence[Samples], inputs_s: Sequence[float]) -> Encoded:
+        """Pads each clip with silence to its input's length. The encoder's cost falls faster than that length."""
+        inputs_s = [min(one, FULL_INPUT_S) if self.model.stands_short_input else FULL_INPUT_S for one in inputs_s]
         if self.model.device == "cuda":
-            return self._loaded.encode(features)
+            return self._loaded.encode(np.stack([self._features(clip, max(inputs_s)) for clip in clips]))
         # One window's attention fits the processor's cache, and a batch's does not. Only the decoder gains by batching.
-        return StorageView.from_array(np.concatenate([np.asarray(self._loaded.encode(row)) for row in features]))
+        features = (self._features(clip, input_s) for clip, input_s in zip(clips, inputs_s, strict=True))
+        rows = [np.array(self._loaded.encode(one))[0] for one in features]
+        return _stacked(rows, [row[-_SILENT_STEPS:] for row in rows])
+
+    def _features(self, clip: Samples, input_s: float) -> Any:
+        frames = int(input_s * _STEPS_PER_S) * 2
+        return self._loaded.feature_extractor(np.pad(clip, (0, max(0, frames * _HOP - len(clip)))))[:, :frames]
 
     def languages(self, encoded: Encoded) -> list[dict[str, float]]:
         """For each row, the probability of each language."""
@@ -61,16 +65,24 @@ class Whisper:
     def rows(self, encoded: Encoded, wanted: list[int]) -> Encoded:
         return encoded if len(wanted) == encoded.shape[0] else StorageView.from_array(_on_cpu(encoded)[wanted])
 
-    def stretches(self, encoded: Encoded, spans: list[tuple[int, float]], seconds: float) -> Encoded:
-        """A row for each pair of a row and a start in it."""
-        steps, all_rows = int(seconds * _STEPS_PER_S), _on_cpu(encoded)
-        starts = ((row, int(start_s * _STEPS_PER_S)) for row, start_s in spans)
-        return StorageView.from_array(np.stack([all_rows[row, start : start + steps] for row, start in starts]))
+    def halves(self, encoded: Encoded, seconds_by_row: Mapping[int, float]) -> Encoded:
+        """Two rows for each row that is named."""
+        rows = _on_cpu(encoded)
+        speech = (rows[row, : int(seconds * _STEPS_PER_S)] for row, seconds in seconds_by_row.items())
+        halves = [half for whole in speech for half in np.array_split(whole, 2)]
+        return _stacked(halves, halves)
 
     def align(self, encoded: Encoded, language: str, tokens: list[list[int]], clips: Sequence[Samples]) -> Any:
         """For each row, its words with `start`, `end` and `probability`."""
         frames = [max(8, len(clip) // _HOP) for clip in clips]
         return self._loaded.find_alignment(self.tokenizer(language), tokens, encoded, frames)
+
+
+def _stacked(rows: list[Any], fillers: list[Any]) -> Encoded:
+    """The decoder takes no lengths, so each row is made as long as the longest by repeating its filler."""
+    longest = max(map(len, rows))
+    rests = (np.resize(filler, (longest - len(row), row.shape[1])) for row, filler in zip(rows, fillers, strict=True))
+    return StorageView.from_array(np.stack([np.concatenate(pair) for pair in zip(rows, rests, strict=True)]))
 
 
 def _on_cpu(encoded: Encoded) -> Any:

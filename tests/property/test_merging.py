@@ -86,7 +86,7 @@ def test_the_later_title_and_transcript_win_whichever_arrives_last(index):
     later = START + timedelta(days=400)
     old = messages.enriched(messages.transcribed(messages.video("one", "Draft", description="Gone"), "old words"))
     edit = Discovered(video=messages.video("one", "Final", updated_at=later))
-    better = messages.transcribed(old.video, "better words", at=later)
+    better = messages.enriched(messages.transcribed(old.video, "better words", at=later))
 
     document = document_from(index, [[edit], [better], [old]])
 

@@ -12,7 +12,7 @@ from tests.support.servers import CACHE
 
 def heard(model, *names, vocabulary=()):
     windows = [voice.windows(voice.listen(media.sound(name)), WINDOW_S)[0] for name in names]
-    results = Transcriber(model, 2, vocabulary).hear([Request(window, "en", 1.5) for window in windows])
+    results = Transcriber(model, 2, vocabulary).hear([Request(window, "en", "sure") for window in windows])
     return ["".join(word.text for run in runs for word in run.words) for runs in results]
 
 

@@ -2,15 +2,15 @@
 
 import asyncio
 import itertools
+from contextvars import Context
 from dataclasses import dataclass, field
 
 from app.errors import TransientError
 from app.runtime import metrics
 from app.runtime.logs import log
 from app.runtime.native import Meter, NativePool
-from app.speech.pcm import RATE
-from app.speech.switching import Request
-from app.speech.transcriber import Heard, Transcriber
+from app.speech.switching import Heard, Request
+from app.speech.transcriber import Transcriber
 
 _GATHER_S = 0.01
 # Every window is padded to the longest in its batch, so one that is much shorter waits for a batch of its own.
@@ -42,9 +42,6 @@ class Batcher:
             _Waiting((backfill, is_long), next(self._arrivals), one, meter, loop.create_future()) for one in requests
         ]
         self._waiting += mine
-        seconds = sum(request.window.seconds for request in requests)
-        metrics.AUDIO_HEARD.inc(seconds)
-        log.info("hearing", from_s=round(requests[0].window.start / RATE, 2), audio_s=round(seconds, 2))
         loop.call_later(_GATHER_S, self._dispatch)
         try:
             return await asyncio.gather(*(waiting.heard for waiting in mine))
@@ -55,8 +52,8 @@ class Batcher:
     def _dispatch(self) -> None:
         self._waiting = sorted(waiting for waiting in self._waiting if not waiting.heard.done())
         while self._idle and self._waiting:
-            task = asyncio.create_task(self._work(self._idle[-1], self._take(len(self._idle))))
-            self._idle.pop()
+            batch = self._take(len(self._idle))
+            task = asyncio.create_task(self._work(self._idle.pop(), batch), context=Context())  # No one video's log.
             self._working.add(task)
             task.add_done_callback(self._working.discard)
 
@@ -79,6 +76,8 @@ class Batcher:
 
     async def _run(self, pool: NativePool[Transcriber], batch: list[_Waiting]) -> None:
         cost, outcomes = Meter(), list[Heard | Exception]()
+        metrics.AUDIO_HEARD.inc(audio_s := sum(waiting.request.window.seconds for waiting in batch))
+        log.info("batch", windows=len(batch), audio_s=round(audio_s, 2))
         try:
             outcomes += await pool.call(cost, Transcriber.hear, [waiting.request for waiting in batch])
         except Exception as error:

@@ -5,17 +5,19 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 
 from app.agents.transcribe.batcher import Batcher
 from app.agents.transcribe.scout import READ_AHEAD, STRETCH, Scout
 from app.models.messages import Checkpoint, SpeechFound, Word
 from app.runtime.archive import Archive, video_key
 from app.runtime.audio import StoredAudio
+from app.runtime.logs import log
 from app.runtime.native import NativePool
 from app.runtime.stage import Attempt
 from app.speech.gate import QUICK_S, SURE
-from app.speech.switching import Request
-from app.speech.transcriber import Heard
+from app.speech.pcm import RATE
+from app.speech.switching import Heard, Request, Standing, second_hearings, seconds_by_language
 from app.speech.voice import Window
 
 
@@ -53,17 +55,24 @@ class Hearing:
                 coming.cancel()
 
     async def hear(self, windows: list[Window], language: str) -> list[Heard]:
-        requests = [Request(window, language, self._trust(window)) for window in windows]
+        if not windows:
+            return []
+        audio_s = sum(window.seconds for window in windows)
+        log.info("hearing", from_s=round(windows[0].start / RATE, 2), audio_s=round(audio_s, 2))
+        requests = [Request(window, language, self._standing) for window in windows]
         backfill, is_long = self.found.video.backfill, self.audio.samples > STRETCH
-        return await self.batcher.hear(requests, self.attempt, backfill=backfill, is_long=is_long) if requests else []
+        ask = partial(self.batcher.hear, meter=self.attempt, backfill=backfill, is_long=is_long)
+        heard = await ask(requests)
+        again = second_hearings(requests, heard)
+        for place, runs in zip(again, await ask(list(again.values())), strict=True):
+            heard[place] = runs
+        return heard
 
-    def _trust(self, window: Window) -> float | None:
-        if self.found.video.forced_language:
-            return None
+    @property
+    def _standing(self) -> Standing:
         is_sure = self.found.verdict.confidence >= SURE
-        if is_sure and (self.found.media.duration_s or 0) <= 2 * QUICK_S:
-            return None
-        return 1 if not is_sure else 1.5 if window.seconds >= 4 else 10  # A few words say little about their language.
+        was_heard_whole = is_sure and (self.found.media.duration_s or 0) <= 2 * QUICK_S
+        return "fixed" if self.found.video.forced_language or was_heard_whole else "sure" if is_sure else "unsure"
 
     async def whole(self, name: str) -> tuple[list[Word], list[str]]:
         """The words and the languages. Another attempt with the same `name` resumes from the checkpoints."""
@@ -80,11 +89,9 @@ class Hearing:
             cost_before_s = self.attempt.compute_s
             async for windows, end in stretches:
                 heard = await self.hear(windows, language)
-                speech_s: dict[str, float] = defaultdict(float)
-                runs = [run for window in heard for run in window]
-                for language, words in runs:
-                    speech_s[language] += (words[-1].end_ms - words[0].start_ms) / 1000
+                runs, speech_s = [run for window in heard for run in window], seconds_by_language(heard)
                 words = [word for run in runs for word in run.words]
+                language = max(speech_s, key=speech_s.__getitem__, default=language)
                 cost_s, cost_before_s = self.attempt.compute_s - cost_before_s, self.attempt.compute_s
                 done.append(
                     Checkpoint(end_sample=end, words=words, speech_s=speech_s, language=language, compute_s=cost_s)
