@@ -1,6 +1,7 @@
 """A stock Faust agent that consumes and produces, and our runner under a stage that does as little.
 
-Both decode and encode the same Avro, so the difference is the runner's delivery guarantees and its log line.
+Both run on uvloop, and decode and encode the same Avro, so the difference is the runner's delivery
+guarantees and its log line.
 """
 
 import asyncio
@@ -8,6 +9,7 @@ import sys
 from contextlib import asynccontextmanager
 
 import faust
+import uvloop
 
 from app.models.messages import Discovered, Fetched
 from app.runtime.logs import configure_logs
@@ -50,4 +52,4 @@ async def open_stage(*_):
 if __name__ == "__main__":
     configure_logs("info", stage="fetch")
     ours = Stage("fetch", open_stage, concurrency=1000)
-    asyncio.run(bare(load_settings()) if sys.argv[1] == "bare" else run_worker(ours, load_settings()))
+    uvloop.run(bare(load_settings()) if sys.argv[1] == "bare" else run_worker(ours, load_settings()))

@@ -10,7 +10,7 @@ import sys
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from itertools import repeat
+from itertools import pairwise, repeat
 from multiprocessing import get_context
 
 import httpx
@@ -64,7 +64,8 @@ def timed(call):
     return time.perf_counter() - started, answer
 
 
-def measure(pipeline, index, size):
+def measure(pipeline, size):
+    index = f"{pipeline.servers.opensearch}/{pipeline.names.index}"
     http, chance, seconds = pipeline.http, np.random.default_rng(size), defaultdict(list)
     for number, (kind, text) in enumerate(queries(chance, 30) + queries(chance, 60)):
         body = search_body(parse(text), Filters(), "relevance", 10, None, facets=True)
@@ -91,24 +92,27 @@ def measure(pipeline, index, size):
     )
 
 
+def grow(pipeline, loaded, size):
+    index = f"{pipeline.servers.opensearch}/{pipeline.names.index}"
+    (only,) = pipeline.get(index)  # One period of one shard holds them all.
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        list(pool.map(load, repeat(f"{pipeline.servers.opensearch}/{only}"), range(loaded, size, BATCH)))
+    for _ in range(2):  # Flushing starts merges, and the files that they replace go at the next flush.
+        pipeline.eventually(lambda: not pipeline.get(f"{index}/_stats")["_all"]["total"]["merges"]["current"], 900)
+        pipeline.http.post(f"{index}/_refresh", timeout=600)
+        pipeline.http.post(f"{index}/_flush", timeout=600)
+    stored = pipeline.get(f"{index}/_stats")["_all"]["primaries"]["store"]["size_in_bytes"]
+    print(f"{size} videos: {stored / 1e6:.0f} MB, {stored / size:.0f} bytes a video")
+
+
 def main(sizes):
     with (
         running_servers(heap_mb=4096) as servers,
         Pipeline(servers, opensearch={"refresh_interval_ms": 30_000}) as pipeline,
     ):
-        index, loaded = f"{servers.opensearch}/{pipeline.names.index}", 0
-        (only,) = pipeline.get(index)  # One period of one shard holds them all.
-        for size in sizes:
-            with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-                list(pool.map(load, repeat(f"{servers.opensearch}/{only}"), range(loaded, size, BATCH)))
-            pipeline.http.post(f"{index}/_refresh", timeout=600)
-            pipeline.http.post(f"{index}/_flush", timeout=600)
-            pipeline.eventually(lambda: not pipeline.get(f"{index}/_stats")["_all"]["total"]["merges"]["current"], 900)
-            pipeline.http.post(f"{index}/_refresh", timeout=600)
-            pipeline.http.post(f"{index}/_flush", timeout=600)
-            loaded, stored = size, pipeline.get(f"{index}/_stats")["_all"]["primaries"]["store"]["size_in_bytes"]
-            print(f"{size} videos: {stored / 1e6:.0f} MB, {stored / size:.0f} bytes a video")
-            measure(pipeline.start("api"), index, size)
+        for loaded, size in pairwise([0, *sizes]):
+            grow(pipeline, loaded, size)
+            measure(pipeline.start("api"), size)
             pipeline.stop("api")
 
 

@@ -102,23 +102,27 @@ def stages(servers, count=5000):
         print("  bytes a record:", {name: round(np.mean([len(r.value) for r in sizes[name]])) for name in sizes})
 
 
-def index(servers, count=20_000):
-    """One indexer on each video's five records, beside plain upserts. Both follow a run that warms OpenSearch up."""
+def index(servers):
+    """One indexer on each video's five records, beside plain upserts, once OpenSearch's code has been compiled."""
+    indexing_rates(servers, 10_000)
+    per_s, cpu_ms, plain_per_s = indexing_rates(servers, 20_000)
+    print(f"index: {per_s:.0f} videos a second, {cpu_ms:.2f} CPU ms each")
+    print(f"  plain bulk upserts: {plain_per_s:.0f} videos a second; ratio {per_s / plain_per_s:.0%}")
+
+
+def indexing_rates(servers, count):
     chance, videos = np.random.default_rng(0), []
     with Pipeline(servers, quick=False, **SIZES) as pipeline:
         for _ in range(count // 1000):
             records = [five_records(transcripts.transcribed(chance, len(videos) + n)) for n in range(1000)]
             pipeline.publish(*(record for five in records for record in five))
             videos += [[plain_upsert(record) for record in five] for five in records]
-        plain_upserts(pipeline, videos[: count // 2], "warm-up")
         pipeline.ready(worker := pipeline.spawn("index"))
         per_s, cpu_ms = rate(lambda: pipeline.metric("index", "saidwhen_jobs_total"), 5 * count, worker, every_s=0.5)
         assert pipeline.eventually(lambda: kafka_lag(pipeline, ["index"]) == 0)
         done = f"{servers.opensearch}/{pipeline.names.index}/_count"
         assert pipeline.eventually(lambda: pipeline.get(done, q="state:done")["count"] == count)
-        plain_per_s = plain_upserts(pipeline, videos, "plain")
-    print(f"index: {per_s / 5:.0f} videos a second, {5 * cpu_ms:.2f} CPU ms each")
-    print(f"  plain bulk upserts: {plain_per_s:.0f} videos a second; ratio {per_s / 5 / plain_per_s:.0%}")
+        return per_s / 5, 5 * cpu_ms, plain_upserts(pipeline, videos)
 
 
 def five_records(heard):
@@ -159,9 +163,9 @@ async def store_results(services, heard):
         await asyncio.gather(*map(store, heard[start : start + 200]))
 
 
-def plain_upserts(pipeline, videos, name):
+def plain_upserts(pipeline, videos):
     """Ready-made and unscripted, a stage at a time, in bulks of 500, two at once."""
-    index = f"{pipeline.servers.opensearch}/{pipeline.settings.prefix}{name}"
+    index = f"{pipeline.servers.opensearch}/{pipeline.settings.prefix}plain"
     pipeline.http.put(index, json=index_body(pipeline.settings.opensearch)).raise_for_status()
     lines = [line for stage in zip(*videos, strict=True) for line in stage]
 

@@ -38,6 +38,8 @@ def up(*, demo: bool = False, data_dir: Path | None = None, port: int | None = N
 
 def run(stage: str, /) -> None:
     """Run one stage, or `api`, against the servers named in the settings."""
+    import uvloop
+
     from app.runtime.logs import configure_logs
 
     if stage not in (*STAGES, "api"):
@@ -48,12 +50,12 @@ def run(stage: str, /) -> None:
         from app.agents.discover.stage import open_identifier
         from app.api.server import serve
 
-        asyncio.run(serve(settings, open_identifier))
+        uvloop.run(serve(settings, open_identifier))
     else:
         from app.runtime.worker import run_worker
 
         module = importlib.import_module(f"app.agents.{stage.replace('-', '_')}.stage")
-        asyncio.run(run_worker(module.stage(settings), settings))
+        uvloop.run(run_worker(module.stage(settings), settings))
 
 
 def setup() -> None:

@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MS = timedelta(milliseconds=1)
 
 
 def from_ms(ms: int) -> datetime:
@@ -11,7 +12,7 @@ def from_ms(ms: int) -> datetime:
 
 
 def to_ms(moment: datetime) -> int:
-    return (moment - _EPOCH) // timedelta(milliseconds=1)
+    return (moment - _EPOCH) // _MS
 
 
 def now() -> datetime:
@@ -20,4 +21,4 @@ def now() -> datetime:
 
 def after(moment: datetime) -> datetime:
     """Now, but later than `moment` even if another machine's clock wrote that."""
-    return max(now(), moment + timedelta(milliseconds=1))
+    return max(now(), moment + _MS)

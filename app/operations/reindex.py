@@ -16,7 +16,7 @@ from app.operations.indexing import index_message
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.search.mapping import put_merge_script
-from app.search.parts import Indexed
+from app.search.parts import ONLY_PROGRESS, Indexed
 from app.search.periods import Periods, delete_unused, swap_in
 from app.search.writer import IndexWriter
 
@@ -41,7 +41,8 @@ async def rebuild_index(services: Services, cluster: Cluster, client: AsyncOpenS
 
     async def add(writer: IndexWriter, record: Stored) -> None:
         try:
-            message = await services.codec.decode(kinds[record.partition.topic], record.value or b"")
+            kind = kinds[record.partition.topic]
+            message = await services.codec.decode(kind, record.value or b"", skim=kind in ONLY_PROGRESS)
             await index_message(writer, services.archive, cast(Indexed, message))
         except PermanentError as error:
             rebuilt.skipped += 1

@@ -9,7 +9,7 @@ import hashlib
 import io
 import json
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import fastavro
 from fastavro.schema import load_schema, to_parsing_canonical_form
@@ -19,7 +19,7 @@ from app.adapters.objects import Objects
 from app.adapters.registry import REGISTRY, register
 from app.errors import DependencyDownError, PermanentError
 from app.models.ids import digest
-from app.models.messages import Record
+from app.models.messages import Record, Video
 
 R = TypeVar("R", bound=Record)
 SCHEMAS = "schemas"
@@ -81,13 +81,17 @@ class Codec:
                 REGISTRY, f"{detail} Import the earlier registry's schemas into it, with their IDs."
             )
 
-    async def decode(self, kind: type[R], data: bytes) -> R:
+    async def decode(self, kind: type[R], data: bytes, *, skim: bool = False) -> R:
+        """With `skim`, the result may have only its first field, `video`."""
         if len(data) < 5 or data[0] != 0:
             raise PermanentError("undecodable", "The message is not Avro in the Confluent wire format.")
         schema_id = int.from_bytes(data[:5])
         writer = None if schema_id == built_in_id(kind) else await self._writer(schema_id)
         try:
             buffer = io.BytesIO(data[5:])
+            if skim and not writer:
+                first: Any = {"video": Video.model_validate(fastavro.schemaless_reader(buffer, schema_of(Video), None))}
+                return cast(R, kind.model_construct(**first))
             fields = (
                 fastavro.schemaless_reader(buffer, writer, schema_of(kind))
                 if writer

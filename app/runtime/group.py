@@ -101,6 +101,21 @@ class Group:
 
         self._consumer._getmany = getmany
 
+    def deliver_directly(self) -> None:
+        """Faust races each delivery against a rebalance, at two tasks a record, in case it blocks.
+
+        It cannot while the flow is on, so long as no fetch starts before the last one's records have reached the agent.
+        """
+        racing = self._consumer.wait_first
+
+        async def wait_first(delivery: Any, suspension: Any) -> Any:
+            if not self._app.flow_control.is_active():
+                return await racing(delivery, suspension)
+            suspension.close()
+            return await delivery
+
+        self._consumer.wait_first = wait_first
+
     async def seek(self, offsets: Mapping[Partition, int]) -> bool:
         async def seek() -> bool:
             for partition, offset in offsets.items():

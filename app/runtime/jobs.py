@@ -92,7 +92,8 @@ class Jobs:
                 return
 
     async def _decode(self, job: Job) -> Record:
-        message = await self._services.codec.decode(self._kinds[job.record.partition.topic], job.record.value or b"")
+        kind = self._kinds[job.record.partition.topic]
+        message = await self._services.codec.decode(kind, job.record.value or b"", skim=kind in self._stage.skims)
         if not _VALID_ID.fullmatch(key_of(message)):  # The ID becomes part of a path.
             raise PermanentError("undecodable", "The message's ID is not 20 hexadecimal digits.")
         job.video = getattr(message, "video", None)

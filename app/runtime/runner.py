@@ -61,6 +61,8 @@ class Runner:
         app.on_partitions_revoked.connect(self._on_revoked)
         app.on_partitions_assigned.connect(self._on_assigned)
         self._group.intercept_fetches(self._fetch)
+        if not stage.has_tables:  # Changelogs are fetched without waiting for the agent.
+            self._group.deliver_directly()
         metrics.UNFINISHED.labels(stage.name).set_function(lambda: sum(len(c.tasks) for c in self._claims.values()))
         metrics.OLDEST.labels(stage.name).set_function(self._oldest_s)
         metrics.IN_GROUP.labels(stage.name).set_function(self.is_working)

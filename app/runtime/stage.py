@@ -47,6 +47,7 @@ class Stage:
     timeout_s: float = 300
     # By type, named limits that a message must also fit under, such as its host's. It waits for them outside a slot.
     lanes: Mapping[type[Record], Callable[[Any], Mapping[str, int]]] = field(default_factory=dict)
+    skims: tuple[type[Record], ...] = ()  # Of these it needs only the video, so the rest is not decoded.
     has_tables: bool = False
     # The index stage erases removed videos, so it alone is shown them.
     sees_removed: bool = False

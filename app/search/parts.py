@@ -25,6 +25,7 @@ from app.search.terms import terms
 from app.topology import VIDEO_PATH, VideoMessage
 
 Indexed = VideoMessage | JobEvent | Removal
+ONLY_PROGRESS = (SpeechFound, Transcribed)  # The records before and after them say all the rest.
 
 
 class Part(TypedDict):
@@ -52,7 +53,7 @@ def parts_of(message: Indexed, words: Sequence[Word] = ()) -> Parts:
         case JobEvent():
             return {"job": _event(message)}
     parts = {"job": _progress(message)}
-    if isinstance(message, SpeechFound | Transcribed):  # The records before and after them say all the rest.
+    if isinstance(message, ONLY_PROGRESS):
         return parts
     parts["video"] = _video(message.video)
     if not isinstance(message, Discovered):

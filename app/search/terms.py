@@ -10,6 +10,7 @@ import regex
 from opencc import OpenCC
 
 MAX_TERM = 64
+_USUAL_WORD = 24
 # Scripts without spaces between words, and Korean, whose words carry their particles. Each character is a term.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Myanmar}\p{Khmer}ー"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
@@ -40,20 +41,26 @@ def _simplified(character: str) -> str:
 
 
 def terms(text: str) -> list[str]:
+    return [term for word in text.split() for term in word_terms(word)]
+
+
+def word_terms(word: str) -> tuple[str, ...]:
+    return _remembered(word) if len(word) <= _USUAL_WORD else _analysed(word)
+
+
+def _analysed(text: str) -> tuple[str, ...]:
     if text.isascii():
         folded = text.lower().replace("`", "'")
     else:
         apart = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text.translate(_PLAIN)).casefold())
         folded = unicodedata.normalize("NFC", _IGNORED.sub("", apart).translate(_PLAIN))
-    return [_finished(term) for term in _TERM.findall(folded)]
+    return tuple(_finished(term) for term in _TERM.findall(folded))
+
+
+_remembered = lru_cache(maxsize=50_000)(_analysed)
 
 
 def _finished(term: str) -> str:
     if len(term) == 1 and term >= "\u3400":
         return _simplified(term)
     return (term.replace(",", "") if "," in term and _THOUSANDS.fullmatch(term) else term)[:MAX_TERM]
-
-
-@lru_cache(maxsize=50_000)
-def word_terms(word: str) -> tuple[str, ...]:
-    return tuple(terms(word))

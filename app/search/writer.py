@@ -18,6 +18,7 @@ from app.settings import OpenSearch
 _MAX_ITEMS = 500
 _MAX_BYTES = 5_000_000
 _REQUESTS_AT_ONCE = 2
+_GATHER_S = 0.05  # Under load. Each request costs OpenSearch a write to disk.
 
 
 @dataclass
@@ -66,6 +67,8 @@ class IndexWriter:
                         written.set_exception(outcome)
                     else:
                         written.set_result(outcome)
+            if self._pending and len(self._pending) < _MAX_ITEMS:
+                await asyncio.sleep(_GATHER_S)
         self._senders.discard(asyncio.current_task())
 
     def _take_batch(self) -> tuple[list[_Update], bytes]:

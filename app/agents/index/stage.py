@@ -14,7 +14,7 @@ from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 from app.runtime.tables import Tables
-from app.search.parts import Indexed
+from app.search.parts import ONLY_PROGRESS, Indexed
 from app.search.writer import IndexWriter
 from app.settings import Settings
 from app.topology import VIDEO_TOPICS
@@ -67,4 +67,4 @@ async def _open(services: Services, _: Tables) -> AsyncIterator[Handler]:
 
 
 def stage(settings: Settings) -> Stage:
-    return Stage("index", _open, settings.index.concurrency, sees_removed=True)
+    return Stage("index", _open, settings.index.concurrency, skims=ONLY_PROGRESS, sees_removed=True)
