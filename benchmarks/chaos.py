@@ -150,7 +150,7 @@ def run(servers, items, workers, disturb=None, spread_s=0):
             "states": {video_id: pipeline.video(video_id)["state"] for video_id in set(ids)},
             "dead": {letter["video_id"] for letter in pipeline.dead_letters(limit=10000)},
             "documents": documents,
-            "heard_s": sum(event["audio_s"] for event in pipeline.hearings()),
+            "heard_s": sum(event["audio_s"] for event in pipeline.events("transcribe", "batch")),
             "gave_up": [event["why"] for stage in STAGES for event in pipeline.events(stage, "stopping at once")],
         }
 

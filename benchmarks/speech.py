@@ -114,14 +114,15 @@ async def compare(model, sets, run, others):
     for name, clips in sets.items():
         minutes, (our_s, messages) = sum(clip.seconds for clip in clips) / 60, ours[name]
         print(f"{model}, {name} ({len(clips)} clips, {minutes:.1f} min): CPU s an audio minute, WER %")
-        print(f"  saidwhen  {our_s / minutes:6.2f} {corpus.word_error_rate(clips, texts(messages)):5.1f}", flush=True)
+        strays = sum(
+            bool({*one.transcript.languages} - {clip.language}) for one, clip in zip(messages, clips, strict=True)
+        )
+        wrong = corpus.word_error_rate(clips, texts(messages))
+        print(f"  saidwhen  {our_s / minutes:6.2f} {wrong:5.1f}  {strays} with a wrong language", flush=True)
         for way, future in pending[name].items():
             cpu_s, said = await future
             wrong = corpus.word_error_rate(clips, said)
-            print(
-                f"  {way:9} {cpu_s / minutes:6.2f} {wrong:5.1f}  {cpu_s / our_s:.2f}x ours",
-                flush=True,
-            )
+            print(f"  {way:9} {cpu_s / minutes:6.2f} {wrong:5.1f}  {cpu_s / our_s:.2f}x ours", flush=True)
 
 
 async def check_gate(everything, run, others):

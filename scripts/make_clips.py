@@ -48,6 +48,10 @@ CLIPS = {
         "Guten Abend, meine Damen und Herren.",
         "Morgen scheint im ganzen Land die Sonne, und am Wochenende wird es wieder kalt.",
     ]),
+    TESTS / "russian.mp4": ("ru", "#333355", "Pogoda", [
+        "Добрый вечер, дорогие друзья. Завтра в нашем городе будет очень хорошая погода, но в субботу и "
+        "в воскресенье снова пойдёт сильный дождь, поэтому мы советуем вам остаться дома.",
+    ]),
 }  # fmt: skip
 
 

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, Field
 
-from app.adapters.web.guard import Guard
+from app.adapters.web.guard import Guard, port_of
 from app.api.backend import BaseUrl, Use
 from app.models import clock
 from app.models.messages import Alert
@@ -68,7 +68,7 @@ async def _checked_webhook(text: str, guard: Guard) -> str:
         raise HTTPException(400, "A webhook must be an http or https address.")
     parts = urlsplit(url)
     try:
-        await guard.addresses(parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80))
+        await guard.addresses(parts.hostname or "", port_of(parts.scheme, parts.port))
     except (OSError, UnicodeError):
         raise HTTPException(422, f"The webhook's host, {parts.hostname}, cannot be found.") from None
     return url

@@ -115,18 +115,20 @@ class _Track:
         self._timeline.flush()
 
     def _frames(self) -> Iterator[av.AudioFrame]:
-        failures_in_a_row = 0
+        failures_in_a_row, last_lost_s = 0, 0.0
         while failures_in_a_row < 100:
             try:  # An error ends a demuxing generator, but a new one goes on from the same place.
                 for packet in self._container.demux(self._stream):
                     failures_in_a_row = 0
+                    if packet.size:  # A bad packet counts only once another follows: many files end in half of one.
+                        self.skipped_s, last_lost_s = self.skipped_s + last_lost_s, 0
                     try:
                         yield from self._stream.codec_context.decode(packet)
                     except av.FFmpegError:
                         if not packet.size or bytes(packet).startswith(_TAGS):
                             continue
                         self.bad_packets += 1
-                        self.skipped_s += float((packet.duration or 0) * (packet.time_base or 0))
+                        last_lost_s = float((packet.duration or 0) * (packet.time_base or 0))
                 return
             except av.FFmpegError:
                 failures_in_a_row += 1

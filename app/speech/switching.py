@@ -28,7 +28,7 @@ class Request:
     window: Window
     language: str
     standing: Standing
-    rivals: tuple[str, ...] = ()  # Other languages that the video is known to have.
+    rivals: tuple[str, ...] = ()  # Other languages that the video has, or is said to have.
 
 
 class Run(NamedTuple):
@@ -105,6 +105,6 @@ def _choose(request: Request, chances: Chances) -> Choice:
     best, has_enough = _likeliest(chances), request.window.seconds >= _ENOUGH_S
     if chances[best] >= _CERTAIN and (has_enough or best == request.language):
         return Choice((best,), is_clear=True)
-    least = max(_POSSIBLE if has_enough else _CLEAR, _TIMES_LIKELIER * chances.get(request.language, 0))
-    challengers = [best] if request.standing == "unsure" or chances[best] >= least else []
+    is_worth_trying = request.standing == "unsure" or chances[best] >= (_POSSIBLE if has_enough else _CLEAR)
+    challengers = [best] if is_worth_trying else []
     return Choice(tuple(dict.fromkeys([request.language, *request.rivals, *challengers])))

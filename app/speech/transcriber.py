@@ -37,7 +37,8 @@ class _Draft:
     language: str
     words: list[Word]
     score: float  # The mean log probability of its tokens.
-    ran_on: bool  # It hit the token limit, or repeats itself.
+    ran_on: bool  # It hit the token limit, or is mostly repetition.
+    repeats: bool
     left_out: bool
     doubtful: bool
     is_noise: bool
@@ -66,8 +67,8 @@ class Transcriber:
         if draft is None or (can_split and (draft.ran_on or draft.left_out)):
             halves = self.hear([replace(request, window=half) for half in request.window.halves()])
             return [run for half in halves for run in half]
-        is_clear = draft.is_clear
-        if self._whisper.model.stands_short_input and (draft.ran_on or draft.doubtful or draft.left_out):
+        is_clear, is_suspect = draft.is_clear, draft.ran_on or draft.repeats or draft.doubtful or draft.left_out
+        if self._whisper.model.stands_short_input and is_suspect:
             encoded = self._whisper.encode([request.window.samples], [FULL_INPUT_S])
             draft = _better(self._decode(encoded, draft.language, [request.window])[0], draft)
         words = _before_the_loop(draft.words) if draft.ran_on else draft.words
@@ -121,7 +122,8 @@ class Transcriber:
                     words,
                     result.scores[0],
                     ran_on=len(row) >= limit - 1 or _repeated_share(row) > 0.4,
-                    doubtful=is_unlikely or not words or _repeated_share(row) > 0.15 or _piles_up(pieces),
+                    doubtful=is_unlikely or not words or _piles_up(pieces),
+                    repeats=_repeated_share(row) > 0.15,
                     left_out=bool(words) and _leaves_out_speech(pieces, window),
                     is_noise=(is_unlikely and (result.no_speech_prob > 0.5 or len(words) <= 2))
                     or all(_HUM.fullmatch(w.text) for w in words),
@@ -130,8 +132,8 @@ class Transcriber:
         return drafts
 
 
-def _merit(draft: _Draft, bonus: float = 0) -> tuple[bool, bool, float]:
-    return not draft.ran_on, bool(draft.words) and not draft.left_out, draft.score + bonus
+def _merit(draft: _Draft, bonus: float = 0) -> tuple[bool, bool, bool, float]:
+    return not draft.ran_on, not draft.repeats, bool(draft.words) and not draft.left_out, draft.score + bonus
 
 
 def _better(favourite: _Draft, other: _Draft) -> _Draft:

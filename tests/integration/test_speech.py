@@ -32,12 +32,20 @@ def test_a_musical_introduction_neither_decides_the_language_nor_moves_the_times
     assert transcript["words"][0]["start_s"] == pytest.approx(35.5, abs=0.4)
 
 
-def test_a_video_that_changes_language_is_transcribed_in_each(pipeline):
-    transcript = said(pipeline, media.join("markets", "german"))
+@pytest.mark.parametrize(
+    ("clips", "english"),
+    [
+        (("markets", "german"), "central bank"),
+        (("german", "council"), "stone bridge"),
+        (("orchard", "german"), "apples"),
+    ],
+)
+def test_a_video_that_changes_language_is_transcribed_in_each(pipeline, clips, english):
+    transcript = said(pipeline, media.join(*clips))
 
     assert sorted(transcript["languages"]) == ["de", "en"]
-    assert re.search("Morgen|Sonne|Wochenende", transcript["text"])
-    assert "central bank" in transcript["text"]
+    assert re.search("Damen und Herren.*Sonne.*Wochenende", transcript["text"])
+    assert english in transcript["text"]
 
 
 def test_only_allowed_languages_are_transcribed_unless_a_user_insists(pipeline):

@@ -147,6 +147,14 @@ def test_a_track_with_no_decoder_is_passed_over(decode):
     assert decode(two.replace(b"A_AAC", b"A_XYZ"))[0].audio == "unsupported"
 
 
+def test_half_a_packet_at_the_very_end_is_not_damage(decode):
+    whole = media.encode(SPEECH, "adts")
+
+    decoded, _ = decode(whole[:-20])
+
+    assert (decoded.partial, decoded.skipped_s) == (False, 0)
+
+
 def test_half_a_file_gives_what_there_is_and_says_so(decode):
     whole = media.encode(media.join(SPEECH, OTHER), "mp3", "libmp3lame")
 

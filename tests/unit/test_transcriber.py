@@ -1,9 +1,11 @@
 """The model loop, without the pipeline around it."""
 
+import numpy as np
 import pytest
 
 from app.speech import voice
 from app.speech.models import get_model
+from app.speech.pcm import RATE
 from app.speech.switching import Request
 from app.speech.transcriber import WINDOW_S, Transcriber
 from tests.support import media
@@ -12,7 +14,7 @@ from tests.support.servers import CACHE
 
 def heard(model, *names, vocabulary=()):
     windows = [voice.windows(voice.listen(media.sound(name)), WINDOW_S)[0] for name in names]
-    results = Transcriber(model, 2, vocabulary).hear([Request(window, "en", "sure") for window in windows])
+    results = Transcriber(model, 3, vocabulary).hear([Request(window, "en", "sure") for window in windows])
     return ["".join(word.text for run in runs for word in run.words) for runs in results]
 
 
@@ -21,12 +23,37 @@ def tiny():
     return get_model("tiny", CACHE)
 
 
-def test_a_batch_keeps_each_videos_words_and_language_to_itself():
-    recipe, german, orchard = heard(get_model("base", CACHE), "recipe", "german", "orchard")
+@pytest.fixture(scope="module")
+def base():
+    return get_model("base", CACHE)
+
+
+def test_a_batch_keeps_each_videos_words_and_language_to_itself(base):
+    recipe, german, orchard = heard(base, "recipe", "german", "orchard")
 
     assert ["butter" in text for text in (recipe, german, orchard)] == [True, False, False]
     assert ["apples" in text for text in (recipe, german, orchard)] == [False, False, True]
     assert " und " in german
+
+
+def test_a_script_that_takes_many_tokens_is_heard_to_the_end(base):
+    (window,) = voice.windows(voice.listen(media.sound("russian")), WINDOW_S)
+
+    (runs,) = Transcriber(base, 3, ()).hear([Request(window, "ru", "fixed")])
+
+    words = [word for run in runs for word in run.words]
+    assert len(words) >= 20
+    assert words[-1].end_ms / 1000 == pytest.approx(window.start / RATE + window.seconds, abs=1)
+
+
+def test_speech_that_is_drowned_in_places_is_given_no_other_language(base):
+    speech = media.join("council", "science", "markets")
+    swell = np.abs(np.sin(np.arange(len(speech)) / RATE / 2)) * 3 * speech.std()
+    noisy = (speech + np.random.default_rng(0).normal(size=len(speech)) * swell).astype(np.float32)
+
+    heard = Transcriber(base, 3, ()).hear([Request(one, "en", "sure") for one in voice.windows(voice.listen(noisy), 7)])
+
+    assert {run.language for runs in heard for run in runs} == {"en"}
 
 
 def test_the_vocabulary_decides_how_a_word_is_spelt(tiny):

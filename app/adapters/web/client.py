@@ -15,7 +15,7 @@ from protego import Protego
 from app import settings
 from app.adapters.limits import KeyedLimits, Rate, Recent
 from app.adapters.objects import Objects
-from app.adapters.web.guard import Guard, GuardedBackend
+from app.adapters.web.guard import Guard, GuardedBackend, port_of
 from app.adapters.web.witnesses import Witnesses
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
 from app.models.text import web_url
@@ -107,7 +107,7 @@ class Web:
     @asynccontextmanager
     async def _hop(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
         url, host = request.url, self._host(request.url)
-        origin = (url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80))
+        origin = (url.raw_host.decode(), port_of(url.scheme, url.port))
         async with self._limits.hold(origin, self._config.per_host_concurrency):
             if (rest_s := host.resting_until - time.monotonic()) > 0:
                 raise NotYetError("rate_limited", f"{url.host} asked us to wait.", rest_s)

@@ -26,6 +26,10 @@ def is_public(text: str) -> bool:
     return address.is_global and not address.is_multicast
 
 
+def port_of(scheme: str, port: int | None) -> int:
+    return port or (443 if scheme in ("https", "wss") else 80)
+
+
 class Guard:
     def __init__(self, allow_hosts: Iterable[str]) -> None:
         self._allowed = {host.lower().replace("[", "").replace("]", "") for host in allow_hosts}

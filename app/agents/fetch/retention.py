@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from app import settings
@@ -32,11 +33,12 @@ class Retention:
             detail = f"Unfinished videos hold more than the media budget of {self._config.media_budget_gb:g} GB."
             raise DependencyDownError(DISK, detail)
 
-    async def keep_sweeping(self) -> None:
+    async def keep_sweeping(self, is_first_worker: Callable[[], bool]) -> None:
+        """Each worker must know whether the budget is spent. With no budget, one worker's listing is enough."""
         while True:
             started = time.monotonic()
             try:
-                if self._config.media_retention_days or self._config.media_budget_gb:
+                if self._config.media_budget_gb or (self._config.media_retention_days and is_first_worker()):
                     await self._sweep()
             except JobError as error:
                 log.warning("could not sweep old media", detail=error.detail)

@@ -32,6 +32,7 @@ from app.runtime.tables import Tables
 from app.runtime.versions import post_recipe
 from app.settings import Settings
 from app.speech.decode import Part
+from app.topology import DISCOVERED
 
 RECIPE = "fetch-1"
 _LONGEST_WAIT_S = 14 * 86400
@@ -150,14 +151,15 @@ def _joined(parts: list[Part]) -> tuple[Path, str]:
 
 
 @asynccontextmanager
-async def _open(services: Services, _: Tables) -> AsyncIterator[Handler]:
+async def _open(services: Services, tables: Tables) -> AsyncIterator[Handler]:
     config, scratch = services.settings.fetch, Scratch(services.settings)
     await post_recipe(services.archive.objects, "fetch", RECIPE)
     retention = Retention(services.archive, scratch, services.settings.store)
+    first_partition = (services.names.topic(DISCOVERED), 0)
     async with (
         aclosing(Web(config, services.archive.objects)) as web,
         NativePool(Examiner, config.decoders, config.timeout_s).started() as decoders,
-        running(retention.keep_sweeping()),
+        running(retention.keep_sweeping(lambda: first_partition in (tables.assignment() or ()))),
     ):
         yield Fetcher(services, web, Acquirer(web, services.settings), decoders, scratch, retention)
 

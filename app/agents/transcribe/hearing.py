@@ -59,7 +59,9 @@ class Hearing:
             return []
         audio_s = sum(window.seconds for window in windows)
         log.info("hearing", from_s=round(windows[0].start / RATE, 2), audio_s=round(audio_s, 2))
-        requests = [Request(window, language, self._standing) for window in windows]
+        standing, declared = self._standing, self.found.video.declared_language
+        hints = (declared,) if declared and standing == "unsure" else ()
+        requests = [Request(window, language, standing, hints) for window in windows]
         backfill, is_long = self.found.video.backfill, self.audio.samples > STRETCH
         ask = partial(self.batcher.hear, meter=self.attempt, backfill=backfill, is_long=is_long)
         heard = await ask(requests)

@@ -28,7 +28,7 @@ from app.speech.models import Model
 from app.speech.pcm import RATE
 from app.speech.transcriber import Transcriber
 
-VERSION = 1
+VERSION = 2
 _MOST_CPU_WORKERS = 8
 
 

@@ -13,6 +13,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
 from app.adapters.web import bluesky
+from app.adapters.web.guard import port_of
 from app.agents.discover.entries import Deletion, Entry, parse_date
 from app.agents.discover.kinds import Batch, Kind, Reach, Reading
 from app.errors import JobError, TransientError
@@ -46,7 +47,7 @@ async def _connected(address: str, cursor_us: int | None, reach: Reach) -> Async
     query = [pair for pair in parse_qsl(parts.query) if pair[0] in ("dids", "wantedDids")]
     query.append(("collections" if "/xrpc/" in parts.path else "wantedCollections", bluesky.POSTS))
     query += [("cursor", str(cursor_us))] if cursor_us else []
-    port = parts.port or (443 if parts.scheme == "wss" else 80)
+    port = port_of(parts.scheme, parts.port)
     try:
         checked = min(await reach.web.guard.addresses(parts.hostname or "", port), key=lambda found: ":" in found)
         proxy = config.proxy.get_secret_value() or None
