@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import APIRouter
 
 from app.api.backend import BaseUrl, Use
+from app.operations.setup import topic_options
 from app.runtime.codec import schema_text
 from app.topology import ENRICHED, STAGE_INPUTS, TOPICS
 
@@ -29,7 +30,9 @@ async def asyncapi(backend: Use, base_url: BaseUrl) -> dict[str, Any]:
             "tags": [{"name": "public" if topic is ENRICHED else "internal"}],
             "bindings": {
                 "kafka": {
-                    "topicConfiguration": {"cleanup.policy": ["compact" if topic.compacted else "delete"]},
+                    "topicConfiguration": {
+                        "cleanup.policy": str(topic_options(topic, kafka)["cleanup.policy"]).split(",")
+                    },
                     **_BINDING,
                 }
             },

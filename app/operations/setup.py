@@ -17,6 +17,7 @@ from app.topology import ENRICHED, STAGES, TOPICS, VIDEO_TOPICS, Names, Topic
 
 PARTITIONS = 48
 _DAY_MS = 86_400_000
+_BRIEF: dict[str, object] = {"cleanup.policy": "delete", "retention.ms": 7 * _DAY_MS}
 _COMPACTED = {
     "cleanup.policy": "compact",
     # Kafka compacts only closed segments, so these bound how long a removed video's records stay on its disks.
@@ -26,6 +27,12 @@ _COMPACTED = {
 }
 
 
+def topic_options(topic: Topic, config: Kafka) -> dict[str, object]:
+    if config.stage_retention_days and topic in VIDEO_TOPICS and topic is not ENRICHED:
+        return _COMPACTED | {"cleanup.policy": "compact,delete", "retention.ms": config.stage_retention_days * _DAY_MS}
+    return _COMPACTED if topic.compacted else _BRIEF
+
+
 def topics_to_create(config: Kafka, names: Names, brokers: int) -> list[NewTopic]:
     replicas = min(config.replication, brokers)
 
@@ -33,18 +40,11 @@ def topics_to_create(config: Kafka, names: Names, brokers: int) -> list[NewTopic
         options = options | {"min.insync.replicas": max(1, replicas - 1)}
         return NewTopic(name, partitions, replicas, config={key: str(value) for key, value in options.items()})
 
-    brief: dict[str, object] = {"cleanup.policy": "delete", "retention.ms": 7 * _DAY_MS}
     # A dead letter is a whole message and its headers too.
-    letters = brief | {"retention.ms": config.dead_letter_retention_days * _DAY_MS, "max.message.bytes": 2_000_000}
-    expiring = _COMPACTED | {"cleanup.policy": "compact,delete", "retention.ms": config.stage_retention_days * _DAY_MS}
-
-    def kept(topic: Topic) -> dict[str, object]:
-        if config.stage_retention_days and topic in VIDEO_TOPICS and topic is not ENRICHED:
-            return expiring
-        return _COMPACTED if topic.compacted else brief
-
+    letters = _BRIEF | {"retention.ms": config.dead_letter_retention_days * _DAY_MS, "max.message.bytes": 2_000_000}
+    partitions = config.partitions or PARTITIONS
     return [
-        *(new(names.topic(t), 1 if t.single_partition else config.partitions or PARTITIONS, kept(t)) for t in TOPICS),
+        *(new(names.topic(t), 1 if t.single_partition else partitions, topic_options(t, config)) for t in TOPICS),
         *(new(names.dead_letters(stage), 1, letters) for stage in STAGES),
     ]
 

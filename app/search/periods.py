@@ -58,14 +58,22 @@ class Periods:
         first_day = date.fromordinal(day.toordinal() - (day.toordinal() - 1) % layout["period_days"])
         own = f"{self._alias}-from-{first_day}"
         if not await self._client.indices.exists_alias(name=own):
-            body = index_body(self._settings) | {"aliases": {self._alias: {}, own: {"is_write_index": True}}}
-            body["mappings"]["_meta"] = layout
-            try:
-                await self._client.indices.create(index=f"{layout['set']}-{first_day}", body=body)
-            except RequestError as error:
-                if error.error != "resource_already_exists_exception":  # Such as the cluster's limit on shards.
-                    raise outage(f"it would not create an index: {error}") from error
+            await self._create(index := f"{layout['set']}-{first_day}", layout)
+            await self._client.indices.update_aliases(body={"actions": _naming(index, self._alias, own)})
         return own
+
+    async def _create(self, index: str, layout: dict[str, Any]) -> None:
+        """Returns once its shards answer. If it had the alias before that, every search would fail meanwhile."""
+        body = index_body(self._settings)
+        body["mappings"]["_meta"] = layout
+        try:
+            await self._client.indices.create(index=index, body=body)
+        except RequestError as error:
+            if error.error != "resource_already_exists_exception":  # Such as the cluster's limit on shards.
+                raise outage(f"it would not create an index: {error}") from error
+        await self._client.cluster.health(
+            index=index, params={"wait_for_status": "yellow", "wait_for_no_initializing_shards": "true"}
+        )
 
 
 async def swap_in(client: AsyncOpenSearch, building: str, alias: str) -> None:
@@ -76,8 +84,7 @@ async def swap_in(client: AsyncOpenSearch, building: str, alias: str) -> None:
             actions.append({"remove": {"index": index, "aliases": _ours(names, alias)}})
         if building in names:
             (own,) = _ours(names, f"{building}-from-")
-            actions.append({"add": {"index": index, "alias": alias}})
-            actions.append({"add": {"index": index, "alias": own.replace(building, alias), "is_write_index": True}})
+            actions += _naming(index, alias, own.replace(building, alias))
     await client.indices.update_aliases(body={"actions": actions})
 
 
@@ -87,6 +94,11 @@ async def delete_unused(client: AsyncOpenSearch, alias: str) -> None:
         if alias not in names:
             with suppress(NotFoundError):
                 await client.indices.delete(index=index)
+
+
+def _naming(index: str, alias: str, own: str) -> list[dict[str, Any]]:
+    """OpenSearch refuses a second write index, so no period can get two."""
+    return [{"add": {"index": index, "alias": alias}}, {"add": {"index": index, "alias": own, "is_write_index": True}}]
 
 
 def _ours(names: list[str], start: str) -> list[str]:

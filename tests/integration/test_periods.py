@@ -1,12 +1,14 @@
-"""One index a period, and a video in exactly one of them however late its updates come."""
+"""Data over time: one index a period, a video in just one of them however late its updates come, and topics that expire."""
 
 import asyncio
 from datetime import timedelta
 
 import pytest
+from confluent_kafka.admin import ConfigResource
 
 from app.models import clock
 from app.models.messages import Discovered
+from app.topology import ENRICHED, FETCHED, REMOVED
 from tests.support import messages
 from tests.support.messages import START
 from tests.support.pipeline import Pipeline
@@ -45,6 +47,26 @@ def test_late_updates_and_removals_find_their_documents_before_and_after_the_per
     assert homes(own) == sorted([(old.id, "2026-05-28"), (newer.id, "2026-06-04"), (gone.id, "2026-06-11")])
     assert len(own.get(f"{own.servers.opensearch}/{own.names.index}-2*")) == 3 + 1  # Today's is made at the start.
     assert own.dead_letters() == []
+
+
+def test_search_keeps_answering_while_periods_begin(own):
+    videos = [messages.video(f"day {n}", "Almanac", START - timedelta(days=7 * n + 30)) for n in range(4)]
+
+    own.publish(*(Discovered(video=video) for video in videos))
+
+    for _ in range(20_000):  # With no pause, and each answer must be a success.
+        if len(found := own.found("almanac")) == len(videos):
+            break
+    assert sorted(found) == sorted(video.id for video in videos)
+
+
+def test_only_the_topics_between_stages_expire(servers):
+    with Pipeline(servers, kafka={"stage_retention_days": 3}) as own:
+        topics = [ConfigResource("topic", own.names.topic(topic)) for topic in (FETCHED, ENRICHED, REMOVED)]
+        found = [answer.result() for answer in own.cluster.admin.describe_configs(topics).values()]
+
+    assert [one["cleanup.policy"].value for one in found] == ["compact,delete", "compact", "compact"]
+    assert found[0]["retention.ms"].value == str(3 * 86_400_000)
 
 
 def test_all_who_accept_one_video_agree_on_when_that_was(own):
