@@ -97,11 +97,12 @@ def grow(pipeline, loaded, size):
     (only,) = pipeline.get(index)  # One period of one shard holds them all.
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         list(pool.map(load, repeat(f"{pipeline.servers.opensearch}/{only}"), range(loaded, size, BATCH)))
-    for _ in range(2):  # Flushing starts merges, and the files that they replace go at the next flush.
-        pipeline.eventually(lambda: not pipeline.get(f"{index}/_stats")["_all"]["total"]["merges"]["current"], 900)
+    before, stored = None, 0
+    while stored != before:  # Flushing starts merges, and the files that they replace go at a later flush.
         pipeline.http.post(f"{index}/_refresh", timeout=600)
         pipeline.http.post(f"{index}/_flush", timeout=600)
-    stored = pipeline.get(f"{index}/_stats")["_all"]["primaries"]["store"]["size_in_bytes"]
+        pipeline.eventually(lambda: not pipeline.get(f"{index}/_stats")["_all"]["total"]["merges"]["current"], 900)
+        before, stored = stored, pipeline.get(f"{index}/_stats")["_all"]["primaries"]["store"]["size_in_bytes"]
     print(f"{size} videos: {stored / 1e6:.0f} MB, {stored / size:.0f} bytes a video")
 
 

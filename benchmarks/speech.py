@@ -35,6 +35,8 @@ from app.speech import models, pcm
 from app.topology import Names
 from benchmarks import corpus
 
+SETS = ("short", "joined", "over music")
+
 
 def theirs(model, way, clips):
     """Runs in a process of its own. Returns CPU seconds, and each clip's text or language."""
@@ -147,6 +149,7 @@ async def main(options):
     long = corpus.joined(half)[: options.most]
     short = [clip for clip in half if clip.seconds < 15][: options.most]
     sets = {"short": short, "joined": long, "over music": corpus.over_music(long, everything)}
+    sets = {name: sets[name] for name in options.sets}
     with ProcessPoolExecutor(options.their_processes or 1, get_context("spawn")) as pool:
         others = pool if options.their_processes else None
         for model in options.models:
@@ -154,7 +157,7 @@ async def main(options):
                 await compare(model, sets, run, others)
                 _, messages = await run(silent := [clip for clip in everything if clip.language == "none"])
                 print(f"{model}: {sum(map(bool, texts(messages)))} of {len(silent)} clips without speech got words")
-                if model == options.models[0]:
+                if model == "base":
                     await check_gate(everything, run, others)
 
 
@@ -163,6 +166,7 @@ if __name__ == "__main__":
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--models", nargs="+", default=["base", "small"])
     parser.add_argument("--half", choices=("tune", "report"), default="report")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--most", type=int, help="clips in each set")
     parser.add_argument("--their-processes", type=int, default=1, help="0 leaves faster-whisper out")
     asyncio.run(main(parser.parse_args()))

@@ -63,12 +63,13 @@ class Whisper:
         return [{token[2:-2]: chance for token, chance in row} for row in self.engine.detect_language(encoded)]
 
     def rows(self, encoded: Encoded, wanted: list[int]) -> Encoded:
-        return encoded if len(wanted) == encoded.shape[0] else StorageView.from_array(_on_cpu(encoded)[wanted])
+        is_all = wanted == list(range(encoded.shape[0]))
+        return encoded if is_all else StorageView.from_array(_on_cpu(encoded)[wanted])
 
     def halves(self, encoded: Encoded, seconds_by_row: Mapping[int, float]) -> Encoded:
-        """Two rows for each row that is named."""
+        """Two rows for each row that is named. Every second step is enough to tell the language, at half the cost."""
         rows = _on_cpu(encoded)
-        speech = (rows[row, : int(seconds * _STEPS_PER_S)] for row, seconds in seconds_by_row.items())
+        speech = (rows[row, : int(seconds * _STEPS_PER_S) : 2] for row, seconds in seconds_by_row.items())
         halves = [half for whole in speech for half in np.array_split(whole, 2)]
         return _stacked(halves, halves)
 

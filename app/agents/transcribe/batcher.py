@@ -13,9 +13,6 @@ from app.speech.switching import Heard, Request
 from app.speech.transcriber import Transcriber
 
 _GATHER_S = 0.01
-# Every window is padded to the longest in its batch, so one that is much shorter waits for a batch of its own.
-_LENGTH_SPREAD_S = 4
-_SHORTEST_COST_S = 7
 
 
 @dataclass(order=True)
@@ -61,8 +58,9 @@ class Batcher:
         # One turn in four goes to the longest wait, so that a stream of short clips cannot starve a long video.
         first = self._waiting[0] if next(self._turns) % 4 else min(self._waiting, key=lambda waiting: waiting.arrival)
         peers = [waiting for waiting in self._waiting if waiting.rank == first.rank]
-        alike = [waiting for waiting in peers if abs(_cost_s(waiting) - _cost_s(first)) <= _LENGTH_SPREAD_S]
-        batch = alike[: min(self._batch_size, -(-len(peers) // idle))]
+        # Every window is padded to the longest in its batch.
+        peers.sort(key=lambda waiting: abs(waiting.request.window.seconds - first.request.window.seconds))
+        batch = peers[: min(self._batch_size, -(-len(peers) // idle))]
         taken = {waiting.arrival for waiting in batch}
         self._waiting = [waiting for waiting in self._waiting if waiting.arrival not in taken]
         return batch
@@ -96,7 +94,3 @@ class Batcher:
                 waiting.heard.set_exception(outcome)
             else:
                 waiting.heard.set_result(outcome)
-
-
-def _cost_s(waiting: _Waiting) -> float:
-    return max(_SHORTEST_COST_S, waiting.request.window.seconds)

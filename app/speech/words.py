@@ -1,0 +1,48 @@
+"""Aligned pieces of text to words, with times on the video's own timeline."""
+
+from typing import Any
+
+import numpy as np
+
+from app.models.messages import Word
+from app.speech.pcm import RATE
+from app.speech.voice import FRAMES_PER_S, Window
+
+_UNSPACED = frozenset(("zh", "ja", "th", "lo", "my", "yue"))
+
+
+def words_of(pieces: Any, window: Window, language: str) -> list[Word]:
+    words: list[Word] = []
+    offset_ms = window.start * 1000 // RATE
+    for piece in pieces:
+        text, start_s, end_s = piece["word"], float(piece["start"]), min(float(piece["end"]), window.seconds)
+        if not text.strip():
+            continue
+        start_s, end_s = _without_pauses(window, min(start_s, end_s), end_s)
+        start_ms, end_ms = offset_ms + round(start_s * 1000), offset_ms + round(end_s * 1000)
+        if words and _continues(words[-1].text, text, language):
+            end_ms = end_ms if any(map(str.isalnum, text)) else words[-1].end_ms
+            words[-1] = words[-1].model_copy(update={"text": words[-1].text + text, "end_ms": end_ms})
+        else:
+            text = text if words or language in _UNSPACED else f" {text.lstrip()}"
+            words.append(Word(text=text, start_ms=start_ms, end_ms=end_ms, confidence=round(piece["probability"], 2)))
+    return words if any(character.isalnum() for word in words for character in word.text) else []
+
+
+def _continues(before: str, text: str, language: str) -> bool:
+    """Whether `text` is the rest of a word: punctuation, or a later piece of a word in Latin letters or digits."""
+    if text.startswith(" "):
+        return False
+    return language not in _UNSPACED or not any(map(str.isalnum, text)) or (before[-1] + text[0]).isascii()
+
+
+def _without_pauses(window: Window, start_s: float, end_s: float) -> tuple[float, float]:
+    """Alignment gives each pause to a word beside it. This keeps the word's longest stretch of voice."""
+    first = int(start_s * FRAMES_PER_S)
+    voiced = np.flatnonzero(window.voice[first : int(end_s * FRAMES_PER_S) + 1] >= 0.35)
+    if not len(voiced):
+        return start_s, end_s
+    stretch = max(np.split(voiced, np.flatnonzero(np.diff(voiced) > 6) + 1), key=len)
+    return max(start_s, (first + int(stretch[0]) - 1) / FRAMES_PER_S), min(
+        end_s, (first + int(stretch[-1]) + 2) / FRAMES_PER_S
+    )
