@@ -22,8 +22,8 @@ S = TypeVar("S")
 T = TypeVar("T")
 P = ParamSpec("P")
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
-# Otherwise glibc maps and unmaps each layer's buffers, and the page faults cost a few percent.
-_KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+# Otherwise glibc maps and unmaps each layer's buffers, and the page faults cost a tenth of the time.
+_KEEP_BUFFERS = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
 @dataclass(kw_only=True)

@@ -18,8 +18,9 @@ _UNLIKELY = -1
 _LONGEST_WORD_S = 1.8
 # All that a model makes of a growl, a laugh or a held note.
 _HUM = re.compile(r"\W*(h*m+|m+h+m*|huh|[aou]+h+|(ha)+|[嗯啊哈んあ하]+|[хм]+)\W*", re.IGNORECASE)
-# Languages that take few tokens a second, so that a loop can be stopped early.
-_TERSE = frozenset(("en", "es", "fr", "de", "it", "pt", "nl"))
+# A loop is stopped at this many tokens a second. Speech that is really so fast is heard again in halves.
+_TOKENS_PER_S = {"en": 6} | dict.fromkeys(("es", "fr", "de", "it", "pt", "nl"), 8)
+_MOST_TOKENS_PER_S = 40
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,11 @@ class Drafter:
             return_no_speech_prob=True,
         )
         tokens = [[token for token in result.sequences_ids[0] if token < tokenizers[0].eot] for result in results]
-        ran_on = [len(row) >= limit - 1 or _repeated_share(row) > 0.4 for row in tokens]
-        alike = defaultdict(list)  # Alignment pads every row to the longest, and takes one language.
-        for row, kind in enumerate(zip(languages, ran_on, strict=True)):
-            alike[kind].append(row)
+        rows_of = defaultdict(list)
+        for row, language in enumerate(languages):
+            rows_of[language].append(row)
         aligned: dict[int, Any] = {}
-        for (language, _), rows in alike.items():
+        for language, rows in rows_of.items():
             said = [tokens[row] or tokenizers[0].encode(" ") for row in rows]  # It needs a token in every row.
             clips = [windows[row].samples for row in rows]
             pieces = self._whisper.align(self._whisper.rows(encoded, rows), language, said, clips)
@@ -89,7 +89,7 @@ class Drafter:
                 languages[row],
                 words,
                 result.scores[0],
-                ran_on=ran_on[row],
+                ran_on=len(tokens[row]) >= limit - 1 or _repeated_share(tokens[row]) > 0.4,
                 repeats=_repeated_share(tokens[row]) > 0.15,
                 left_out=bool(words) and _leaves_out_speech(aligned[row], windows[row]),
                 made_up=_piles_up(aligned[row]),
@@ -100,7 +100,7 @@ class Drafter:
 
 
 def _token_limit(window: Window, language: str) -> int:
-    return min(_MAX_TOKENS, int(window.seconds * (8 if language in _TERSE else 40)) + 16)
+    return min(_MAX_TOKENS, int(window.seconds * _TOKENS_PER_S.get(language, _MOST_TOKENS_PER_S)) + 16)
 
 
 def _repeated_share(tokens: list[int]) -> float:

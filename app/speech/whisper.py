@@ -1,7 +1,7 @@
 """One Whisper model on CTranslate2, driven directly: encode, name the language, decode, align."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ FULL_INPUT_S = 30
 _HOP = 160
 _STEPS_PER_S = 50
 _SILENT_STEPS = 25
+_ALIGNED_AT_ONCE = 4
 Encoded = Any  # A ctranslate2.StorageView, one row a window.
 
 
@@ -76,7 +77,17 @@ class Whisper:
     def align(self, encoded: Encoded, language: str, tokens: list[list[int]], clips: Sequence[Samples]) -> Any:
         """For each row, its words with `start`, `end` and `probability`."""
         frames = [max(8, len(clip) // _HOP) for clip in clips]
-        return self._loaded.find_alignment(self.tokenizer(language), tokens, encoded, frames)
+        align = partial(self._loaded.find_alignment, self.tokenizer(language))
+        if self.model.device == "cuda":
+            return align(tokens, encoded, frames)
+        # It holds the vocabulary's scores for every token of a padded batch, and a CPU gains nothing by a big one.
+        aligned, all_rows = dict[int, Any](), _on_cpu(encoded)
+        order = sorted(range(len(tokens)), key=lambda row: len(tokens[row]))
+        for rows in (order[at : at + _ALIGNED_AT_ONCE] for at in range(0, len(order), _ALIGNED_AT_ONCE)):
+            steps = max(frames[row] for row in rows) // 2 + _STEPS_PER_S
+            few = StorageView.from_array(np.ascontiguousarray(all_rows[rows, :steps]))
+            aligned.update(zip(rows, align([tokens[r] for r in rows], few, [frames[r] for r in rows]), strict=True))
+        return [aligned[row] for row in range(len(tokens))]
 
 
 def _stacked(rows: list[Any], fillers: list[Any]) -> Encoded:

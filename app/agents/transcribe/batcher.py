@@ -2,6 +2,9 @@
 
 import asyncio
 import itertools
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import Context
 from dataclasses import dataclass, field
 
@@ -12,13 +15,15 @@ from app.runtime.native import Meter, NativePool
 from app.speech.switching import Heard, Request
 from app.speech.transcriber import Transcriber
 
-_GATHER_S = 0.01
+_LOOK_S = 0.01
+_LONGEST_GATHER_S = 0.25
 
 
 @dataclass(order=True)
 class _Waiting:
     rank: tuple[bool, bool]
     arrival: int
+    since_s: float = field(compare=False)
     request: Request = field(compare=False)
     meter: Meter = field(compare=False)
     heard: asyncio.Future[Heard] = field(compare=False)
@@ -32,23 +37,41 @@ class Batcher:
         self._arrivals = itertools.count()
         self._turns = itertools.count(1)
         self._working: set[asyncio.Task[None]] = set()
+        self._preparing = 0
+        self._look: asyncio.TimerHandle | None = None
+
+    @contextmanager
+    def expecting_windows(self) -> Iterator[None]:
+        """Around a video's work. A small batch waits briefly for others under way, and a lone clip not at all."""
+        self._preparing += 1
+        try:
+            yield
+        finally:
+            self._preparing -= 1
 
     async def hear(self, requests: list[Request], meter: Meter, *, backfill: bool, is_long: bool) -> list[Heard]:
         loop = asyncio.get_running_loop()
-        mine = [
-            _Waiting((backfill, is_long), next(self._arrivals), one, meter, loop.create_future()) for one in requests
-        ]
+        rank, now_s = (backfill, is_long), time.monotonic()
+        mine = [_Waiting(rank, next(self._arrivals), now_s, one, meter, loop.create_future()) for one in requests]
         self._waiting += mine
-        loop.call_later(_GATHER_S, self._dispatch)
+        self._preparing -= 1
+        self._dispatch()
         try:
             return await asyncio.gather(*(waiting.heard for waiting in mine))
         finally:
+            self._preparing += 1
             for waiting in mine:
                 waiting.heard.cancel()
 
     def _dispatch(self) -> None:
         self._waiting = sorted(waiting for waiting in self._waiting if not waiting.heard.done())
+        if self._look:
+            self._look.cancel()
         while self._idle and self._waiting:
+            is_early = time.monotonic() - min(waiting.since_s for waiting in self._waiting) < _LONGEST_GATHER_S
+            if self._preparing > 0 and is_early and len(self._waiting) < self._batch_size:
+                self._look = asyncio.get_running_loop().call_later(_LOOK_S, self._dispatch)
+                return
             batch = self._take(len(self._idle))
             task = asyncio.create_task(self._work(self._idle.pop(), batch), context=Context())  # No one video's log.
             self._working.add(task)

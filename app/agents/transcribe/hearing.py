@@ -65,9 +65,9 @@ class Hearing:
         backfill, is_long = self.found.video.backfill, self.audio.samples > STRETCH
         ask = partial(self.batcher.hear, meter=self.attempt, backfill=backfill, is_long=is_long)
         heard = await ask(requests)
-        again = second_hearings(requests, heard)
-        for place, runs in zip(again, await ask(list(again.values())), strict=True):
-            heard[place] = runs
+        if again := second_hearings(requests, heard):
+            for place, runs in zip(again, await ask(list(again.values())), strict=True):
+                heard[place] = runs
         return heard
 
     @property

@@ -43,7 +43,8 @@ class Transcription:
     async def __call__(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
         video, archive, version = found.video, self.services.archive, version_of(self.recipe, found)
         make = partial(self._transcribe, found, attempt, version)
-        transcript = await archive.once(video.id, Transcript, version, make, not_before=attempt.forced_at)
+        with self.batcher.expecting_windows():
+            transcript = await archive.once(video.id, Transcript, version, make, not_before=attempt.forced_at)
         if _is_long(found):
             await archive.objects.delete_under(video_key(video.id, "checkpoints"))
         return [Transcribed(video=video, media=found.media, verdict=found.verdict, transcript=transcript)]
@@ -94,7 +95,7 @@ async def open_transcription(services: Services, _: Tables | None = None) -> Asy
         devices = [replace(model, device="cuda", device_index=index) for index in range(models.gpu_count())]
         workers, batch_size, scout_count = max(1, config.workers // len(devices)) if config.workers else 2, 32, _cores()
     else:
-        devices, workers, batch_size = [model], config.workers or min(_cores(), _MOST_CPU_WORKERS), 16
+        devices, workers, batch_size = [model], config.workers or min(_cores(), _MOST_CPU_WORKERS), 10
         scout_count = 1 + workers // 6
     log.info("loading the model", model=model.name, device=devices[0].device, processes=workers * len(devices))
     pools = [
