@@ -7,12 +7,13 @@ from app.speech.drafts import Draft, Drafter
 from app.speech.models import Model
 from app.speech.switching import Choice, Heard, Request, Run, languages_of
 from app.speech.voice import Window
-from app.speech.whisper import FULL_INPUT_S, Encoded, Whisper
+from app.speech.whisper import Encoded, Whisper
 
 # The encoder's cost a second grows with the window, and shorter windows than this lose too much context.
 WINDOW_S = 14
 # With less silence after the speech, or a shorter input than this, the decoder loops.
 _PAD_S, _SHORTEST_INPUT_S = 1, 8
+_AMPLE_PAD_S = 11
 _SHORTEST_SPLIT_S = 4
 _CLEARLY_BETTER = 0.15  # In a draft's score.
 
@@ -37,7 +38,7 @@ class Transcriber:
             for row, draft in drafts.items()
             if not (draft.ran_on or draft.left_out) or windows[row].seconds <= _SHORTEST_SPLIT_S
         }
-        whole |= self._at_full_length(windows, {row: draft for row, draft in whole.items() if draft.is_suspect})
+        whole |= self._with_more_silence(windows, {row: draft for row, draft in whole.items() if draft.is_suspect})
         heard = {row: _runs(draft, choices[row]) for row, draft in whole.items()}
         split = [row for row in range(len(requests)) if row not in whole]
         halves = self.hear([replace(requests[row], window=half) for row in split for half in windows[row].halves()])
@@ -52,13 +53,15 @@ class Transcriber:
         drafts = iter(self._drafter.draft(self._whisper.rows(encoded, rows), [windows[row] for row in rows], languages))
         return {row: _best(*(next(drafts) for _ in choice.languages)) for row, choice in choices.items()}
 
-    def _at_full_length(self, windows: list[Window], drafts: dict[int, Draft]) -> dict[int, Draft]:
+    def _with_more_silence(self, windows: list[Window], drafts: dict[int, Draft]) -> dict[int, Draft]:
         if not drafts or not self._whisper.model.stands_short_input:
             return {}
         again = [windows[row] for row in drafts]
-        encoded = self._whisper.encode([window.samples for window in again], [FULL_INPUT_S] * len(again))
-        fuller = self._drafter.draft(encoded, again, [draft.language for draft in drafts.values()])
-        return {row: _best(new, drafts[row]) for row, new in zip(drafts, fuller, strict=True)}
+        encoded = self._whisper.encode(
+            [window.samples for window in again], [one.seconds + _AMPLE_PAD_S for one in again]
+        )
+        ampler = self._drafter.draft(encoded, again, [draft.language for draft in drafts.values()])
+        return {row: _best(new, drafts[row]) for row, new in zip(drafts, ampler, strict=True)}
 
 
 def _best(favourite: Draft, *others: Draft) -> Draft:
