@@ -8,16 +8,18 @@ import json
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
-from app.models.messages import Discovered, Enriched, Fetched, SpeechFound
+from app.models.ids import digest
+from app.models.messages import Alert, Discovered, Enriched, Fetched, SpeechFound
 from app.models.subtitles import cues_of, text_of
 from app.runtime.archive import audio_key
 from app.runtime.versions import posted_recipe, version_of
 from app.search.mapping import index_body
 from app.search.parts import document_of, parts_of
-from app.topology import DISCOVERED, ENRICHED, FETCHED, SPEECH, TRANSCRIBED, VIDEO_TOPICS
+from app.topology import DISCOVERED, ENRICHED, FETCHED, VIDEO_TOPICS
 from benchmarks import transcripts
 from benchmarks.chaos import kafka_lag
 from benchmarks.machine import cpu_s, percentiles, thirds, watching_memory
@@ -70,7 +72,7 @@ def runner(servers, count=60_000):
     print(f"  the runner does {rates['runner'] / rates['bare']:.0%} of the bare agent's rate")
 
 
-def backlog(servers, count=1_000_000, seconds=45):
+def backlog(servers, count=1_000_000, seconds=60):
     with Pipeline(servers, quick=False, **SIZES) as pipeline:
         flood(pipeline, count)
         worker = pipeline.spawn("fetch", command=["-m", "benchmarks.bare_agent", "runner"])
@@ -80,8 +82,8 @@ def backlog(servers, count=1_000_000, seconds=45):
         print(f"backlog of {count}: {written(pipeline, FETCHED)} done in {seconds} s; {thirds(memory)}")
 
 
-def stages(servers, count=5000):
-    """Each real stage alone, with its result already stored for every video."""
+def stages(servers, count=6000):
+    """Each real stage alone, with its result already stored for every video. Alert matches each against 100 searches."""
     chance = np.random.default_rng(0)
     heard = [transcripts.transcribed(chance, number) for number in range(count)]
     with Pipeline(servers, quick=False, **SIZES) as pipeline:
@@ -89,15 +91,16 @@ def stages(servers, count=5000):
             pipeline.start(stage).stop(stage)
         pipeline.with_services(lambda services: store_results(services, heard))
         pipeline.publish(*(Discovered(video=message.video) for message in heard))
-        for stage, output in {
-            "fetch": FETCHED,
-            "detect-language": SPEECH,
-            "transcribe": TRANSCRIBED,
-            "enrich": ENRICHED,
-        }.items():
-            per_s, cpu_ms = rate(lambda output=output: written(pipeline, output), count, pipeline.spawn(stage))
-            print(f"{stage}: {per_s:.0f} videos a second, {cpu_ms:.2f} CPU ms each")
+        asked = {"secret": "", "base_url": "", "webhook_url": "https://hooks.example", "created_at": messages.START}
+        pipeline.publish(*(Alert(id=digest(n), name="", query=f'"never said {n}"', **asked) for n in range(100)))
+        for stage in ("fetch", "detect-language", "transcribe", "enrich", "alert"):
+            pipeline.ready(worker := pipeline.spawn(stage))
+            with watching_memory(worker, every_s=1) as memory:
+                per_s, cpu_ms = rate(partial(pipeline.metric, stage, "saidwhen_jobs_total"), count, worker, 0.25)
+            print(f"{stage}: {per_s:.0f} videos a second, {cpu_ms:.2f} CPU ms each, {max(memory):.0f} MB")
             pipeline.stop(stage)
+        assert not pipeline.hearings()
+        assert written(pipeline, ENRICHED) == count
         sizes = {topic.name: pipeline.records(pipeline.names.topic(topic))[:500] for topic in VIDEO_TOPICS[:5]}
         print("  bytes a record:", {name: round(np.mean([len(r.value) for r in sizes[name]])) for name in sizes})
 

@@ -6,7 +6,9 @@ from contextlib import contextmanager, suppress
 
 
 class Relay:
-    def __init__(self, port):
+    def __init__(self, port, watch=len):
+        """`watch` is shown what clients send."""
+        self._watch = watch
         self._target = ("127.0.0.1", port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._open, self._is_cut = set(), False
@@ -45,14 +47,15 @@ class Relay:
             self._open |= {near, far}
             if not self._is_cut:
                 (back := threading.Thread(target=self._copy, args=(far, near), daemon=True)).start()
-                self._copy(near, far)
+                self._copy(near, far, self._watch)
                 back.join()
             self._open -= {near, far}
 
     @staticmethod
-    def _copy(source, sink):
+    def _copy(source, sink, watch=len):
         with suppress(OSError):
             while data := source.recv(65536):
+                watch(data)
                 sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
