@@ -108,9 +108,10 @@ class Group:
         """
         racing = self._consumer.wait_first
 
-        async def wait_first(delivery: Any, suspension: Any) -> Any:
-            if not self._app.flow_control.is_active():
-                return await racing(delivery, suspension)
+        async def wait_first(*work: Any, **limits: Any) -> Any:
+            if getattr(work[0], "__name__", "") != "on_message" or not self._app.flow_control.is_active():
+                return await racing(*work, **limits)
+            delivery, suspension = work
             suspension.close()
             return await delivery
 

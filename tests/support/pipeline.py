@@ -102,7 +102,8 @@ class Pipeline:
 
     def ready(self, *processes):
         for process in processes:
-            self.eventually(lambda url=process.url: self.http.get(f"{url}/readyz").is_success, 600)
+            self.eventually(lambda one=process: not one.running or self.http.get(f"{one.url}/readyz").is_success, 600)
+            assert process.running, process.last_words()
 
     def stop(self, stage):
         stop_all(self.workers.pop(stage), 30)
