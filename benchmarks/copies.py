@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from app.speech import fingerprint as sound
+from app.speech.filing import filing_of
 from app.speech.pcm import RATE
 from benchmarks import corpus
 from tests.support import media
@@ -28,6 +29,11 @@ def through(samples, encoding):
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(media.encode(samples, **ENCODINGS[encoding]))
         return sound.fingerprint(corpus.decoded(file.name))
+
+
+def is_shortlisted(new, known):
+    """If the two share a key."""
+    return bool(new.shortlist([known.added_to(b"", "known")]))
 
 
 def loudest(samples, seconds):
@@ -72,9 +78,10 @@ def main(folder):
         for encoding in ENCODINGS:
             new = through(clip.samples * 0.7, encoding)
             differences.append(sound.difference_db(new, known)[0])
-            found[encoding] += (
-                sound.keys(known)[0] in sound.keys(new) and sound.delay_of_copy_ms(new, known) is not None
+            is_found = filing_of(known).keys[0] in filing_of(new).keys and is_shortlisted(
+                filing_of(new), filing_of(known)
             )
+            found[encoding] += is_found and sound.delay_of_copy_ms(new, known) is not None
     print(
         f"Recognised {sum(found.values()) / len(differences):.1%} of {len(differences)} copies: {dict(found)} of {len(clips)}"
     )
@@ -88,6 +95,10 @@ def main(folder):
         (clips[a].name, clips[b].name) for a, b in pairs if sound.delay_of_copy_ms(prints[a], prints[b]) is not None
     ]
     print(f"Matches among {len(pairs)} pairs with different speech: {matched}")
+    filings = [filing_of(rows) for rows in prints]
+    print(
+        f"  pairs whose sketches would have them compared: {sum(is_shortlisted(filings[a], filings[b]) for a, b in pairs)}"
+    )
     least, wrong, tried = {}, Counter(), [clip for clip in spoken + long if clip.seconds > 4][::2]
     for clip, other in zip(tried, tried[1:] + tried[:1], strict=True):
         for name, original, changed in altered(clip, other, everything):

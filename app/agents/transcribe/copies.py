@@ -1,6 +1,6 @@
 """Finds an earlier video with the same bytes or the same sound, so that its words can be reused.
 
-The shared keys hold only a video's ID. Its words and fingerprint stay under its own keys, and go when it is removed.
+The shared keys hold only a video's ID and hashes. Its words and fingerprint stay under its own keys, and go with it.
 """
 
 import asyncio
@@ -14,7 +14,6 @@ from app.agents.transcribe.scout import Scout
 from app.errors import NotYetError
 from app.models.messages import Transcript, Word
 from app.runtime.archive import video_key
-from app.speech import fingerprint
 from app.speech.fingerprint import BANDS, HOP, SPAN, Fingerprint
 
 _ROWS_A_READ = 1500
@@ -59,18 +58,19 @@ class Copies:
         """If there is none, this video is filed for later copies to find."""
         scouts, attempt = self._hearing.scouts, self._hearing.attempt
         rows = await self._fingerprint()
-        keys = [f"sounds/{self._method}/{key}" for key in await scouts.call(attempt, Scout.keys, rows)]
-        filed = await asyncio.gather(*map(self._objects.get, keys))
-        candidates = dict.fromkeys(other for ids in filed for other in (ids or b"").decode().split())
-        for other in (other for other in candidates if other != self._video_id):
+        if (filing := await scouts.call(attempt, Scout.filing, rows)) is None:
+            return None
+        keys = [f"sounds/{self._method}/{key}" for key in filing.keys]
+        filed = [lines or b"" for lines in await asyncio.gather(*map(self._objects.get, keys))]
+        shortlist = filing.shortlist(filed)
+        for other in (other for other in shortlist if other != self._video_id):
             known = np.frombuffer(await self._objects.get(video_key(other, "fingerprint")) or b"", np.uint8)
             delay_ms = await scouts.call(attempt, Scout.delay_of_copy_ms, rows, known.reshape(-1, BANDS))
             if delay_ms is not None and (copy := await self._copy(other, delay_ms)):
                 return copy
-        if keys and self._video_id not in candidates:
+        if self._video_id not in shortlist:
             await self._objects.put(video_key(self._video_id, "fingerprint"), rows.tobytes())
-            neighbours = (filed[0] or b"").split()[: fingerprint.MOST_UNDER_A_KEY - 1]
-            await self._objects.put(keys[0], b" ".join([*neighbours, self._video_id.encode()]))
+            await self._objects.put(keys[0], filing.added_to(filed[0], self._video_id))
         return None
 
     async def _fingerprint(self) -> Fingerprint:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from app.speech import fingerprint, pcm, voice
+from app.speech.filing import Filing, filing_of
 from app.speech.fingerprint import Fingerprint
 from app.speech.pcm import RATE
 from app.speech.transcriber import WINDOW_S
@@ -29,8 +30,8 @@ class Scout:
     def fingerprint(self, audio: bytes) -> Fingerprint:
         return fingerprint.fingerprint(pcm.to_samples(audio))
 
-    def keys(self, rows: Fingerprint) -> list[str]:
-        return fingerprint.keys(rows)
+    def filing(self, rows: Fingerprint) -> Filing | None:
+        return filing_of(rows)
 
     def delay_of_copy_ms(self, new: Fingerprint, known: Fingerprint) -> int | None:
         return fingerprint.delay_of_copy_ms(new, known)
