@@ -66,7 +66,8 @@ class IndexReader:
         collapse: bool,
     ) -> Page:
         body = search_body(query, filters, sort, limit, cursor, facets=facets)
-        reply = await self._ask(body)
+        # By each shard's own statistics, a good match in a new, small index would rank below a poor one elsewhere.
+        reply = await self._ask(body, "dfs_query_then_fetch" if sort == "relevance" else "query_then_fetch")
         hits = reply["hits"]["hits"]
         documents = [hit["_source"] for hit in hits[:limit]]
         copies: dict[str, tuple[int, list[Document]]] = {}
@@ -172,10 +173,11 @@ class IndexReader:
         with suppress(DependencyDownError, TransportError), outages():
             await self._client.delete_pit(body={"pit_id": [point]})
 
-    async def _ask(self, body: Json) -> Any:
+    async def _ask(self, body: Json, search_type: str = "query_then_fetch") -> Any:
         with outages():
             try:
-                reply = await self._client.search(body=body, index=None if "pit" in body else self._alias)
+                index = None if "pit" in body else self._alias
+                reply = await self._client.search(body=body, index=index, params={"search_type": search_type})
                 failures = reply["_shards"].get("failures")
             except TransportError as error:
                 if not any(sign in str(error.info) for sign in _TOO_BROAD):
