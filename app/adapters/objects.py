@@ -18,6 +18,7 @@ from app.errors import DependencyDownError
 from app.settings import Settings
 
 STORE = "object_store"
+_PARTS_AT_ONCE = 2  # Of 5 MB each, for each file. A fetch worker stores many files at once.
 # Tells an empty folder or a missing bucket from the real store, so that a lost mount is not taken for lost media.
 _LANDMARK = "saidwhen-store"
 
@@ -89,7 +90,7 @@ class Objects:
 
     async def stream(self, key: str, start: int, end: int) -> AsyncIterator[bytes]:
         """Bytes `start` up to `end`. Each piece is its own request, so a slow reader cannot time out."""
-        piece = 8 << 20
+        piece = 5 << 20
         for at in range(start, end, piece):
             with self._errors():
                 chunk = await obstore.get_range_async(self._store, key, start=at, end=min(end, at + piece))
@@ -98,7 +99,7 @@ class Objects:
     async def put(self, key: str, content: bytes | Path | IO[bytes], *, durable: bool = True) -> None:
         """Without `durable`, a power cut may lose it from a folder."""
         with self._errors():
-            await obstore.put_async(self._store, key, content)
+            await obstore.put_async(self._store, key, content, max_concurrency=_PARTS_AT_ONCE)
             if durable:
                 await self._sync(key)
 

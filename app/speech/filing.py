@@ -6,11 +6,11 @@ detail, which rules out the strangers that share the key.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, starmap
 
 import numpy as np
 
-from app.speech.fingerprint import BANDS, MAX_LAG_ROWS, ROWS_PER_S, SHORTEST_ROWS, Fingerprint, levels_of
+from app.speech.fingerprint import BANDS, MAX_LAG_ROWS, ROWS_PER_S, SHORTEST_ROWS, Fingerprint, Levels, stretches
 from app.speech.pcm import Samples
 
 MOST_UNDER_A_KEY = 256
@@ -49,7 +49,8 @@ def filing_of(rows: Fingerprint) -> Filing | None:
     """None for a sound too short to recognise."""
     if len(rows) < SHORTEST_ROWS:
         return None
-    levels = levels_of(rows).reshape(-1, _BANDS, BANDS // _BANDS).mean(axis=2)
+    parts = starmap(Levels(rows).between, stretches(0, len(rows)))
+    levels = np.concatenate([part.reshape(-1, _BANDS, BANDS // _BANDS).mean(axis=2) for part in parts])
     keys, sketches = [], []
     lengths_s = dict.fromkeys((len(rows) + lag) // ROWS_PER_S for lag in (0, -MAX_LAG_ROWS, MAX_LAG_ROWS))
     for seconds, lag in product(lengths_s, (0, -_USUAL_LAG_ROWS, _USUAL_LAG_ROWS)):

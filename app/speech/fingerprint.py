@@ -4,6 +4,8 @@ A fingerprint is a coarse spectrogram. Every third of a second must agree, so th
 to tell two recordings apart.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -21,6 +23,7 @@ _EDGES = (np.geomspace(250, 3400, BANDS + 1) * SPAN / RATE).astype(int)  # What 
 _TAPER = np.hanning(SPAN).astype(np.float32)
 _DEPTH_DB = 32  # Below this, under the loud parts, codecs put their own noise.
 _MOMENT_ROWS = 15
+_ROWS_AT_ONCE = 300 * ROWS_PER_S
 _MAX_DIFFERENCE_DB = 1.0  # Copies differ by under 0.8, and other speech under much louder music by over 1.3.
 
 
@@ -33,34 +36,49 @@ def fingerprint(samples: Samples) -> Fingerprint:
     return np.asarray((2 * (decibels + 65)).clip(0, 255).round(), np.uint8)
 
 
-def levels_of(rows: Fingerprint) -> Samples:
-    """Decibels above the floor, which makes the volume irrelevant."""
-    floor = np.percentile(rows.max(axis=1), 95) - 2 * _DEPTH_DB
-    return np.asarray(np.maximum(rows.astype(np.float32) - np.float32(floor), 0) / 2, np.float32)
+class Levels:
+    """A fingerprint in decibels above its floor, which makes the volume irrelevant. Outside it there is silence."""
+
+    def __init__(self, rows: Fingerprint) -> None:
+        self._rows = rows
+        self._floor = np.float32(np.percentile(rows.max(axis=1), 95) - 2 * _DEPTH_DB)
+
+    def between(self, start: int, end: int) -> Samples:
+        inside = np.maximum(self._rows[max(0, start) : end].astype(np.float32) - self._floor, 0) / 2
+        before = max(0, -start)
+        return np.pad(inside, ((before, end - start - before - len(inside)), (0, 0)))
+
+
+def stretches(start: int, end: int) -> list[tuple[int, int]]:
+    """Even parts of a range of rows, so that memory does not grow with a video's length."""
+    return list(pairwise(np.linspace(start, end, 2 + (end - start) // _ROWS_AT_ONCE, dtype=int).tolist()))
 
 
 def difference_db(new: Fingerprint, known: Fingerprint) -> tuple[float, int]:
     """How much the two differ where they differ most, and by how many milliseconds `new` runs late."""
     if abs(len(new) - len(known)) > 2 * MAX_LAG_ROWS or min(len(new), len(known)) < SHORTEST_ROWS:
         return float("inf"), 0
-    a, b = levels_of(new), levels_of(known)
-    length = max(len(a), len(b)) + 2 * MAX_LAG_ROWS
-
-    def placed(levels: Samples, lag: int, most: int = length) -> Samples:
-        before = MAX_LAG_ROWS + lag
-        return np.pad(levels[:most], ((before, length - before - len(levels[:most])), (0, 0)))[:most]
-
-    sample = 60 * ROWS_PER_S
+    a, b = Levels(new), Levels(known)
+    first, last = -MAX_LAG_ROWS, max(len(new), len(known)) + MAX_LAG_ROWS
+    sample = a.between(first, end := min(last, 60 * ROWS_PER_S))
     lags = range(-MAX_LAG_ROWS, MAX_LAG_ROWS + 1)
-    lag = min(lags, key=lambda lag: np.abs(placed(a, 0, sample) - placed(b, lag, sample)).sum())
-    a, b = placed(a, 0), placed(b, lag)
+    lag = min(lags, key=lambda lag: np.abs(sample - b.between(first - lag, end - lag)).sum())
+    overlapping = ((max(first, start - _MOMENT_ROWS), end) for start, end in stretches(first, last))
+    worst = max(
+        _worst_moment_db(a.between(start, end), b.between(start - lag, end - lag)) for start, end in overlapping
+    )
+    return worst, lag * HOP * 1000 // RATE
+
+
+def _worst_moment_db(a: Samples, b: Samples) -> float:
     loud = np.minimum(a, b) > 6
     tone = ((a - b) * loud).sum(axis=0) / np.maximum(1, loud.sum(axis=0))  # What a codec does to a band throughout.
     a -= tone * (a > 0)
     # Each row may lie anywhere between its neighbours, since the delay is not a whole number of rows.
-    near = [b, (b + np.roll(b, 1, axis=0)) / 2, (b + np.roll(b, -1, axis=0)) / 2]
+    edged = np.pad(b, ((1, 1), (0, 0)), "edge")
+    near = [b, (b + edged[:-2]) / 2, (b + edged[2:]) / 2]
     excess = np.maximum(a - np.maximum.reduce(near), np.minimum.reduce(near) - a).clip(0).mean(axis=1)
-    return float(np.convolve(excess, np.ones(_MOMENT_ROWS) / _MOMENT_ROWS, "valid").max()), lag * HOP * 1000 // RATE
+    return float(np.convolve(excess, np.ones(_MOMENT_ROWS) / _MOMENT_ROWS, "valid").max())
 
 
 def delay_of_copy_ms(new: Fingerprint, known: Fingerprint) -> int | None:

@@ -15,10 +15,14 @@ from app import settings
 from app.errors import UserError
 from app.models.ids import digest
 
+FULL_INPUT_S = 30
 _SIZES = ("tiny", "base", "small", "medium", "large")
 _FILES = ["*.json", "model.bin", "model.safetensors", "model-*.safetensors", "vocabulary.*"]
-# These were checked to hear as well when the encoder's input is cut short. Any other model gets the full 30 s.
-_STANDS_SHORT_INPUT = {f"openai/whisper-{size}" for size in ("tiny", "base", "small", "large-v3-turbo")}
+# These were checked to hear as well when the encoder's input is cut as short as this many seconds.
+# Any other model gets the full 30 s.
+_SHORTEST_INPUT_S = {"openai/whisper-tiny": 15} | {
+    f"openai/whisper-{size}": 8 for size in ("base", "small", "large-v3-turbo")
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,12 @@ class Model:
 
     @property
     def stands_short_input(self) -> bool:
-        return self.name in _STANDS_SHORT_INPUT
+        return self.name in _SHORTEST_INPUT_S
+
+    @property
+    def shortest_input_s(self) -> int:
+        """For transcription. Naming the language needs less."""
+        return _SHORTEST_INPUT_S.get(self.name, FULL_INPUT_S)
 
 
 def load_cublas() -> bool:

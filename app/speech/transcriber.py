@@ -11,8 +11,7 @@ from app.speech.whisper import Encoded, Whisper
 
 # The encoder's cost a second grows with the window, and shorter windows than this lose too much context.
 WINDOW_S = 14
-# With less silence after the speech, or a shorter input than this, the decoder loops.
-_PAD_S, _SHORTEST_INPUT_S = 1, 8
+_PAD_S = 1  # With less silence after the speech, the decoder loops.
 _AMPLE_PAD_S = 11
 _SHORTEST_SPLIT_S = 4
 _CLEARLY_BETTER = 0.15  # In a draft's score.
@@ -28,7 +27,7 @@ class Transcriber:
         if not requests:
             return []
         windows = [request.window for request in requests]
-        inputs_s = [max(_SHORTEST_INPUT_S, window.seconds + _PAD_S) for window in windows]
+        inputs_s = [max(self._whisper.model.shortest_input_s, window.seconds + _PAD_S) for window in windows]
         encoded = self._whisper.encode([window.samples for window in windows], inputs_s)
         choices = {row: choice for row, choice in enumerate(languages_of(self._whisper, encoded, requests)) if choice}
         drafts = self._best_drafts(encoded, windows, choices)

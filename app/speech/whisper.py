@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from ctranslate2 import Device, StorageView
 
-from app.speech.models import Model, load_cublas
+from app.speech.models import FULL_INPUT_S, Model, load_cublas
 from app.speech.pcm import Samples
 
-FULL_INPUT_S = 30
 _HOP = 160
 _STEPS_PER_S = 50
 _SILENT_STEPS = 25

@@ -1,7 +1,11 @@
 import random
+import tracemalloc
+
+import numpy as np
+import pytest
 
 from app.speech.filing import MOST_COMPARED, MOST_UNDER_A_KEY, Filing, filing_of
-from app.speech.fingerprint import fingerprint
+from app.speech.fingerprint import ROWS_PER_S, delay_of_copy_ms, fingerprint, stretches
 from tests.support import media
 
 ORIGINAL = "f" * 20
@@ -42,3 +46,27 @@ def test_a_full_key_drops_its_oldest_video():
 
     assert len(filed.splitlines()) == MOST_UNDER_A_KEY
     assert original.shortlist([filed]) == []
+
+
+@pytest.fixture(scope="module")
+def three_hours():
+    rows = fingerprint(media.join("markets", "council", "orchard"))
+    return np.resize(rows, (3 * 3600 * ROWS_PER_S, rows.shape[1]))
+
+
+def test_a_long_copy_is_recognised_without_unpacking_it_whole(three_hours):
+    late = np.pad(three_hours, ((2, 0), (0, 0)))
+    tracemalloc.start()
+    delay_ms = delay_of_copy_ms(late, three_hours)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert delay_ms == 40
+    assert peak_bytes < 4 * three_hours.nbytes
+
+
+def test_a_third_of_a_second_changed_is_noticed_where_two_stretches_of_a_long_copy_meet(three_hours):
+    changed, (_, edge) = three_hours.copy(), stretches(0, len(three_hours))[17]
+    changed[edge - 8 : edge + 8] = np.where(changed[edge - 8 : edge + 8] > 150, 0, 200)
+
+    assert delay_of_copy_ms(changed, three_hours) is None
