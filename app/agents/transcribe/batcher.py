@@ -1,4 +1,4 @@
-"""Shares the model processes among videos: windows are batched across videos, and whoever has had least goes first."""
+"""Shares the model processes among videos: windows are batched across videos, and short, fresh videos go first."""
 
 import asyncio
 import itertools
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import Context
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from app.errors import TransientError
 from app.runtime import metrics
@@ -17,11 +18,17 @@ from app.speech.transcriber import Transcriber
 
 _LOOK_S = 0.01
 _LONGEST_GATHER_S = 0.25
+_MOST_PASSED_OVER = 3  # Turns in a row, so that a stream of short clips cannot starve a long video.
+
+
+class _Rank(NamedTuple):
+    backfill: bool
+    is_long: bool
 
 
 @dataclass(order=True)
 class _Waiting:
-    rank: tuple[bool, bool]
+    rank: _Rank
     arrival: int
     since_s: float = field(compare=False)
     request: Request = field(compare=False)
@@ -30,12 +37,15 @@ class _Waiting:
 
 
 class Batcher:
-    def __init__(self, pools: list[NativePool[Transcriber]], batch_size: int) -> None:
+    """A batch cannot be interrupted, so `long_batch_size` bounds how long a new clip waits behind long videos."""
+
+    def __init__(self, pools: list[NativePool[Transcriber]], batch_size: int, long_batch_size: int) -> None:
         self._idle = [pool for pool in pools for _ in range(pool.size)]
         self._batch_size = batch_size
+        self._long_batch_size = min(batch_size, long_batch_size)
         self._waiting: list[_Waiting] = []
         self._arrivals = itertools.count()
-        self._turns = itertools.count(1)
+        self._passed_over = 0
         self._working: set[asyncio.Task[None]] = set()
         self._preparing = 0
         self._look: asyncio.TimerHandle | None = None
@@ -51,7 +61,7 @@ class Batcher:
 
     async def hear(self, requests: list[Request], meter: Meter, *, backfill: bool, is_long: bool) -> list[Heard]:
         loop = asyncio.get_running_loop()
-        rank, now_s = (backfill, is_long), time.monotonic()
+        rank, now_s = _Rank(backfill, is_long), time.monotonic()
         mine = [_Waiting(rank, next(self._arrivals), now_s, one, meter, loop.create_future()) for one in requests]
         self._waiting += mine
         self._preparing -= 1
@@ -78,12 +88,15 @@ class Batcher:
             task.add_done_callback(self._working.discard)
 
     def _take(self, idle: int) -> list[_Waiting]:
-        # One turn in four goes to the longest wait, so that a stream of short clips cannot starve a long video.
-        first = self._waiting[0] if next(self._turns) % 4 else min(self._waiting, key=lambda waiting: waiting.arrival)
+        first, oldest = self._waiting[0], min(self._waiting, key=lambda waiting: waiting.arrival)
+        size = self._long_batch_size if first.rank.is_long else self._batch_size
+        self._passed_over = 0 if first is oldest else self._passed_over + 1
+        if self._passed_over > _MOST_PASSED_OVER:
+            first, size, self._passed_over = oldest, self._batch_size, 0
         peers = [waiting for waiting in self._waiting if waiting.rank == first.rank]
         # Every window is padded to the longest in its batch.
         peers.sort(key=lambda waiting: abs(waiting.request.window.seconds - first.request.window.seconds))
-        batch = peers[: min(self._batch_size, -(-len(peers) // idle))]
+        batch = peers[: min(size, -(-len(peers) // idle))]
         taken = {waiting.arrival for waiting in batch}
         self._waiting = [waiting for waiting in self._waiting if waiting.arrival not in taken]
         return batch

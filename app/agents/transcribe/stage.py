@@ -93,9 +93,12 @@ async def open_transcription(services: Services, _: Tables | None = None) -> Asy
     if models.choose_device(config) == "cuda":
         # Two processes a GPU, so that one computes while the other prepares its batch and reads its results.
         devices = [replace(model, device="cuda", device_index=index) for index in range(models.gpu_count())]
-        workers, batch_size, scout_count = max(1, config.workers // len(devices)) if config.workers else 2, 32, _cores()
+        workers = max(1, config.workers // len(devices)) if config.workers else 2
+        batch_size = long_batch_size = config.batch_size or 32
+        scout_count = _cores()
     else:
-        devices, workers, batch_size = [model], config.workers or min(_cores(), _MOST_CPU_WORKERS), 10
+        devices, workers = [model], config.workers or min(_cores(), _MOST_CPU_WORKERS)
+        batch_size, long_batch_size = config.batch_size or 10, 2
         scout_count = 1 + workers // 6
     log.info("loading the model", model=model.name, device=devices[0].device, processes=workers * len(devices))
     pools = [
@@ -108,7 +111,7 @@ async def open_transcription(services: Services, _: Tables | None = None) -> Asy
             await stack.enter_async_context(pool.started())
         recipe = f"transcribe-{VERSION}-{digest(model.folder.name, config.beam_size, config.vocabulary, length=6)}"
         await post_recipe(services.archive.objects, "transcribe", recipe)
-        yield Transcription(services, model, scouts, Batcher(pools, config.batch_size or batch_size), recipe)
+        yield Transcription(services, model, scouts, Batcher(pools, batch_size, long_batch_size), recipe)
 
 
 def stage(settings: Settings) -> Stage:

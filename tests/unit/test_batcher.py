@@ -1,0 +1,33 @@
+import asyncio
+from functools import partial
+
+from app.agents.transcribe.batcher import Batcher
+from app.runtime.native import Meter, NativePool
+from app.speech import voice
+from app.speech.models import get_model
+from app.speech.switching import Request
+from app.speech.transcriber import Transcriber
+from tests.support import media
+from tests.support.servers import CACHE
+from tests.support.waiting import run
+
+
+async def order_of_finishing(long_windows, short_windows):
+    """The short windows arrive just after the model has begun on the long ones."""
+    request, finished = Request(voice.listen(media.sound("markets")[:40_000]), "en", "fixed"), []
+
+    async def hear(kind):
+        with batcher.expecting_windows():
+            for _ in range(3 if kind == "s" else 1):
+                await asyncio.sleep(0)
+            await batcher.hear([request], Meter(), backfill=False, is_long=kind == "L")
+        finished.append(kind)
+
+    async with NativePool(partial(Transcriber, get_model("tiny", CACHE), 1, ()), 1, 120).started() as pool:
+        batcher = Batcher([pool], batch_size=3, long_batch_size=2)
+        await asyncio.gather(*map(hear, "L" * long_windows + "s" * short_windows))
+    return "".join(finished)
+
+
+def test_clips_wait_for_one_small_batch_of_a_long_video_and_then_leave_it_every_fourth_turn():
+    assert run(order_of_finishing(8, 11)) == "LL" + "s" * 9 + "LLL" + "ss" + "LLL"
