@@ -29,9 +29,9 @@ def recording(clips, minutes, seed):
     return media.encode(np.concatenate(parts), "flac", "flac")
 
 
-def timed(pipeline, content):
+def timed(pipeline, content, **wishes):
     started = time.monotonic()
-    video = pipeline.finished(pipeline.upload(content), 7200)
+    video = pipeline.finished(pipeline.upload(content, **wishes), 7200)
     assert video["state"] == "done", video
     assert video["copy_of"] is None, video
     return time.monotonic() - started
@@ -52,19 +52,18 @@ def growth(pipeline, clips):
 
 def fairness(pipeline, clips):
     """Then kills the worker in the middle of the same long video."""
-    shorts = [recording(clips, 0.5, seed) for seed in range(2 * SHORT_CLIPS)]
-    idle = [timed(pipeline, content) for content in shorts[::2]]
+    shorts = [recording(clips, 0.5, seed) for seed in range(SHORT_CLIPS)]
+    idle = [timed(pipeline, content) for content in shorts]
     long = pipeline.upload(recording(clips, 120, 120))
     pipeline.eventually(lambda: pipeline.hearings(long))
     behind = []
-    for turn, content in enumerate(shorts[1::2]):
+    for turn, content in enumerate(shorts):
         time.sleep(turn * 0.37 % 2)  # So that they do not all arrive at the same point in a batch.
-        behind.append(timed(pipeline, content))
+        behind.append(timed(pipeline, content + b"\0", force_transcription=True))  # Or it would be a copy.
     for name, seconds in (("idle", idle), ("behind two hours", behind)):
         print(f"A 30 s clip, {name}: median {np.median(seconds):.1f} s, at most {max(seconds):.1f} s")
-    print(
-        f"  {np.median(behind) / np.median(idle):.1f} times at the median, {max(behind) / np.median(idle):.1f} at most"
-    )
+    ratios = np.divide(behind, idle)
+    print(f"  each against its own idle time: {np.median(ratios):.1f} times at the median, {max(ratios):.1f} at most")
 
     pipeline.workers["transcribe"].pop().kill()
     before = pipeline.hearings(long)

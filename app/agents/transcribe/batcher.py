@@ -46,7 +46,7 @@ class Batcher:
         self._waiting: list[_Waiting] = []
         self._arrivals = itertools.count()
         self._passed_over = 0
-        self._working: set[asyncio.Task[None]] = set()
+        self._working: dict[asyncio.Task[None] | None, _Rank] = {}
         self._preparing = 0
         self._look: asyncio.TimerHandle | None = None
 
@@ -82,12 +82,11 @@ class Batcher:
             if self._preparing > 0 and is_early and len(self._waiting) < self._batch_size:
                 self._look = asyncio.get_running_loop().call_later(_LOOK_S, self._dispatch)
                 return
-            batch = self._take(len(self._idle))
+            batch = self._take()
             task = asyncio.create_task(self._work(self._idle.pop(), batch), context=Context())  # No one video's log.
-            self._working.add(task)
-            task.add_done_callback(self._working.discard)
+            self._working[task] = batch[0].rank
 
-    def _take(self, idle: int) -> list[_Waiting]:
+    def _take(self) -> list[_Waiting]:
         first, oldest = self._waiting[0], min(self._waiting, key=lambda waiting: waiting.arrival)
         size = self._long_batch_size if first.rank.is_long else self._batch_size
         self._passed_over = 0 if first is oldest else self._passed_over + 1
@@ -96,7 +95,9 @@ class Batcher:
         peers = [waiting for waiting in self._waiting if waiting.rank == first.rank]
         # Every window is padded to the longest in its batch.
         peers.sort(key=lambda waiting: abs(waiting.request.window.seconds - first.request.window.seconds))
-        batch = peers[: min(size, -(-len(peers) // idle))]
+        # A process that is on lesser work will take its share next.
+        sharers = len(self._idle) + sum(rank > first.rank for rank in self._working.values())
+        batch = peers[: min(size, -(-len(peers) // sharers))]
         taken = {waiting.arrival for waiting in batch}
         self._waiting = [waiting for waiting in self._waiting if waiting.arrival not in taken]
         return batch
@@ -105,6 +106,7 @@ class Batcher:
         try:
             await self._run(pool, batch)
         finally:
+            del self._working[asyncio.current_task()]
             self._idle.append(pool)
             self._dispatch()
 

@@ -101,10 +101,9 @@ async def open_transcription(services: Services, _: Tables | None = None) -> Asy
         batch_size, long_batch_size = config.batch_size or 10, 2
         scout_count = 1 + workers // 6
     log.info("loading the model", model=model.name, device=devices[0].device, processes=workers * len(devices))
-    pools = [
-        NativePool(partial(Transcriber, one, config.beam_size, config.vocabulary), workers, config.timeout_s)
-        for one in devices
-    ]
+    builds = (partial(Transcriber, one, config.beam_size, config.vocabulary) for one in devices)
+    # On one machine, a new clip's decoding and gate come before the model's backlog.
+    pools = [NativePool(build, workers, config.timeout_s, niceness=12) for build in builds]
     async with AsyncExitStack() as stack:
         scouts = await stack.enter_async_context(NativePool(Scout, scout_count, config.timeout_s, niceness=2).started())
         for pool in pools:
