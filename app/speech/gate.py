@@ -13,7 +13,7 @@ QUICK_S, _QUICK_INPUT_S = 3, 5
 CAREFUL_S = 10
 SURE = 0.9
 # Transcription asks again about anything under SURE, and more cheaply, since it has to encode the audio anyway.
-LIKELY = 0.7
+LIKELY = 0.8
 
 
 @dataclass(frozen=True)
