@@ -38,9 +38,10 @@ class Draft:
     def is_unlikely(self) -> bool:
         return self.score < _UNLIKELY
 
-    @property
-    def is_suspect(self) -> bool:
-        return self.ran_on or self.repeats or self.left_out or self.made_up or self.is_unlikely or not self.words
+    def is_suspect(self, least_score: float) -> bool:
+        return (
+            self.ran_on or self.repeats or self.left_out or self.made_up or self.score < least_score or not self.words
+        )
 
     def merit(self, bonus: float = 0) -> tuple[bool, bool, bool, float]:
         return not self.ran_on, not self.repeats, bool(self.words) and not self.left_out, self.score + bonus
@@ -84,7 +85,8 @@ class Drafter:
 
         def judged(row: int) -> Draft:
             result, words = results[row], words_of(aligned[row], windows[row], languages[row])
-            is_faint = result.scores[0] < _UNLIKELY and (result.no_speech_prob > 0.5 or len(words) <= 2)
+            is_brief = len(words) <= 2 or (windows[row].voice > 0.5).sum() < FRAMES_PER_S
+            is_faint = result.scores[0] < _UNLIKELY and (result.no_speech_prob > 0.5 or is_brief)
             return Draft(
                 languages[row],
                 words,

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from filelock import FileLock
 
@@ -18,10 +18,19 @@ from app.models.ids import digest
 FULL_INPUT_S = 30
 _SIZES = ("tiny", "base", "small", "medium", "large")
 _FILES = ["*.json", "model.bin", "model.safetensors", "model-*.safetensors", "vocabulary.*"]
-# These were checked to hear as well when the encoder's input is cut as short as this many seconds.
-# Any other model gets the full 30 s.
-_SHORTEST_INPUT_S = {"openai/whisper-tiny": 15} | {
-    f"openai/whisper-{size}": 8 for size in ("base", "small", "large-v3-turbo")
+
+
+class Habits(NamedTuple):
+    shortest_input_s: int  # With a shorter input to the encoder, its transcripts loop.
+    doubtful_score: float  # A draft under this is worth hearing again with a longer input.
+
+
+# These were checked to hear as well when the encoder's input is cut short. Any other model gets the full 30 s.
+_CHECKED = {
+    "openai/whisper-tiny": Habits(15, -1),
+    "openai/whisper-base": Habits(8, -1),
+    "openai/whisper-small": Habits(8, -0.5),
+    "openai/whisper-large-v3-turbo": Habits(8, -0.5),
 }
 
 
@@ -34,12 +43,11 @@ class Model:
 
     @property
     def stands_short_input(self) -> bool:
-        return self.name in _SHORTEST_INPUT_S
+        return self.name in _CHECKED
 
     @property
-    def shortest_input_s(self) -> int:
-        """For transcription. Naming the language needs less."""
-        return _SHORTEST_INPUT_S.get(self.name, FULL_INPUT_S)
+    def habits(self) -> Habits:
+        return _CHECKED.get(self.name, Habits(FULL_INPUT_S, -1))
 
 
 def load_cublas() -> bool:

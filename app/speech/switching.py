@@ -20,7 +20,7 @@ _SHORTEST_HALF_S = 2.5
 _ENOUGH_S = 4
 _CERTAIN, _CLEAR, _POSSIBLE = 0.9, 0.8, 0.4
 _TIMES_LIKELIER = 10
-_MOST_RIVALS = 2
+MOST_RIVALS = 2
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def second_hearings(requests: Sequence[Request], heard: Sequence[Heard]) -> dict
         return {}
     main, *others = sorted(speech_s, key=lambda language: -speech_s[language])
     return {
-        place: Request(request.window, main, "sure", tuple(others[:_MOST_RIVALS]))
+        place: Request(request.window, main, "sure", tuple(others[:MOST_RIVALS]))
         for place, (request, runs) in enumerate(zip(requests, heard, strict=True))
         if not all(run.is_clear for run in runs)
     }
@@ -107,4 +107,5 @@ def _choose(request: Request, chances: Chances) -> Choice:
         return Choice((best,), is_clear=True)
     is_worth_trying = request.standing == "unsure" or chances[best] >= (_POSSIBLE if has_enough else _CLEAR)
     challengers = [best] if is_worth_trying else []
-    return Choice(tuple(dict.fromkeys([request.language, *request.rivals, *challengers])))
+    favourite = best if best in request.rivals else request.language
+    return Choice(tuple(dict.fromkeys([favourite, request.language, *request.rivals, *challengers])))

@@ -1,11 +1,12 @@
 """Windows of speech to words with times, a batch at once. A draft that went wrong is heard again another way."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from app.speech.drafts import Draft, Drafter
 from app.speech.models import Model
-from app.speech.switching import Choice, Heard, Request, Run, languages_of
+from app.speech.switching import MOST_RIVALS, Choice, Heard, Request, Run, languages_of
 from app.speech.voice import Window
 from app.speech.whisper import Encoded, Whisper
 
@@ -14,12 +15,13 @@ WINDOW_S = 14
 _PAD_S = 1  # With less silence after the speech, the decoder loops.
 _AMPLE_PAD_S = 11
 _SHORTEST_SPLIT_S = 4
-_CLEARLY_BETTER = 0.15  # In a draft's score.
+_CLEARLY_BETTER, _CLEARLY_WORSE = 0.15, 0.3  # In a draft's score.
 
 
 class Transcriber:
     def __init__(self, model: Model, beam_size: int, vocabulary: Sequence[str]) -> None:
         self._whisper = Whisper(model)
+        self._habits = model.habits
         self._drafter = Drafter(self._whisper, beam_size, vocabulary)
 
     def hear(self, requests: Sequence[Request]) -> list[Heard]:
@@ -27,20 +29,16 @@ class Transcriber:
         if not requests:
             return []
         windows = [request.window for request in requests]
-        inputs_s = [max(self._whisper.model.shortest_input_s, window.seconds + _PAD_S) for window in windows]
+        inputs_s = [max(self._habits.shortest_input_s, window.seconds + _PAD_S) for window in windows]
         encoded = self._whisper.encode([window.samples for window in windows], inputs_s)
         choices = {row: choice for row, choice in enumerate(languages_of(self._whisper, encoded, requests)) if choice}
         drafts = self._best_drafts(encoded, windows, choices)
-        # Speech is most often left out because it is in another language, so each half is asked about afresh.
-        whole = {
-            row: draft
-            for row, draft in drafts.items()
-            if not (draft.ran_on or draft.left_out) or windows[row].seconds <= _SHORTEST_SPLIT_S
-        }
-        whole |= self._with_more_silence(windows, {row: draft for row, draft in whole.items() if draft.is_suspect})
+        whole = {row: draft for row, draft in drafts.items() if not _needs_halving(windows[row], draft, choices[row])}
+        suspects = {row: draft for row, draft in whole.items() if draft.is_suspect(self._habits.doubtful_score)}
+        whole |= self._with_more_silence(windows, suspects)
         heard = {row: _runs(draft, choices[row]) for row, draft in whole.items()}
         split = [row for row in range(len(requests)) if row not in whole]
-        halves = self.hear([replace(requests[row], window=half) for row in split for half in windows[row].halves()])
+        halves = self.hear([half for row in split for half in _halves(requests[row], choices.get(row))])
         heard.update({row: first + second for row, first, second in zip(split, halves[::2], halves[1::2], strict=True)})
         return [heard[row] for row in range(len(requests))]
 
@@ -50,7 +48,7 @@ class Transcriber:
         rows = [row for row, choice in choices.items() for _ in choice.languages]
         languages = [language for choice in choices.values() for language in choice.languages]
         drafts = iter(self._drafter.draft(self._whisper.rows(encoded, rows), [windows[row] for row in rows], languages))
-        return {row: _best(*(next(drafts) for _ in choice.languages)) for row, choice in choices.items()}
+        return {row: in_best_language(*(next(drafts) for _ in choice.languages)) for row, choice in choices.items()}
 
     def _with_more_silence(self, windows: list[Window], drafts: dict[int, Draft]) -> dict[int, Draft]:
         if not drafts or not self._whisper.model.stands_short_input:
@@ -61,6 +59,25 @@ class Transcriber:
         )
         ampler = self._drafter.draft(encoded, again, [draft.language for draft in drafts.values()])
         return {row: _best(new, drafts[row]) for row, new in zip(drafts, ampler, strict=True)}
+
+
+def _needs_halving(window: Window, draft: Draft, choice: Choice) -> bool:
+    """Speech is most often left out because it is in another language, so each half is asked about afresh."""
+    is_undecided = draft.is_unlikely and len(choice.languages) > 1
+    return (draft.ran_on or draft.left_out or is_undecided) and window.seconds > _SHORTEST_SPLIT_S
+
+
+def _halves(request: Request, choice: Choice | None) -> list[Request]:
+    """A half shows its language less clearly, so it is also tried in each that the whole was."""
+    tried = (language for language in (choice.languages if choice else ()) if language != request.language)
+    rivals = tuple(dict.fromkeys([*request.rivals, *tried]))[-MOST_RIVALS:]
+    return [replace(request, window=half, rivals=rivals) for half in request.window.halves()]
+
+
+def in_best_language(expected: Draft, *others: Draft) -> Draft:
+    """Any sound can be spelt out in a foreign script with nothing left out, so that alone changes no language."""
+    least = -math.inf if expected.repeats or expected.ran_on or not expected.words else expected.score - _CLEARLY_WORSE
+    return _best(expected, *(other for other in others if other.score >= least))
 
 
 def _best(favourite: Draft, *others: Draft) -> Draft:

@@ -11,7 +11,7 @@ from app.speech.pcm import RATE, Samples
 FRAME = 512
 FRAMES_PER_S = RATE / FRAME
 
-_MAYBE, _SURE = 0.5, 0.7
+_FAINT, _MAYBE, _SURE = 0.1, 0.5, 0.7
 _SURE_FRAMES = 8  # Music passes 0.5 often, but seldom stays over 0.7 for a quarter of a second.
 _BREAK_FRAMES = 62  # Two seconds without speech end a passage.
 _MARGIN_FRAMES = 10
@@ -77,7 +77,7 @@ def windows(audio: Window, longest_s: float, *, everything: bool = False) -> lis
     """The speech, or `everything`, in windows of at most `longest_s`, of even lengths, cut at pauses."""
     longest = int(longest_s * FRAMES_PER_S)
     spans: list[tuple[int, int]] = []
-    for start, end in [(0, len(audio.voice))] if everything else passages(audio):
+    for start, end in [(0, len(audio.voice))] if everything else (_widened(audio, *one) for one in passages(audio)):
         if spans and end - spans[-1][0] <= longest // 2:  # A window has a least cost, so neighbours share one.
             start = spans.pop()[0]
         while (count := -(-(end - start) // longest)) > 1:
@@ -87,6 +87,18 @@ def windows(audio: Window, longest_s: float, *, everything: bool = False) -> lis
             start = cut
         spans.append((start, end))
     return [audio.cut(*span) for span in spans]
+
+
+def _widened(audio: Window, first: int, end: int) -> tuple[int, int]:
+    """Shouts and overlapping voices are only faintly like speech, so a passage takes in those beside it."""
+
+    def faint_frames(outwards: Samples) -> int:
+        reach = _BREAK_FRAMES // 2 - _MARGIN_FRAMES  # Any further, and it could overlap the next passage.
+        return int(np.logical_and.accumulate(outwards[:reach] >= _FAINT).sum())
+
+    first -= faint_frames(audio.voice[: first + _MARGIN_FRAMES][::-1])
+    end += faint_frames(audio.voice[end - _MARGIN_FRAMES :])
+    return (first if first > _MARGIN_FRAMES else 0), min(end, len(audio.voice))
 
 
 def _pause_between(audio: Window, first_frame: int, end_frame: int) -> int:

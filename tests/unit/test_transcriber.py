@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
+from app.models.messages import Word
 from app.speech import voice
+from app.speech.drafts import Draft
 from app.speech.models import get_model
 from app.speech.pcm import RATE
 from app.speech.switching import Request
-from app.speech.transcriber import WINDOW_S, Transcriber
+from app.speech.transcriber import WINDOW_S, Transcriber, in_best_language
 from tests.support import media
 from tests.support.servers import CACHE
 
@@ -54,6 +56,16 @@ def test_speech_that_is_drowned_in_places_is_given_no_other_language(base):
     heard = Transcriber(base, 3, ()).hear([Request(one, "en", "sure") for one in voice.windows(voice.listen(noisy), 7)])
 
     assert {run.language for runs in heard for run in runs} == {"en"}
+
+
+@pytest.mark.parametrize(("rival_score", "language"), [(-0.89, "fr"), (-0.5, "ar")])
+def test_speech_that_was_left_out_goes_to_another_language_only_if_that_fits_about_as_well(rival_score, language):
+    words = [Word(text=" word", start_ms=0, end_ms=300, confidence=0.5)]
+    sound = dict.fromkeys(("ran_on", "repeats", "made_up", "is_noise"), False)
+
+    drafts = Draft("fr", words, -0.47, left_out=True, **sound), Draft("ar", words, rival_score, left_out=False, **sound)
+
+    assert in_best_language(*drafts).language == language
 
 
 def test_the_vocabulary_decides_how_a_word_is_spelt(tiny):
