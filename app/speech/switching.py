@@ -18,7 +18,7 @@ Standing = Literal["fixed", "sure", "unsure"]  # How well a language is known. T
 
 _SHORTEST_HALF_S = 2.5
 _ENOUGH_S = 4
-_CERTAIN, _CLEAR, _POSSIBLE = 0.9, 0.8, 0.4
+_CERTAIN, _CLEAR, _POSSIBLE, _HOPELESS = 0.9, 0.8, 0.4, 0.01
 _TIMES_LIKELIER = 10
 MOST_RIVALS = 2
 
@@ -107,5 +107,6 @@ def _choose(request: Request, chances: Chances) -> Choice:
         return Choice((best,), is_clear=True)
     is_worth_trying = request.standing == "unsure" or chances[best] >= (_POSSIBLE if has_enough else _CLEAR)
     challengers = [best] if is_worth_trying else []
-    favourite = best if best in request.rivals else request.language
+    is_ruled_out = request.standing == "unsure" and chances.get(request.language, 0) < _HOPELESS
+    favourite = best if best in request.rivals or is_ruled_out else request.language
     return Choice(tuple(dict.fromkeys([favourite, request.language, *request.rivals, *challengers])))

@@ -33,7 +33,7 @@ class Transcriber:
         encoded = self._whisper.encode([window.samples for window in windows], inputs_s)
         choices = {row: choice for row, choice in enumerate(languages_of(self._whisper, encoded, requests)) if choice}
         drafts = self._best_drafts(encoded, windows, choices)
-        whole = {row: draft for row, draft in drafts.items() if not _needs_halving(windows[row], draft, choices[row])}
+        whole = {row: draft for row, draft in drafts.items() if not _needs_halving(windows[row], draft)}
         suspects = {row: draft for row, draft in whole.items() if draft.is_suspect(self._habits.doubtful_score)}
         whole |= self._with_more_silence(windows, suspects)
         heard = {row: _runs(draft, choices[row]) for row, draft in whole.items()}
@@ -61,10 +61,9 @@ class Transcriber:
         return {row: _best(new, drafts[row]) for row, new in zip(drafts, ampler, strict=True)}
 
 
-def _needs_halving(window: Window, draft: Draft, choice: Choice) -> bool:
+def _needs_halving(window: Window, draft: Draft) -> bool:
     """Speech is most often left out because it is in another language, so each half is asked about afresh."""
-    is_undecided = draft.is_unlikely and len(choice.languages) > 1
-    return (draft.ran_on or draft.left_out or is_undecided) and window.seconds > _SHORTEST_SPLIT_S
+    return (draft.ran_on or draft.left_out) and window.seconds > _SHORTEST_SPLIT_S
 
 
 def _halves(request: Request, choice: Choice | None) -> list[Request]:
