@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +9,8 @@ from tests.support.site import Site
 
 settings.register_profile("repeatable", deadline=None, derandomize=True, database=None)
 settings.load_profile("repeatable")
+# No server lives long enough to repay the optimising compiler, which takes a core while it warms up.
+os.environ["_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=1"
 
 
 def pytest_collection_modifyitems(items):
