@@ -141,10 +141,10 @@ def run(servers, items, workers, disturb=None, spread_s=0):
         if disturb:
             disturb(pipeline)
         pipeline.eventually(lambda: revive(pipeline) or (not sender.is_alive() and kafka_lag(pipeline) == 0), 1800)
+        pipeline.workers["retired"] = pipeline.retired
         pipeline.eventually(lambda: pipeline.http.get("/v1/status").is_success)
         pipeline.idle()
         documents = pipeline.documents()
-        pipeline.workers["retired"] = pipeline.retired
         return {
             "ids": ids,
             "states": {video_id: pipeline.video(video_id)["state"] for video_id in set(ids)},

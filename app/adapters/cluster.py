@@ -61,14 +61,24 @@ class Cluster:
         self._counts: dict[str, int] = {}
         self._counted_at = 0.0
 
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """A client can stay stuck after a broker restarts, so none is used again after a failure."""
+        try:
+            with _kafka_errors():
+                yield
+        except DependencyDownError:
+            self.admin, self._askers = AdminClient(self._config), {}
+            raise
+
     def partition_counts(self) -> dict[str, int]:
-        with _kafka_errors():
+        with self._asking():
             self.admin.poll(0)  # Passes on the client's log lines, which otherwise pile up.
             topics = self.admin.list_topics(timeout=_TIMEOUT_S).topics
         return {name: len(topic.partitions) for name, topic in topics.items()}
 
     def brokers(self) -> int:
-        with _kafka_errors():
+        with self._asking():
             return len(self.admin.list_topics(timeout=_TIMEOUT_S).brokers)
 
     def partitions(self, topics: Iterable[str]) -> list[Partition]:
@@ -96,7 +106,7 @@ class Cluster:
         deadline = time.monotonic() + _TIMEOUT_S
         while True:
             admin = self.admin  # Held, because the answers of a client that is destroyed never come.
-            with _kafka_errors():
+            with self._asking():
                 try:
                     answers = admin.list_offsets(wanted, request_timeout=_TIMEOUT_S) if wanted else {}
                     return {Partition(at.topic, at.partition): _result(one).offset for at, one in answers.items()}
@@ -111,13 +121,11 @@ class Cluster:
     def commits(self, group: str, partitions: Iterable[Partition]) -> dict[Partition, tuple[int, str]]:
         """Each committed offset, with its metadata."""
         # Not the admin client's call, which crashes the process in librdkafka 2.16 when a coordinator is moving.
-        if group not in self._askers:
+        if (asker := self._askers.get(group)) is None:
             quiet = {name: value for name, value in self._config.items() if name != "logger"} | {"log_level": 0}
-            self._askers[group] = Consumer(quiet | {"group.id": group, "enable.auto.commit": False})
-        with _kafka_errors():
-            answers = self._askers[group].committed(
-                [TopicPartition(*partition) for partition in partitions], _TIMEOUT_S
-            )
+            asker = self._askers[group] = Consumer(quiet | {"group.id": group, "enable.auto.commit": False})
+        with self._asking():
+            answers = asker.committed([TopicPartition(*partition) for partition in partitions], _TIMEOUT_S)
         return {Partition(at.topic, at.partition): (at.offset, at.metadata or "") for at in answers if at.offset >= 0}
 
     def lag(self, group: str, topics: Iterable[str]) -> int:
@@ -128,7 +136,7 @@ class Cluster:
 
     def members(self, group: str) -> int:
         admin = self.admin
-        with _kafka_errors():
+        with self._asking():
             return len(_result(admin.describe_consumer_groups([group], request_timeout=_TIMEOUT_S)[group]).members)
 
     def read(
