@@ -73,14 +73,14 @@ def main(folder):
     long = corpus.joined(corpus.half(everything, "report"))
     clips = spoken + long + corpus.over_music(long, everything)
     prints = [sound.fingerprint(clip.samples) for clip in clips]
+    filings = [filing_of(rows) for rows in prints]
     found, differences = Counter(), []
-    for clip, known in zip(clips, prints, strict=True):
+    for clip, known, filed in zip(clips, prints, filings, strict=True):
         for encoding in ENCODINGS:
             new = through(clip.samples * 0.7, encoding)
             differences.append(sound.difference_db(new, known)[0])
-            is_found = filing_of(known).keys[0] in filing_of(new).keys and is_shortlisted(
-                filing_of(new), filing_of(known)
-            )
+            filing = filing_of(new)
+            is_found = filed.keys[0] in filing.keys and is_shortlisted(filing, filed)
             found[encoding] += is_found and sound.delay_of_copy_ms(new, known) is not None
     print(
         f"Recognised {sum(found.values()) / len(differences):.1%} of {len(differences)} copies: {dict(found)} of {len(clips)}"
@@ -95,7 +95,6 @@ def main(folder):
         (clips[a].name, clips[b].name) for a, b in pairs if sound.delay_of_copy_ms(prints[a], prints[b]) is not None
     ]
     print(f"Matches among {len(pairs)} pairs with different speech: {matched}")
-    filings = [filing_of(rows) for rows in prints]
     print(
         f"  pairs whose sketches would have them compared: {sum(is_shortlisted(filings[a], filings[b]) for a, b in pairs)}"
     )
