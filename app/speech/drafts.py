@@ -8,13 +8,13 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from app.models.messages import Word
+from app.speech.models import UNLIKELY_SCORE
 from app.speech.voice import FRAMES_PER_S, Window
 from app.speech.whisper import Encoded, Whisper
 from app.speech.words import words_of
 
 _MAX_TOKENS = 224
 _MAX_PROMPT_TOKENS = 120
-_UNLIKELY = -1
 _LONGEST_WORD_S = 1.8
 # All that a model makes of a growl, a laugh or a held note.
 _HUM = re.compile(r"\W*(h*m+|m+h+m*|huh|[aou]+h+|(ha)+|[嗯啊哈んあ하]+|[хм]+)\W*", re.IGNORECASE)
@@ -36,7 +36,7 @@ class Draft:
 
     @property
     def is_unlikely(self) -> bool:
-        return self.score < _UNLIKELY
+        return self.score < UNLIKELY_SCORE
 
     def is_suspect(self, least_score: float) -> bool:
         return (
@@ -53,6 +53,7 @@ class Drafter:
 
         self._whisper = whisper
         self._beam_size = beam_size
+        self._ending = whisper.ending() if whisper.model.stands_short_input else None
         tokenizer = whisper.tokenizer("en")
         self._suppressed = list(get_suppressed_tokens(tokenizer, [-1]))
         terms = tokenizer.encode(f" {', '.join(vocabulary)}.")[:_MAX_PROMPT_TOKENS]
@@ -64,7 +65,7 @@ class Drafter:
         prompts = [[*self._context, *one.sot_sequence, one.no_timestamps] for one in tokenizers]
         limit = max(map(_token_limit, windows, languages))
         results = self._whisper.engine.generate(
-            encoded,
+            encoded if self._ending is None else self._whisper.followed_by(encoded, self._ending),
             prompts,
             beam_size=self._beam_size,
             max_length=max(2 * limit, limit + len(prompts[0])),  # CTranslate2 generates at most half of this.
@@ -86,7 +87,7 @@ class Drafter:
         def judged(row: int) -> Draft:
             result, words = results[row], words_of(aligned[row], windows[row], languages[row])
             is_brief = len(words) <= 2 or (windows[row].voice > 0.5).sum() < FRAMES_PER_S
-            is_faint = result.scores[0] < _UNLIKELY and (result.no_speech_prob > 0.5 or is_brief)
+            is_faint = result.scores[0] < UNLIKELY_SCORE and (result.no_speech_prob > 0.5 or is_brief)
             return Draft(
                 languages[row],
                 words,

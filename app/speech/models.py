@@ -16,21 +16,22 @@ from app.errors import UserError
 from app.models.ids import digest
 
 FULL_INPUT_S = 30
+UNLIKELY_SCORE = -1  # The mean log probability of a draft's tokens.
 _SIZES = ("tiny", "base", "small", "medium", "large")
 _FILES = ["*.json", "model.bin", "model.safetensors", "model-*.safetensors", "vocabulary.*"]
 
 
 class Habits(NamedTuple):
-    shortest_input_s: int  # With a shorter input to the encoder, its transcripts loop.
-    doubtful_score: float  # A draft under this is worth hearing again with a longer input.
+    shortest_input_s: int = FULL_INPUT_S  # With a shorter input to the encoder, its transcripts loop.
+    doubtful_score: float = UNLIKELY_SCORE  # A draft under this is worth hearing again with a longer input.
 
 
 # These were checked to hear as well when the encoder's input is cut short. Any other model gets the full 30 s.
 _CHECKED = {
-    "openai/whisper-tiny": Habits(15, -1),
-    "openai/whisper-base": Habits(8, -1),
-    "openai/whisper-small": Habits(8, -0.5),
-    "openai/whisper-large-v3-turbo": Habits(8, -0.5),
+    "openai/whisper-tiny": Habits(15),
+    "openai/whisper-base": Habits(5),
+    "openai/whisper-small": Habits(8, doubtful_score=-0.5),
+    "openai/whisper-large-v3-turbo": Habits(8, doubtful_score=-0.5),
 }
 
 
@@ -43,11 +44,11 @@ class Model:
 
     @property
     def stands_short_input(self) -> bool:
-        return self.name in _CHECKED
+        return self.habits.shortest_input_s < FULL_INPUT_S
 
     @property
     def habits(self) -> Habits:
-        return _CHECKED.get(self.name, Habits(FULL_INPUT_S, -1))
+        return _CHECKED.get(self.name, Habits())
 
 
 def load_cublas() -> bool:

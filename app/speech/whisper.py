@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from ctranslate2 import Device, StorageView
+from numpy.typing import NDArray
 
 from app.speech.models import FULL_INPUT_S, Model, load_cublas
 from app.speech.pcm import Samples
@@ -13,8 +14,10 @@ from app.speech.pcm import Samples
 _HOP = 160
 _STEPS_PER_S = 50
 _SILENT_STEPS = 25
+_ENDING_STEPS = 10
 _ALIGNED_AT_ONCE = 4
 Encoded = Any  # A ctranslate2.StorageView, one row a window.
+Steps = NDArray[Any]  # The encoder's output, 50 vectors a second.
 
 
 class Whisper:
@@ -50,7 +53,21 @@ class Whisper:
         # One window's attention fits the processor's cache, and a batch's does not. Only the decoder gains by batching.
         features = (self._features(clip, input_s) for clip, input_s in zip(clips, inputs_s, strict=True))
         rows = [np.array(self._loaded.encode(one))[0] for one in features]
-        return _stacked(rows, [row[-_SILENT_STEPS:] for row in rows])
+        return self._encoded(_stacked(rows, [row[-_SILENT_STEPS:] for row in rows]))
+
+    def ending(self) -> Steps:
+        """The last steps of a full, silent input. Without them to attend to, the decoder says some windows twice."""
+        return _on_cpu(self.encode([np.zeros(0, np.float32)], [FULL_INPUT_S]))[0, -_ENDING_STEPS:].copy()
+
+    def followed_by(self, encoded: Encoded, steps: Steps) -> Encoded:
+        rows = _on_cpu(encoded)
+        return self._encoded(np.concatenate([rows, np.broadcast_to(steps, (len(rows), *steps.shape))], axis=1))
+
+    def _encoded(self, rows: Steps) -> Encoded:
+        """CTranslate2 takes rows of as many steps as it has mel bands for a spectrogram, and encodes them again."""
+        return StorageView.from_array(
+            np.ascontiguousarray(rows[:, :-1] if rows.shape[1] == self.engine.n_mels else rows)
+        )
 
     def _features(self, clip: Samples, input_s: float) -> Any:
         frames = int(input_s * _STEPS_PER_S) * 2
@@ -64,14 +81,14 @@ class Whisper:
 
     def rows(self, encoded: Encoded, wanted: list[int]) -> Encoded:
         is_all = wanted == list(range(encoded.shape[0]))
-        return encoded if is_all else StorageView.from_array(_on_cpu(encoded)[wanted])
+        return encoded if is_all else self._encoded(_on_cpu(encoded)[wanted])
 
     def halves(self, encoded: Encoded, seconds_by_row: Mapping[int, float]) -> Encoded:
         """Two rows for each row that is named. Every second step is enough to tell the language, at half the cost."""
         rows = _on_cpu(encoded)
         speech = (rows[row, : int(seconds * _STEPS_PER_S) : 2] for row, seconds in seconds_by_row.items())
         halves = [half for whole in speech for half in np.array_split(whole, 2)]
-        return _stacked(halves, halves)
+        return self._encoded(_stacked(halves, halves))
 
     def align(self, encoded: Encoded, language: str, tokens: list[list[int]], clips: Sequence[Samples]) -> Any:
         """For each row, its words with `start`, `end` and `probability`."""
@@ -84,17 +101,17 @@ class Whisper:
         order = sorted(range(len(tokens)), key=lambda row: len(tokens[row]))
         for rows in (order[at : at + _ALIGNED_AT_ONCE] for at in range(0, len(order), _ALIGNED_AT_ONCE)):
             steps = max(frames[row] for row in rows) // 2 + _STEPS_PER_S
-            few = StorageView.from_array(np.ascontiguousarray(all_rows[rows, :steps]))
+            few = self._encoded(all_rows[rows, :steps])
             aligned.update(zip(rows, align([tokens[r] for r in rows], few, [frames[r] for r in rows]), strict=True))
         return [aligned[row] for row in range(len(tokens))]
 
 
-def _stacked(rows: list[Any], fillers: list[Any]) -> Encoded:
+def _stacked(rows: list[Steps], fillers: list[Steps]) -> Steps:
     """The decoder takes no lengths, so each row is made as long as the longest by repeating its filler."""
     longest = max(map(len, rows))
     rests = (np.resize(filler, (longest - len(row), row.shape[1])) for row, filler in zip(rows, fillers, strict=True))
-    return StorageView.from_array(np.stack([np.concatenate(pair) for pair in zip(rows, rests, strict=True)]))
+    return np.stack([np.concatenate(pair) for pair in zip(rows, rests, strict=True)])
 
 
-def _on_cpu(encoded: Encoded) -> Any:
+def _on_cpu(encoded: Encoded) -> Steps:
     return np.asarray(encoded if encoded.device == "cpu" else encoded.to_device(Device.cpu))

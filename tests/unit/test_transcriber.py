@@ -5,11 +5,12 @@ import pytest
 
 from app.models.messages import Word
 from app.speech import voice
-from app.speech.drafts import Draft
+from app.speech.drafts import Draft, Drafter
 from app.speech.models import get_model
 from app.speech.pcm import RATE
 from app.speech.switching import Request
 from app.speech.transcriber import WINDOW_S, Transcriber, in_best_language
+from app.speech.whisper import Whisper
 from tests.support import media
 from tests.support.servers import CACHE
 
@@ -36,6 +37,25 @@ def test_a_batch_keeps_each_videos_words_and_language_to_itself(base):
     assert ["butter" in text for text in (recipe, german, orchard)] == [True, False, False]
     assert ["apples" in text for text in (recipe, german, orchard)] == [False, False, True]
     assert " und " in german
+
+
+def test_a_short_window_is_said_once_at_the_first_try(base):
+    whisper, windows = Whisper(base), voice.windows(voice.listen(media.sound("council")), 5)
+    encoded = whisper.encode([one.samples for one in windows], [max(5, one.seconds + 1) for one in windows])
+
+    drafts = Drafter(whisper, 3, ()).draft(encoded, windows, ["en"] * len(windows))
+
+    assert "".join(one.text for draft in drafts for one in draft.words).count("April") == 1
+
+
+def test_encoded_steps_are_not_taken_for_a_spectrogram_whatever_their_number(base):
+    whisper = Whisper(base)
+    encoded = whisper.encode([media.sound("council")[: 7 * RATE]], [8])
+    seconds_with_a_step_a_mel_band = whisper.engine.n_mels * 4 / 50
+
+    halves = whisper.languages(whisper.halves(encoded, {0: seconds_with_a_step_a_mel_band}))
+
+    assert [half["en"] > 0.8 for half in halves] == [True, True]
 
 
 def test_a_script_that_takes_many_tokens_is_heard_to_the_end(base):
