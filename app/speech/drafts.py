@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -16,8 +17,11 @@ from app.speech.words import words_of
 _MAX_TOKENS = 224
 _MAX_PROMPT_TOKENS = 120
 _LONGEST_WORD_S = 1.8
+_SAME_WORDS = 0.8
 # All that a model makes of a growl, a laugh or a held note.
-_HUM = re.compile(r"\W*(h*m+|m+h+m*|huh|[aou]+h+|(ha)+|[嗯啊哈んあ하]+|[хм]+)\W*", re.IGNORECASE)
+_HUM = re.compile(
+    r"\W*(h*m+|m+h+m*|huh|[aou]+h+|(ha)+|[嗯啊哈んあ하]+|[хм]+|(?P<held>[^\W\d])(?P=held){4,})\W*", re.IGNORECASE
+)
 # A loop is stopped at this many tokens a second. Speech that is really so fast is heard again in halves.
 _TOKENS_PER_S = {"en": 6} | dict.fromkeys(("es", "fr", "de", "it", "pt", "nl"), 8)
 _MOST_TOKENS_PER_S = 40
@@ -42,6 +46,10 @@ class Draft:
         return (
             self.ran_on or self.repeats or self.left_out or self.made_up or self.score < least_score or not self.words
         )
+
+    def agrees_with(self, other: "Draft") -> bool:
+        ours, theirs = ([re.sub(r"\W", "", word.text.lower()) for word in one.words] for one in (self, other))
+        return bool(ours) and SequenceMatcher(None, ours, theirs).ratio() > _SAME_WORDS
 
     def merit(self, bonus: float = 0) -> tuple[bool, bool, bool, float]:
         return not self.ran_on, not self.repeats, bool(self.words) and not self.left_out, self.score + bonus

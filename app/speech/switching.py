@@ -18,7 +18,7 @@ Standing = Literal["fixed", "sure", "unsure"]  # How well a language is known. T
 
 _SHORTEST_HALF_S = 2.5
 _ENOUGH_S = 4
-_CERTAIN, _CLEAR, _POSSIBLE, _HOPELESS = 0.9, 0.8, 0.4, 0.01
+_CERTAIN, _CLEAR, _POSSIBLE, _PLAUSIBLE, _HOPELESS = 0.9, 0.8, 0.4, 0.15, 0.02
 _TIMES_LIKELIER = 10
 MOST_RIVALS = 2
 
@@ -107,6 +107,7 @@ def _choose(request: Request, chances: Chances) -> Choice:
         return Choice((best,), is_clear=True)
     is_worth_trying = request.standing == "unsure" or chances[best] >= (_POSSIBLE if has_enough else _CLEAR)
     challengers = [best] if is_worth_trying else []
-    is_ruled_out = request.standing == "unsure" and chances.get(request.language, 0) < _HOPELESS
-    favourite = best if best in request.rivals or is_ruled_out else request.language
+    if is_hopeless := chances.get(request.language, 0) < _HOPELESS:  # An accent spreads the rest over several.
+        challengers += [language for language, chance in chances.items() if chance >= _PLAUSIBLE]
+    favourite = best if best in request.rivals or (is_hopeless and request.standing == "unsure") else request.language
     return Choice(tuple(dict.fromkeys([favourite, request.language, *request.rivals, *challengers])))

@@ -1,6 +1,5 @@
 """Windows of speech to words with times, a batch at once. A draft that went wrong is heard again another way."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,12 +9,10 @@ from app.speech.switching import MOST_RIVALS, Choice, Heard, Request, Run, langu
 from app.speech.voice import Window
 from app.speech.whisper import Encoded, Whisper
 
-# The encoder's cost a second grows with the window, and shorter windows than this lose too much context.
-WINDOW_S = 14
 _PAD_S = 1  # With less silence after the speech, the decoder loops.
 _AMPLE_PAD_S = 11
 _SHORTEST_SPLIT_S = 4
-_CLEARLY_BETTER, _CLEARLY_WORSE = 0.15, 0.3  # In a draft's score.
+_CLEARLY_BETTER, _LEAST_FOR_A_NEW_LANGUAGE = 0.15, -0.8  # In a draft's score.
 
 
 class Transcriber:
@@ -32,7 +29,7 @@ class Transcriber:
         inputs_s = [max(self._habits.shortest_input_s, window.seconds + _PAD_S) for window in windows]
         encoded = self._whisper.encode([window.samples for window in windows], inputs_s)
         choices = {row: choice for row, choice in enumerate(languages_of(self._whisper, encoded, requests)) if choice}
-        drafts = self._best_drafts(encoded, windows, choices)
+        drafts = self._best_drafts(encoded, requests, choices)
         whole = {row: draft for row, draft in drafts.items() if not _needs_halving(windows[row], draft)}
         suspects = {row: draft for row, draft in whole.items() if draft.is_suspect(self._habits.doubtful_score)}
         whole |= self._with_more_silence(windows, suspects)
@@ -42,13 +39,19 @@ class Transcriber:
         heard.update({row: first + second for row, first, second in zip(split, halves[::2], halves[1::2], strict=True)})
         return [heard[row] for row in range(len(requests))]
 
-    def _best_drafts(self, encoded: Encoded, windows: list[Window], choices: dict[int, Choice]) -> dict[int, Draft]:
+    def _best_drafts(
+        self, encoded: Encoded, requests: Sequence[Request], choices: dict[int, Choice]
+    ) -> dict[int, Draft]:
         if not choices:
             return {}
         rows = [row for row, choice in choices.items() for _ in choice.languages]
         languages = [language for choice in choices.values() for language in choice.languages]
-        drafts = iter(self._drafter.draft(self._whisper.rows(encoded, rows), [windows[row] for row in rows], languages))
-        return {row: in_best_language(*(next(drafts) for _ in choice.languages)) for row, choice in choices.items()}
+        windows = [requests[row].window for row in rows]
+        drafts = iter(self._drafter.draft(self._whisper.rows(encoded, rows), windows, languages))
+        return {
+            row: in_best_language(requests[row], *(next(drafts) for _ in choice.languages))
+            for row, choice in choices.items()
+        }
 
     def _with_more_silence(self, windows: list[Window], drafts: dict[int, Draft]) -> dict[int, Draft]:
         if not drafts or not self._whisper.model.stands_short_input:
@@ -73,10 +76,16 @@ def _halves(request: Request, choice: Choice | None) -> list[Request]:
     return [replace(request, window=half, rivals=rivals) for half in request.window.halves()]
 
 
-def in_best_language(expected: Draft, *others: Draft) -> Draft:
-    """Any sound can be spelt out in a foreign script with nothing left out, so that alone changes no language."""
-    least = -math.inf if expected.repeats or expected.ran_on or not expected.words else expected.score - _CLEARLY_WORSE
-    return _best(expected, *(other for other in others if other.score >= least))
+def in_best_language(request: Request, favourite: Draft, *others: Draft) -> Draft:
+    # The same words under another language's name were not translated, so the better score names them.
+    favourite = max((favourite, *filter(favourite.agrees_with, others)), key=Draft.merit)
+    # Any sound can be translated or spelt out in a foreign script with nothing left out, so only the score counts.
+    has_failed = favourite.repeats or favourite.ran_on or not favourite.words
+    best = _best(favourite, *(one for one in others if has_failed or one.score > favourite.score + _CLEARLY_BETTER))
+    fits = not best.is_unlikely if best.language in request.rivals else best.score >= _LEAST_FOR_A_NEW_LANGUAGE
+    if not fits and request.standing == "sure":  # Drowned speech fits no language well, and is no sign of a change.
+        return next((one for one in (favourite, *others) if one.language == request.language), best)
+    return best
 
 
 def _best(favourite: Draft, *others: Draft) -> Draft:

@@ -10,11 +10,14 @@ from app.speech.pcm import RATE, Samples
 
 FRAME = 512
 FRAMES_PER_S = RATE / FRAME
+# The encoder's cost a second grows with the window, and only speech over music or noise gains by a longer one.
+WINDOW_S, NOISY_WINDOW_S = 14, 20
 
 _FAINT, _MAYBE, _SURE = 0.1, 0.5, 0.7
 _SURE_FRAMES = 8  # Music passes 0.5 often, but seldom stays over 0.7 for a quarter of a second.
 _BREAK_FRAMES = 62  # Two seconds without speech end a passage.
 _MARGIN_FRAMES = 10
+_CLEAN_CONTRAST = 12  # Clean speech is more times louder than its pauses than this.
 _QUIET_RMS = 0.05
 _MAX_GAIN = 500
 _LEVEL_REACH_FRAMES = 94
@@ -31,6 +34,12 @@ class Window:
     @property
     def seconds(self) -> float:
         return len(self.samples) / RATE
+
+    @property
+    def loudness(self) -> Samples:
+        """For each whole frame."""
+        whole = self.samples[: len(self.samples) // FRAME * FRAME]
+        return np.asarray(np.abs(whole).reshape(-1, FRAME).mean(axis=1), np.float32)
 
     def cut(self, first_frame: int, end_frame: int) -> "Window":
         samples = self.samples[first_frame * FRAME : end_frame * FRAME]
@@ -73,11 +82,13 @@ def _is_surely_speech(sure: NDArray[np.bool_]) -> bool:
     return len(sure) >= _SURE_FRAMES and bool(sliding_window_view(sure, _SURE_FRAMES).all(axis=1).any())
 
 
-def windows(audio: Window, longest_s: float, *, everything: bool = False) -> list[Window]:
-    """The speech, or `everything`, in windows of at most `longest_s`, of even lengths, cut at pauses."""
-    longest = int(longest_s * FRAMES_PER_S)
+def windows(
+    audio: Window, clean_s: float = WINDOW_S, noisy_s: float = NOISY_WINDOW_S, *, everything: bool = False
+) -> list[Window]:
+    """The speech, or `everything`, cut at pauses into windows of even lengths, no longer than those given."""
     spans: list[tuple[int, int]] = []
     for start, end in [(0, len(audio.voice))] if everything else (_widened(audio, *one) for one in passages(audio)):
+        longest = int((noisy_s if _is_noisy(audio.cut(start, end)) else clean_s) * FRAMES_PER_S)
         if spans and end - spans[-1][0] <= longest // 2:  # A window has a least cost, so neighbours share one.
             start = spans.pop()[0]
         while (count := -(-(end - start) // longest)) > 1:
@@ -87,6 +98,11 @@ def windows(audio: Window, longest_s: float, *, everything: bool = False) -> lis
             start = cut
         spans.append((start, end))
     return [audio.cut(*span) for span in spans]
+
+
+def _is_noisy(passage: Window) -> bool:
+    pauses, speech = np.percentile(passage.loudness, (10, 90)) if len(passage.samples) >= FRAME else (0, 0)
+    return bool(speech < pauses * _CLEAN_CONTRAST)
 
 
 def _widened(audio: Window, first: int, end: int) -> tuple[int, int]:
@@ -104,6 +120,5 @@ def _widened(audio: Window, first: int, end: int) -> tuple[int, int]:
 def _pause_between(audio: Window, first_frame: int, end_frame: int) -> int:
     """The best frame to cut at: the least like speech and, among equals, the quietest."""
     part = audio.cut(first_frame, end_frame)
-    loudness = np.abs(part.samples).reshape(-1, FRAME).mean(axis=1)
-    badness = part.voice + loudness / (loudness.max() + 1e-9)
+    badness = part.voice + part.loudness / (part.loudness.max() + 1e-9)
     return first_frame + 3 + int(np.convolve(badness, np.ones(7), "valid").argmin())

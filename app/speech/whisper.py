@@ -16,6 +16,7 @@ _STEPS_PER_S = 50
 _SILENT_STEPS = 25
 _ENDING_STEPS = 10
 _ALIGNED_AT_ONCE = 4
+_LATIN_ODDS = 0.02
 Encoded = Any  # A ctranslate2.StorageView, one row a window.
 Steps = NDArray[Any]  # The encoder's output, 50 vectors a second.
 
@@ -77,7 +78,7 @@ class Whisper:
         """For each row, the probability of each language."""
         if not self.is_multilingual:
             return [{"en": 1.0}] * int(encoded.shape[0])
-        return [{token[2:-2]: chance for token, chance in row} for row in self.engine.detect_language(encoded)]
+        return [_chances(row) for row in self.engine.detect_language(encoded)]
 
     def rows(self, encoded: Encoded, wanted: list[int]) -> Encoded:
         is_all = wanted == list(range(encoded.shape[0]))
@@ -104,6 +105,14 @@ class Whisper:
             few = self._encoded(all_rows[rows, :steps])
             aligned.update(zip(rows, align([tokens[r] for r in rows], few, [frames[r] for r in rows]), strict=True))
         return [aligned[row] for row in range(len(tokens))]
+
+
+def _chances(detected: list[tuple[str, float]]) -> dict[str, float]:
+    """Whisper hears Latin in many an accent, and hardly any video is in it."""
+    weights = {token[2:-2]: chance for token, chance in detected}
+    weights["la"] *= _LATIN_ODDS
+    total = sum(weights.values())
+    return {language: weight / total for language, weight in weights.items()}
 
 
 def _stacked(rows: list[Steps], fillers: list[Steps]) -> Steps:

@@ -44,7 +44,7 @@ def test_a_video_that_changes_language_is_transcribed_in_each(pipeline, clips, e
     transcript = said(pipeline, media.join(*clips))
 
     assert sorted(transcript["languages"]) == ["de", "en"]
-    assert re.search("Damen und Herren.*Morgen.*wieder kalt", transcript["text"])
+    assert re.search("Damen und Herren.*Sonne.*wieder kalt", transcript["text"])
     assert english in transcript["text"]
 
 

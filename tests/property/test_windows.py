@@ -6,14 +6,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.speech.transcriber import WINDOW_S
-from app.speech.voice import FRAME, Window, windows
+from app.speech.voice import FRAME, WINDOW_S, Window, windows
 
 
 def spans(*runs):
     """Each run is a probability of speech and a count of frames."""
     voice = np.concatenate([np.full(count, chance, np.float32) for chance, count in runs])
-    found = windows(Window(0, np.zeros(len(voice) * FRAME, np.float32), voice), WINDOW_S)
+    found = windows(Window(0, np.zeros(len(voice) * FRAME, np.float32), voice))
     return [(window.start // FRAME, window.start // FRAME + len(window.voice)) for window in found]
 
 

@@ -48,6 +48,15 @@ def music(seconds, seed=0):
     return (np.concatenate([chord * np.exp(-4 * time) for chord in chords]) * 0.06).astype(np.float32)
 
 
+def growl(pitch):
+    """A rough, wordless voice."""
+    time = np.arange(3 * RATE // 2) / RATE
+    swell, roughness = np.sin(np.pi * time / 1.5), np.random.default_rng(0).normal(size=len(time))
+    phase = 2 * np.pi * np.cumsum(pitch * (1 + 0.3 * swell) * (1 + 0.2 * roughness)) / RATE
+    vowel = {k: sum(1 / (1 + ((k * pitch - formant) / 150) ** 2) for formant in (600, 1100)) for k in range(1, 30)}
+    return np.pad(sum(np.sin(k * phase) * level for k, level in vowel.items()) * swell * 0.05, 4000).astype(np.float32)
+
+
 def join(*parts):
     return np.concatenate([sound(part) if isinstance(part, str) else part for part in parts])
 

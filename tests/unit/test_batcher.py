@@ -24,7 +24,7 @@ async def order_of_finishing(long_windows, short_windows):
         finished.append(kind)
 
     async with NativePool(partial(Transcriber, get_model("tiny", CACHE), 1, ()), 1, 120).started() as pool:
-        batcher = Batcher([pool], batch_size=3, long_batch_size=2)
+        batcher = Batcher([pool], batch_size=3, long_batch_s=5)
         await asyncio.gather(*map(hear, "L" * long_windows + "s" * short_windows))
     return "".join(finished)
 

@@ -9,14 +9,14 @@ from app.speech.drafts import Draft, Drafter
 from app.speech.models import get_model
 from app.speech.pcm import RATE
 from app.speech.switching import Request
-from app.speech.transcriber import WINDOW_S, Transcriber, in_best_language
+from app.speech.transcriber import Transcriber, in_best_language
 from app.speech.whisper import Whisper
 from tests.support import media
 from tests.support.servers import CACHE
 
 
 def heard(model, *names, vocabulary=()):
-    windows = [voice.windows(voice.listen(media.sound(name)), WINDOW_S)[0] for name in names]
+    windows = [voice.windows(voice.listen(media.sound(name)))[0] for name in names]
     results = Transcriber(model, 3, vocabulary).hear([Request(window, "en", "sure") for window in windows])
     return ["".join(word.text for run in runs for word in run.words) for runs in results]
 
@@ -58,8 +58,15 @@ def test_encoded_steps_are_not_taken_for_a_spectrogram_whatever_their_number(bas
     assert [half["en"] > 0.8 for half in halves] == [True, True]
 
 
+@pytest.mark.parametrize("language", ["en", "th"])
+def test_a_growl_that_reaches_the_model_gives_no_words(base, language):
+    requests = [Request(voice.listen(media.growl(pitch)), language, "fixed") for pitch in (140, 220)]
+
+    assert Transcriber(base, 3, ()).hear(requests) == [[], []]
+
+
 def test_a_script_that_takes_many_tokens_is_heard_to_the_end(base):
-    (window,) = voice.windows(voice.listen(media.sound("russian")), WINDOW_S)
+    (window,) = voice.windows(voice.listen(media.sound("russian")))
 
     (runs,) = Transcriber(base, 3, ()).hear([Request(window, "ru", "fixed")])
 
@@ -73,19 +80,43 @@ def test_speech_that_is_drowned_in_places_is_given_no_other_language(base):
     swell = np.abs(np.sin(np.arange(len(speech)) / RATE / 2)) * 3 * speech.std()
     noisy = (speech + np.random.default_rng(0).normal(size=len(speech)) * swell).astype(np.float32)
 
-    heard = Transcriber(base, 3, ()).hear([Request(one, "en", "sure") for one in voice.windows(voice.listen(noisy), 7)])
+    heard = Transcriber(base, 3, ()).hear(
+        [Request(one, "en", "sure") for one in voice.windows(voice.listen(noisy), 7, 7)]
+    )
 
     assert {run.language for runs in heard for run in runs} == {"en"}
 
 
-@pytest.mark.parametrize(("rival_score", "language"), [(-0.89, "fr"), (-0.5, "ar")])
-def test_speech_that_was_left_out_goes_to_another_language_only_if_that_fits_about_as_well(rival_score, language):
-    words = [Word(text=" word", start_ms=0, end_ms=300, confidence=0.5)]
-    sound = dict.fromkeys(("ran_on", "repeats", "made_up", "is_noise"), False)
+def draft(language, score, text, left_out=False):
+    words = [Word(text=f" {word}", start_ms=0, end_ms=300, confidence=0.5) for word in text.split()]
+    return Draft(language, words, score, ran_on=False, repeats=False, left_out=left_out, made_up=False, is_noise=False)
 
-    drafts = Draft("fr", words, -0.47, left_out=True, **sound), Draft("ar", words, rival_score, left_out=False, **sound)
 
-    assert in_best_language(*drafts).language == language
+@pytest.mark.parametrize(
+    ("favourite", "other", "rivals", "language"),
+    [
+        (draft("fr", -0.41, "bonsoir", left_out=True), draft("en", -0.5, "good evening all"), ("en",), "fr"),
+        (draft("fr", -0.6, "bonsoir", left_out=True), draft("en", -0.2, "good evening all"), (), "en"),
+        (draft("fr", -0.26, "Guten Abend!"), draft("de", -0.2, "guten Abend."), (), "de"),
+        (draft("fr", -0.26, "bonsoir"), draft("de", -0.2, "guten Abend"), (), "fr"),
+        (draft("fr", -1.2, "ouravez"), draft("lv", -0.9, "uravēc"), (), "fr"),
+        (draft("fr", -1.2, "ouravez"), draft("lv", -0.9, "uravēc"), ("lv",), "lv"),
+        (draft("ru", -1.15, "сканальдив"), draft("fr", -1.34, "scandinave"), ("ru",), "fr"),
+    ],
+    ids=["translated", "clearly better", "same words", "barely better", "poor", "poor but known", "drowned"],
+)
+def test_a_french_video_changes_language_only_on_good_evidence(favourite, other, rivals, language):
+    request = Request(voice.listen(media.silence(1)), "fr", "sure", rivals)
+
+    assert in_best_language(request, favourite, other).language == language
+
+
+def test_speech_over_music_gets_longer_windows_than_clean_speech():
+    speech = media.join("council", "science", "markets", "recipe", "lighthouse")[: 36 * RATE]
+
+    clean, noisy = (voice.windows(voice.listen(speech + media.music(36) * level)) for level in (0, 1))
+
+    assert max(one.seconds for one in clean) <= voice.WINDOW_S < max(one.seconds for one in noisy)
 
 
 def test_the_vocabulary_decides_how_a_word_is_spelt(tiny):

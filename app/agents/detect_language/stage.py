@@ -20,7 +20,7 @@ from app.speech.gate import CAREFUL_S, LIKELY, QUICK_S, SURE, Gate, Guess
 from app.speech.models import get_model
 from app.speech.pcm import RATE
 
-VERSION = 1
+VERSION = 2
 _FIRST_READ_S, _LONGEST_READ_S = 6, 120
 _PLACES_BEFORE_REFUSING = 8
 _NO_SOUND = {"absent": "no_audio", "unsupported": "unsupported_audio"}

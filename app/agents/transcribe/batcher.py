@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,12 +38,12 @@ class _Waiting:
 
 
 class Batcher:
-    """A batch cannot be interrupted, so `long_batch_size` bounds how long a new clip waits behind long videos."""
+    """A batch cannot be interrupted, so `long_batch_s` of audio bounds a new clip's wait behind long videos."""
 
-    def __init__(self, pools: list[NativePool[Transcriber]], batch_size: int, long_batch_size: int) -> None:
+    def __init__(self, pools: list[NativePool[Transcriber]], batch_size: int, long_batch_s: float) -> None:
         self._idle = [pool for pool in pools for _ in range(pool.size)]
         self._batch_size = batch_size
-        self._long_batch_size = min(batch_size, long_batch_size)
+        self._long_batch_s = long_batch_s
         self._waiting: list[_Waiting] = []
         self._arrivals = itertools.count()
         self._passed_over = 0
@@ -88,7 +89,8 @@ class Batcher:
 
     def _take(self) -> list[_Waiting]:
         first, oldest = self._waiting[0], min(self._waiting, key=lambda waiting: waiting.arrival)
-        size = self._long_batch_size if first.rank.is_long else self._batch_size
+        most_s = self._long_batch_s if first.rank.is_long else math.inf
+        size = max(1, int(min(self._batch_size, most_s / first.request.window.seconds)))
         self._passed_over = 0 if first is oldest else self._passed_over + 1
         if self._passed_over > _MOST_PASSED_OVER:
             first, size, self._passed_over = oldest, self._batch_size, 0

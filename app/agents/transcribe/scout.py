@@ -6,12 +6,11 @@ from app.speech import fingerprint, pcm, voice
 from app.speech.filing import Filing, filing_of
 from app.speech.fingerprint import Fingerprint
 from app.speech.pcm import RATE
-from app.speech.transcriber import WINDOW_S
-from app.speech.voice import Window
+from app.speech.voice import NOISY_WINDOW_S, Window
 
 # A kill repeats at most one stretch.
 STRETCH = 118 * RATE
-READ_AHEAD = STRETCH + WINDOW_S * RATE
+READ_AHEAD = STRETCH + NOISY_WINDOW_S * RATE
 
 
 class Scout:
@@ -21,7 +20,7 @@ class Scout:
     def windows(self, audio: bytes, start: int, everything: bool = False) -> tuple[list[Window], int]:
         """The speech of one stretch, and where the next starts. `audio` is READ_AHEAD long, or all that is left."""
         heard = voice.listen(pcm.to_samples(audio), start)
-        found = voice.windows(heard, WINDOW_S, everything=everything)
+        found = voice.windows(heard, everything=everything)
         if len(heard.samples) <= STRETCH:
             return found, start + len(heard.samples)
         kept = [window for window in found if window.start + len(window.samples) <= start + STRETCH]

@@ -1,5 +1,6 @@
 """Words with times: from an earlier copy, from the publisher's captions, or else from the model."""
 
+import math
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -27,8 +28,9 @@ from app.speech import models
 from app.speech.models import Model
 from app.speech.pcm import RATE
 from app.speech.transcriber import Transcriber
+from app.speech.voice import WINDOW_S
 
-VERSION = 2
+VERSION = 3
 _MOST_CPU_WORKERS = 8
 
 
@@ -94,11 +96,11 @@ async def open_transcription(services: Services, _: Tables | None = None) -> Asy
         # Two processes a GPU, so that one computes while the other prepares its batch and reads its results.
         devices = [replace(model, device="cuda", device_index=index) for index in range(models.gpu_count())]
         workers = max(1, config.workers // len(devices)) if config.workers else 2
-        batch_size = long_batch_size = config.batch_size or 32
+        batch_size, long_batch_s = config.batch_size or 32, math.inf
         scout_count = _cores()
     else:
         devices, workers = [model], config.workers or min(_cores(), _MOST_CPU_WORKERS)
-        batch_size, long_batch_size = config.batch_size or 10, 2
+        batch_size, long_batch_s = config.batch_size or 10, 2.0 * WINDOW_S
         scout_count = 1 + workers // 6
     log.info("loading the model", model=model.name, device=devices[0].device, processes=workers * len(devices))
     builds = (partial(Transcriber, one, config.beam_size, config.vocabulary) for one in devices)
@@ -110,7 +112,7 @@ async def open_transcription(services: Services, _: Tables | None = None) -> Asy
             await stack.enter_async_context(pool.started())
         recipe = f"transcribe-{VERSION}-{digest(model.folder.name, config.beam_size, config.vocabulary, length=6)}"
         await post_recipe(services.archive.objects, "transcribe", recipe)
-        yield Transcription(services, model, scouts, Batcher(pools, batch_size, long_batch_size), recipe)
+        yield Transcription(services, model, scouts, Batcher(pools, batch_size, long_batch_s), recipe)
 
 
 def stage(settings: Settings) -> Stage:
