@@ -72,7 +72,7 @@ class LanguageGate:
         """Reads no further than it must, and says how far that was."""
         speech, read_s = np.zeros(0, np.float32), _FIRST_READ_S
         guess = None
-        for enough_s, ask in ((QUICK_S, Gate.guess_quickly), (CAREFUL_S, Gate.guess_carefully)):
+        for enough_s in (QUICK_S, CAREFUL_S):
             while len(speech) < enough_s * RATE and start < audio.samples:
                 more = await self.pool.call(attempt, Gate.speech_in, await audio.read(start, read_s * RATE))
                 speech, start = np.concatenate([speech, more]), start + read_s * RATE
@@ -81,7 +81,7 @@ class LanguageGate:
                 read_s = min(read_s * 2, _LONGEST_READ_S)
             if not len(speech):
                 break
-            guess = await self.pool.call(attempt, ask, speech)
+            guess = await self.pool.call(attempt, Gate.guess, speech, guess)
             allowed = self.services.settings.detect_language.allowed
             if guess.confidence >= LIKELY and (not allowed or guess.language in allowed):
                 break
