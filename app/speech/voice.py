@@ -17,7 +17,7 @@ _FAINT, _MAYBE, _SURE = 0.1, 0.5, 0.7
 _SURE_FRAMES = 8  # Music passes 0.5 often, but seldom stays over 0.7 for a quarter of a second.
 _BREAK_FRAMES = 62  # Two seconds without speech end a passage.
 _MARGIN_FRAMES = 10
-_CLEAN_CONTRAST = 12  # Clean speech is more times louder than its pauses than this.
+_CLEAN_CONTRAST = 12  # Clean speech is at least this many times as loud as its pauses.
 _QUIET_RMS = 0.05
 _MAX_GAIN = 500
 _LEVEL_REACH_FRAMES = 94
@@ -82,13 +82,12 @@ def _is_surely_speech(sure: NDArray[np.bool_]) -> bool:
     return len(sure) >= _SURE_FRAMES and bool(sliding_window_view(sure, _SURE_FRAMES).all(axis=1).any())
 
 
-def windows(
-    audio: Window, clean_s: float = WINDOW_S, noisy_s: float = NOISY_WINDOW_S, *, everything: bool = False
-) -> list[Window]:
-    """The speech, or `everything`, cut at pauses into windows of even lengths, no longer than those given."""
+def windows(audio: Window, longest_s: float = NOISY_WINDOW_S, *, everything: bool = False) -> list[Window]:
+    """The speech, or `everything`, cut at pauses into windows of even lengths, none over `longest_s`."""
     spans: list[tuple[int, int]] = []
     for start, end in [(0, len(audio.voice))] if everything else (_widened(audio, *one) for one in passages(audio)):
-        longest = int((noisy_s if _is_noisy(audio.cut(start, end)) else clean_s) * FRAMES_PER_S)
+        best_s = NOISY_WINDOW_S if _is_noisy(audio.cut(start, end)) else WINDOW_S
+        longest = int(min(longest_s, best_s) * FRAMES_PER_S)
         if spans and end - spans[-1][0] <= longest // 2:  # A window has a least cost, so neighbours share one.
             start = spans.pop()[0]
         while (count := -(-(end - start) // longest)) > 1:

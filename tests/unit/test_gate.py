@@ -27,3 +27,7 @@ def test_the_quick_guess_tips_an_unsure_careful_one_but_does_not_make_it_sure(ga
 
 def test_the_quick_guess_cannot_overrule_a_sure_careful_one(gate):
     assert gate.guess(media.sound("council"), leaning_to("de")).language == "en"
+
+
+def test_an_accent_is_not_taken_for_latin(gate):
+    assert gate.guess(media.sound("german"), leaning_to("de")).chances["la"] < 0.02

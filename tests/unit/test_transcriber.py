@@ -80,9 +80,7 @@ def test_speech_that_is_drowned_in_places_is_given_no_other_language(base):
     swell = np.abs(np.sin(np.arange(len(speech)) / RATE / 2)) * 3 * speech.std()
     noisy = (speech + np.random.default_rng(0).normal(size=len(speech)) * swell).astype(np.float32)
 
-    heard = Transcriber(base, 3, ()).hear(
-        [Request(one, "en", "sure") for one in voice.windows(voice.listen(noisy), 7, 7)]
-    )
+    heard = Transcriber(base, 3, ()).hear([Request(one, "en", "sure") for one in voice.windows(voice.listen(noisy), 7)])
 
     assert {run.language for runs in heard for run in runs} == {"en"}
 
@@ -117,6 +115,7 @@ def test_speech_over_music_gets_longer_windows_than_clean_speech():
     clean, noisy = (voice.windows(voice.listen(speech + media.music(36) * level)) for level in (0, 1))
 
     assert max(one.seconds for one in clean) <= voice.WINDOW_S < max(one.seconds for one in noisy)
+    assert max(one.seconds for one in voice.windows(noisy[0], 6)) <= 6
 
 
 def test_the_vocabulary_decides_how_a_word_is_spelt(tiny):
