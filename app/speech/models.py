@@ -1,6 +1,7 @@
 """Which model, on which device, and getting it into the cache."""
 
 import ctypes
+import math
 import os
 import shutil
 from contextlib import suppress
@@ -29,7 +30,7 @@ class Habits(NamedTuple):
 # These were checked to hear as well when the encoder's input is cut short. Any other model gets the full 30 s.
 _CHECKED = {
     "openai/whisper-tiny": Habits(15),
-    "openai/whisper-base": Habits(5),
+    "openai/whisper-base": Habits(5, doubtful_score=-math.inf),
     "openai/whisper-small": Habits(8, doubtful_score=-0.5),
     "openai/whisper-large-v3-turbo": Habits(8, doubtful_score=-0.5),
 }
