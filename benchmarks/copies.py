@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from app.speech import fingerprint as sound
-from app.speech.filing import filing_of
-from app.speech.pcm import RATE
+from app.media import fingerprint as sound
+from app.media.pcm import RATE
+from app.media.sound_hash import hash_sound
 from benchmarks import corpus
 from tests.support import media
 
@@ -73,13 +73,13 @@ def main(folder):
     long = corpus.joined(corpus.half(everything, "report"))
     clips = spoken + long + corpus.over_music(long, everything)
     prints = [sound.fingerprint(clip.samples) for clip in clips]
-    filings = [filing_of(rows) for rows in prints]
+    filings = [hash_sound(rows) for rows in prints]
     found, differences = Counter(), []
     for clip, known, filed in zip(clips, prints, filings, strict=True):
         for encoding in ENCODINGS:
             new = through(clip.samples * 0.7, encoding)
             differences.append(sound.difference_db(new, known)[0])
-            filing = filing_of(new)
+            filing = hash_sound(new)
             is_found = filed.keys[0] in filing.keys and is_shortlisted(filing, filed)
             found[encoding] += is_found and sound.delay_of_copy_ms(new, known) is not None
     print(

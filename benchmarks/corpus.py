@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from app.search.terms import terms
-from app.speech import pcm
-from app.speech.decode import Part, decode_audio
-from app.speech.pcm import RATE
+from app.media import pcm
+from app.media.decode import Part, decode_audio
+from app.media.pcm import RATE
+from app.text.terms import terms
 
 MUSIC_BELOW_DB = 10
 

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from app.speech.pcm import RATE
+from app.media.pcm import RATE
 from benchmarks.machine import cpu_s
 from tests.support import media, secure
 from tests.support.pipeline import Pipeline

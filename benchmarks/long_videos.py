@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from app.speech.pcm import RATE
+from app.media.pcm import RATE
 from benchmarks import corpus
 from benchmarks.machine import watching_memory
 from tests.support import media
@@ -29,9 +29,9 @@ def recording(clips, minutes, seed):
     return media.encode(np.concatenate(parts), "flac", "flac")
 
 
-def timed(pipeline, content, **wishes):
+def timed(pipeline, content, **options):
     started = time.monotonic()
-    video = pipeline.finished(pipeline.upload(content, **wishes), 7200)
+    video = pipeline.finished(pipeline.upload(content, **options), 7200)
     assert video["state"] == "done", video
     assert video["copy_of"] is None, video
     return time.monotonic() - started

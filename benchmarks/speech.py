@@ -18,20 +18,21 @@ from pathlib import Path
 
 import psutil
 
+from app.adapters.codec import Codec
 from app.adapters.objects import Objects
 from app.agents.detect_language.stage import open_gate
 from app.agents.transcribe.stage import open_transcription
+from app.media import pcm
 from app.models import clock
 from app.models.ids import digest
 from app.models.messages import Fetched, Media, SpeechFound, Video, Work
 from app.models.subtitles import text_of
 from app.runtime.archive import Archive, audio_key
-from app.runtime.codec import Codec
 from app.runtime.logs import configure_logs
 from app.runtime.services import Services
 from app.runtime.stage import Attempt
 from app.settings import load_settings
-from app.speech import models, pcm
+from app.speech import models
 from app.topology import Names
 from benchmarks import corpus
 

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from app.adapters.codec import built_in_id, schema_text
 from app.models.messages import Checkpoint, Finish, Media, Transcript, Verdict, Video
-from app.runtime.codec import built_in_id, schema_text
 from app.topology import TOPICS
 
 HISTORY = Path(__file__).parent.parent / "schemas" / "history"

@@ -13,7 +13,7 @@ from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, Field
 
 from app.adapters.web.guard import Guard, port_of
-from app.api.backend import BaseUrl, Use
+from app.api.backend import BackendDep, BaseUrl
 from app.models import clock
 from app.models.messages import Alert
 from app.models.text import one_line, web_url
@@ -75,7 +75,7 @@ async def _checked_webhook(text: str, guard: Guard) -> str:
 
 
 @router.post("", status_code=201)
-async def add_alert(new: NewAlert, backend: Use, base_url: BaseUrl) -> Created:
+async def add_alert(new: NewAlert, backend: BackendDep, base_url: BaseUrl) -> Created:
     """Hear of each video that matches from now on. The secret signs webhooks, and is shown only here."""
     if (query := parse(new.query)) == EVERYTHING:
         raise HTTPException(400, "An alert needs something to look for.")
@@ -100,13 +100,13 @@ async def add_alert(new: NewAlert, backend: Use, base_url: BaseUrl) -> Created:
 
 
 @router.get("")
-async def list_alerts(backend: Use, base_url: BaseUrl) -> Alerts:
+async def list_alerts(backend: BackendDep, base_url: BaseUrl) -> Alerts:
     """Every saved search."""
     return Alerts(alerts=[_status(alert, base_url) for alert in (await backend.alerts.read()).values()])
 
 
 @router.delete("/{alert_id}", status_code=204)
-async def remove_alert(alert_id: str, backend: Use) -> Response:
+async def remove_alert(alert_id: str, backend: BackendDep) -> Response:
     """Its feed and its webhook stop."""
     if alert_id not in await backend.alerts.read():
         raise HTTPException(404, f"No alert has the ID {alert_id[:40]!r}.")
@@ -115,7 +115,7 @@ async def remove_alert(alert_id: str, backend: Use) -> Response:
 
 
 @router.get("/{alert_id}/feed/{token}", response_class=Response)
-async def get_feed(alert_id: str, token: str, backend: Use, base_url: BaseUrl) -> Response:
+async def get_feed(alert_id: str, token: str, backend: BackendDep, base_url: BaseUrl) -> Response:
     """The latest hundred matches, as Atom."""
     alert = (await backend.alerts.read()).get(alert_id)
     if alert is None or not hmac.compare_digest(token.encode(), _feed_token(alert).encode()):

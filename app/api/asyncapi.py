@@ -6,9 +6,9 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from app.api.backend import BaseUrl, Use
+from app.adapters.codec import schema_text
+from app.api.backend import BackendDep, BaseUrl
 from app.operations.setup import topic_options
-from app.runtime.codec import schema_text
 from app.topology import ENRICHED, STAGE_INPUTS, TOPICS
 
 router = APIRouter(include_in_schema=False)
@@ -21,7 +21,7 @@ _WIRE = {
 
 
 @router.get("/asyncapi.json")
-async def asyncapi(backend: Use, base_url: BaseUrl) -> dict[str, Any]:
+async def asyncapi(backend: BackendDep, base_url: BaseUrl) -> dict[str, Any]:
     kafka, names = backend.settings.kafka, backend.services.names
     channels = {
         topic.name: {

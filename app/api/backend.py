@@ -115,5 +115,5 @@ async def _base_url(request: Request) -> str:
     return str(request.app.state.backend.settings.api.public_url or request.base_url).rstrip("/")
 
 
-Use = Annotated[Backend, Depends(_backend)]
+BackendDep = Annotated[Backend, Depends(_backend)]
 BaseUrl = Annotated[str, Depends(_base_url)]

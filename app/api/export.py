@@ -12,7 +12,7 @@ from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from app.api.backend import BaseUrl, Use
+from app.api.backend import BackendDep, BaseUrl
 from app.api.search import Narrowed, Words
 from app.api.videos import VideoStatus, described
 from app.search.moments import Moments
@@ -55,7 +55,7 @@ def _rows(video: dict[str, Any]) -> Iterator[list[object]]:
 
 @router.get("/export", response_class=StreamingResponse)
 async def export(
-    backend: Use, base_url: BaseUrl, filters: Narrowed, q: Words = "", format: Literal["csv", "jsonl"] = "csv"
+    backend: BackendDep, base_url: BaseUrl, filters: Narrowed, q: Words = "", format: Literal["csv", "jsonl"] = "csv"
 ) -> StreamingResponse:
     """Every match as of one moment: CSV with a row a moment, or JSON Lines with a line a video.
 

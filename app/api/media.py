@@ -8,13 +8,13 @@ from typing import Annotated
 from fastapi import APIRouter, Header, HTTPException, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
 
-from app.api.backend import Use
+from app.api.backend import BackendDep
 from app.api.videos import status_of
+from app.media.pcm import BYTES_PER_S, BYTES_PER_SAMPLE, RATE
 from app.models.ids import ID_PATTERN
 from app.models.messages import Media
 from app.models.text import web_url
 from app.runtime.archive import audio_key, original_key, thumbnail_key
-from app.speech.pcm import BYTES_PER_S, BYTES_PER_SAMPLE, RATE
 
 router = APIRouter(prefix="/v1/videos", tags=["videos"])
 _BROWSERS_PLAY = ("video/mp4", "video/webm", "audio/mpeg", "audio/ogg", "audio/flac", "audio/wav")
@@ -23,7 +23,7 @@ _BROWSERS_PLAY = ("video/mp4", "video/webm", "audio/mpeg", "audio/ogg", "audio/f
 @router.get("/{video_id}/media", response_class=Response)
 async def get_media(
     video_id: str,
-    backend: Use,
+    backend: BackendDep,
     audio: bool = False,
     range: Annotated[str, Header()] = "",
     sec_fetch_dest: Annotated[str, Header(include_in_schema=False)] = "document",
@@ -58,7 +58,7 @@ async def get_media(
 
 
 @router.get("/{video_id}/thumbnail", response_class=Response)
-async def get_thumbnail(video_id: str, backend: Use) -> Response:
+async def get_thumbnail(video_id: str, backend: BackendDep) -> Response:
     """A small JPEG."""
     if (
         not re.fullmatch(ID_PATTERN, video_id)

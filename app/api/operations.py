@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from app.api.backend import Use
+from app.api.backend import BackendDep
 from app.models import clock
 from app.operations.dead_letters import MAX_REDRIVES, Letter, Selection
 from app.operations.doctor import Check, examine
@@ -123,7 +123,7 @@ def _shown(letter: Letter) -> dict[str, Any]:
 
 
 @router.get("/status")
-async def get_status(backend: Use) -> Status:
+async def get_status(backend: BackendDep) -> Status:
     """For each stage: workers, lag, rate, the age of the oldest unfinished job, retries and dead letters."""
     stages, coverage = await asyncio.gather(backend.monitor.look(), backend.coverage.get())
     names = backend.services.names
@@ -136,7 +136,7 @@ async def get_status(backend: Use) -> Status:
 
 
 @router.get("/dead-letters")
-async def list_dead_letters(which: Annotated[Listing, Query()], backend: Use) -> Letters:
+async def list_dead_letters(which: Annotated[Listing, Query()], backend: BackendDep) -> Letters:
     """Those that are still open, grouped by stage and cause, and the newest `limit` of them."""
     letters = await backend.dead_letters.open(which.selection())
     return Letters(
@@ -145,7 +145,7 @@ async def list_dead_letters(which: Annotated[Listing, Query()], backend: Use) ->
 
 
 @router.get("/dead-letters/{letter_id}")
-async def show_dead_letter(letter_id: str, backend: Use) -> dict[str, Any]:
+async def show_dead_letter(letter_id: str, backend: BackendDep) -> dict[str, Any]:
     """One letter, by its own ID or its video's, with the original bytes."""
     if not (letters := await backend.dead_letters.open(Selection(ids=(letter_id,)))):
         raise HTTPException(404, f"No open dead letter has the ID {letter_id[:40]!r}.")
@@ -153,7 +153,7 @@ async def show_dead_letter(letter_id: str, backend: Use) -> dict[str, Any]:
 
 
 @router.post("/dead-letters/redrive")
-async def redrive_dead_letters(asked: Redrive, backend: Use) -> Outcome:
+async def redrive_dead_letters(asked: Redrive, backend: BackendDep) -> Outcome:
     """Send the letters that are open now back to their stage. One that has come back three times needs `force`."""
     async with backend.closing_letters:
         letters = await backend.dead_letters.open(asked.selection())
@@ -167,7 +167,7 @@ async def redrive_dead_letters(asked: Redrive, backend: Use) -> Outcome:
 
 
 @router.post("/dead-letters/discard")
-async def discard_dead_letters(asked: Action, backend: Use) -> Outcome:
+async def discard_dead_letters(asked: Action, backend: BackendDep) -> Outcome:
     """Close letters without running them. Their videos stay failed."""
     async with backend.closing_letters:
         chosen = (await backend.dead_letters.open(asked.selection()))[: asked.limit]
@@ -177,14 +177,14 @@ async def discard_dead_letters(asked: Action, backend: Use) -> Outcome:
 
 
 @router.post("/replays")
-async def replay(asked: ReplayRequest, backend: Use) -> Plan:
+async def replay(asked: ReplayRequest, backend: BackendDep) -> Plan:
     """The plan for running a stage again. It acts only with `execute`."""
     scope = Scope(**{name: value for name, value in asked if name not in ("execute", "per_s")})
     return await Replay(backend.services, backend.cluster, scope).run(execute=asked.execute, per_s=asked.per_s)
 
 
 @router.post("/reindex")
-async def reindex(backend: Use) -> Rebuilt:
+async def reindex(backend: BackendDep) -> Rebuilt:
     """Build a new index from the topics and switch to it. Search stays up."""
     if backend.reindexing.locked():
         raise HTTPException(409, "A reindex is running already.")
@@ -193,6 +193,6 @@ async def reindex(backend: Use) -> Rebuilt:
 
 
 @router.get("/doctor")
-async def doctor(backend: Use) -> list[Check]:
+async def doctor(backend: BackendDep) -> list[Check]:
     """Each dependency's health, with the fix for any that is unwell."""
     return await examine(backend.settings)

@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
-from app.api.backend import Backend, Use
+from app.api.backend import Backend, BackendDep
 
 router = APIRouter(tags=["operations"])
 
@@ -39,7 +39,7 @@ async def alive() -> str:
 
 
 @router.get("/readyz", response_class=PlainTextResponse)
-async def ready(backend: Use) -> str:
+async def ready(backend: BackendDep) -> str:
     """200 once the API has started and, under `up`, every stage is working and search answers."""
     if backend.settings.api.worker_urls:
         if idle := [stage for stage, answer in (await _ask_workers(backend, "/readyz")).items() if answer is None]:
@@ -64,7 +64,7 @@ class _Merged(Collector):
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(backend: Use) -> Response:
+async def metrics(backend: BackendDep) -> Response:
     """Prometheus metrics."""
     text = generate_latest()
     if backend.settings.api.worker_urls:

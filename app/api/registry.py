@@ -7,9 +7,9 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 from fastavro.schema import to_parsing_canonical_form
 
+from app.adapters.codec import SCHEMAS
 from app.adapters.registry import COMPATIBILITY, CONTENT_TYPE
-from app.api.backend import Backend, Use
-from app.runtime.codec import SCHEMAS
+from app.api.backend import Backend, BackendDep
 from app.topology import TOPICS
 
 router = APIRouter(prefix="/registry", include_in_schema=False)
@@ -39,7 +39,7 @@ async def _versions(backend: Backend, subject: str) -> list[dict[str, Any]]:
 
 
 @router.get("/schemas/ids/{schema_id}")
-async def schema_by_id(schema_id: int, backend: Use) -> JSONResponse:
+async def schema_by_id(schema_id: int, backend: BackendDep) -> JSONResponse:
     text = await backend.archive.objects.get(f"{SCHEMAS}/{schema_id}") if 0 <= schema_id < 2**32 else None
     return _answer({"schema": text.decode()}) if text else _missing(40403, "Schema")
 
@@ -56,19 +56,19 @@ async def compatibility() -> JSONResponse:
 
 
 @router.get("/subjects")
-async def subjects(backend: Use) -> JSONResponse:
+async def subjects(backend: BackendDep) -> JSONResponse:
     return _answer(sorted(_subjects(backend)))
 
 
 @router.get("/subjects/{subject}/versions")
-async def version_numbers(subject: str, backend: Use) -> JSONResponse:
+async def version_numbers(subject: str, backend: BackendDep) -> JSONResponse:
     versions = await _versions(backend, subject)
     return _answer([version["version"] for version in versions]) if versions else _missing(40401, "Subject")
 
 
 @router.get("/subjects/{subject}/versions/{number}")
 @router.get("/subjects/{subject}/versions/{number}/schema")
-async def one_version(subject: str, number: str, request: Request, backend: Use) -> JSONResponse:
+async def one_version(subject: str, number: str, request: Request, backend: BackendDep) -> JSONResponse:
     if not (versions := await _versions(backend, subject)):
         return _missing(40401, "Subject")
     by_number = {str(version["version"]): version for version in versions} | dict.fromkeys(
@@ -80,7 +80,7 @@ async def one_version(subject: str, number: str, request: Request, backend: Use)
 
 
 @router.post("/subjects/{subject}")
-async def look_up(subject: str, request: Request, backend: Use) -> JSONResponse:
+async def look_up(subject: str, request: Request, backend: BackendDep) -> JSONResponse:
     body = await request.body()
     try:
         wanted = to_parsing_canonical_form(json.loads(json.loads(body)["schema"]))

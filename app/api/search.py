@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel
 
-from app.api.backend import Backend, BaseUrl, Use
+from app.api.backend import Backend, BackendDep, BaseUrl
 from app.api.videos import State, VideoStatus, described, spoken_document
 from app.models import clock
 from app.models.languages import language_code
@@ -143,7 +143,7 @@ def _label(backend: Backend, facet: str, value: str) -> str:
 
 @router.get("/search")
 async def search(
-    backend: Use,
+    backend: BackendDep,
     base_url: BaseUrl,
     filters: Narrowed,
     q: Words = "",
@@ -175,13 +175,13 @@ async def search(
 
 
 @router.get("/videos/{video_id}/moments")
-async def list_moments(video_id: str, backend: Use, base_url: BaseUrl, q: Words) -> VideoMoments:
+async def list_moments(video_id: str, backend: BackendDep, base_url: BaseUrl, q: Words) -> VideoMoments:
     """Every moment in one video at which something that the query asks for is said."""
     return VideoMoments(moments=Moments(parse(q), await spoken_document(backend, video_id), base_url).first())
 
 
 @router.get("/timeline")
-async def timeline(backend: Use, filters: Narrowed, q: Words = "", interval: Interval | None = None) -> Timeline:
+async def timeline(backend: BackendDep, filters: Narrowed, q: Words = "", interval: Interval | None = None) -> Timeline:
     """Videos that match in each period, in UTC, as a count and as a share of all videos that pass the same filters."""
     query, dates = parse(q), await backend.index.date_range(filters)
     if dates is None:

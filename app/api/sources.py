@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, Field
 
-from app.api.backend import Backend, Use
+from app.api.backend import Backend, BackendDep
 from app.models.messages import Cursor, Gap, Source
 from app.models.text import without_credentials
 
@@ -68,7 +68,7 @@ async def _change(backend: Backend, source_id: str, **changes: bool) -> SourceSt
 
 
 @router.post("/sources", status_code=201)
-async def add_source(new: NewSource, backend: Use) -> Added:
+async def add_source(new: NewSource, backend: BackendDep) -> Added:
     """Watch an address. Its kind is worked out now, or the error says why not. Adding it again changes nothing."""
     try:
         found = await asyncio.wait_for(backend.identify(new.url), _IDENTIFY_TIMEOUT_S)
@@ -81,7 +81,7 @@ async def add_source(new: NewSource, backend: Use) -> Added:
 
 
 @router.get("/sources")
-async def list_sources(backend: Use) -> Sources:
+async def list_sources(backend: BackendDep) -> Sources:
     """Each source with its last success, last error, videos found and gaps."""
     sources, _ = await asyncio.gather(backend.sources.read(), backend.cursors.read())
     watched = sorted((source for source in sources.values() if not source.removed), key=lambda source: source.added_at)
@@ -89,26 +89,26 @@ async def list_sources(backend: Use) -> Sources:
 
 
 @router.patch("/sources/{source_id}")
-async def change_source(source_id: str, change: Change, backend: Use) -> SourceStatus:
+async def change_source(source_id: str, change: Change, backend: BackendDep) -> SourceStatus:
     """Pause or resume."""
     return await _change(backend, source_id, paused=change.paused)
 
 
 @router.delete("/sources/{source_id}", status_code=204)
-async def remove_source(source_id: str, backend: Use) -> Response:
+async def remove_source(source_id: str, backend: BackendDep) -> Response:
     """Stop watching. Its videos stay."""
     await _change(backend, source_id, removed=True)
     return Response(status_code=204)
 
 
 @router.get("/coverage")
-async def get_coverage(backend: Use) -> CoverageValue:
+async def get_coverage(backend: BackendDep) -> CoverageValue:
     """The share of discovered videos that are taken. Uploads and submitted addresses ignore it."""
     return CoverageValue(value=await backend.coverage.get())
 
 
 @router.put("/coverage")
-async def set_coverage(coverage: CoverageValue, backend: Use) -> CoverageValue:
+async def set_coverage(coverage: CoverageValue, backend: BackendDep) -> CoverageValue:
     """It takes effect at each source's next poll. Raising it only adds videos."""
     await backend.coverage.set(coverage.value)
     return CoverageValue(value=await backend.coverage.get())

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
 from starlette.datastructures import UploadFile
 
 from app.adapters.scratch import disk_errors
-from app.api.backend import Backend, Use
+from app.api.backend import Backend, BackendDep
 from app.api.videos import State, status_of
 from app.errors import JobError
 from app.models import clock
@@ -31,7 +31,7 @@ def _checked_url(text: str) -> str:
     return canonical_url(url)
 
 
-class Wishes(BaseModel):
+class SubmitOptions(BaseModel):
     title: Annotated[str, AfterValidator(one_line)] | None = None
     language: Annotated[
         Annotated[str, AfterValidator(language_code)] | None, BeforeValidator(lambda text: text or None)
@@ -39,7 +39,7 @@ class Wishes(BaseModel):
     force_transcription: bool | None = None
 
 
-class Submission(Wishes):
+class Submission(SubmitOptions):
     url: Annotated[str, AfterValidator(_checked_url)]
 
 
@@ -48,13 +48,13 @@ class Accepted(BaseModel):
     state: State
 
 
-_FORM = Wishes.model_json_schema()
+_FORM = SubmitOptions.model_json_schema()
 _FORM |= {"properties": _FORM["properties"] | {"file": {"type": "string", "format": "binary"}}, "required": ["file"]}
 _BODIES = {"application/json": {"schema": Submission.model_json_schema()}, "multipart/form-data": {"schema": _FORM}}
 
 
 @router.post("/v1/videos", status_code=202, openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
-async def add_video(request: Request, response: Response, backend: Use) -> Accepted:
+async def add_video(request: Request, response: Response, backend: BackendDep) -> Accepted:
     """Upload a file, or give the address of a file, an HLS playlist or a watch page. One video keeps one ID."""
     if (backlog := backend.backlog) >= backend.settings.api.max_backlog:
         raise HTTPException(429, f"{backlog} videos are waiting already. Send this one later.", {"Retry-After": "30"})
@@ -87,15 +87,15 @@ async def _upload(request: Request, backend: Backend) -> Video:
                 raise HTTPException(400, "The form has no file in a field named `file`.")
             if (upload.size or 0) > backend.settings.api.max_upload_mb * 1e6:
                 raise HTTPException(413, f"The limit for an upload is {backend.settings.api.max_upload_mb:g} MB.")
-            wishes = Wishes.model_validate({name: value for name, value in form.items() if name != "file"})
+            options = SubmitOptions.model_validate({name: value for name, value in form.items() if name != "file"})
             sha256 = (await asyncio.to_thread(hashlib.file_digest, upload.file, "sha256")).hexdigest()  # type: ignore[arg-type]
             await upload.seek(0)
             new = {"title": one_line(PureWindowsPath(upload.filename or "").stem) or "Upload", "source_kind": "upload"}
-            return await _accept(backend, upload_id(sha256), wishes, new, upload.file)
+            return await _accept(backend, upload_id(sha256), options, new, upload.file)
 
 
 async def _accept(
-    backend: Backend, video_id: str, wishes: Wishes, new: dict[str, Any], media: IO[bytes] | None = None
+    backend: Backend, video_id: str, options: SubmitOptions, new: dict[str, Any], media: IO[bytes] | None = None
 ) -> Video:
     archive = backend.archive
     async with backend.submitting.hold(video_id):
@@ -104,9 +104,9 @@ async def _accept(
         known, now = await archive.stored(video_id, Video), clock.now()
         video = known or Video(id=video_id, accepted_at=await archive.accept(video_id, now), updated_at=now, **new)
         changes = {
-            "title": wishes.title or None,
-            "forced_language": wishes.language,
-            "force_transcription": wishes.force_transcription,
+            "title": options.title or None,
+            "forced_language": options.language,
+            "force_transcription": options.force_transcription,
         }
         video = video.model_copy(update={name: value for name, value in changes.items() if value is not None})
         if known and (video != known or await archive.has_failed(known)):

@@ -8,7 +8,7 @@ from typing import Literal
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel
 
-from app.api.backend import Backend, Use
+from app.api.backend import Backend, BackendDep
 from app.errors import DependencyDownError
 from app.models.clock import from_ms, to_ms
 from app.models.ids import ID_PATTERN
@@ -121,20 +121,22 @@ async def spoken_document(backend: Backend, video_id: str) -> Document:
 
 
 @router.get("/{video_id}")
-async def get_video(video_id: str, backend: Use) -> VideoStatus:
+async def get_video(video_id: str, backend: BackendDep) -> VideoStatus:
     """`done` means searchable now. A `reason` says why there are no words, or what went wrong and what to do."""
     return await status_of(backend, video_id)
 
 
 @router.delete("/{video_id}", status_code=202)
-async def remove_video(video_id: str, backend: Use) -> VideoStatus:
+async def remove_video(video_id: str, backend: BackendDep) -> VideoStatus:
     """Erase a video from search, the object store and the topics, for good."""
     await backend.services.remove(video_id, "user", (await status_of(backend, video_id)).accepted_at)
     return VideoStatus(id=video_id, state="removed")
 
 
 @router.get("/{video_id}/transcript", response_model=VideoTranscript)
-async def get_transcript(video_id: str, backend: Use, format: Literal["json", "vtt", "srt", "txt"] = "json") -> object:
+async def get_transcript(
+    video_id: str, backend: BackendDep, format: Literal["json", "vtt", "srt", "txt"] = "json"
+) -> object:
     """The words with their times, or subtitles. Empty if nobody speaks."""
     document = await spoken_document(backend, video_id)
     words = Speech(document).words()

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from app.api.backend import Use
+from app.api.backend import BackendDep
 from app.api.sources import watched_source
 from app.models.messages import Push
 from app.runtime.logs import log
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/websub/{source_id}/{token}", include_in_schema=False
 async def confirm(
     source_id: str,
     token: str,
-    backend: Use,
+    backend: BackendDep,
     mode: Annotated[str, Query(alias="hub.mode")],
     topic: Annotated[str, Query(alias="hub.topic")],
     challenge: Annotated[str, Query(alias="hub.challenge")] = "",
@@ -35,7 +35,7 @@ async def confirm(
 
 @router.post("")
 async def receive(
-    source_id: str, request: Request, backend: Use, x_hub_signature: Annotated[str, Header()] = ""
+    source_id: str, request: Request, backend: BackendDep, x_hub_signature: Annotated[str, Header()] = ""
 ) -> Response:
     body = await request.body()
     if not await backend.websub.is_signed(source_id, body, x_hub_signature):

@@ -43,14 +43,14 @@ def add(
     force_transcription
         Run the model even if no speech is detected, the language is not allowed, or captions or a copy exist.
     """
-    wishes = {"title": title, "language": language, "force_transcription": force_transcription or None}
+    options = {"title": title, "language": language, "force_transcription": force_transcription or None}
     if not things:
         raise UserError("Name at least one file, folder or address.")
     accepted: dict[str, Any] = {}
     refused = 0
     for thing in [found for named in things for found in _expand(named)]:
         try:
-            video = _send(thing, wishes)
+            video = _send(thing, options)
         except (ApiError, OSError) as error:
             if isinstance(error, ApiError) and error.status in (0, 401, 403):
                 raise
@@ -87,13 +87,13 @@ def _expand(thing: str) -> Iterator[str | Path]:
         raise UserError(f"{thing} is not a file, a folder or an http(s) address. Nothing was added.")
 
 
-def _send(thing: str | Path, wishes: dict[str, Any]) -> Any:
+def _send(thing: str | Path, options: dict[str, Any]) -> Any:
     while True:
         try:
             if isinstance(thing, str):
-                return call("POST", "/v1/videos", json={"url": thing, **wishes})
+                return call("POST", "/v1/videos", json={"url": thing, **options})
             with thing.open("rb") as file:
-                return call("POST", "/v1/videos", files={"file": (one_line(thing.name), file)}, data=wishes)
+                return call("POST", "/v1/videos", files={"file": (one_line(thing.name), file)}, data=options)
         except ApiError as error:
             if error.status != 429:
                 raise

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from app.adapters.cluster import Cluster, Partition
 from app.operations.dead_letters import DeadLetters
 from app.runtime import metrics
-from app.runtime.ledger import Note
+from app.runtime.ledger import CommitMetadata
 from app.topology import STAGES, VIDEO_PATH, Names
 
 _RATE_WINDOW_S = 60
@@ -75,7 +75,7 @@ class Monitor:
         )
         statuses = {}
         for stage in STAGES:
-            notes = [Note.parse(commits[stage][at][1]) for at in inputs[stage] if at in commits[stage]]
+            notes = [CommitMetadata.parse(commits[stage][at][1]) for at in inputs[stage] if at in commits[stage]]
             finished = sum(heads[stage].values()) + sum(note.finished for note in notes)
             written = [self._written_ms[head] for head in heads[stage].items() if head in self._written_ms]
             statuses[stage] = StageStatus(

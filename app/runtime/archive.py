@@ -6,11 +6,11 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from app.adapters.codec import Codec
 from app.adapters.objects import Objects
 from app.errors import PermanentError
 from app.models.clock import from_ms, to_ms
 from app.models.messages import Media, Record, Transcript, Verdict, Video, Word
-from app.runtime.codec import Codec
 
 R = TypeVar("R", bound=Record)
 Result = TypeVar("Result", Media, Verdict, Transcript)

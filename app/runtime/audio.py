@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from app.adapters.objects import Objects
+from app.media.pcm import BYTES_PER_SAMPLE
 from app.runtime.archive import Archive, audio_key
-from app.speech.pcm import BYTES_PER_SAMPLE
 
 
 @dataclass(frozen=True)

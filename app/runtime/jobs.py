@@ -175,7 +175,7 @@ class Jobs:
         """True if the record is dealt with, and False once it is time for another attempt."""
         decision = decide(error, attempt=job.entry.attempts + 1, max_attempts=self._limits.max_attempts)
         if decision is Decision.DEAD_LETTER:
-            await self._insist(lambda: self._dead_letter(job, error))
+            await self._retry_outages(lambda: self._dead_letter(job, error))
             return True
         if decision is Decision.RETRY:
             job.entry.attempts += 1
@@ -193,13 +193,13 @@ class Jobs:
             log.warning("will try again", cause=error.cause, detail=error.detail, attempts=job.entry.attempts)
             # An outage at the index would otherwise add an event to its own backlog for each record that it holds.
             if not self._stage.sees_removed:
-                await self._insist(lambda: self._report(job, "retrying", error, delay_s))
+                await self._retry_outages(lambda: self._report(job, "retrying", error, delay_s))
         await asyncio.sleep(delay_s)
         if isinstance(error, NotYetError) and delay_s >= _REQUEUE_AFTER_S:
             # Days of waiting in place would pin the committed offset, which autoscalers read as lag.
             record = job.record
             headers = record.headers | {dead_letters.FIRST_WRITTEN_AT: str(_first_written_ms(record))}
-            await self._insist(
+            await self._retry_outages(
                 lambda: self._services.publisher.send(record.partition.topic, record.key, record.value, headers)
             )
             return True
@@ -241,7 +241,7 @@ class Jobs:
         await self._services.publish(event)
         await self._stopped_by_removal(job)
 
-    async def _insist(self, action: Callable[[], Awaitable[None]]) -> None:
+    async def _retry_outages(self, action: Callable[[], Awaitable[None]]) -> None:
         while True:
             try:
                 return await action()

@@ -26,7 +26,7 @@ class Entry:
     size_bytes: int = 0
 
 
-class Note(BaseModel):
+class CommitMetadata(BaseModel):
     """Offsets count from the committed one. Below `horizon`, whatever `open` leaves out is finished."""
 
     owner: str = ""
@@ -39,7 +39,7 @@ class Note(BaseModel):
     waiting_for: str = ""
 
     @classmethod
-    def parse(cls, metadata: str) -> "Note":
+    def parse(cls, metadata: str) -> "CommitMetadata":
         try:
             return cls.model_validate_json(metadata.removesuffix(_END))
         except ValidationError:  # Empty, or another tool's.
@@ -48,7 +48,7 @@ class Note(BaseModel):
 
 class Ledger:
     def __init__(self, committed: int = 0, metadata: str = "") -> None:
-        note = Note.parse(metadata)
+        note = CommitMetadata.parse(metadata)
         self.next = committed
         self.entries: dict[int, Entry] = {}  # In offset order, since that is the order of admission.
         self.held_bytes = 0
@@ -96,7 +96,7 @@ class Ledger:
         waiting = [entry.waiting_for for entry in known.values() if entry.waiting_for]
         most = 256
         while True:  # A note that is cut short only makes the next owner repeat finished work.
-            note = Note(
+            note = CommitMetadata(
                 owner=owner,
                 horizon=opened[most][0] if len(opened) > most else read_to - base,
                 open=opened[:most],

@@ -17,9 +17,9 @@ import faust
 from app.adapters.cluster import Partition, Stored
 from app.runtime import metrics
 from app.runtime.background import die
-from app.runtime.group import Fetch, Group, stored
+from app.runtime.faust_app import Fetch, Group, stored
 from app.runtime.jobs import Jobs
-from app.runtime.ledger import Entry, Ledger, Note
+from app.runtime.ledger import CommitMetadata, Entry, Ledger
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.stage import Handler, Stage
@@ -36,7 +36,7 @@ class Claim:
     tasks: dict[int, tuple[asyncio.Task[None], int]] = field(default_factory=dict)  # With each record's timestamp.
     tails: dict[bytes, asyncio.Task[None]] = field(default_factory=dict)  # The last job for each key.
     # Offsets that were fetched and have yet to reach the agent. Compaction leaves gaps too, so only this shows a drop.
-    owed: deque[int] = field(default_factory=deque)
+    undelivered: deque[int] = field(default_factory=deque)
     ever_committed: bool = False
 
 
@@ -103,7 +103,7 @@ class Runner:
         if self._is_settled():
             for partition, records in batches.items():
                 if claim := self._claims.get(partition):
-                    claim.owed.extend(record.offset for record in records if record.offset >= claim.ledger.next)
+                    claim.undelivered.extend(record.offset for record in records if record.offset >= claim.ledger.next)
                     self._all_delivered.clear()
         return batches
 
@@ -112,7 +112,7 @@ class Runner:
         if (generation := self._group.generation) is None or self._leaving:
             return False
         if self._claimed_in == generation:
-            if not any(claim.owed for claim in self._claims.values()):
+            if not any(claim.undelivered for claim in self._claims.values()):
                 return True
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._all_delivered.wait(), 2)
@@ -127,10 +127,12 @@ class Runner:
             offset, metadata = commits.get(partition, (0, ""))
             claim = self._claims.get(partition)
             # While this worker was out of the group, another may have had the partition, or an operator reset it.
-            if claim is None or (Note.parse(metadata).owner != self._owner and (claim.ever_committed or metadata)):
+            if claim is None or (
+                CommitMetadata.parse(metadata).owner != self._owner and (claim.ever_committed or metadata)
+            ):
                 self._release(partition)
                 self._claims[partition] = Claim(Ledger(max(0, offset), metadata))
-            self._claims[partition].owed.clear()
+            self._claims[partition].undelivered.clear()
         if await self._group.seek({partition: self._claims[partition].ledger.next for partition in owned}):
             self._claimed_in = generation
             self._changed |= {partition for partition in owned if self._claims[partition].tasks}
@@ -145,10 +147,10 @@ class Runner:
 
     def _admit(self, record: Stored) -> None:
         claim = self._claims.get(record.partition)
-        if claim is None or not claim.owed or claim.owed[0] != record.offset:
+        if claim is None or not claim.undelivered or claim.undelivered[0] != record.offset:
             return
-        claim.owed.popleft()
-        if not claim.owed and not any(other.owed for other in self._claims.values()):
+        claim.undelivered.popleft()
+        if not claim.undelivered and not any(other.undelivered for other in self._claims.values()):
             self._all_delivered.set()
         self._changed.add(record.partition)
         if (entry := claim.ledger.admit(record.offset, len(record.value or b""))) is None:

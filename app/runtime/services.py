@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from app.adapters.cluster import Cluster
+from app.adapters.codec import Codec
 from app.adapters.kafka import Publisher
 from app.adapters.objects import Objects
 from app.errors import DependencyDownError
 from app.models import clock
 from app.models.messages import Record, Removal
 from app.runtime.archive import Archive
-from app.runtime.codec import Codec
 from app.runtime.logs import log
 from app.runtime.retry import jittered
 from app.settings import Settings

@@ -13,7 +13,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from app.runtime.background import die
-from app.runtime.group import build_app
+from app.runtime.faust_app import build_app
 from app.runtime.logs import log
 from app.runtime.runner import Runner
 from app.runtime.services import open_services, wait_for_setup

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from app.search import plurals
 from app.search.query import All, AnyOf, Is, Near, Not, Query, Text
+from app.text import plurals
 
 Json = dict[str, Any]
 _BOOSTS = {"said": 1.0, "title": 2.0, "description": 0.5, "channel": 1.0}

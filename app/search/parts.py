@@ -21,7 +21,7 @@ from app.models.messages import (
 from app.models.revisions import heard_at_ms
 from app.models.text import without_credentials
 from app.search import speech
-from app.search.terms import terms
+from app.text.terms import terms
 from app.topology import VIDEO_PATH, VideoMessage
 
 Indexed = VideoMessage | JobEvent | Removal

@@ -7,7 +7,7 @@ from lark import Lark, Token, Tree, UnexpectedInput
 
 from app.models.languages import known_language
 from app.models.text import web_url
-from app.search.terms import terms
+from app.text.terms import terms
 
 MAX_CHARACTERS = 1000
 MAX_CLAUSES = 24

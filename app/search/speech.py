@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.models.messages import Word
-from app.search.terms import word_terms
+from app.text.terms import word_terms
 
 FIELDS = ("said_terms", "words", "times")
 # A column each, because that compresses well: the step from the last start and the length, in hundredths of a second;

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from app.speech import pcm, voice
+from app.media import pcm
+from app.media.pcm import RATE, Samples
+from app.speech import voice
 from app.speech.models import Model
-from app.speech.pcm import RATE, Samples
 from app.speech.whisper import Whisper
 
 QUICK_S, _QUICK_INPUT_S = 3, 5

@@ -22,17 +22,17 @@ _SIZES = ("tiny", "base", "small", "medium", "large")
 _FILES = ["*.json", "model.bin", "model.safetensors", "model-*.safetensors", "vocabulary.*"]
 
 
-class Habits(NamedTuple):
+class ModelProfile(NamedTuple):
     shortest_input_s: int = FULL_INPUT_S  # With a shorter input to the encoder, its transcripts loop.
     doubtful_score: float = UNLIKELY_SCORE  # A draft under this is worth hearing again with a longer input.
 
 
 # These were checked to hear as well when the encoder's input is cut short. Any other model gets the full 30 s.
 _CHECKED = {
-    "openai/whisper-tiny": Habits(15),
-    "openai/whisper-base": Habits(5, doubtful_score=-math.inf),
-    "openai/whisper-small": Habits(8, doubtful_score=-0.5),
-    "openai/whisper-large-v3-turbo": Habits(8, doubtful_score=-0.5),
+    "openai/whisper-tiny": ModelProfile(15),
+    "openai/whisper-base": ModelProfile(5, doubtful_score=-math.inf),
+    "openai/whisper-small": ModelProfile(8, doubtful_score=-0.5),
+    "openai/whisper-large-v3-turbo": ModelProfile(8, doubtful_score=-0.5),
 }
 
 
@@ -45,11 +45,11 @@ class Model:
 
     @property
     def stands_short_input(self) -> bool:
-        return self.habits.shortest_input_s < FULL_INPUT_S
+        return self.profile.shortest_input_s < FULL_INPUT_S
 
     @property
-    def habits(self) -> Habits:
-        return _CHECKED.get(self.name, Habits())
+    def profile(self) -> ModelProfile:
+        return _CHECKED.get(self.name, ModelProfile())
 
 
 def load_cublas() -> bool:

@@ -14,7 +14,9 @@ from app.speech.voice import Window
 from app.speech.whisper import Encoded, Whisper
 
 Chances = dict[str, float]
-Standing = Literal["fixed", "sure", "unsure"]  # How well a language is known. The model is not asked about a fixed one.
+LanguageCertainty = Literal[
+    "fixed", "sure", "unsure"
+]  # How well a language is known. The model is not asked about a fixed one.
 
 _SHORTEST_HALF_S = 2.5
 _ENOUGH_S = 4
@@ -27,7 +29,7 @@ MOST_RIVALS = 2
 class Request:
     window: Window
     language: str
-    standing: Standing
+    certainty: LanguageCertainty
     rivals: tuple[str, ...] = ()  # Other languages that the video has, or is said to have.
 
 
@@ -53,7 +55,7 @@ def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]
     if not whisper.is_multilingual:
         return [Choice(("en",), is_clear=True)] * len(requests)
     choices: list[Choice | None] = [Choice((request.language,), is_clear=True) for request in requests]
-    unsettled = [row for row, request in enumerate(requests) if request.standing != "fixed"]
+    unsettled = [row for row, request in enumerate(requests) if request.certainty != "fixed"]
     if long := [row for row in unsettled if requests[row].window.seconds >= 2 * _SHORTEST_HALF_S]:
         halves = whisper.languages(whisper.halves(encoded, {row: requests[row].window.seconds for row in long}))
         for row, first, second in zip(long, halves[::2], halves[1::2], strict=True):
@@ -105,9 +107,9 @@ def _choose(request: Request, chances: Chances) -> Choice:
     best, has_enough = _likeliest(chances), request.window.seconds >= _ENOUGH_S
     if chances[best] >= _CERTAIN and (has_enough or best == request.language):
         return Choice((best,), is_clear=True)
-    is_worth_trying = request.standing == "unsure" or chances[best] >= (_POSSIBLE if has_enough else _CLEAR)
+    is_worth_trying = request.certainty == "unsure" or chances[best] >= (_POSSIBLE if has_enough else _CLEAR)
     challengers = [best] if is_worth_trying else []
     if is_hopeless := chances.get(request.language, 0) < _HOPELESS:  # An accent spreads the rest over several.
         challengers += [language for language, chance in chances.items() if chance >= _PLAUSIBLE]
-    favourite = best if best in request.rivals or (is_hopeless and request.standing == "unsure") else request.language
+    favourite = best if best in request.rivals or (is_hopeless and request.certainty == "unsure") else request.language
     return Choice(tuple(dict.fromkeys([favourite, request.language, *request.rivals, *challengers])))

@@ -18,7 +18,7 @@ _CLEARLY_BETTER, _LEAST_FOR_A_NEW_LANGUAGE = 0.15, -0.8  # In a draft's score.
 class Transcriber:
     def __init__(self, model: Model, beam_size: int, vocabulary: Sequence[str]) -> None:
         self._whisper = Whisper(model)
-        self._habits = model.habits
+        self._profile = model.profile
         self._drafter = Drafter(self._whisper, beam_size, vocabulary)
 
     def hear(self, requests: Sequence[Request]) -> list[Heard]:
@@ -26,12 +26,12 @@ class Transcriber:
         if not requests:
             return []
         windows = [request.window for request in requests]
-        inputs_s = [max(self._habits.shortest_input_s, window.seconds + _PAD_S) for window in windows]
+        inputs_s = [max(self._profile.shortest_input_s, window.seconds + _PAD_S) for window in windows]
         encoded = self._whisper.encode([window.samples for window in windows], inputs_s)
         choices = {row: choice for row, choice in enumerate(languages_of(self._whisper, encoded, requests)) if choice}
         drafts = self._best_drafts(encoded, requests, choices)
         whole = {row: draft for row, draft in drafts.items() if not _needs_halving(windows[row], draft)}
-        suspects = {row: draft for row, draft in whole.items() if draft.is_suspect(self._habits.doubtful_score)}
+        suspects = {row: draft for row, draft in whole.items() if draft.is_suspect(self._profile.doubtful_score)}
         whole |= self._with_more_silence(windows, suspects)
         heard = {row: _runs(draft, choices[row]) for row, draft in whole.items()}
         split = [row for row in range(len(requests)) if row not in whole]
@@ -83,7 +83,7 @@ def in_best_language(request: Request, favourite: Draft, *others: Draft) -> Draf
     has_failed = favourite.repeats or favourite.ran_on or not favourite.words
     best = _best(favourite, *(one for one in others if has_failed or one.score > favourite.score + _CLEARLY_BETTER))
     fits = not best.is_unlikely if best.language in request.rivals else best.score >= _LEAST_FOR_A_NEW_LANGUAGE
-    if not fits and request.standing == "sure":  # Drowned speech fits no language well, and is no sign of a change.
+    if not fits and request.certainty == "sure":  # Drowned speech fits no language well, and is no sign of a change.
         return next((one for one in (favourite, *others) if one.language == request.language), best)
     return best
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from app.speech.pcm import RATE, Samples
+from app.media.pcm import RATE, Samples
 
 FRAME = 512
 FRAMES_PER_S = RATE / FRAME

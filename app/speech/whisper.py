@@ -8,8 +8,8 @@ import numpy as np
 from ctranslate2 import Device, StorageView
 from numpy.typing import NDArray
 
+from app.media.pcm import Samples
 from app.speech.models import FULL_INPUT_S, Model, load_cublas
-from app.speech.pcm import Samples
 
 _HOP = 160
 _STEPS_PER_S = 50

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from app.media.pcm import RATE
 from app.models.messages import Word
-from app.speech.pcm import RATE
 from app.speech.voice import FRAMES_PER_S, Window
 
 _UNSPACED = frozenset(("zh", "ja", "th", "lo", "my", "yue"))

@@ -7,8 +7,8 @@ import av
 import numpy as np
 import pytest
 
+from app.media.pcm import RATE
 from app.models.messages import Enriched
-from app.speech.pcm import RATE
 from tests.support import media
 from tests.support.site import item, rss
 

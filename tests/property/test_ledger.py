@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from app.runtime.ledger import Ledger, Note
+from app.runtime.ledger import CommitMetadata, Ledger
 
 
 class OnePartition(RuleBasedStateMachine):
@@ -87,4 +87,4 @@ def test_only_a_job_that_was_running_and_not_handed_back_is_blamed_for_a_death()
         return [successor.admit(offset).deaths for offset in (0, 1)]
 
     assert (deaths(), deaths(handing_back=True)) == ([1, 0], [0, 0])
-    assert Note.parse("set by another tool") == Note()
+    assert CommitMetadata.parse("set by another tool") == CommitMetadata()

@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 from app.local import demo
-from app.speech.pcm import RATE
+from app.media.pcm import RATE
 
 FOLDERS = (Path(__file__).parents[1] / "clips", demo.FOLDER)
 

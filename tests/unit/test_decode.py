@@ -8,10 +8,10 @@ import pytest
 from av.stream import Disposition
 
 from app.errors import PermanentError
-from app.speech import pcm
-from app.speech.decode import Part, decode_audio
-from app.speech.pcm import RATE
-from app.speech.thumbnail import thumbnail
+from app.media import pcm
+from app.media.decode import Part, decode_audio
+from app.media.pcm import RATE
+from app.media.thumbnail import thumbnail
 from tests.support import media
 
 SPEECH, OTHER = media.sound("lighthouse"), media.sound("orchard")

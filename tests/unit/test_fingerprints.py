@@ -4,20 +4,20 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from app.speech.filing import MOST_COMPARED, MOST_UNDER_A_KEY, Filing, filing_of
-from app.speech.fingerprint import ROWS_PER_S, delay_of_copy_ms, fingerprint, stretches
+from app.media.fingerprint import ROWS_PER_S, delay_of_copy_ms, fingerprint, stretches
+from app.media.sound_hash import MOST_COMPARED, MOST_UNDER_A_KEY, SoundHash, hash_sound
 from tests.support import media
 
 ORIGINAL = "f" * 20
 
 
 def filing(samples):
-    return filing_of(fingerprint(samples))
+    return hash_sound(fingerprint(samples))
 
 
 def crowded(filed, sketches):
     for number, sketch in enumerate(sketches):
-        filed = Filing([], [sketch]).added_to(filed, f"{number:020x}")
+        filed = SoundHash([], [sketch]).added_to(filed, f"{number:020x}")
     return filed
 
 

@@ -1,8 +1,8 @@
 import pytest
 
+from app.media.pcm import RATE
 from app.speech.gate import SURE, Gate, Guess
 from app.speech.models import get_model
-from app.speech.pcm import RATE
 from tests.support import media
 from tests.support.servers import CACHE
 

@@ -6,8 +6,8 @@ import pytest
 from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
 from avro.schema import parse
 
+from app.adapters.codec import built_in_id, schema_text
 from app.models.messages import Enriched
-from app.runtime.codec import built_in_id, schema_text
 from scripts.record_schemas import HISTORY, KINDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::avro.errors.IgnoredLogicalType")

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from app.media.pcm import RATE
 from app.models.messages import Word
 from app.speech import voice
 from app.speech.drafts import Draft, Drafter
 from app.speech.models import get_model
-from app.speech.pcm import RATE
 from app.speech.switching import Request
 from app.speech.transcriber import Transcriber, in_best_language
 from app.speech.whisper import Whisper

@@ -15,8 +15,8 @@ from protego import Protego
 from app import settings
 from app.adapters.limits import KeyedLimits, Rate, Recent
 from app.adapters.objects import Objects
+from app.adapters.web.egress import EgressProbe
 from app.adapters.web.guard import Guard, GuardedBackend, port_of
-from app.adapters.web.witnesses import Witnesses
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
 from app.models.text import web_url
 
@@ -55,7 +55,7 @@ class Web:
         self._config = config
         self.guard = Guard(config.allow_hosts)
         self.bandwidth = Rate(config.bandwidth_mb_s * 1e6)
-        self._witnesses = Witnesses(self.guard, objects)
+        self._egress = EgressProbe(self.guard, objects)
         self._hosts = Recent[_Host](10_000)
         self._limits = KeyedLimits()
         self._proxy = config.proxy.get_secret_value() or None
@@ -119,7 +119,7 @@ class Web:
             except (httpx.ConnectError, httpx.ConnectTimeout) as error:
                 if self._proxy and "CERTIFICATE" not in str(error):
                     raise DependencyDownError(EGRESS, "The outbound proxy cannot be reached.") from error
-                if await self._witnesses.is_outage(origin, error):
+                if await self._egress.is_outage(origin, error):
                     raise DependencyDownError(
                         EGRESS, f"Neither {url.host} nor any other host can be reached."
                     ) from error
@@ -128,7 +128,7 @@ class Web:
                 raise _broke_off(url, error) from error
             try:
                 if not self._proxy:
-                    await self._witnesses.saw(origin)
+                    await self._egress.saw(origin)
                 yield response
             finally:
                 await response.aclose()

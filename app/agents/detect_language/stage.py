@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from app.media.pcm import RATE
 from app.models.ids import digest
 from app.models.messages import Fetched, Record, SpeechFound, Transcribed, Transcript, Verdict
 from app.runtime.audio import StoredAudio
@@ -18,7 +19,6 @@ from app.runtime.versions import post_recipe, version_of
 from app.settings import Settings
 from app.speech.gate import CAREFUL_S, LIKELY, QUICK_S, SURE, Gate, Guess
 from app.speech.models import get_model
-from app.speech.pcm import RATE
 
 VERSION = 2
 _FIRST_READ_S, _LONGEST_READ_S = 6, 120

@@ -30,7 +30,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Reach:
+class SourceClient:
     """A kind's ways out."""
 
     web: Web
@@ -44,7 +44,7 @@ class Reach:
 @dataclass(frozen=True)
 class Reading:
     cursor: Cursor
-    reach: Reach
+    client: SourceClient
     knows_any: Callable[[list[Entry]], Awaitable[bool]]
 
 
@@ -53,7 +53,7 @@ class Kind:
     name: str
     rank: int  # Kinds are asked to recognise an address in this order.
     # The address to watch and its title, or None if the address is of another kind.
-    recognise: Callable[[str, Reach], Awaitable[tuple[str, str] | None]]
+    recognise: Callable[[str, SourceClient], Awaitable[tuple[str, str] | None]]
     # One poll's batches or, for a stream, batches for as long as it lasts.
     read: Callable[[Reading], AsyncGenerator[Batch]]
     is_stream: bool = False
@@ -67,7 +67,7 @@ def kinds() -> dict[str, Kind]:
     return {kind.name: kind for kind in sorted((module.KIND for module in modules), key=lambda kind: kind.rank)}
 
 
-async def identify(typed: str, reach: Reach) -> Source:
+async def identify(typed: str, client: SourceClient) -> Source:
     """The source at an address as someone pasted it. The error says why there is none."""
     url = typed.strip().strip("<>")
     scheme, has_scheme, rest = url.partition("://")
@@ -77,7 +77,7 @@ async def identify(typed: str, reach: Reach) -> Source:
         url = f"https://{rest or url}"
     try:
         for kind in kinds().values():
-            if found := await kind.recognise(url, reach):
+            if found := await kind.recognise(url, client):
                 return Source(
                     id=address_id(found[0]),
                     kind=kind.name,

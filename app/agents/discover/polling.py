@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 
 from app.agents.discover.feeds import Feed, newest_first
-from app.agents.discover.kinds import Batch, Reach, Reading
+from app.agents.discover.kinds import Batch, Reading, SourceClient
 from app.errors import PermanentError
 from app.models import clock
 from app.models.ids import digest
@@ -18,22 +18,22 @@ def refuse_if_blocked(feed: Feed) -> None:
         raise PermanentError("blocked", "The feed asks not to be indexed, with podcast:block or itunes:block.")
 
 
-async def fetch_feed(reach: Reach, url: str) -> Feed:
-    document = await reach.web.get(url, reach.settings.discover.max_feed_mb * 1e6)
-    return await reach.parse_feed(document.body, document.url, document.headers.get("Content-Type", ""))
+async def fetch_feed(client: SourceClient, url: str) -> Feed:
+    document = await client.web.get(url, client.settings.discover.max_feed_mb * 1e6)
+    return await client.parse_feed(document.body, document.url, document.headers.get("Content-Type", ""))
 
 
 async def poll_feed(reading: Reading) -> AsyncGenerator[Batch]:
-    cursor, reach = reading.cursor, reading.reach
+    cursor, client = reading.cursor, reading.client
     position = dict(cursor.position)
     validators = {"If-None-Match": position.get("etag"), "If-Modified-Since": position.get("modified")}
     headers = {name: value for name, value in validators.items() if value and value.isascii()}
-    document = await reach.web.get(cursor.source.url, reach.settings.discover.max_feed_mb * 1e6, headers)
+    document = await client.web.get(cursor.source.url, client.settings.discover.max_feed_mb * 1e6, headers)
     body_hash = digest(document.body)
     if document.status == 304 or body_hash == position.get("body"):
         yield Batch()
         return
-    feed = await reach.parse_feed(document.body, document.url, document.headers.get("Content-Type", ""))
+    feed = await client.parse_feed(document.body, document.url, document.headers.get("Content-Type", ""))
     refuse_if_blocked(feed)
     if feed.is_cut_short and cursor.last_success_at is None:  # The rest would later be taken for new, without bound.
         raise PermanentError("cut_short", "The feed breaks off before its end.")

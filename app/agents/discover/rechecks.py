@@ -35,11 +35,11 @@ class Rechecks:
         """Call it only after the site has answered a listing, so that a site which is broken deletes nothing."""
         due = [site_id for site_id in self._queue if site_id not in self._just_listed]
         deletions = []
-        for _ in range(min(len(due), self._reading.reach.settings.discover.recheck_per_poll)):
+        for _ in range(min(len(due), self._reading.client.settings.discover.recheck_per_poll)):
             site_id = due[self._turn % len(due)]
             self._turn += 1
             try:
-                gone = is_withdrawn(await self._reading.reach.web.json(f"{api_url}/{site_id}"))
+                gone = is_withdrawn(await self._reading.client.web.json(f"{api_url}/{site_id}"))
             except HttpStatusError as error:
                 gone = error.cause == "not_found"
             except JobError:

@@ -11,7 +11,7 @@ from app.adapters.cluster import Cluster
 from app.adapters.web.client import Web
 from app.agents.discover.feeds import FeedReader
 from app.agents.discover.intake import Intake
-from app.agents.discover.kinds import Batch, Reach, identify
+from app.agents.discover.kinds import Batch, SourceClient, identify
 from app.agents.discover.polling import refuse_if_blocked
 from app.agents.discover.watchers import Watchers
 from app.errors import DependencyDownError
@@ -35,7 +35,7 @@ class Discovery:
     tables: Tables
     watchers: Watchers
     intake: Intake
-    reach: Reach
+    client: SourceClient
 
     async def __call__(self, message: Source | Push, _: Attempt) -> list[Record]:
         if isinstance(message, Source):
@@ -58,7 +58,7 @@ class Discovery:
         if push.lease_s is not None:
             await self.watchers.subscribed_for(source.id, push.lease_s)
         if push.body:
-            feed = await self.reach.parse_feed(push.body, source.url)
+            feed = await self.client.parse_feed(push.body, source.url)
             refuse_if_blocked(feed)
             batch = Batch(feed.entries, feed.deletions)
             if found := await self.intake.take(source, batch, known_before=source.added_at - _PUSH_IS_OLD):
@@ -66,17 +66,17 @@ class Discovery:
 
 
 @asynccontextmanager
-async def _reach(services: Services) -> AsyncIterator[Reach]:
+async def _client(services: Services) -> AsyncIterator[SourceClient]:
     parsers = NativePool(FeedReader, _PARSERS, _PARSE_TIMEOUT_S, niceness=0)
     async with aclosing(Web(services.settings.fetch, services.archive.objects)) as web, aclosing(parsers):
-        yield Reach(web, services.settings, parsers)
+        yield SourceClient(web, services.settings, parsers)
 
 
 @asynccontextmanager
 async def open_identifier(services: Services) -> AsyncIterator[Callable[[str], Awaitable[Source]]]:
     """For the API, which says at once what kind of source an address is."""
-    async with _reach(services) as reach:
-        yield partial(identify, reach=reach)
+    async with _client(services) as client:
+        yield partial(identify, client=client)
 
 
 @asynccontextmanager
@@ -90,10 +90,10 @@ async def _open(services: Services, tables: Tables) -> AsyncIterator[Handler]:
             with suppress(DependencyDownError):
                 intake.coverage = await coverage.get()
 
-    async with _reach(services) as reach, reach.parsers.started(1):
-        watchers = Watchers(tables, intake, reach, WebSub(services))
+    async with _client(services) as client, client.parsers.started(1):
+        watchers = Watchers(tables, intake, client, WebSub(services))
         async with running(follow_coverage()), running(watchers.follow_assignment()):
-            yield Discovery(tables, watchers, intake, reach)
+            yield Discovery(tables, watchers, intake, client)
 
 
 def stage(settings: Settings) -> Stage:

@@ -13,7 +13,7 @@ import structlog
 from app.adapters.limits import KeyedLimits
 from app.adapters.web.client import EGRESS
 from app.agents.discover.intake import Intake
-from app.agents.discover.kinds import Batch, Kind, Reach, Reading, kinds
+from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient, kinds
 from app.errors import DependencyDownError, JobError, NotYetError
 from app.models import clock
 from app.models.messages import Cursor
@@ -30,12 +30,12 @@ _RESUBSCRIBE_AFTER_S = 600  # When a hub has not confirmed.
 
 
 class Watchers:
-    def __init__(self, tables: Tables, intake: Intake, reach: Reach, websub: WebSub) -> None:
+    def __init__(self, tables: Tables, intake: Intake, client: SourceClient, websub: WebSub) -> None:
         self._tables = tables
         self._intake = intake
-        self._reach = reach
+        self._client = client
         self._websub = websub
-        self._config = reach.settings.discover
+        self._config = client.settings.discover
         self._turns = asyncio.Semaphore(self._config.concurrency)
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self.locks = KeyedLimits()
@@ -67,7 +67,7 @@ class Watchers:
                 await self._read(source_id)
             except Exception as error:  # Our own store is down, or the source's kind is from a later release.
                 log.warning("cannot watch the source", detail=str(error))
-                await asyncio.sleep(jittered(self._reach.settings.breaker.probe_interval_s))
+                await asyncio.sleep(jittered(self._client.settings.breaker.probe_interval_s))
 
     def _due_in_s(self, cursor: Cursor) -> float:
         """A failing source is asked less and less often, but always again."""
@@ -90,11 +90,11 @@ class Watchers:
             cursor = cursor.model_copy(
                 update={"position": cursor.position | dict.fromkeys(("etag", "modified", "body"), "")}
             )
-        reading = Reading(cursor, self._reach, partial(self._intake.knows_any, source_id))
+        reading = Reading(cursor, self._client, partial(self._intake.knows_any, source_id))
         try:
             async with (
                 # The host's limit comes first, so that the sources of one slow host cannot hold every turn.
-                self.locks.hold(urlsplit(cursor.source.url)[:2], self._reach.settings.fetch.per_host_concurrency),
+                self.locks.hold(urlsplit(cursor.source.url)[:2], self._client.settings.fetch.per_host_concurrency),
                 nullcontext() if kind.is_stream else self._turns,
                 asyncio.timeout(None if kind.is_stream else _POLL_TIMEOUT_S),
                 aclosing(kind.read(reading)) as batches,
@@ -150,13 +150,13 @@ class Watchers:
 
     async def _renew_subscription(self, source_id: str) -> None:
         cursor = await self._tables.cursors.get(source_id)
-        if cursor is None or "hub" not in cursor.position or not self._reach.settings.api.public_url:
+        if cursor is None or "hub" not in cursor.position or not self._client.settings.api.public_url:
             return
         if cursor.resubscribe_at is None or cursor.resubscribe_at <= clock.now():
             await self.subscribed_for(source_id, 2 * _RESUBSCRIBE_AFTER_S)
             try:
                 await self._websub.subscribe(
-                    self._reach.web, source_id, cursor.position["hub"], cursor.position["topic"]
+                    self._client.web, source_id, cursor.position["hub"], cursor.position["topic"]
                 )
             except JobError as error:
                 detail = f"The hub refused a subscription, so it is only polled. {error.detail}"

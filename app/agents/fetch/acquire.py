@@ -13,12 +13,12 @@ from app.agents.fetch.download import Downloader, text_kind
 from app.agents.fetch.hls import download_hls
 from app.agents.fetch.watch_page import Located, Locator
 from app.errors import JobError, PermanentError, TransientError
+from app.media.decode import Part
 from app.models.ids import PEERTUBE_WATCH_PATH
 from app.models.messages import Video
 from app.runtime.native import NativePool
 from app.runtime.stage import Attempt
 from app.settings import Settings
-from app.speech.decode import Part
 
 _LOCATORS = 4
 _LOCATE_TIMEOUT_S = 120

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from app.speech.decode import Decoded, Part, decode_audio
-from app.speech.thumbnail import thumbnail
+from app.media.decode import Decoded, Part, decode_audio
+from app.media.thumbnail import thumbnail
 
 
 class Examiner:

@@ -11,7 +11,7 @@ from Cryptodome.Util.Padding import unpad
 
 from app.agents.fetch.download import Downloader, text_kind
 from app.errors import NotYetError, PermanentError, TransientError
-from app.speech.decode import Part
+from app.media.decode import Part
 
 _MAX_SEGMENTS = 50_000
 _MAX_PARTS = 2000

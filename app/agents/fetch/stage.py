@@ -20,6 +20,7 @@ from app.agents.fetch.platforms import OptedOutError
 from app.agents.fetch.retention import Retention
 from app.agents.fetch.watch_page import Located
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
+from app.media.decode import Part
 from app.models import clock
 from app.models.messages import Discovered, Fetched, Media, Record, Video
 from app.models.text import one_line, title_from_url
@@ -31,7 +32,6 @@ from app.runtime.stage import Attempt, Handler, Stage
 from app.runtime.tables import Tables
 from app.runtime.versions import post_recipe
 from app.settings import Settings
-from app.speech.decode import Part
 from app.topology import DISCOVERED
 
 RECIPE = "fetch-1"

@@ -6,14 +6,14 @@ import numpy as np
 import regex
 from rapidfuzz.distance import Indel
 
-from app.agents.transcribe.hearing import Hearing
+from app.agents.transcribe.job import TranscriptionJob
+from app.media.pcm import RATE
 from app.models.messages import Cue, Word
 from app.models.subtitles import CUES
 from app.runtime.archive import captions_key
-from app.search.terms import terms
 from app.speech import voice
-from app.speech.pcm import RATE
 from app.speech.voice import FRAME, Window
+from app.text.terms import terms
 
 _SAMPLE_S = 8
 _MORE_SAMPLES_AFTER_S = 45
@@ -24,18 +24,18 @@ _MS_PER_FRAME = FRAME * 1000 // RATE
 _WORD = regex.compile(r"\s*(?:[\p{Han}\p{Hiragana}\p{Katakana}]\p{P}*|[^\s\p{Han}\p{Hiragana}\p{Katakana}]+)")
 
 
-async def words_from_captions(hearing: Hearing) -> list[Word] | None:
-    language = hearing.expected_language
-    if hearing.found.media.caption_language not in (language, "und"):
+async def words_from_captions(job: TranscriptionJob) -> list[Word] | None:
+    language = job.expected_language
+    if job.found.media.caption_language not in (language, "und"):
         return None
-    cues = CUES.validate_json(await hearing.archive.objects.get(captions_key(hearing.found.video.id)) or b"[]")
-    end_ms = hearing.audio.samples * 1000 // RATE
-    if not cues or cues[-1].start_ms > end_ms + _SLACK_MS or not (samples := await _samples_if_covered(hearing, cues)):
+    cues = CUES.validate_json(await job.archive.objects.get(captions_key(job.found.video.id)) or b"[]")
+    end_ms = job.audio.samples * 1000 // RATE
+    if not cues or cues[-1].start_ms > end_ms + _SLACK_MS or not (samples := await _samples_if_covered(job, cues)):
         return None
     words = [word for cue in cues for word in _spread(cue)]
     agreements = [
         _agreement([word for run in heard for word in run.words], words, sample)
-        for sample, heard in zip(samples, await hearing.hear(samples, language), strict=True)
+        for sample, heard in zip(samples, await job.hear(samples, language), strict=True)
     ]
     if min(agreements) < _MIN_AGREEMENT:
         return None
@@ -43,26 +43,26 @@ async def words_from_captions(hearing: Hearing) -> list[Word] | None:
     return [word.model_copy(update={"confidence": confidence}) for word in words]
 
 
-async def _samples_if_covered(hearing: Hearing, cues: list[Cue]) -> list[Window]:
+async def _samples_if_covered(job: TranscriptionJob, cues: list[Cue]) -> list[Window]:
     """From the start, and in a longer video the middle and the end too, since an advert shifts what follows."""
-    captioned = np.zeros(hearing.audio.samples // FRAME + 2, bool)
+    captioned = np.zeros(job.audio.samples // FRAME + 2, bool)
     for cue in cues:
         captioned[max(0, cue.start_ms - _SLACK_MS) // _MS_PER_FRAME : (cue.end_ms + _SLACK_MS) // _MS_PER_FRAME] = True
     voiced = covered = 0
     places: dict[str, Window] = {}
-    async with aclosing(hearing.stretches()) as stretches:
+    async with aclosing(job.stretches()) as stretches:
         async for windows, _ in stretches:
             for window in windows:
                 speaking = np.flatnonzero(window.voice >= 0.5) + window.start // FRAME
                 voiced, covered = voiced + len(speaking), covered + int(captioned[speaking].sum())
                 pieces = voice.windows(window, _SAMPLE_S) or [window]
                 places.setdefault("start", pieces[0])
-                if window.start <= hearing.audio.samples // 2:
+                if window.start <= job.audio.samples // 2:
                     places["middle"] = pieces[-1]
                 if window.seconds >= _SAMPLE_S / 2:
                     places["end"] = pieces[-1]
     samples = list({sample.start: sample for sample in places.values()}.values())
-    is_long = hearing.audio.samples > _MORE_SAMPLES_AFTER_S * RATE
+    is_long = job.audio.samples > _MORE_SAMPLES_AFTER_S * RATE
     return samples[: None if is_long else 1] if covered >= _MIN_COVERED * voiced else []
 
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.agents.transcribe.hearing import Hearing
-from app.agents.transcribe.scout import Scout
+from app.agents.transcribe.job import TranscriptionJob
+from app.agents.transcribe.preprocessor import Preprocessor
 from app.errors import NotYetError
+from app.media.fingerprint import BANDS, HOP, SPAN, Fingerprint
 from app.models.messages import Transcript, Word
 from app.runtime.archive import video_key
-from app.speech.fingerprint import BANDS, HOP, SPAN, Fingerprint
 
 _ROWS_A_READ = 1500
 _WAIT_S = 2
@@ -30,13 +30,13 @@ class Copy:
 class Copies:
     """`method` names the model and settings. Only a transcript that was made the same way is reused."""
 
-    def __init__(self, hearing: Hearing, method: str) -> None:
-        self._hearing = hearing
-        self._archive = hearing.archive
-        self._objects = hearing.archive.objects
+    def __init__(self, job: TranscriptionJob, method: str) -> None:
+        self._job = job
+        self._archive = job.archive
+        self._objects = job.archive.objects
         self._method = method
-        self._video_id = hearing.found.video.id
-        self._bytes_key = f"heard/{method}/{hearing.found.media.sha256}"
+        self._video_id = job.found.video.id
+        self._bytes_key = f"heard/{method}/{job.found.media.sha256}"
 
     async def of_same_bytes(self) -> Copy | None:
         """The first video with these bytes claims them, and any other waits a while for it to finish."""
@@ -48,7 +48,7 @@ class Copies:
             return None
         if copy := await self._copy(owner, 0):
             return copy
-        patience_s = 60 + 2 * (self._hearing.found.media.duration_s or 0)
+        patience_s = 60 + 2 * (self._job.found.media.duration_s or 0)
         if time.time() - float(claimed_at) < patience_s and not await self._archive.is_removed(owner):
             raise NotYetError("same_media", "Another video with the same media is being transcribed.", _WAIT_S)
         await self._objects.put(self._bytes_key, claim)
@@ -56,16 +56,16 @@ class Copies:
 
     async def of_same_sound(self) -> Copy | None:
         """If there is none, this video is filed for later copies to find."""
-        scouts, attempt = self._hearing.scouts, self._hearing.attempt
+        preprocessors, attempt = self._job.preprocessors, self._job.attempt
         rows = await self._fingerprint()
-        if (filing := await scouts.call(attempt, Scout.filing, rows)) is None:
+        if (filing := await preprocessors.call(attempt, Preprocessor.filing, rows)) is None:
             return None
         keys = [f"sounds/{self._method}/{key}" for key in filing.keys]
         filed = [lines or b"" for lines in await asyncio.gather(*map(self._objects.get, keys))]
         shortlist = filing.shortlist(filed)
         for other in (other for other in shortlist if other != self._video_id):
             known = np.frombuffer(await self._objects.get(video_key(other, "fingerprint")) or b"", np.uint8)
-            delay_ms = await scouts.call(attempt, Scout.delay_of_copy_ms, rows, known.reshape(-1, BANDS))
+            delay_ms = await preprocessors.call(attempt, Preprocessor.delay_of_copy_ms, rows, known.reshape(-1, BANDS))
             if delay_ms is not None and (copy := await self._copy(other, delay_ms)):
                 return copy
         if self._video_id not in shortlist:
@@ -74,10 +74,10 @@ class Copies:
         return None
 
     async def _fingerprint(self) -> Fingerprint:
-        audio, step = self._hearing.audio, _ROWS_A_READ * HOP
+        audio, step = self._job.audio, _ROWS_A_READ * HOP
         pieces = [
-            await self._hearing.scouts.call(
-                self._hearing.attempt, Scout.fingerprint, await audio.read(at, step + SPAN - HOP)
+            await self._job.preprocessors.call(
+                self._job.attempt, Preprocessor.fingerprint, await audio.read(at, step + SPAN - HOP)
             )
             for at in range(0, audio.samples, step)
         ]

@@ -11,8 +11,9 @@ from pathlib import Path
 from app.agents.transcribe.batcher import Batcher
 from app.agents.transcribe.captions import words_from_captions
 from app.agents.transcribe.copies import Copies
-from app.agents.transcribe.hearing import Hearing
-from app.agents.transcribe.scout import STRETCH, Scout
+from app.agents.transcribe.job import TranscriptionJob
+from app.agents.transcribe.preprocessor import STRETCH, Preprocessor
+from app.media.pcm import RATE
 from app.models.ids import digest
 from app.models.messages import Record, SpeechFound, Transcribed, Transcript
 from app.runtime.archive import video_key
@@ -26,7 +27,6 @@ from app.runtime.versions import method_of, post_recipe, version_of
 from app.settings import Settings
 from app.speech import models
 from app.speech.models import Model
-from app.speech.pcm import RATE
 from app.speech.transcriber import Transcriber
 from app.speech.voice import WINDOW_S
 
@@ -38,7 +38,7 @@ _MOST_CPU_WORKERS = 8
 class Transcription:
     services: Services
     model: Model
-    scouts: NativePool[Scout]
+    preprocessors: NativePool[Preprocessor]
     batcher: Batcher
     recipe: str
 
@@ -53,19 +53,21 @@ class Transcription:
 
     async def _transcribe(self, found: SpeechFound, attempt: Attempt, version: str) -> Transcript:
         video, archive = found.video, self.services.archive
-        hearing = Hearing(found, await StoredAudio.open(archive, video.id), attempt, archive, self.scouts, self.batcher)
+        job = TranscriptionJob(
+            found, await StoredAudio.open(archive, video.id), attempt, archive, self.preprocessors, self.batcher
+        )
         may_reuse = not video.force_transcription and attempt.forced_at is None
-        copies = Copies(hearing, method_of(self.recipe, found))
+        copies = Copies(job, method_of(self.recipe, found))
         if may_reuse and (copy := await copies.of_same_bytes() or await copies.of_same_sound()):
             transcript = copy.transcript.model_copy(update={"copy_of": copy.original_id, "work": attempt.work(version)})
             return await archive.with_words(video.id, transcript, copy.words)
         words, languages = (
-            None if video.force_transcription else await words_from_captions(hearing),
-            [hearing.expected_language],
+            None if video.force_transcription else await words_from_captions(job),
+            [job.expected_language],
         )
         from_captions = words is not None
         if words is None:
-            words, languages = await hearing.whole(digest(version, attempt.forced_at))
+            words, languages = await job.whole(digest(version, attempt.forced_at))
         transcript = Transcript(
             outcome="speech" if words else "no_speech",
             languages=languages,
@@ -97,22 +99,24 @@ async def open_transcription(services: Services, _: Tables | None = None) -> Asy
         devices = [replace(model, device="cuda", device_index=index) for index in range(models.gpu_count())]
         workers = max(1, config.workers // len(devices)) if config.workers else 2
         batch_size, long_batch_s = config.batch_size or 32, math.inf
-        scout_count = _cores()
+        preprocessor_count = _cores()
     else:
         devices, workers = [model], config.workers or min(_cores(), _MOST_CPU_WORKERS)
         batch_size, long_batch_s = config.batch_size or 10, 2.0 * WINDOW_S
-        scout_count = 1 + workers // 6
+        preprocessor_count = 1 + workers // 6
     log.info("loading the model", model=model.name, device=devices[0].device, processes=workers * len(devices))
     builds = (partial(Transcriber, one, config.beam_size, config.vocabulary) for one in devices)
     # On one machine, a new clip's decoding and gate come before the model's backlog.
     pools = [NativePool(build, workers, config.timeout_s, niceness=12) for build in builds]
     async with AsyncExitStack() as stack:
-        scouts = await stack.enter_async_context(NativePool(Scout, scout_count, config.timeout_s, niceness=2).started())
+        preprocessors = await stack.enter_async_context(
+            NativePool(Preprocessor, preprocessor_count, config.timeout_s, niceness=2).started()
+        )
         for pool in pools:
             await stack.enter_async_context(pool.started())
         recipe = f"transcribe-{VERSION}-{digest(model.folder.name, config.beam_size, config.vocabulary, length=6)}"
         await post_recipe(services.archive.objects, "transcribe", recipe)
-        yield Transcription(services, model, scouts, Batcher(pools, batch_size, long_batch_s), recipe)
+        yield Transcription(services, model, preprocessors, Batcher(pools, batch_size, long_batch_s), recipe)
 
 
 def stage(settings: Settings) -> Stage:

@@ -15,7 +15,7 @@ from websockets.exceptions import WebSocketException
 from app.adapters.web import bluesky
 from app.adapters.web.guard import port_of
 from app.agents.discover.entries import Deletion, Entry, parse_date
-from app.agents.discover.kinds import Batch, Kind, Reach, Reading
+from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient
 from app.errors import JobError, TransientError
 from app.models import clock
 from app.models.ids import address_id
@@ -30,26 +30,26 @@ _LOOKUP_TIMEOUT_S = 2
 _GONE = ("deleted", "takendown", "suspended", "deactivated")
 
 
-async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
+async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
     address = _DEFAULT if url.rstrip("/") in ("https://bsky.app", "https://bluesky") else url
     if not address.startswith(("ws://", "wss://")):
         return None
     parts = urlsplit(address)
     address = parts._replace(path=parts.path.rstrip("/") or "/subscribe").geturl()
-    async with _connected(address, None, reach):
+    async with _connected(address, None, client):
         return address, f"Bluesky ({parts.hostname})"
 
 
 @asynccontextmanager
-async def _connected(address: str, cursor_us: int | None, reach: Reach) -> AsyncIterator[ClientConnection]:
-    parts, config = urlsplit(address), reach.settings.fetch
+async def _connected(address: str, cursor_us: int | None, client: SourceClient) -> AsyncIterator[ClientConnection]:
+    parts, config = urlsplit(address), client.settings.fetch
     # A time works as a cursor in both formats and on any server, where a sequence number belongs to one server.
     query = [pair for pair in parse_qsl(parts.query) if pair[0] in ("dids", "wantedDids")]
     query.append(("collections" if "/xrpc/" in parts.path else "wantedCollections", bluesky.POSTS))
     query += [("cursor", str(cursor_us))] if cursor_us else []
     port = port_of(parts.scheme, parts.port)
     try:
-        checked = min(await reach.web.guard.addresses(parts.hostname or "", port), key=lambda found: ":" in found)
+        checked = min(await client.web.guard.addresses(parts.hostname or "", port), key=lambda found: ":" in found)
         proxy = config.proxy.get_secret_value() or None
         pinned: dict[str, Any] = {} if proxy else {"host": checked, "port": port}
         url = parts._replace(query=urlencode(query)).geturl()
@@ -112,16 +112,16 @@ def _entry(url: str, did: str, record: Any, time_us: int) -> Entry | None:
 
 
 async def read(reading: Reading) -> AsyncGenerator[Batch]:
-    reach, config = reading.reach, reading.reach.settings
+    client, config = reading.client, reading.client.settings
     position_us = int(reading.cursor.position.get("time_us", 0))
     # Reading live cannot be behind, so a lag seen then is the server's own, and jumping would not help.
     servers_lag_s: float | None = 0 if position_us else None
     if not position_us or time.time() - position_us / 1e6 <= config.discover.max_lag_s:
-        async with _connected(reading.cursor.source.url, position_us and position_us - _REWIND_US, reach) as socket:
+        async with _connected(reading.cursor.source.url, position_us and position_us - _REWIND_US, client) as socket:
             while True:
                 events = await _gather(socket, config.fetch.idle_timeout_s)
                 position_us = max(position_us, events.newest_us)
-                yield Batch(await _consenting(events.posts, reach), events.deletions, {"time_us": str(position_us)})
+                yield Batch(await _consenting(events.posts, client), events.deletions, {"time_us": str(position_us)})
                 if events.newest_us:
                     lag_s = time.time() - position_us / 1e6
                     servers_lag_s = max(0, lag_s) if servers_lag_s is None else servers_lag_s
@@ -148,7 +148,7 @@ async def _gather(socket: ClientConnection, idle_timeout_s: float) -> _Events:
     return events
 
 
-async def _consenting(posts: dict[str, Entry], reach: Reach) -> list[Entry]:
+async def _consenting(posts: dict[str, Entry], client: SourceClient) -> list[Entry]:
     """The stream does not carry an author's labels. A post that cannot be checked now goes on without its text, and
     fetch checks it."""
     views: dict[str, Any] = {}
@@ -156,7 +156,7 @@ async def _consenting(posts: dict[str, Entry], reach: Reach) -> list[Entry]:
     async def look_up(uris: list[str]) -> None:
         with suppress(JobError, TimeoutError, KeyError, TypeError):
             async with asyncio.timeout(_LOOKUP_TIMEOUT_S):
-                views.update(await bluesky.posts(reach.web, reach.settings.discover.bluesky_api_url, uris))
+                views.update(await bluesky.posts(client.web, client.settings.discover.bluesky_api_url, uris))
 
     uris, step = list(posts), bluesky.POSTS_A_CALL
     await asyncio.gather(*(look_up(uris[at : at + step]) for at in range(0, len(uris), step)))

@@ -3,7 +3,7 @@
 from urllib.parse import urljoin
 
 from app.agents.discover.feeds import tags
-from app.agents.discover.kinds import Kind, Reach
+from app.agents.discover.kinds import Kind, SourceClient
 from app.agents.discover.polling import fetch_feed, poll_feed, refuse_if_blocked
 from app.errors import JobError, PermanentError, UserError
 
@@ -11,20 +11,20 @@ _FEED_TYPES = ("application/rss+xml", "application/atom+xml")
 _MOST_LINKS = 5
 
 
-async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
-    async with reach.web.open(url) as response:
+async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
+    async with client.web.open(url) as response:
         if response.headers.get("Content-Type", "").startswith(("video/", "audio/")):
             raise UserError("That is one video, not a source of videos. Add it with `saidwhen add`.")
-        body = await reach.web.body(response, reach.settings.discover.max_feed_mb * 1e6)
+        body = await client.web.body(response, client.settings.discover.max_feed_mb * 1e6)
     try:
-        feeds = {url: await reach.parse_feed(body, str(response.url), response.headers.get("Content-Type", ""))}
+        feeds = {url: await client.parse_feed(body, str(response.url), response.headers.get("Content-Type", ""))}
     except PermanentError:
         feeds = {}
         links = (found for name, found, _ in tags(body.decode(errors="replace")) if name == "link" and "href" in found)
         for link in [link for link in links if link.get("type", "").lower() in _FEED_TYPES][:_MOST_LINKS]:
             try:
                 address = urljoin(str(response.url), link["href"])
-                feeds[address] = await fetch_feed(reach, address)
+                feeds[address] = await fetch_feed(client, address)
             except JobError as error:
                 if error.cause == "private_address":
                     raise

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, quote, urljoin, urlsplit
 
 from app.adapters.web.client import HttpStatusError
 from app.agents.discover.entries import Entry, parse_date
-from app.agents.discover.kinds import Batch, Kind, Reach, Reading
+from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient
 from app.agents.discover.rechecks import Rechecks
 from app.errors import JobError, UserError
 from app.models import clock
@@ -19,7 +19,7 @@ _PAGE, _MOST_PAGES = 40, 25
 _TITLE_CHARACTERS = 200
 
 
-async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
+async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
     parts = urlsplit(url)
     path = parts.path.removeprefix("/api/v1/timelines").rstrip("/")
     local = "&local=true" if path.endswith("/local") or "local" in parse_qs(parts.query) else ""
@@ -27,16 +27,16 @@ async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
         if tag := re.fullmatch(r"/tags?/([^/]+)", path):
             timeline, title = f"timelines/tag/{tag[1]}", f"#{tag[1]} on {parts.hostname}"
         elif name := re.fullmatch(r"/@([\w.@-]+?)(\.rss|/media)?", path):
-            account = await reach.web.json(urljoin(url, f"/api/v1/accounts/lookup?acct={name[1]}"))
+            account = await client.web.json(urljoin(url, f"/api/v1/accounts/lookup?acct={name[1]}"))
             timeline, title = f"accounts/{quote(account['id'], safe='')}/statuses", f"@{name[1]} on {parts.hostname}"
         elif path in ("", "/about", "/explore", "/public", "/public/local"):
             timeline, title = "timelines/public", parts.hostname or ""
         else:
             return None
         address = urljoin(url, f"/api/v1/{timeline}?only_media=true{local}")
-        statuses = await reach.web.json(f"{address}&limit=1")
+        statuses = await client.web.json(f"{address}&limit=1")
     except HttpStatusError as error:
-        if error.status in (401, 422) and (path or await _is_mastodon(url, reach)):
+        if error.status in (401, 422) and (path or await _is_mastodon(url, client)):
             raise UserError("That Mastodon server shows its timelines only to people who are logged in.") from error
         return None
     except (JobError, KeyError, TypeError):
@@ -44,15 +44,15 @@ async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
     return (address, title) if isinstance(statuses, list) else None
 
 
-async def _is_mastodon(url: str, reach: Reach) -> bool:
+async def _is_mastodon(url: str, client: SourceClient) -> bool:
     try:
-        return "version" in await reach.web.json(urljoin(url, "/api/v2/instance"))
+        return "version" in await client.web.json(urljoin(url, "/api/v2/instance"))
     except JobError:
         return False
 
 
 async def read(reading: Reading) -> AsyncGenerator[Batch]:
-    cursor, web, rechecks = reading.cursor, reading.reach.web, Rechecks(reading)
+    cursor, web, rechecks = reading.cursor, reading.client.web, Rechecks(reading)
     address, newest = f"{cursor.source.url}&limit={_PAGE}", cursor.position.get("min_id")
     for _ in range(_MOST_PAGES):
         # min_id gives the page just after it, where since_id would give the newest page and skip the rest.
@@ -68,7 +68,7 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
             yield Batch(deletions=deletions, position={"min_id": newest or "0", **rechecks.position})
             return
     reached_at = parse_date(status.get("created_at")) or clock.now()
-    if (clock.now() - reached_at).total_seconds() > reading.reach.settings.discover.max_lag_s:
+    if (clock.now() - reached_at).total_seconds() > reading.client.settings.discover.max_lag_s:
         yield Batch(
             position=rechecks.position,
             gap=Gap(start=reached_at, end=clock.now(), reason="Reading fell too far behind."),

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from app.agents.discover.entries import Entry, parse_date
-from app.agents.discover.kinds import Batch, Kind, Reach, Reading
+from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient
 from app.agents.discover.rechecks import Rechecks
 from app.errors import JobError
 from app.models import clock
@@ -20,7 +20,7 @@ _PUBLIC = 1
 _OWNERS = {"c": "video-channels", "video-channels": "video-channels", "a": "accounts", "accounts": "accounts"}
 
 
-async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
+async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
     path = urlsplit(url).path.removeprefix("/api/v1").rstrip("/")
     if owner := re.fullmatch(r"/(c|video-channels|a|accounts)/([^/]+)(/videos|/video-channels)?", path):
         address, title = urljoin(url, f"/api/v1/{_OWNERS[owner[1]]}/{owner[2]}/videos"), owner[2]
@@ -29,7 +29,7 @@ async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
     else:
         return None
     with suppress(JobError):
-        match await reach.web.json(f"{address}?count=1"):
+        match await client.web.json(f"{address}?count=1"):
             case {"data": list()}:
                 return address, title
     return None
@@ -43,7 +43,7 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
     gap = None
     for start in range(0, _PAGE * _MOST_PAGES, _PAGE):
         query = f"?sort=-publishedAt&start={start}&count={_PAGE}&isLive=false&skipCount=true{scope}"
-        items = (await reading.reach.web.json(address + query))["data"]
+        items = (await reading.client.web.json(address + query))["data"]
         page = {item["uuid"]: entry for item in items if (entry := _entry(item, address))}
         found |= page
         oldest = list(page.values())[-_OVERLAP:]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
-from app.agents.discover.kinds import Batch, Kind, Reach, Reading
+from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient
 from app.agents.discover.polling import fetch_feed, poll_feed
 from app.errors import JobError, UserError
 
@@ -18,8 +18,8 @@ _OWN_CHANNEL = re.compile(
 _MAX_PAGE_BYTES = 8_000_000
 
 
-async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
-    parts, site = urlsplit(url), reach.settings.discover.youtube_url
+async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
+    parts, site = urlsplit(url), client.settings.discover.youtube_url
     bare = url.removeprefix("https://")
     is_bare_name = re.fullmatch(rf"@[\w.-]+|{_CHANNEL}", bare)
     if not (is_bare_name or f".{parts.hostname}".endswith((".youtube.com", ".youtu.be")) or url.startswith(f"{site}/")):
@@ -35,7 +35,7 @@ async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
     elif "user" in query:
         wanted = f"user={query['user']}"
     elif name := re.match(r"/@[^/]+|/(?:c|user)/[^/]+", path):
-        page = await reach.web.get(
+        page = await client.web.get(
             site + name[0], _MAX_PAGE_BYTES, {"Cookie": "SOCS=CAI"}
         )  # Declines the consent page.
         if (own := _OWN_CHANNEL.search(page.body.decode(errors="replace"))) is None:
@@ -45,12 +45,12 @@ async def recognise(url: str, reach: Reach) -> tuple[str, str] | None:
         raise UserError("That is not a YouTube channel or playlist. Add a single video with `saidwhen add`.")
     address, title = f"{site}/feeds/videos.xml?{wanted}", ""
     with suppress(JobError):  # Healthy channels answer 404 for hours at a time.
-        title = (await fetch_feed(reach, address)).title
+        title = (await fetch_feed(client, address)).title
     return address, title
 
 
 async def read(reading: Reading) -> AsyncGenerator[Batch]:
-    config, query = reading.reach.settings.discover, urlsplit(reading.cursor.source.url).query
+    config, query = reading.client.settings.discover, urlsplit(reading.cursor.source.url).query
     async for batch in poll_feed(reading):
         if batch.position is not None and query.startswith("channel_id="):  # The feed does not name its hub.
             hub = {"hub": config.youtube_hub, "topic": f"{config.youtube_url}{config.youtube_topic_path}?{query}"}

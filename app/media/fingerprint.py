@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from app.speech.pcm import RATE, Samples
+from app.media.pcm import RATE, Samples
 
 HOP, SPAN = 320, 2048
 BANDS = 16

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from app.speech import fingerprint, pcm, voice
-from app.speech.filing import Filing, filing_of
-from app.speech.fingerprint import Fingerprint
-from app.speech.pcm import RATE
+from app.media import fingerprint, pcm
+from app.media.fingerprint import Fingerprint
+from app.media.pcm import RATE
+from app.media.sound_hash import SoundHash, hash_sound
+from app.speech import voice
 from app.speech.voice import NOISY_WINDOW_S, Window
 
 # A kill repeats at most one stretch.
@@ -13,7 +14,7 @@ STRETCH = 118 * RATE
 READ_AHEAD = STRETCH + NOISY_WINDOW_S * RATE
 
 
-class Scout:
+class Preprocessor:
     def __init__(self) -> None:
         voice.listen(np.zeros(RATE, np.float32))
 
@@ -29,8 +30,8 @@ class Scout:
     def fingerprint(self, audio: bytes) -> Fingerprint:
         return fingerprint.fingerprint(pcm.to_samples(audio))
 
-    def filing(self, rows: Fingerprint) -> Filing | None:
-        return filing_of(rows)
+    def filing(self, rows: Fingerprint) -> SoundHash | None:
+        return hash_sound(rows)
 
     def delay_of_copy_ms(self, new: Fingerprint, known: Fingerprint) -> int | None:
         return fingerprint.delay_of_copy_ms(new, known)

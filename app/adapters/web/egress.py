@@ -22,7 +22,7 @@ _PROBE_EVERY_S = 1
 _SAVE_EVERY_S = 60
 
 
-class Witnesses:
+class EgressProbe:
     def __init__(self, guard: Guard, objects: Objects) -> None:
         self._guard = guard
         self._objects = objects

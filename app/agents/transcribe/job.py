@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from app.agents.transcribe.batcher import Batcher
-from app.agents.transcribe.scout import READ_AHEAD, STRETCH, Scout
+from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
+from app.media.pcm import RATE
 from app.models.messages import Checkpoint, SpeechFound, Word
 from app.runtime.archive import Archive, video_key
 from app.runtime.audio import StoredAudio
@@ -16,18 +17,17 @@ from app.runtime.logs import log
 from app.runtime.native import NativePool
 from app.runtime.stage import Attempt
 from app.speech.gate import QUICK_S, SURE
-from app.speech.pcm import RATE
-from app.speech.switching import Heard, Request, Standing, second_hearings, seconds_by_language
+from app.speech.switching import Heard, LanguageCertainty, Request, second_hearings, seconds_by_language
 from app.speech.voice import Window
 
 
 @dataclass(frozen=True)
-class Hearing:
+class TranscriptionJob:
     found: SpeechFound
     audio: StoredAudio
     attempt: Attempt
     archive: Archive
-    scouts: NativePool[Scout]
+    preprocessors: NativePool[Preprocessor]
     batcher: Batcher
 
     @property
@@ -40,8 +40,8 @@ class Hearing:
 
         async def prepare(start: int) -> tuple[list[Window], int]:
             audio = await self.audio.read(start, READ_AHEAD)
-            return await self.scouts.call(
-                self.attempt, Scout.windows, audio, start, self.found.verdict.language is None
+            return await self.preprocessors.call(
+                self.attempt, Preprocessor.windows, audio, start, self.found.verdict.language is None
             )
 
         coming = asyncio.ensure_future(prepare(start)) if start < self.audio.samples else None
@@ -59,9 +59,9 @@ class Hearing:
             return []
         audio_s = sum(window.seconds for window in windows)
         log.info("hearing", from_s=round(windows[0].start / RATE, 2), audio_s=round(audio_s, 2))
-        standing, declared = self._standing, self.found.video.declared_language
-        hints = (declared,) if declared and standing == "unsure" else ()
-        requests = [Request(window, language, standing, hints) for window in windows]
+        certainty, declared = self._certainty, self.found.video.declared_language
+        hints = (declared,) if declared and certainty == "unsure" else ()
+        requests = [Request(window, language, certainty, hints) for window in windows]
         backfill, is_long = self.found.video.backfill, self.audio.samples > STRETCH
         ask = partial(self.batcher.hear, meter=self.attempt, backfill=backfill, is_long=is_long)
         heard = await ask(requests)
@@ -71,7 +71,7 @@ class Hearing:
         return heard
 
     @property
-    def _standing(self) -> Standing:
+    def _certainty(self) -> LanguageCertainty:
         is_sure = self.found.verdict.confidence >= SURE
         was_heard_whole = is_sure and (self.found.media.duration_s or 0) <= 2 * QUICK_S
         return "fixed" if self.found.video.forced_language or was_heard_whole else "sure" if is_sure else "unsure"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import av
 
-from app.speech.container import open_media
+from app.media.container import open_media
 
 _SIZE = 320
 _MAX_PIXELS = 8192 * 4320

@@ -12,9 +12,9 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from app.errors import PermanentError
-from app.speech import pcm
-from app.speech.container import content_type, open_media
-from app.speech.pcm import RATE, Samples
+from app.media import pcm
+from app.media.container import content_type, open_media
+from app.media.pcm import RATE, Samples
 
 _DRIFT_S = 0.1
 # Players wait out a hole in the timestamps, except that in broadcast formats a long one marks a splice.

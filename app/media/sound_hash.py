@@ -10,8 +10,8 @@ from itertools import product, starmap
 
 import numpy as np
 
-from app.speech.fingerprint import BANDS, MAX_LAG_ROWS, ROWS_PER_S, SHORTEST_ROWS, Fingerprint, Levels, stretches
-from app.speech.pcm import Samples
+from app.media.fingerprint import BANDS, MAX_LAG_ROWS, ROWS_PER_S, SHORTEST_ROWS, Fingerprint, Levels, stretches
+from app.media.pcm import Samples
 
 MOST_UNDER_A_KEY = 256
 MOST_COMPARED = 8
@@ -23,7 +23,7 @@ _MAX_SKETCH_DISTANCE = 24  # Of 128 bits. Copies differ in under 15, and strange
 
 
 @dataclass(frozen=True)
-class Filing:
+class SoundHash:
     """The first key and sketch are the sound's own. The rest are those that its original might have had."""
 
     keys: list[str]
@@ -45,7 +45,7 @@ class Filing:
         return "\n".join([*others, f"{video_id} {self.sketches[0]:x}"][-MOST_UNDER_A_KEY:]).encode()
 
 
-def filing_of(rows: Fingerprint) -> Filing | None:
+def hash_sound(rows: Fingerprint) -> SoundHash | None:
     """None for a sound too short to recognise."""
     if len(rows) < SHORTEST_ROWS:
         return None
@@ -62,7 +62,7 @@ def filing_of(rows: Fingerprint) -> Filing | None:
             variant = bits.copy()
             variant[doubtful] ^= flips
             keys.append(f"{seconds}-{np.packbits(variant).tobytes().hex()}")
-    return Filing(list(dict.fromkeys(keys)), sketches)
+    return SoundHash(list(dict.fromkeys(keys)), sketches)
 
 
 def _shape(levels: Samples, length: int, times: int) -> Samples:
