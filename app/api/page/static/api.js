@@ -1,55 +1,105 @@
-export class Problem extends Error {
-  constructor(status, body) {
-    super(body?.detail ?? "saidwhen cannot be reached. Is it still running?");
-    this.status = status;
-    this.position = body?.position;
-  }
-}
+// Each call that the page makes, with the type of its answer.
 
-export function address(path, params = {}) {
-  const query = new URLSearchParams(Object.entries(params).filter(([, value]) => value));
-  return `v1/${path}${query.size ? `?${query}` : ""}`;
-}
+/** @import { Accepted, Alert, Moment, Operation, Results, Source, Status } from "./answers.js" */
+/** @import { Timeline, Transcript, Video } from "./answers.js" */
+/** @import { Params } from "./http.js" */
+import { address, call, Problem } from "./http.js";
 
-export async function call(method, path, { params, body, signal } = {}) {
-  const options = { method, signal, ...(body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) }) };
-  let response;
-  try {
-    response = await fetch(address(path, params), options);
-  } catch (error) {
-    throw signal?.aborted ? error : new Problem(0);
-  }
-  const answer = await response.json().catch(() => null);
-  signal?.throwIfAborted();
-  if (response.status === 401) dispatchEvent(new Event("needs-key"));
-  if (!response.ok) throw new Problem(response.status, answer);
-  return answer;
-}
+const FILTERS = ["since", "until", "min_duration_s", "max_duration_s", "state", "language", "source", "channel"];
+const SEARCH_PARAMS = ["q", ...FILTERS, "sort", "limit", "cursor", "collapse"];
+const TIMELINE_PARAMS = ["q", ...FILTERS, "interval"];
+const EXPORT_PARAMS = ["q", ...FILTERS, "format"];
 
-export const get = (path, params, signal) => call("GET", path, { params, signal });
+/**
+ * The API refuses parameters that it does not know, and the page's address may hold anything.
+ * @param {string[]} names
+ * @param {Params} params
+ */
+const only = (names, params) => Object.fromEntries(names.map((name) => [name, params[name]]));
 
-// fetch cannot report how much of a body has been sent.
-export function upload(file, onProgress) {
+/** @param {string} id */
+const videoPath = (id) => `videos/${encodeURIComponent(id)}`;
+
+/** @type {(params: Params, signal: AbortSignal) => Promise<Results>} */
+export const search = (params, signal) => call("GET", "search", { params: only(SEARCH_PARAMS, params), signal });
+
+/** @type {(params: Params, signal: AbortSignal) => Promise<Timeline>} */
+export const timeline = (params, signal) => call("GET", "timeline", { params: only(TIMELINE_PARAMS, params), signal });
+
+/** @type {(params: Params, format: "csv" | "jsonl") => string} */
+export const exportAddress = (params, format) => address("export", only(EXPORT_PARAMS, { ...params, format }));
+
+/** @type {(id: string) => Promise<Video>} */
+export const video = (id) => call("GET", videoPath(id));
+
+/** @type {(id: string) => Promise<Transcript>} */
+export const transcript = (id) => call("GET", `${videoPath(id)}/transcript`);
+
+/** @type {(id: string, q: string | undefined) => Promise<{moments: Moment[]}>} */
+export const moments = (id, q) => call("GET", `${videoPath(id)}/moments`, { params: { q } });
+
+/** @type {(id: string, format: string) => string} */
+export const transcriptAddress = (id, format) => address(`${videoPath(id)}/transcript`, { format });
+
+/** @type {(id: string) => string} */
+export const thumbnailAddress = (id) => address(`${videoPath(id)}/thumbnail`);
+
+/** @type {(id: string, params?: {audio?: "true"}) => string} */
+export const mediaAddress = (id, params) => address(`${videoPath(id)}/media`, params);
+
+/** @type {(url: string) => Promise<Accepted>} */
+export const addVideo = (url) => call("POST", "videos", { body: { url } });
+
+/**
+ * Asks for room first, because a browser shows a refusal only once it has sent the whole file.
+ * @param {File} file
+ * @param {(share: number) => void} onProgress
+ * @returns {Promise<Accepted>}
+ */
+export async function upload(file, onProgress) {
+  await call("GET", "uploads/room", { params: { size_bytes: file.size } });
+  const body = new FormData();
+  body.append("file", file);
   return new Promise((resolve, reject) => {
-    const [request, body] = [new XMLHttpRequest(), new FormData()];
-    body.append("file", file);
+    // fetch cannot report how much of a body has been sent.
+    const request = new XMLHttpRequest();
     request.open("POST", address("videos"));
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-    request.onloadend = () => (request.status === 202 ? resolve(request.response) : reject(new Problem(request.status, request.response)));
+    request.onloadend = () => {
+      if (request.status === 202) resolve(request.response);
+      else reject(new Problem(request.status, request.response));
+    };
     request.send(body);
   });
 }
 
-export function useKey(key) {
-  const secure = location.protocol === "https:" ? "; Secure" : "";
-  document.cookie = `saidwhen_key=${encodeURIComponent(key.trim())}; SameSite=Strict${secure}`;
-}
+/** @type {(signal: AbortSignal) => Promise<{sources: Source[]}>} */
+export const sources = (signal) => call("GET", "sources", { signal });
 
-// Runs `refresh` now and then every few seconds, until the view is left.
-export async function keepFresh(signal, refresh, onError) {
-  while (!signal.aborted) {
-    await refresh().catch((error) => signal.aborted || onError(error));
-    await new Promise((resolve) => setTimeout(resolve, 3000));
-  }
-}
+/** @type {(url: string) => Promise<Source>} */
+export const addSource = (url) => call("POST", "sources", { body: { url } });
+
+/** @type {(id: string, change: {paused: boolean}) => Promise<Source>} */
+export const changeSource = (id, change) => call("PATCH", `sources/${id}`, { body: change });
+
+/** @type {(id: string) => Promise<unknown>} */
+export const removeSource = (id) => call("DELETE", `sources/${id}`);
+
+/** @type {(signal: AbortSignal) => Promise<{alerts: Alert[]}>} */
+export const alerts = (signal) => call("GET", "alerts", { signal });
+
+/** @type {(alert: {query: string, name: string, webhook_url: string}) => Promise<Alert & {secret: string}>} */
+export const addAlert = (alert) => call("POST", "alerts", { body: alert });
+
+/** @type {(id: string) => Promise<unknown>} */
+export const removeAlert = (id) => call("DELETE", `alerts/${id}`);
+
+/** @type {(signal: AbortSignal) => Promise<Status>} */
+export const status = (signal) => call("GET", "status", { signal });
+
+/** @type {(signal: AbortSignal) => Promise<{operations: Operation[]}>} */
+export const operations = (signal) => call("GET", "operations", { signal });
+
+/** @type {(id: string) => Promise<unknown>} */
+export const cancelOperation = (id) => call("DELETE", `operations/${encodeURIComponent(id)}`);

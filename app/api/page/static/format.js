@@ -1,24 +1,50 @@
+/** @import { Video } from "./answers.js" */
+
+const UNITS = [{ name: "d", sizeS: 86400 }, { name: "h", sizeS: 3600 }, { name: "min", sizeS: 60 }];
+const SECOND = { name: "s", sizeS: 1 };
+
+/** @param {number} number */
+const twoDigits = (number) => String(number).padStart(2, "0");
+
+/** @param {number} seconds */
 export function clock(seconds) {
-  const [hours, minutes, rest] = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map(Math.floor);
-  const two = (number) => String(number).padStart(2, "0");
-  return hours ? `${hours}:${two(minutes)}:${two(rest)}` : `${minutes}:${two(rest)}`;
+  const hours = Math.floor(seconds / 3600);
+  const minutes = Math.floor((seconds / 60) % 60);
+  const rest = twoDigits(Math.floor(seconds % 60));
+  return hours ? `${hours}:${twoDigits(minutes)}:${rest}` : `${minutes}:${rest}`;
 }
 
+/** @param {number | null} seconds */
 export function span(seconds) {
   if (seconds == null) return null;
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
-  return `${Math.max(0, Math.round(seconds / size))} ${unit}`;
+  const unit = UNITS.find(({ sizeS }) => seconds >= 2 * sizeS) ?? SECOND;
+  return `${Math.max(0, Math.round(seconds / unit.sizeS))} ${unit.name}`;
 }
 
-export const ago = (time) => time && `${span((Date.now() - new Date(time)) / 1000)} ago`;
+/** @param {string | null} time */
+export function ago(time) {
+  if (!time) return null;
+  const elapsedS = (Date.now() - Date.parse(time)) / 1000;
+  return `${span(elapsedS)} ago`;
+}
 
+/** @param {string} time */
 export const day = (time) => new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
 
+/** @param {Video} video */
+export function dayOf(video) {
+  const time = video.published_at ?? video.accepted_at;
+  return time ? day(time) : null;
+}
+
+/** @type {(count: number, noun: string) => string} */
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
+/** @param {string} code */
 export const languageName = (code) => new Intl.DisplayNames(["en"], { type: "language" }).of(code);
 
-export const facts = (video) =>
-  [video.channel, day(video.published_at ?? video.accepted_at), video.language && languageName(video.language)]
-    .filter(Boolean)
-    .join(" · ");
+/** @param {Video} video */
+export function facts(video) {
+  const language = video.language && languageName(video.language);
+  return [video.channel, dayOf(video), language].filter(Boolean).join(" · ");
+}

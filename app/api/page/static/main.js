@@ -1,48 +1,75 @@
+/** @import { Child } from "./dom.js" */
+/** @import { Values } from "./state.js" */
 import { addView, sendFiles } from "./add.js";
 import { alertsView } from "./alerts.js";
-import { useKey } from "./api.js";
-import { field, fill, form, h } from "./dom.js";
+import { field, fill, form, h, required } from "./dom.js";
 import { healthView } from "./health.js";
+import { useKey } from "./http.js";
 import { showPlayer } from "./player.js";
 import { searchView } from "./search.js";
 import { sourcesView } from "./sources.js";
 import { go, link, state } from "./state.js";
 
-const VIEWS = {
-  search: ["Search", searchView],
-  add: ["Add video", addView],
-  sources: ["Sources", sourcesView],
-  alerts: ["Alerts", alertsView],
-  health: ["Health", healthView],
-};
-const main = document.querySelector("main");
-let shown;
+/** @typedef {{name: string, label: string, build: (values: Values, signal: AbortSignal) => Child}} View */
+
+/** @type {View} */
+const SEARCH = { name: "search", label: "Search", build: searchView };
+/** @type {View[]} */
+const VIEWS = [
+  SEARCH,
+  { name: "add", label: "Add video", build: addView },
+  { name: "sources", label: "Sources", build: sourcesView },
+  { name: "alerts", label: "Alerts", build: alertsView },
+  { name: "health", label: "Health", build: healthView },
+];
+const main = required("main");
+/** @type {string | null} */
+let shown = null;
 let leaving = new AbortController();
 
 function render() {
   const { video, t, ...values } = state();
-  const name = Object.hasOwn(VIEWS, values.view) ? values.view : "search";
   // Opening or closing the player leaves the results, and the place in them, as they are.
-  if (JSON.stringify(values) !== shown) {
-    shown = JSON.stringify(values);
-    leaving.abort();
-    leaving = new AbortController();
-    const focused = document.activeElement?.id;
-    const tab = ([view, [label]]) => link(view === "search" ? {} : { view }, { id: `tab-${view}`, "aria-current": view === name && "page" }, label);
-    fill(document.querySelector("nav"), Object.entries(VIEWS).map(tab));
-    fill(main, VIEWS[name][1](values, leaving.signal));
-    document.title = `${values.q || VIEWS[name][0]} · saidwhen`;
-    (document.getElementById(focused) ?? document.getElementById("q"))?.focus({ preventScroll: true });
-  }
+  if (JSON.stringify(values) !== shown) showView(values);
   showPlayer(video, Number(t) || 0, values.q, () => go(values));
+}
+
+/** @param {Values} values */
+function showView(values) {
+  shown = JSON.stringify(values);
+  leaving.abort();
+  leaving = new AbortController();
+  const current = VIEWS.find((view) => view.name === values.view) ?? SEARCH;
+  const focusedId = document.activeElement?.id ?? "";
+  fill(required("nav"), VIEWS.map((view) => tab(view, view === current)));
+  fill(main, current.build(values, leaving.signal));
+  document.title = `${values.q || current.label} · saidwhen`;
+  const toFocus = document.getElementById(focusedId) ?? document.getElementById("q");
+  toFocus?.focus({ preventScroll: true });
+}
+
+/**
+ * @param {View} view
+ * @param {boolean} isCurrent
+ */
+function tab(view, isCurrent) {
+  const values = view === SEARCH ? {} : { view: view.name };
+  return link(values, { id: `tab-${view.name}`, "aria-current": isCurrent && "page" }, view.label);
 }
 
 function askForKey() {
   leaving.abort();
   shown = null;
-  const accept = ({ key }) => (useKey(key), render());
+
+  /** @param {Record<string, string>} fields */
+  function accept({ key }) {
+    useKey(key);
+    render();
+  }
+
   const keyField = field("API key", { name: "key", type: "password", required: true });
-  fill(main, h("section", { class: "narrow" }, h("h1", {}, "This server needs a valid key"), form({ class: "row" }, accept, keyField, h("button", { class: "primary" }, "Continue"))));
+  const keyForm = form({ class: "row" }, accept, keyField, h("button", { class: "primary" }, "Continue"));
+  fill(main, h("section", { class: "narrow" }, h("h1", {}, "This server needs a valid key"), keyForm));
 }
 
 addEventListener("needs-key", askForKey);
@@ -50,14 +77,17 @@ addEventListener("navigated", render);
 addEventListener("popstate", render);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
-  if (!event.dataTransfer.files.length) return;
+  const files = event.dataTransfer?.files;
+  if (!files?.length) return;
   event.preventDefault();
-  sendFiles(event.dataTransfer.files);
+  sendFiles(files);
   go({ view: "add" });
 });
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input, select")) return;
+  const isTyping = event.target instanceof Element && event.target.matches("input, select");
+  if (event.key !== "/" || isTyping) return;
   event.preventDefault();
-  document.getElementById("q")?.select();
+  const box = document.getElementById("q");
+  if (box instanceof HTMLInputElement) box.select();
 });
 render();

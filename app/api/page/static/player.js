@@ -1,82 +1,109 @@
-import { address, get } from "./api.js";
-import { fill, h, notice, outward } from "./dom.js";
-import { clock, facts } from "./format.js";
+/** @import { Transcript, Video, VideoState } from "./answers.js" */
+import * as api from "./api.js";
+import { errorNotice, fill, h, notice, outward } from "./dom.js";
+import { facts } from "./format.js";
+import { followingTranscript } from "./transcript.js";
 
 const LEAD_S = 0.2; // So that the first sound of the word is not clipped.
+/** @type {VideoState[]} */
+const GONE_STATES = ["withdrawn", "removing", "removed"];
+/** @type {{key: string, dialog: HTMLDialogElement} | null} */
 let open = null;
 
+/**
+ * @param {string | undefined} id Without one, the player only closes.
+ * @param {number} startS
+ * @param {string | undefined} query
+ * @param {() => void} onClose Called only when the user closes it.
+ */
 export function showPlayer(id, startS, query, onClose) {
-  if (open?.key === `${id} ${startS}`) return;
-  if (open) {
-    const { dialog } = open;
-    open = null;
-    dialog.close();
-    dialog.remove();
-  }
+  const key = `${id} ${startS}`;
+  if (open?.key === key) return;
+  closePlayer();
   if (!id) return;
-  const dialog = h("dialog", { class: "player", "aria-label": "Player", onclose: () => open?.dialog === dialog && onClose() });
-  const [heading, body] = [h("div"), h("div", { class: "stage" })];
-  fill(dialog, h("div", { class: "bar" }, heading, h("button", { onclick: () => dialog.close() }, "Close")), body);
-  open = { key: `${id} ${startS}`, dialog };
+  const heading = h("div");
+  const body = h("div", { class: "stage" });
+  const dialog = h("dialog", { class: "player", "aria-label": "Player" });
+  dialog.addEventListener("close", () => {
+    if (open?.dialog === dialog) onClose();
+  });
+  const closeButton = h("button", { onclick: () => dialog.close() }, "Close");
+  fill(dialog, h("div", { class: "bar" }, heading, closeButton), body);
+  open = { key, dialog };
   document.body.append(dialog);
   dialog.showModal();
-  load(encodeURIComponent(id), startS, query, heading, body).catch((error) => fill(body, notice("error", error.message)));
+  load(id, startS, query, heading, body).catch((error) => fill(body, errorNotice(error)));
 }
 
+function closePlayer() {
+  const dialog = open?.dialog;
+  open = null;
+  dialog?.close();
+  dialog?.remove();
+}
+
+/**
+ * @param {string} id
+ * @param {number} startS
+ * @param {string | undefined} query
+ * @param {HTMLElement} heading
+ * @param {HTMLElement} body
+ */
 async function load(id, startS, query, heading, body) {
-  const video = await get(`videos/${id}`);
+  const video = await api.video(id);
   fill(heading, h("h2", { dir: "auto" }, video.title), h("p", { class: "quiet" }, video.accepted_at && facts(video)));
-  const [transcript, found] = await Promise.all([get(`videos/${id}/transcript`), query ? get(`videos/${id}/moments`, { q: query }) : { moments: [] }]);
+  if (GONE_STATES.includes(video.state)) {
+    fill(body, notice("error", video.reason ?? "This video was removed."));
+    return;
+  }
+  const finding = query ? api.moments(id, query) : { moments: [] };
+  const [transcript, { moments }] = await Promise.all([api.transcript(id), finding]);
   if (!body.isConnected) return;
-  const screen = h("div");
-  const media = mediaElement(id, startS, video, screen);
-  const downloads = ["txt", "srt", "vtt"].map((format) => h("a", { href: address(`videos/${id}/transcript`, { format }), download: `${video.id}.${format}` }, format.toUpperCase()));
-  const origin = transcript.method === "captions" ? "From the publisher's captions" : transcript.model && `Heard by ${transcript.model}`;
-  fill(screen, media, h("p", { class: "row quiet" }, video.page_url && outward(video.page_url, "Open at the source"), transcript.words.length > 0 && downloads, origin));
-  fill(body, screen, transcript.words.length ? followingTranscript(transcript.words, found.moments, media, startS) : h("p", { class: "empty" }, video.reason));
+  const media = mediaElement(video, startS);
+  const screen = h("div", {}, media, linksRow(video, transcript));
+  const words = transcript.words.length
+    ? followingTranscript(transcript.words, moments, media, startS)
+    : h("p", { class: "empty" }, video.reason);
+  fill(body, screen, words);
 }
 
-function mediaElement(id, startS, video, screen) {
-  const source = (audio) => `${address(`videos/${id}/media`, { audio })}#t=${Math.max(0, startS - LEAD_S).toFixed(2)}`;
-  const poster = video.has_thumbnail && address(`videos/${id}/thumbnail`);
-  const media = h("video", { controls: true, autoplay: true, playsinline: true, src: source(), poster, class: !poster && "sound" });
+/**
+ * @param {Video} video
+ * @param {Transcript} transcript
+ */
+function linksRow(video, transcript) {
+  const source = video.page_url && outward(video.page_url, "Open at the source");
+  const downloads = ["txt", "srt", "vtt"].map((format) => {
+    const href = api.transcriptAddress(video.id, format);
+    return h("a", { href, download: `${video.id}.${format}` }, format.toUpperCase());
+  });
+  return h("p", { class: "row quiet" }, source, transcript.words.length > 0 && downloads, originOf(transcript));
+}
+
+/** @param {Transcript} transcript */
+function originOf({ method, model }) {
+  if (method === "captions") return "From the publisher's captions";
+  return model ? `Heard by ${model}` : null;
+}
+
+/**
+ * @param {Video} video
+ * @param {number} startS
+ */
+function mediaElement(video, startS) {
+  const fragment = `#t=${Math.max(0, startS - LEAD_S).toFixed(2)}`;
+  const media = h("video", {
+    controls: true,
+    autoplay: true,
+    playsinline: true,
+    src: api.mediaAddress(video.id) + fragment,
+    poster: video.has_thumbnail && api.thumbnailAddress(video.id),
+    class: !video.has_thumbnail && "sound",
+  });
   // The browser may lack the codec. The decoded sound always plays, for as long as it is kept.
   media.addEventListener("error", () => {
-    if (!media.src.includes("audio=")) media.src = source("true");
-    else screen.replaceChild(notice("warning", "The media is no longer stored here. The transcript is."), media);
+    if (!media.src.includes("audio=")) media.src = api.mediaAddress(video.id, { audio: "true" }) + fragment;
+    else media.replaceWith(notice("warning", "The media is no longer stored here. The transcript is."));
   });
   return media;
-}
-
-function followingTranscript(words, moments, media, startS) {
-  const [lines, spans] = [[], []];
-  let next = 0;
-  words.forEach((word, index) => {
-    const line = lines.at(-1);
-    if (!line || line.childElementCount > 60 || (line.childElementCount > 8 && /[.?!。？！]$/.test(words[index - 1].word))) {
-      lines.push(h("p", { dir: "auto" }, h("button", { class: "plain", "data-word": index }, clock(word.start_s))));
-    }
-    while (moments[next] && moments[next].end_s <= word.start_s && moments[next].start_s < word.start_s) next++;
-    spans.push(h(moments[next]?.start_s <= word.start_s ? "mark" : "span", { "data-word": index }, word.word));
-    lines.at(-1).append(word.joined ? "" : " ", spans.at(-1));
-  });
-  function seek(event) {
-    const word = words[event.target.dataset.word];
-    if (!word) return;
-    media.currentTime = word.start_s;
-    media.play().catch(() => {});
-  }
-  const panel = h("div", { class: "transcript", tabindex: 0, role: "region", "aria-label": "Transcript", onclick: seek }, lines);
-  let [current, scrolledAt] = [null, -Infinity];
-  for (const type of ["wheel", "touchmove"]) panel.addEventListener(type, () => (scrolledAt = performance.now()), { passive: true });
-  function follow(timeS) {
-    const span = spans[Math.max(0, words.findLastIndex((word) => word.start_s <= timeS + 0.05))];
-    if (span === current) return;
-    current?.classList.remove("now");
-    (current = span).classList.add("now");
-    if (performance.now() - scrolledAt > 4000) panel.scrollTop = span.offsetTop - panel.clientHeight / 3; // Unless they are reading elsewhere.
-  }
-  media.addEventListener("timeupdate", () => follow(media.currentTime));
-  requestAnimationFrame(() => follow(startS));
-  return panel;
 }

@@ -1,27 +1,89 @@
-import { h, table } from "./dom.js";
+import { h, required, table } from "./dom.js";
 
-const api = await (await fetch("openapi.json")).json();
-const resolved = (schema) => (schema.$ref ? api.components.schemas[schema.$ref.split("/").at(-1)] : schema);
+/**
+ * @typedef {object} Schema
+ * @property {string} [$ref]
+ * @property {Schema[]} [anyOf]
+ * @property {string[]} [enum]
+ * @property {Schema} [items]
+ * @property {Record<string, Schema>} [properties]
+ * @property {Schema | boolean} [additionalProperties]
+ * @property {string} [format]
+ * @property {string} [type]
+ */
 
-// A schema as the JSON that it describes, with types for values.
+/** @typedef {{content?: Record<string, {schema: Schema}>}} Body */
+
+/**
+ * @typedef {object} Endpoint
+ * @property {string} [description]
+ * @property {{name: string, schema: Schema, description?: string}[]} [parameters]
+ * @property {Body} [requestBody]
+ * @property {Record<string, Body>} responses
+ */
+
+const response = await fetch("openapi.json");
+/** @type {{paths: Record<string, Record<string, Endpoint>>, components: {schemas: Record<string, Schema>}}} */
+const api = await response.json();
+
+/** @param {Schema} schema */
+function resolved(schema) {
+  const name = schema.$ref?.split("/").at(-1);
+  return name ? api.components.schemas[name] : schema;
+}
+
+/**
+ * A schema as the JSON that it describes, with types for values.
+ * @param {Schema} reference
+ * @returns {unknown}
+ */
 function shape(reference) {
   const schema = resolved(reference);
   if (schema.anyOf) return shape(schema.anyOf[0]);
   if (schema.enum) return schema.enum.join(" | ");
   if (schema.items) return [shape(schema.items)];
-  if (schema.properties) return Object.fromEntries(Object.entries(schema.properties).map(([name, value]) => [name, shape(value)]));
-  return typeof schema.additionalProperties === "object" ? { "…": shape(schema.additionalProperties) } : (schema.format ?? schema.type);
+  if (schema.properties) {
+    const fields = Object.entries(schema.properties).map(([name, value]) => [name, shape(value)]);
+    return Object.fromEntries(fields);
+  }
+  if (typeof schema.additionalProperties === "object") return { "…": shape(schema.additionalProperties) };
+  return schema.format ?? schema.type;
 }
 
-const bodies = (title, content = {}) =>
-  Object.entries(content).map(([type, { schema }]) => [h("h2", {}, `${title}: ${type}`), h("pre", {}, JSON.stringify(shape(schema), null, 2))]);
+/**
+ * @param {string} title
+ * @param {Body | undefined} body
+ */
+function examples(title, body) {
+  return Object.entries(body?.content ?? {}).map(([type, { schema }]) => [
+    h("h2", {}, `${title}: ${type}`),
+    h("pre", {}, JSON.stringify(shape(schema), null, 2)),
+  ]);
+}
+
+/**
+ * @param {string} title
+ * @param {Endpoint} endpoint
+ */
+function endpointCard(title, { description, parameters = [], requestBody, responses }) {
+  const [status, answer] = Object.entries(responses)[0];
+  const rows = parameters.map((parameter) => [
+    h("code", {}, parameter.name),
+    String(shape(parameter.schema)),
+    parameter.description ?? "",
+  ]);
+  return h(
+    "details",
+    { class: "job" },
+    h("summary", {}, h("code", {}, title), h("small", { class: "block" }, description)),
+    rows.length > 0 && table(["Parameter", "Type", ""], rows),
+    examples("Request", requestBody),
+    examples(status, answer),
+  );
+}
 
 for (const [path, methods] of Object.entries(api.paths)) {
-  for (const [method, { description, parameters = [], requestBody, responses }] of Object.entries(methods)) {
-    const [status, answer] = Object.entries(responses)[0];
-    const rows = parameters.map((parameter) => [h("code", {}, parameter.name), shape(parameter.schema).toString(), parameter.description ?? ""]);
-    const summary = h("summary", {}, h("code", {}, `${method.toUpperCase()} ${path}`), h("small", { class: "block" }, description));
-    const details = [rows.length > 0 && table(["Parameter", "Type", ""], rows), bodies("Request", requestBody?.content), bodies(status, answer.content)];
-    document.querySelector("main").append(h("details", { class: "job" }, summary, details));
+  for (const [method, endpoint] of Object.entries(methods)) {
+    required("main").append(endpointCard(`${method.toUpperCase()} ${path}`, endpoint));
   }
 }
