@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
+PAGE := --config config/deno.json app/api/page/static/*.js
 
 .PHONY: run test lint format models
 
@@ -14,10 +16,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(DENO) lint $(PAGE)
+	$(DENO) fmt --check $(PAGE)
+	$(DENO) check --no-remote --no-npm $(PAGE)
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(DENO) fmt $(PAGE)
 
 models: .venv/installed-dev
 	$(BIN)/python scripts/generate_models.py > app/models/messages.py
