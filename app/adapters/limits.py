@@ -41,10 +41,13 @@ class Rate:
 
     def delay_s(self, amount: float = 1) -> float:
         """How long until `amount` would be allowed."""
-        return max(0, self._after(amount) - time.monotonic()) if self._per_s else 0
+        if not self._per_s:
+            return 0
+        return max(0, self._after(amount) - time.monotonic())
 
     def spend(self, amount: float = 1) -> None:
-        self._spent_until = self._after(amount) if self._per_s else 0
+        if self._per_s:
+            self._spent_until = self._after(amount)
 
     async def wait(self, amount: float = 1) -> None:
         delay_s = self.delay_s(amount)

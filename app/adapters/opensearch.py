@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from opensearchpy import AsyncHttpConnection, AsyncOpenSearch, AWSV4SignerAsyncAuth, TransportError
 
@@ -15,11 +14,10 @@ OPENSEARCH = "opensearch"
 def connect(settings: OpenSearch) -> AsyncOpenSearch:
     if not settings.url:
         raise UserError("No OpenSearch is named. Set SAIDWHEN_OPENSEARCH__URL, or let `saidwhen up` run one.")
-    login: Any = (settings.username, settings.password.get_secret_value()) if settings.username else None
     return AsyncOpenSearch(
         [url.strip() for url in settings.url.split(",")],
         connection_class=AsyncHttpConnection,
-        http_auth=_aws_signer(settings.aws_region) if settings.aws_region else login,
+        http_auth=_login(settings),
         ca_certs=settings.ca_file or None,
         timeout=30,
         max_retries=1,
@@ -27,17 +25,28 @@ def connect(settings: OpenSearch) -> AsyncOpenSearch:
     )
 
 
+def _login(settings: OpenSearch) -> AWSV4SignerAsyncAuth | tuple[str, str] | None:
+    if settings.aws_region:
+        return _aws_signer(settings.aws_region)
+    if settings.username:
+        return settings.username, settings.password.get_secret_value()
+    return None
+
+
 def _aws_signer(region: str) -> AWSV4SignerAsyncAuth:
     from botocore.session import get_session
 
-    if (credentials := get_session().get_credentials()) is None:
+    credentials = get_session().get_credentials()
+    if credentials is None:
         raise UserError("opensearch.aws_region is set, but no AWS credentials were found.")
     return AWSV4SignerAsyncAuth(credentials, region)
 
 
 def is_outage(status: object, kind: str) -> bool:
     """No answer, overload, a blocked or missing index and refused credentials are no fault of any one record."""
-    return not isinstance(status, int) or status >= 500 or status in (401, 403, 408, 429) or "index_not_found" in kind
+    if not isinstance(status, int):
+        return True
+    return status >= 500 or status in (401, 403, 408, 429) or "index_not_found" in kind
 
 
 def outage(kind: str) -> DependencyDownError:

@@ -1,17 +1,16 @@
 """What is unfinished in one partition, and so what may be committed.
 
-The committed offset is the lowest unfinished one. The commit's metadata notes what is finished beyond it, what is
+The committed offset is the lowest unfinished one. The commit's metadata records what is finished beyond it, what is
 running, and the attempts so far. So the next owner repeats nothing that is finished, and knows which jobs were running
-when a worker died. Resetting a group's offsets clears the note, as it should.
+when a worker died. Resetting a group's offsets clears the metadata, as it should.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 
 from pydantic import BaseModel, ValidationError
 
-_MAX_NOTE_BYTES = 4000  # The broker's offset.metadata.max.bytes is 4,096.
+_MAX_METADATA_BYTES = 4000  # The broker's offset.metadata.max.bytes is 4,096.
 # confluent-kafka reads the metadata as a C string, and would run on past its end without this.
 _END = "\0"
 Span = tuple[int, int]
@@ -48,15 +47,15 @@ class CommitMetadata(BaseModel):
 
 class Ledger:
     def __init__(self, committed: int = 0, metadata: str = "") -> None:
-        note = CommitMetadata.parse(metadata)
+        previous = CommitMetadata.parse(metadata)
         self.next = committed
         self.entries: dict[int, Entry] = {}  # In offset order, since that is the order of admission.
         self.held_bytes = 0
-        self._horizon = committed + note.horizon
-        inherited = {committed + offset: Entry() for offset in _offsets(note.open)}
-        for offset, attempts, deaths in note.tried:
+        self._horizon = committed + previous.horizon
+        inherited = {committed + offset: Entry() for offset in _offsets(previous.open)}
+        for offset, attempts, deaths in previous.tried:
             inherited[committed + offset] = Entry(attempts, deaths)
-        for offset in _offsets(note.running):
+        for offset in _offsets(previous.running):
             inherited.setdefault(committed + offset, Entry()).deaths += 1
         # Highest first, so that the next one to be read comes off the end.
         self._inherited = sorted(inherited.items(), reverse=True)
@@ -86,27 +85,32 @@ class Ledger:
         """The offset and metadata to commit. A job that is handed back is not blamed if this worker then dies."""
         known = self.entries | dict(reversed(self._inherited))
         read_to = max(self.next, self._horizon)
-        base = min(next(iter(known), read_to), read_to)
-        remaining = sum(offset < read_to for offset in known) if self._inherited else len(known)
-        opened = _spans(offset - base for offset in known if offset < read_to)
-        running = [] if handing_back else _spans(offset - base for offset, entry in known.items() if entry.running)
-        tried = [
-            (at - base, entry.attempts, entry.deaths) for at, entry in known.items() if entry.attempts or entry.deaths
-        ]
+        lowest_unfinished = next(iter(known), read_to)
+        base = min(lowest_unfinished, read_to)
+        unfinished = [offset - base for offset in known if offset < read_to]
+        opened = _spans(unfinished)
+        running: list[Span] = []
+        if not handing_back:
+            running = _spans(offset - base for offset, entry in known.items() if entry.running)
+        tried = []
+        for offset, entry in known.items():
+            if entry.attempts or entry.deaths:
+                tried.append((offset - base, entry.attempts, entry.deaths))
         waiting = [entry.waiting_for for entry in known.values() if entry.waiting_for]
         most = 256
-        while True:  # A note that is cut short only makes the next owner repeat finished work.
-            note = CommitMetadata(
+        while True:  # Metadata that is cut short only makes the next owner repeat finished work.
+            metadata = CommitMetadata(
                 owner=owner,
                 horizon=opened[most][0] if len(opened) > most else read_to - base,
                 open=opened[:most],
                 running=running[:most],
-                tried=list(islice(tried, most)),
-                finished=read_to - base - remaining,
+                tried=tried[:most],
+                finished=read_to - base - len(unfinished),
                 retrying=len(waiting),
                 waiting_for=waiting[0] if waiting else "",
             )
-            if len(text := note.model_dump_json(exclude_defaults=True)) <= _MAX_NOTE_BYTES:
+            text = metadata.model_dump_json(exclude_defaults=True)
+            if len(text) <= _MAX_METADATA_BYTES:
                 return base, text + _END
             most //= 2
 
@@ -120,7 +124,9 @@ def _spans(offsets: Iterable[int]) -> list[Span]:
                 spans.append((start, end))
             start = offset
         end = offset + 1
-    return [*spans, (start, end)] if end >= 0 else spans
+    if end >= 0:
+        spans.append((start, end))
+    return spans
 
 
 def _offsets(spans: Iterable[Span]) -> Iterable[int]:

@@ -19,7 +19,8 @@ class _NotTooOften(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         place = (record.pathname, record.lineno)
-        if record.name.startswith("aiokafka") and record.created - self._said_at.get(place, 0) < 5:
+        was_just_said = record.created - self._said_at.get(place, 0) < 5
+        if record.name.startswith("aiokafka") and was_just_said:
             return False
         self._said_at[place] = record.created
         return True
@@ -39,15 +40,15 @@ def configure_logs(level: str, **always: str) -> None:
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
     )
-    handler = logging.StreamHandler()
-    handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
-            processor=structlog.processors.JSONRenderer(), foreign_pre_chain=[structlog.stdlib.add_logger_name, *common]
-        )
+    formatter = structlog.stdlib.ProcessorFormatter(
+        processor=structlog.processors.JSONRenderer(), foreign_pre_chain=[structlog.stdlib.add_logger_name, *common]
     )
+    handler = logging.StreamHandler()
+    handler.setFormatter(formatter)
     handler.addFilter(_NotTooOften())
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     logging.captureWarnings(True)
-    for name in _CHATTY if level != "debug" else ():
-        logging.getLogger(name).setLevel(logging.WARNING)
+    if level != "debug":
+        for name in _CHATTY:
+            logging.getLogger(name).setLevel(logging.WARNING)
     logging.getLogger("opensearch").setLevel(logging.ERROR)  # It logs a traceback for every expected 404.

@@ -16,7 +16,8 @@ class Slots:
 
     async def take(self, *, alone: bool = False) -> int:
         """Returns what to give back."""
-        wanted, turn = self._count if alone else 1, asyncio.get_running_loop().create_future()
+        wanted = self._count if alone else 1
+        turn = asyncio.get_running_loop().create_future()
         self._queue.append((wanted, turn))
         self._let_in()
         try:

@@ -22,7 +22,8 @@ def post_uri(did: str, key: str) -> str:
 
 async def posts(web: Web, api_url: str, uris: Sequence[str]) -> dict[str, Any]:
     """By URI, those that Bluesky shows."""
-    reply = await web.json(f"{api_url}/xrpc/app.bsky.feed.getPosts?{urlencode({'uris': uris}, doseq=True)}")
+    query = urlencode({"uris": uris}, doseq=True)
+    reply = await web.json(f"{api_url}/xrpc/app.bsky.feed.getPosts?{query}")
     return {post["uri"]: post for post in reply["posts"]}
 
 

@@ -39,7 +39,8 @@ class HttpStatusError(PermanentError):
 class _Host:
     rate: Rate
     resting_until: float = 0.0
-    robots: tuple[float, Protego] | None = None
+    robots: Protego | None = None
+    robots_asked_at: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,12 @@ class Web:
 
     @asynccontextmanager
     async def _hop(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
-        url, host = request.url, self._host(request.url)
+        url = request.url
+        host = self._host(url)
         origin = (url.raw_host.decode(), port_of(url.scheme, url.port))
         async with self._limits.hold(origin, self._config.per_host_concurrency):
-            if (rest_s := host.resting_until - time.monotonic()) > 0:
+            rest_s = host.resting_until - time.monotonic()
+            if rest_s > 0:
                 raise NotYetError("rate_limited", f"{url.host} asked us to wait.", rest_s)
             await host.rate.wait()
             try:
@@ -120,9 +123,8 @@ class Web:
                 if self._proxy and "CERTIFICATE" not in str(error):
                     raise DependencyDownError(EGRESS, "The outbound proxy cannot be reached.") from error
                 if await self._egress.is_outage(origin, error):
-                    raise DependencyDownError(
-                        EGRESS, f"Neither {url.host} nor any other host can be reached."
-                    ) from error
+                    detail = f"Neither {url.host} nor any other host can be reached."
+                    raise DependencyDownError(EGRESS, detail) from error
                 raise TransientError("unreachable", f"{url.host} cannot be reached: {error or 'no answer'}.") from error
             except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
                 raise _broke_off(url, error) from error
@@ -141,13 +143,17 @@ class Web:
 
     def _host(self, url: httpx.URL) -> _Host:
         key = f"{url.scheme}://{url.netloc.decode()}"
+        if known := self._hosts.get(key):
+            return known
         per_s = self._config.per_host_requests_per_s
-        return self._hosts.get(key) or self._hosts.put(key, _Host(Rate(per_s, burst_s=max(1, 1 / per_s))))
+        rate = Rate(per_s, burst_s=max(1, 1 / per_s))
+        return self._hosts.put(key, _Host(rate))
 
     def _check_status(self, response: httpx.Response) -> None:
-        status, host = response.status_code, response.url.host
+        status = response.status_code
+        host = response.url.host
         if response.is_success or status == 304:
-            if response.headers.get("Content-Encoding", "").lower().count(",") > 0:
+            if "," in response.headers.get("Content-Encoding", ""):
                 raise PermanentError("too_large", f"{host} sent a body that is compressed twice over.")
             return
         if status == 429 or (status == 503 and "Retry-After" in response.headers):
@@ -160,16 +166,20 @@ class Web:
 
     async def chunks(self, response: httpx.Response) -> AsyncIterator[bytes]:
         """The body, under the bandwidth cap. Time spent waiting for the cap does not count against the sender."""
-        waited_s, received, asked_at = 0.0, 0, time.monotonic()
+        waited_s = 0.0
+        received = 0
+        asked_at = time.monotonic()
         try:
             async for chunk in response.aiter_bytes():
-                waited_s, received = waited_s + time.monotonic() - asked_at, received + len(chunk)
+                waited_s += time.monotonic() - asked_at
+                received += len(chunk)
                 if waited_s >= self._config.idle_timeout_s:
-                    if received / waited_s < self._config.min_speed_kb_s * 1000:
-                        raise TransientError(
-                            "too_slow", f"{response.url.host} sent only {received / waited_s:.0f} bytes a second."
-                        )
-                    waited_s, received = 0.0, 0
+                    bytes_per_s = received / waited_s
+                    if bytes_per_s < self._config.min_speed_kb_s * 1000:
+                        detail = f"{response.url.host} sent only {bytes_per_s:.0f} bytes a second."
+                        raise TransientError("too_slow", detail)
+                    waited_s = 0.0
+                    received = 0
                 await self.bandwidth.wait(len(chunk))
                 yield chunk
                 asked_at = time.monotonic()
@@ -188,14 +198,13 @@ class Web:
         self, url: str, max_bytes: float, headers: Mapping[str, str] | None = None, *, robots: bool = False
     ) -> Document:
         async with self.open(url, headers, robots=robots) as response:
-            return Document(
-                str(response.url), response.status_code, response.headers, await self.body(response, max_bytes)
-            )
+            body = await self.body(response, max_bytes)
+            return Document(str(response.url), response.status_code, response.headers, body)
 
     async def json(self, url: str) -> Any:
-        body = (await self.get(url, _MAX_JSON_BYTES, {"Accept": "application/json"})).body
+        document = await self.get(url, _MAX_JSON_BYTES, {"Accept": "application/json"})
         try:
-            return json.loads(body)
+            return json.loads(document.body)
         except (ValueError, RecursionError) as error:
             raise PermanentError("not_json", f"The API of {httpx.URL(url).host} did not answer in JSON.") from error
 
@@ -203,14 +212,16 @@ class Web:
         if not self._config.obey_robots:
             return
         target = httpx.URL(url)
-        host, address = self._host(target), str(target.join("/robots.txt"))
+        host = self._host(target)
+        address = str(target.join("/robots.txt"))
         async with self._limits.hold(address):
-            if host.robots is None or time.monotonic() - host.robots[0] > _ROBOTS_LAST_S:
-                host.robots = (time.monotonic(), Protego.parse(await self._robots_text(address)))
-        if not host.robots[1].can_fetch(url, self._config.user_agent):
-            raise PermanentError(
-                "robots_disallowed", f"The robots.txt of {target.host} does not allow it to be fetched."
-            )
+            now = time.monotonic()
+            if host.robots is None or now - host.robots_asked_at > _ROBOTS_LAST_S:
+                host.robots = Protego.parse(await self._robots_text(address))
+                host.robots_asked_at = now
+        if not host.robots.can_fetch(url, self._config.user_agent):
+            detail = f"The robots.txt of {target.host} does not allow it to be fetched."
+            raise PermanentError("robots_disallowed", detail)
 
     async def _robots_text(self, address: str) -> str:
         """As RFC 9309 has it: a missing file allows everything, and a server error allows nothing for now."""
@@ -233,5 +244,9 @@ def _broke_off(url: httpx.URL, error: Exception) -> TransientError:
 def _retry_after_s(header: str) -> float:
     delay_s = 60.0
     with suppress(ValueError, OverflowError):
-        delay_s = int(header) if header.strip().isdigit() else parsedate_to_datetime(header).timestamp() - time.time()
+        if header.strip().isdigit():
+            delay_s = int(header)
+        else:
+            until = parsedate_to_datetime(header)
+            delay_s = until.timestamp() - time.time()
     return min(max(delay_s, 1), _LONGEST_RETRY_AFTER_S)

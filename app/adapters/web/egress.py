@@ -1,6 +1,7 @@
 """Tells one dead publisher from all egress being down, even when too little is being fetched for a ratio to show it.
 
-A witness is a host that has answered before. If a host cannot be reached and no witness can either, the fault is ours.
+A known host is one that has answered before. If a host cannot be reached and no known host can either, the fault is
+ours.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import json
 import socket
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 from app.adapters.objects import Objects
 from app.adapters.web.guard import Guard
@@ -20,6 +22,14 @@ _KEPT = 5
 _PROBE_TIMEOUT_S = 3
 _PROBE_EVERY_S = 1
 _SAVE_EVERY_S = 60
+_NO_NETWORK = (errno.ENETUNREACH, errno.ENETDOWN, socket.EAI_AGAIN)
+
+
+@dataclass(frozen=True)
+class _Round:
+    started_at: float
+    asked: set[Origin]
+    answered: set[Origin]
 
 
 class EgressProbe:
@@ -29,39 +39,44 @@ class EgressProbe:
         self._known: dict[Origin, None] = {}
         self._saved_at = -_SAVE_EVERY_S * 1.0
         self._asking = asyncio.Lock()
-        self._answering: tuple[float, set[Origin], set[Origin]] = (0.0, set(), set())
+        self._last_round = _Round(0.0, set(), set())
 
     async def saw(self, origin: Origin) -> None:
         is_new = origin not in self._known
-        self._known = dict.fromkeys([origin, *self._known][: _KEPT + (not is_new)])
-        if is_new and (len(self._known) < _KEPT or time.monotonic() - self._saved_at > _SAVE_EVERY_S):
+        newest_first = list(dict.fromkeys([origin, *self._known]))
+        self._known = dict.fromkeys(newest_first[:_KEPT])
+        is_save_due = len(self._known) < _KEPT or time.monotonic() - self._saved_at > _SAVE_EVERY_S
+        if is_new and is_save_due:
             self._saved_at = time.monotonic()
-            with suppress(JobError):  # Only for the next process, which would otherwise start with no witness.
+            with suppress(JobError):  # Only for the next process, which would otherwise start with no known host.
                 await self._objects.put(_KEY, json.dumps(list(self._known)).encode())
 
     async def is_outage(self, origin: Origin, error: BaseException) -> bool:
         causes = list(_causes(error))
-        asked, answered = await self._ask()
-        if answered:
+        probes = await self._ask()
+        if probes.answered:
             return False
-        if origin not in asked and any(isinstance(cause, ConnectionRefusedError) for cause in causes):
+        was_refused = any(isinstance(cause, ConnectionRefusedError) for cause in causes)
+        if was_refused and origin not in probes.asked:
             return False  # A refusal from a stranger came over a network that works.
-        no_network = (errno.ENETUNREACH, errno.ENETDOWN, socket.EAI_AGAIN)
-        return bool(asked) or any(isinstance(cause, OSError) and cause.errno in no_network for cause in causes)
+        if probes.asked:
+            return True
+        return any(isinstance(cause, OSError) and cause.errno in _NO_NETWORK for cause in causes)
 
-    async def _ask(self) -> tuple[set[Origin], set[Origin]]:
+    async def _ask(self) -> _Round:
         """Only answers from after the failure count. One round of probes serves every failure that came before it."""
         failed_at = time.monotonic()
         async with self._asking:
-            if self._answering[0] < failed_at:
-                await asyncio.sleep(self._answering[0] + _PROBE_EVERY_S - time.monotonic())
-                asked_at = time.monotonic()
-                saved = [(host, port) for host, port in json.loads(await self._objects.get(_KEY) or b"[]")]
+            if self._last_round.started_at < failed_at:
+                await asyncio.sleep(self._last_round.started_at + _PROBE_EVERY_S - time.monotonic())
+                started_at = time.monotonic()
+                stored = await self._objects.get(_KEY) or b"[]"
+                saved = [(host, port) for host, port in json.loads(stored)]
                 origins = list(dict.fromkeys([*self._known, *saved]))
                 answers = await asyncio.gather(*map(self._answers, origins))
                 answered = {origin for origin, answer in zip(origins, answers, strict=True) if answer}
-                self._answering = (asked_at, set(origins), answered)
-            return self._answering[1:]
+                self._last_round = _Round(started_at, set(origins), answered)
+            return self._last_round
 
     async def _answers(self, origin: Origin) -> bool:
         with suppress(OSError, JobError):

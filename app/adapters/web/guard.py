@@ -19,15 +19,22 @@ _RESOLVERS = ThreadPoolExecutor(64, "resolver")
 def is_public(text: str) -> bool:
     address = ip_address(text.partition("%")[0])
     if isinstance(address, IPv6Address):
-        inner = address.ipv4_mapped or address.sixtofour or (address in _NAT64 and IPv4Address(address.packed[-4:]))
-        if not inner:
+        inner = _embedded_ipv4(address)
+        if inner is None:
             return address.is_global and address in _PUBLIC_IPV6
         address = inner
     return address.is_global and not address.is_multicast
 
 
+def _embedded_ipv4(address: IPv6Address) -> IPv4Address | None:
+    if address in _NAT64:
+        return IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour
+
+
 def port_of(scheme: str, port: int | None) -> int:
-    return port or (443 if scheme in ("https", "wss") else 80)
+    default = 443 if scheme in ("https", "wss") else 80
+    return port or default
 
 
 class Guard:
@@ -45,7 +52,9 @@ class Guard:
             loop = asyncio.get_running_loop()
             found = await loop.run_in_executor(_RESOLVERS, socket.getaddrinfo, host, port, 0, socket.SOCK_STREAM)
             addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-        if self._allowed.isdisjoint((host.lower(), f"{host.lower()}:{port}")) and not all(map(is_public, addresses)):
+        name = host.lower()
+        is_allowed = name in self._allowed or f"{name}:{port}" in self._allowed
+        if not is_allowed and not all(map(is_public, addresses)):
             detail = f"{host} is a private address. To allow it, add it to SAIDWHEN_FETCH__ALLOW_HOSTS."
             raise PermanentError("private_address", detail)
         return addresses

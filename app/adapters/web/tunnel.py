@@ -36,7 +36,8 @@ class Tunnel:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(OSError, ValueError, EOFError, asyncio.LimitOverrunError):
-            request_line, *headers = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").split("\r\n")[:-2]
+            head = await reader.readuntil(b"\r\n\r\n")
+            request_line, *headers = head.decode("latin-1").split("\r\n")[:-2]
             try:
                 far_reader, far_writer = await self._connect(request_line, headers, writer)
             except JobError as error:
@@ -57,26 +58,35 @@ class Tunnel:
         url = urlsplit(f"//{target}" if method == "CONNECT" else target)
         if method != "CONNECT" and url.scheme != "http":
             raise PermanentError("bad_address", "It leads to an address that is not http or https.")
-        addresses = await self._guard.addresses(url.hostname or "", url.port or 80)
+        port = url.port or 80
+        addresses = await self._guard.addresses(url.hostname or "", port)
         # One request a connection, or a second could go to a host that was never checked.
         headers = [line for line in headers if not line.lower().startswith(("connection:", "proxy-"))]
-        headers += [] if method == "CONNECT" else ["Connection: close"]
+        if method != "CONNECT":
+            headers.append("Connection: close")
         if proxy := self._outbound:
-            far = await asyncio.open_connection(proxy.hostname, proxy.port or 80, ssl=proxy.scheme == "https" or None)
-            login = base64.b64encode(unquote(f"{proxy.username}:{proxy.password}").encode()).decode()
-            headers += [f"Proxy-Authorization: Basic {login}"] if proxy.username else []
+            tls = True if proxy.scheme == "https" else None
+            far_reader, far_writer = await asyncio.open_connection(proxy.hostname, proxy.port or 80, ssl=tls)
+            if proxy.username:
+                login = unquote(f"{proxy.username}:{proxy.password}")
+                headers.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
         else:
-            far = await asyncio.open_connection(min(addresses, key=lambda address: ":" in address), url.port or 80)
+            ipv4_first = sorted(addresses, key=lambda address: ":" in address)
+            far_reader, far_writer = await asyncio.open_connection(ipv4_first[0], port)
             if method == "CONNECT":
                 client.write(b"HTTP/1.1 200 OK\r\n\r\n")
-                return far
-            request_line = f"{method} {url._replace(scheme='', netloc='').geturl() or '/'} HTTP/1.1"
-        far[1].write("\r\n".join([request_line, *headers, "", ""]).encode("latin-1"))
-        return far
+                return far_reader, far_writer
+            path = url._replace(scheme="", netloc="").geturl() or "/"
+            request_line = f"{method} {path} HTTP/1.1"
+        far_writer.write("\r\n".join([request_line, *headers, "", ""]).encode("latin-1"))
+        return far_reader, far_writer
 
     async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError):
-            while self._relayed < _MAX_BYTES and (chunk := await reader.read(65536)):
+            while self._relayed < _MAX_BYTES:
+                chunk = await reader.read(65536)
+                if not chunk:
+                    return
                 self._relayed += len(chunk)
                 await self._bandwidth.wait(len(chunk))
                 writer.write(chunk)
