@@ -101,7 +101,8 @@ def parse(text: str) -> Query:
         tree = _PARSER.parse(text.translate(_QUOTES))
     except UnexpectedInput as error:
         raise _explained(error, text) from None
-    if (query := _Builder().build(tree, None, 0)) is None:
+    query = _Builder().build(tree, None, 0)
+    if query is None:
         raise QueryError("There are no letters or digits to search for.")
     return query
 
@@ -110,9 +111,8 @@ def _explained(error: UnexpectedInput, text: str) -> QueryError:
     token: Any = getattr(error, "token", None)
     if token is not None and token.type != "$END":
         hint = " NEAR joins just two things; join more with AND." if token.type == "NEAR" else ""
-        return QueryError(
-            f"{token.value!r} cannot stand here. To search for it, put it in quotes.{hint}", token.start_pos
-        )
+        problem = f"{token.value!r} cannot stand here. To search for it, put it in quotes.{hint}"
+        return QueryError(problem, token.start_pos)
     if "RPAR" in getattr(error, "accepts", ()):
         return QueryError("A bracket is never closed.", len(text))
     return QueryError("The query ends where a word was expected.", len(text))
@@ -137,10 +137,11 @@ class _Builder:
                 return self.build(inner, name[:-1].lower(), depth + 1)
             case "negation", [_, inner]:
                 part = self.build(inner, field, depth + 1)
-                return part and Not(part)
+                return Not(part) if part else None
             case "near", [left, operator, right]:
                 return _near(self.build(left, field, depth + 1), operator, self.build(right, field, depth + 1))
-        parts = tuple(part for child in node.children if (part := self.build(child, field, depth + 1)))
+        built = [self.build(child, field, depth + 1) for child in node.children]
+        parts = tuple(part for part in built if part)
         if len(parts) < 2:
             return parts[0] if parts else None
         return All(parts) if node.data == "all" else AnyOf(parts)
@@ -153,29 +154,45 @@ def _position(node: Any) -> int:
 
 
 def _leaf(token: Token, field: str | None) -> Query | None:
-    text, position = token.value.strip('"'), token.start_pos or 0
+    text = token.value.strip('"')
+    position = token.start_pos or 0
     if field == "lang":
-        if (code := known_language(text)) is None:
+        code = known_language(text)
+        if code is None:
             raise QueryError(f"{text!r} is not a language code, such as en or de.", position)
         return Is("languages", code)
     if field == "source":
         return AnyOf((Is("source", text.lower()), Is("source_kind", text.lower())))
-    if not (found := tuple(terms(text) if token.type == "PHRASE" else terms(_without_edits(text)))):
+    words = text if token.type == "PHRASE" else _without_edits(text)
+    found = tuple(terms(words))
+    if not found:
         return None
     fields = (field,) if field else TEXT_FIELDS
     if token.type == "PHRASE":
         return Text(found, fields, exact=True)
     if token.type == "URL":
         written = Text(found, fields, exact=True)
-        return written if field or not web_url(text) else AnyOf((written, Is("page_url", text), Is("media_url", text)))
-    if text.endswith("*") and not (len(found[-1]) == 1 and found[-1] >= "\u0e00"):
-        if len(found[-1]) < 2 and len(found) == 1:
+        if field or not web_url(text):
+            return written
+        return AnyOf((written, Is("page_url", text), Is("media_url", text)))
+    last = found[-1]
+    # In a script without spaces each character is a term, so a prefix adds nothing.
+    is_unspaced = len(last) == 1 and last >= "\u0e00"
+    if text.endswith("*") and not is_unspaced:
+        if len(last) < 2 and len(found) == 1:
             raise QueryError("A prefix needs at least two characters before the *.", position)
         return Text(found, fields, prefix=True)
-    if _without_edits(text) != text:
-        by_length = 0 if len(found[-1]) < 3 else 1 if len(found[-1]) < 6 else 2
-        return Text(found, fields, edits=int(text[-1]) if text[-1] != "~" else by_length)
+    if text.endswith("~"):
+        return Text(found, fields, edits=_usual_edits(last))
+    if text.endswith(("~1", "~2")):
+        return Text(found, fields, edits=int(text[-1]))
     return Text(found, fields)
+
+
+def _usual_edits(term: str) -> int:
+    if len(term) < 3:
+        return 0
+    return 1 if len(term) < 6 else 2
 
 
 def _without_edits(word: str) -> str:
@@ -187,13 +204,18 @@ def _near(left: Query | None, operator: Token, right: Query | None) -> Near:
     distance = int(operator.partition("/")[2] or 10)
     if distance > MAX_NEAR:
         raise QueryError(f"NEAR reaches at most {MAX_NEAR} words.", position)
-    sides = []
-    for side in (left, right):
-        options = side.parts if isinstance(side, AnyOf) else (side,)
-        sides.append(tuple(option for option in options if isinstance(option, Text)))
-        if len(sides[-1]) != len(options):
-            raise QueryError("Each side of NEAR must be a word, a phrase, or several of them joined by OR.", position)
-    texts = (*sides[0], *sides[1])
-    if not (fields := tuple(name for name in (*TEXT_FIELDS, "channel") if all(name in text.fields for text in texts))):
+    left_texts = _near_side(left, position)
+    right_texts = _near_side(right, position)
+    shared = set.intersection(*(set(text.fields) for text in left_texts + right_texts))
+    fields = tuple(name for name in (*TEXT_FIELDS, "channel") if name in shared)
+    if not fields:
         raise QueryError("Both sides of NEAR must be in the same field.", position)
-    return Near(sides[0], sides[1], distance, fields)
+    return Near(left_texts, right_texts, distance, fields)
+
+
+def _near_side(side: Query | None, position: int) -> tuple[Text, ...]:
+    options = side.parts if isinstance(side, AnyOf) else (side,)
+    texts = tuple(option for option in options if isinstance(option, Text))
+    if len(texts) != len(options):
+        raise QueryError("Each side of NEAR must be a word, a phrase, or several of them joined by OR.", position)
+    return texts

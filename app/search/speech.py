@@ -26,7 +26,9 @@ def pack(words: Sequence[Word]) -> dict[str, str | None]:
     starts = np.array([(word.start_ms + 5) // 10 for word in words])
     lengths = np.array([(word.end_ms + 5) // 10 for word in words]) - starts
     confidences = [round(word.confidence * 100) for word in words]
-    columns = (np.diff(starts, prepend=0), lengths.clip(0, 65535), confidences, [len(found) for found in terms])
+    steps = np.diff(starts, prepend=0)
+    term_counts = [len(found) for found in terms]
+    columns = (steps, lengths.clip(0, 65535), confidences, term_counts)
     times = b"".join(np.asarray(column).astype(kind).tobytes() for column, kind in zip(columns, _COLUMNS, strict=True))
     return {
         "said_terms": " ".join(term for found in terms for term in found),
@@ -56,7 +58,9 @@ class Speech:
     @cached_property
     def _columns(self) -> tuple[NDArray[Any], ...]:
         data = zlib.decompress(base64.b64decode(self._document["times"]))
-        count, at, columns = len(data) // _BYTES_PER_WORD, 0, []
+        count = len(data) // _BYTES_PER_WORD
+        at = 0
+        columns = []
         for kind in _COLUMNS:
             columns.append(np.frombuffer(data, kind, count, at))
             at += columns[-1].nbytes
@@ -64,13 +68,16 @@ class Speech:
         return steps.cumsum(), lengths, confidences, term_counts.cumsum(dtype=np.int64)
 
     def word_holding(self, term_index: int) -> int:
-        return int(self._columns[3].searchsorted(term_index, side="right"))
+        *_, terms_so_far = self._columns
+        return int(terms_so_far.searchsorted(term_index, side="right"))
 
     def span(self, first: int, last: int) -> tuple[float, float, float]:
         """The start and end in seconds, and the mean confidence, of the words from `first` to `last`."""
         starts, lengths, confidences, _ = self._columns
         confidence = sum(confidences[first : last + 1].tolist()) / (last + 1 - first)
-        return int(starts[first]) / 100, (int(starts[last]) + int(lengths[last])) / 100, round(confidence / 100, 2)
+        start_s = int(starts[first]) / 100
+        end_s = (int(starts[last]) + int(lengths[last])) / 100
+        return start_s, end_s, round(confidence / 100, 2)
 
     def words(self) -> list[Word]:
         if not self.texts:

@@ -11,16 +11,20 @@ _ENDINGS = {
     "nl": "/en /s heid/heden",
     "ru": "/ы /и а/ы а/и я/и о/а е/я ь/и",
 }
-_RULES = {
-    language: [(one, many) for one, _, many in (pair.partition("/") for pair in pairs.split())]
-    for language, pairs in _ENDINGS.items()
-}
 _IRREGULAR = "child/children person/people man/men woman/women foot/feet tooth/teeth mouse/mice criterion/criteria"
-_OTHER_FORM = {a: b for pair in _IRREGULAR.split() for a, b in (pair.split("/"), pair.split("/")[::-1])}
 # These end like plurals, and are not the plural of the word that is left.
 _NOT_PLURAL = frozenset(
     ("news", "his", "has", "was", "its", "does", "yes", "this", "thus", "less", "means", "cant", "wont")
 )
+
+
+def _pairs(text: str) -> list[tuple[str, str]]:
+    halves = (pair.split("/") for pair in text.split())
+    return [(one, many) for one, many in halves]
+
+
+_RULES = {language: _pairs(text) for language, text in _ENDINGS.items()}
+_OTHER_FORM = dict(_pairs(_IRREGULAR)) | {many: one for one, many in _pairs(_IRREGULAR)}
 
 LANGUAGES = tuple(_RULES)
 DEFAULT_LANGUAGE = "en"  # For a video that nobody has listened to yet, or in which nobody speaks.
@@ -30,11 +34,15 @@ def forms(term: str, language: str | None) -> frozenset[str]:
     language = language or DEFAULT_LANGUAGE
     shortest = 2 if language == "en" else 3
     found = {term}
-    for one, many in _RULES.get(language, ()) if not term[0].isdigit() else ():
+    rules = [] if term[0].isdigit() else _RULES.get(language, [])
+    for one, many in rules:
         for ending, other_ending in ((one, many), (many, one)):
             other = term.removesuffix(ending) + other_ending
             if term.endswith(ending) and min(len(term), len(other)) >= shortest:
                 found.add(other)
     if language == "en":
-        found = {term} if term in _NOT_PLURAL else found - _NOT_PLURAL | {_OTHER_FORM.get(term, term)}
+        if term in _NOT_PLURAL:
+            return frozenset({term})
+        found -= _NOT_PLURAL
+        found.add(_OTHER_FORM.get(term, term))
     return frozenset(found)

@@ -52,8 +52,10 @@ def _analysed(text: str) -> tuple[str, ...]:
     if text.isascii():
         folded = text.lower().replace("`", "'")
     else:
-        apart = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text.translate(_PLAIN)).casefold())
-        folded = unicodedata.normalize("NFC", _IGNORED.sub("", apart).translate(_PLAIN))
+        apart = unicodedata.normalize("NFKD", text.translate(_PLAIN))
+        caseless = unicodedata.normalize("NFKD", apart.casefold())
+        unaccented = _IGNORED.sub("", caseless).translate(_PLAIN)
+        folded = unicodedata.normalize("NFC", unaccented)
     return tuple(_finished(term) for term in _TERM.findall(folded))
 
 
@@ -63,4 +65,6 @@ _remembered = lru_cache(maxsize=50_000)(_analysed)
 def _finished(term: str) -> str:
     if len(term) == 1 and term >= "\u3400":
         return _simplified(term)
-    return (term.replace(",", "") if "," in term and _THOUSANDS.fullmatch(term) else term)[:MAX_TERM]
+    if "," in term and _THOUSANDS.fullmatch(term):
+        term = term.replace(",", "")
+    return term[:MAX_TERM]

@@ -61,10 +61,10 @@ class Kind:
 
 @cache
 def kinds() -> dict[str, Kind]:
-    modules = (
-        importlib.import_module(found.name) for found in pkgutil.iter_modules(sources.__path__, f"{sources.__name__}.")
-    )
-    return {kind.name: kind for kind in sorted((module.KIND for module in modules), key=lambda kind: kind.rank)}
+    modules = pkgutil.iter_modules(sources.__path__, f"{sources.__name__}.")
+    found: list[Kind] = [importlib.import_module(module.name).KIND for module in modules]
+    found.sort(key=lambda kind: kind.rank)
+    return {kind.name: kind for kind in found}
 
 
 async def identify(typed: str, client: SourceClient) -> Source:
@@ -78,11 +78,12 @@ async def identify(typed: str, client: SourceClient) -> Source:
     try:
         for kind in kinds().values():
             if found := await kind.recognise(url, client):
+                address, title = found
                 return Source(
-                    id=address_id(found[0]),
+                    id=address_id(address),
                     kind=kind.name,
-                    url=found[0],
-                    title=one_line(found[1]),
+                    url=address,
+                    title=one_line(title),
                     added_at=clock.now(),
                 )
     except JobError as error:

@@ -24,7 +24,8 @@ async def fetch_feed(client: SourceClient, url: str) -> Feed:
 
 
 async def poll_feed(reading: Reading) -> AsyncGenerator[Batch]:
-    cursor, client = reading.cursor, reading.client
+    cursor = reading.cursor
+    client = reading.client
     position = dict(cursor.position)
     validators = {"If-None-Match": position.get("etag"), "If-Modified-Since": position.get("modified")}
     headers = {name: value for name, value in validators.items() if value and value.isascii()}
@@ -38,12 +39,13 @@ async def poll_feed(reading: Reading) -> AsyncGenerator[Batch]:
     if feed.is_cut_short and cursor.last_success_at is None:  # The rest would later be taken for new, without bound.
         raise PermanentError("cut_short", "The feed breaks off before its end.")
     kept = {"etag": document.headers.get("ETag"), "modified": document.headers.get("Last-Modified"), "body": body_hash}
-    position |= {name: "" if feed.is_cut_short else value or "" for name, value in kept.items()}
+    for name, value in kept.items():
+        # A feed that was cut short must be read again, even if it has not changed.
+        position[name] = value if value and not feed.is_cut_short else ""
     if feed.hub:
         position |= {"hub": feed.hub, "topic": feed.self_url or cursor.source.url}
     gap = None
     if cursor.last_success_at and len(feed.entries) >= _FULL_FEED and not await reading.knows_any(feed.entries):
-        gap = Gap(
-            start=cursor.last_success_at, end=clock.now(), reason="Every entry was new, so some may have been missed."
-        )
+        reason = "Every entry was new, so some may have been missed."
+        gap = Gap(start=cursor.last_success_at, end=clock.now(), reason=reason)
     yield Batch(newest_first(feed.entries), feed.deletions, position, gap)

@@ -36,7 +36,11 @@ class Rendition:
         return (self.attributes.get(name) or "").lower()
 
     def _number(self, *names: str) -> int:
-        return next((int(said) for name in names if (said := self._said(name)).isdecimal() and len(said) < 15), 0)
+        for name in names:
+            said = self._said(name)
+            if said.isdecimal() and len(said) < 15:
+                return int(said)
+        return 0
 
     @property
     def is_said_to_be_video(self) -> bool:
@@ -45,7 +49,8 @@ class Rendition:
     @property
     def form(self) -> str | None:
         """`audio`, `video`, or None for anything else. Types lie, so the file's ending has a say."""
-        kind, ending = self._said("type"), PurePosixPath(urlsplit(self.url or "").path).suffix.lower()
+        kind = self._said("type")
+        ending = PurePosixPath(urlsplit(self.url or "").path).suffix.lower()
         if ending in (".jpg", ".jpeg", ".png", ".gif", ".webp", ".torrent"):
             return None
         if ending in _AUDIO_ENDINGS:
@@ -54,17 +59,33 @@ class Rendition:
             return "video"
         if any(sign in kind for sign in _NOT_PLAYABLE):
             return None
-        return next((form for form in ("audio", "video") if form in kind or self._said("medium") == form), None)
+        for form in ("audio", "video"):
+            if form in kind or self._said("medium") == form:
+                return form
+        return None
+
+    def _likely_size(self) -> float:
+        size = self._number("filesize", "length")
+        if size >= _SMALLEST_TRUE_SIZE:
+            return size
+        if self.form == "audio" and not size:
+            return 0
+        return float("inf")
 
     def rank(self, original_language: str | None) -> tuple[bool, bool, float, bool, float]:
-        language, size = known_language(self._said("lang")), self._number("filesize", "length")
+        language = known_language(self._said("lang"))
+        is_dub = language is not None and original_language is not None and language != original_language
         return (
             self._said("expression") == "sample",
-            language is not None and original_language is not None and language != original_language,
-            size if size >= _SMALLEST_TRUE_SIZE else 0 if self.form == "audio" and not size else float("inf"),
+            is_dub,
+            self._likely_size(),
             self.form != "audio",
             self._number("bitrate", "height") or float("inf"),
         )
+
+
+def _is_default(rendition: Rendition) -> bool:
+    return "true" in (rendition.attributes.get("isdefault"), rendition.attributes.get("default"))
 
 
 def best_rendition(renditions: list[Rendition], feed_language: str | None) -> str | None:
@@ -72,13 +93,8 @@ def best_rendition(renditions: list[Rendition], feed_language: str | None) -> st
     if not playable:
         return None
     # The default or first file is the original, unless it does not say and the feed does.
-    main = next(
-        (one for one in playable if "true" in (one.attributes.get("isdefault"), one.attributes.get("default"))),
-        playable[0],
-    )
-    original = (
-        known_language(main.attributes.get("lang"))
-        or feed_language
-        or ("und" if "lang" not in main.attributes else None)
-    )
+    main = next(filter(_is_default, playable), playable[0])
+    original = known_language(main.attributes.get("lang")) or feed_language
+    if not original and "lang" not in main.attributes:
+        original = "und"
     return min(playable, key=lambda rendition: rendition.rank(original)).url

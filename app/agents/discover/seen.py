@@ -45,7 +45,11 @@ class Memory:
         if same_address := self._by_address.get(now.address):
             return same_address
         earlier = self._by_guid.get(now.guid)
-        return earlier if earlier and (earlier.path == now.path or earlier.content[:10] == now.content[:10]) else None
+        if earlier is None:
+            return None
+        has_same_file = earlier.path == now.path
+        has_same_title = earlier.content[:10] == now.content[:10]
+        return earlier if has_same_file or has_same_title else None
 
     def by_guid(self, guid: str) -> Sighting | None:
         return self._by_guid.get(_short(guid))
@@ -55,14 +59,16 @@ class Memory:
 
     def compare(self, entries: list[Entry]) -> Iterator[tuple[Entry, Sighting, Sighting | None]]:
         """Each distinct entry, with its sighting now and any earlier one."""
-        guids = Counter(guid for guid, _ in {(entry.guid, entry.video_id) for entry in entries})
+        distinct = {(entry.guid, entry.video_id) for entry in entries}
+        guids = Counter(guid for guid, _ in distinct)
         met = set()
         for entry in entries:
             now = sighting_of(entry)
             if guids[entry.guid] > 1:
                 now = now.model_copy(update={"guid": ""})
             earlier = self.recall(now)
-            if (video_id := (earlier or now).video_id) not in met:
+            video_id = (earlier or now).video_id
+            if video_id not in met:
                 met.add(video_id)
                 yield entry, now, earlier
 

@@ -11,6 +11,7 @@ from app.models.messages import Word
 
 _MOST = 10
 _LONGEST_RUN = 4
+_SHORTEST_IN_PAIR = 4
 _LONG_WORD = 6
 _PUNCTUATION = string.punctuation + "“”„«»¿¡…’"
 
@@ -21,9 +22,8 @@ def key_phrases(words: Sequence[Word]) -> list[str]:
     for phrase, is_name in _candidates(words):
         counts[phrase.casefold()] += 2 if is_name else 1
         as_said.setdefault(phrase.casefold(), phrase)
-    ranked = sorted(
-        (key for key, count in counts.items() if count > 1), key=lambda key: -counts[key] * len(key.split())
-    )
+    repeated = [key for key, count in counts.items() if count > 1]
+    ranked = sorted(repeated, key=lambda key: -counts[key] * len(key.split()))
     kept: list[str] = []
     for key in ranked:
         if len(kept) == _MOST:
@@ -35,7 +35,8 @@ def key_phrases(words: Sequence[Word]) -> list[str]:
 
 def _candidates(words: Sequence[Word]) -> Iterator[tuple[str, bool]]:
     names: list[str] = []
-    before, starts_sentence = "", True
+    before = ""
+    starts_sentence = True
     for word in words:
         spoken = word.text.strip()
         bare = spoken.strip(_PUNCTUATION)
@@ -43,14 +44,16 @@ def _candidates(words: Sequence[Word]) -> Iterator[tuple[str, bool]]:
         is_name = bare[:1].isupper() and len(bare) > 2 and not starts_sentence and not bare.startswith("I'")
         if is_name:
             names.append(bare)
-        if names and (not is_name or ends_clause or len(names) == _LONGEST_RUN):
+        ends_run = not is_name or ends_clause or len(names) == _LONGEST_RUN
+        if names and ends_run:
             yield " ".join(names), True
             names = []
         if len(bare) >= _LONG_WORD + 2 and not is_name:
             yield bare, False
-        if before and len(bare) >= 4 and max(len(before), len(bare)) >= _LONG_WORD and not is_name:
+        can_pair = len(bare) >= _SHORTEST_IN_PAIR and not is_name
+        if before and can_pair and max(len(before), len(bare)) >= _LONG_WORD:
             yield f"{before} {bare}", False
-        before = bare if len(bare) >= 4 and not ends_clause and not is_name else ""
+        before = bare if can_pair and not ends_clause else ""
         starts_sentence = spoken.endswith((".", "?", "!"))
     if names:
         yield " ".join(names), True

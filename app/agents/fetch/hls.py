@@ -40,10 +40,13 @@ def choose_rendition(master: Any, language: str | None) -> str:
 
     def has_audio(variant: Any) -> bool:
         info = variant.stream_info
-        return bool(info.audio) or not info.codecs or any(codec in info.codecs.lower() for codec in _AUDIO_CODECS)
+        if info.audio or not info.codecs:
+            return True
+        return any(codec in info.codecs.lower() for codec in _AUDIO_CODECS)
 
     def originality(track: Any) -> tuple[bool, ...]:
-        traits, name = track.characteristics or "", (track.name or "").lower()
+        traits = track.characteristics or ""
+        name = (track.name or "").lower()
         return (
             "describes-video" not in traits and "dub" not in traits + name,
             "original" in traits + name,
@@ -56,7 +59,9 @@ def choose_rendition(master: Any, language: str | None) -> str:
     variant = min(master.playlists, key=lambda variant: (not has_audio(variant), variant.stream_info.bandwidth or 0))
     tracks = [track for track in master.media if track.type == "AUDIO" and track.group_id == variant.stream_info.audio]
     best = max(tracks, key=originality, default=None)
-    return str(best.absolute_uri if best and best.uri else variant.absolute_uri)  # No address: it is in the variant.
+    if best and best.uri:  # A track with no address is in the variant.
+        return str(best.absolute_uri)
+    return str(variant.absolute_uri)
 
 
 async def download_hls(
@@ -73,10 +78,10 @@ async def download_hls(
     if not playlist.is_endlist and playlist.playlist_type != "vod":
         raise NotYetError("live", "It is live. It will be fetched when it has ended.")
     segments = [segment for segment in playlist.segments if segment.uri]
-    if len(segments) > _MAX_SEGMENTS or sum(segment.duration or 0 for segment in segments) > max_duration_s:
-        raise PermanentError(
-            "too_long", f"It is longer than the limit of {max_duration_s:g} s or {_MAX_SEGMENTS} segments."
-        )
+    duration_s = sum(segment.duration or 0 for segment in segments)
+    if len(segments) > _MAX_SEGMENTS or duration_s > max_duration_s:
+        detail = f"It is longer than the limit of {max_duration_s:g} s or {_MAX_SEGMENTS} segments."
+        raise PermanentError("too_long", detail)
     joiner = _Joiner(downloader, folder)
     for number, segment in enumerate(segments, playlist.media_sequence or 0):
         await joiner.add(segment, number)
@@ -105,13 +110,16 @@ class _Joiner:
             self.missing_s += segment.duration or 0
         else:
             header = _piece(segment.init_section, 0) if segment.init_section else None
-            pieces = [await self._decrypted(await self._get(piece), segment.key, number)]
+            data = await self._get(piece)
+            pieces = [await self._decrypted(data, segment.key, number)]
             if segment.discontinuity or header != self._header or not self._unbroken:
                 if len(self.parts) >= _MAX_PARTS:
                     raise PermanentError("too_long", f"The HLS playlist has more than {_MAX_PARTS} splices.")
                 self.parts.append(Part(self._folder / f"part-{len(self.parts)}", self._position_s))
-                pieces = [await self._get(header), *pieces] if header else pieces
-            self._header, self._unbroken = header, True
+                if header:
+                    pieces.insert(0, await self._get(header))
+            self._header = header
+            self._unbroken = True
             with self.parts[-1].path.open("ab") as file:
                 file.writelines(pieces)
         self._position_s += max(0, segment.duration or 0)
@@ -134,8 +142,9 @@ class _Joiner:
         if key.absolute_uri not in self._keys:
             self._keys[key.absolute_uri] = await self._get(_Piece(key.absolute_uri))
         try:
-            vector = (int(key.iv, 16) if key.iv else number).to_bytes(16)
-            return bytes(unpad(AES.new(self._keys[key.absolute_uri], AES.MODE_CBC, vector).decrypt(data), 16))
+            vector = int(key.iv, 16) if key.iv else number
+            cipher = AES.new(self._keys[key.absolute_uri], AES.MODE_CBC, vector.to_bytes(16))
+            return bytes(unpad(cipher.decrypt(data), 16))
         except (ValueError, OverflowError) as error:
             raise TransientError("bad_segment", "An HLS segment does not decrypt with its key.") from error
 

@@ -18,11 +18,11 @@ class OptedOutError(PermanentError):
 async def locate_on_peertube(web: Web, page_url: str, uuid: str) -> Located:
     api = urljoin(page_url, f"/api/v1/videos/{uuid}")
     details = await web.json(api)
-    files = [
-        *details.get("files", ()),
-        *(f for stream in details.get("streamingPlaylists", ()) for f in stream["files"]),
-    ]
-    if details.get("isLive") or (not files and details.get("state", {}).get("id") in _PEERTUBE_NOT_READY):
+    files = list(details.get("files", ()))
+    for stream in details.get("streamingPlaylists", ()):
+        files += stream["files"]
+    is_being_prepared = not files and details.get("state", {}).get("id") in _PEERTUBE_NOT_READY
+    if details.get("isLive") or is_being_prepared:
         raise NotYetError("live", "It is live or still being prepared. It will be fetched when it is ready.")
     if details.get("downloadEnabled") is False:
         raise PermanentError("download_disabled", "Its publisher has turned off downloading.")
@@ -49,11 +49,14 @@ async def locate_on_peertube(web: Web, page_url: str, uuid: str) -> Located:
 
 async def locate_on_bluesky(web: Web, api_url: str, did: str, key: str) -> Located:
     uri = bluesky.post_uri(did, key)
-    if (post := (await bluesky.posts(web, api_url, [uri])).get(uri)) is None:
+    posts = await bluesky.posts(web, api_url, [uri])
+    post = posts.get(uri)
+    if post is None:
         raise TransientError("not_found", "Bluesky does not show the post.")
     if bluesky.is_opted_out(post):
         raise OptedOutError("opted_out", "Its author asks not to be shown outside Bluesky.")
     embed = post.get("embed", {})
-    if not (playlist := embed.get("media", embed).get("playlist")):
+    playlist = embed.get("media", embed).get("playlist")
+    if not playlist:
         raise PermanentError("not_media", "The post has no video.")
     return Located([playlist], title=post.get("record", {}).get("text"), channel=post["author"].get("handle"))

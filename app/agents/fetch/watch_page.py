@@ -51,7 +51,8 @@ class Locator:
         try:
             with YoutubeDL(options) as downloader:
                 info = downloader.extract_info(url, download=False)
-                info = next(iter(info.get("entries") or [info]), None) or {}
+                entries = info.get("entries") or [info]
+                info = next(iter(entries), None) or {}
                 cookies = downloader.cookiejar.get_cookie_header(info["url"]) if info.get("url") else None
         except DownloadError as error:
             raise failure_of(str(error)) from None
@@ -64,7 +65,9 @@ class _Warnings:
     last = ""
 
     def warning(self, message: str) -> None:
-        self.last = self.last if "No video formats" in message or "Requested format" in message else message
+        is_generic = "No video formats" in message or "Requested format" in message
+        if not is_generic:
+            self.last = message
 
     def debug(self, message: str) -> None:
         pass
@@ -86,13 +89,16 @@ def located_by(info: dict[str, Any], cookies: str | None = None, warning: str = 
         for track in tracks
         if track.get("ext") in ("vtt", "srt") and track.get("url")
     ]
+    headers = dict(info.get("http_headers") or {})
+    if cookies:
+        headers["Cookie"] = cookies
     return Located(
-        fragments or [info["url"]],
-        dict(info.get("http_headers") or {}) | ({"Cookie": cookies} if cookies else {}),
-        sorted(captions, key=lambda track: track.language != info.get("language")),
-        (info.get("downloader_options") or {}).get("http_chunk_size"),
-        info.get("title"),
-        info.get("channel") or info.get("uploader"),
+        urls=fragments or [info["url"]],
+        headers=headers,
+        captions=sorted(captions, key=lambda track: track.language != info.get("language")),
+        piece_bytes=(info.get("downloader_options") or {}).get("http_chunk_size"),
+        title=info.get("title"),
+        channel=info.get("channel") or info.get("uploader"),
         by_site_rules=info.get("extractor_key") not in ("Generic", "HTML5MediaEmbed"),
     )
 

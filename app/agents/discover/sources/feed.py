@@ -2,7 +2,7 @@
 
 from urllib.parse import urljoin
 
-from app.agents.discover.feeds import tags
+from app.agents.discover.feeds import Feed, tags
 from app.agents.discover.kinds import Kind, SourceClient
 from app.agents.discover.polling import fetch_feed, poll_feed, refuse_if_blocked
 from app.errors import JobError, PermanentError, UserError
@@ -19,20 +19,26 @@ async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
     try:
         feeds = {url: await client.parse_feed(body, str(response.url), response.headers.get("Content-Type", ""))}
     except PermanentError:
-        feeds = {}
-        links = (found for name, found, _ in tags(body.decode(errors="replace")) if name == "link" and "href" in found)
-        for link in [link for link in links if link.get("type", "").lower() in _FEED_TYPES][:_MOST_LINKS]:
-            try:
-                address = urljoin(str(response.url), link["href"])
-                feeds[address] = await fetch_feed(client, address)
-            except JobError as error:
-                if error.cause == "private_address":
-                    raise
+        feeds = await _linked_feeds(body.decode(errors="replace"), str(response.url), client)
     if not feeds:
         return None
     address, feed = max(feeds.items(), key=lambda found: bool(found[1].entries))  # Not the feed of comments.
     refuse_if_blocked(feed)
     return address, feed.title
+
+
+async def _linked_feeds(page: str, page_url: str, client: SourceClient) -> dict[str, Feed]:
+    links = (attributes for name, attributes, _ in tags(page) if name == "link" and "href" in attributes)
+    references = [link["href"] for link in links if link.get("type", "").lower() in _FEED_TYPES]
+    feeds = {}
+    for reference in references[:_MOST_LINKS]:
+        address = urljoin(page_url, reference)
+        try:
+            feeds[address] = await fetch_feed(client, address)
+        except JobError as error:
+            if error.cause == "private_address":
+                raise
+    return feeds
 
 
 KIND = Kind("feed", 100, recognise, poll_feed)

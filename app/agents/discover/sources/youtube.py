@@ -16,41 +16,44 @@ _OWN_CHANNEL = re.compile(
     rf'(?:videos\.xml\?channel_id=|rel="canonical" href="[^"]*/channel/|"externalId":"){_CHANNEL}'
 )
 _MAX_PAGE_BYTES = 8_000_000
+_DECLINE_CONSENT = {"Cookie": "SOCS=CAI"}  # Or a consent page comes in place of the channel's.
 
 
 async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
-    parts, site = urlsplit(url), client.settings.discover.youtube_url
+    parts = urlsplit(url)
+    site = client.settings.discover.youtube_url
     bare = url.removeprefix("https://")
     is_bare_name = re.fullmatch(rf"@[\w.-]+|{_CHANNEL}", bare)
-    if not (is_bare_name or f".{parts.hostname}".endswith((".youtube.com", ".youtu.be")) or url.startswith(f"{site}/")):
+    is_on_youtube = f".{parts.hostname}".endswith((".youtube.com", ".youtu.be")) or url.startswith(f"{site}/")
+    if not is_bare_name and not is_on_youtube:
         return None
     query = {name: values[0] for name, values in parse_qs(parts.query).items() if re.fullmatch(r"[\w-]+", values[0])}
     path = f"/{bare}" if is_bare_name else parts.path
+    channel_path = f"/{query['channel_id']}" if "channel_id" in query else path
     if playlist := query.get("list") or query.get("playlist_id"):
         wanted = f"playlist_id={playlist}"
-    elif channel := re.match(
-        rf"(?:/channel)?/{_CHANNEL}", f"/{query['channel_id']}" if "channel_id" in query else path
-    ):
+    elif channel := re.match(rf"(?:/channel)?/{_CHANNEL}", channel_path):
         wanted = f"channel_id={channel[1]}"
     elif "user" in query:
         wanted = f"user={query['user']}"
     elif name := re.match(r"/@[^/]+|/(?:c|user)/[^/]+", path):
-        page = await client.web.get(
-            site + name[0], _MAX_PAGE_BYTES, {"Cookie": "SOCS=CAI"}
-        )  # Declines the consent page.
-        if (own := _OWN_CHANNEL.search(page.body.decode(errors="replace"))) is None:
+        page = await client.web.get(site + name[0], _MAX_PAGE_BYTES, _DECLINE_CONSENT)
+        own = _OWN_CHANNEL.search(page.body.decode(errors="replace"))
+        if own is None:
             raise UserError("YouTube's page does not say which channel that is. Use its /channel/UC... address.")
         wanted = f"channel_id={own[1]}"
     else:
         raise UserError("That is not a YouTube channel or playlist. Add a single video with `saidwhen add`.")
-    address, title = f"{site}/feeds/videos.xml?{wanted}", ""
+    address = f"{site}/feeds/videos.xml?{wanted}"
+    title = ""
     with suppress(JobError):  # Healthy channels answer 404 for hours at a time.
         title = (await fetch_feed(client, address)).title
     return address, title
 
 
 async def read(reading: Reading) -> AsyncGenerator[Batch]:
-    config, query = reading.client.settings.discover, urlsplit(reading.cursor.source.url).query
+    config = reading.client.settings.discover
+    query = urlsplit(reading.cursor.source.url).query
     async for batch in poll_feed(reading):
         if batch.position is not None and query.startswith("channel_id="):  # The feed does not name its hub.
             hub = {"hub": config.youtube_hub, "topic": f"{config.youtube_url}{config.youtube_topic_path}?{query}"}
