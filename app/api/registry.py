@@ -29,12 +29,17 @@ def _subjects(backend: Backend) -> dict[str, str]:
 
 async def _versions(backend: Backend, subject: str) -> list[dict[str, Any]]:
     """Oldest first. A schema that has both a built-in ID and a registry's is one version."""
-    objects, versions = backend.archive.objects, dict[str, dict[str, Any]]()
-    for found in sorted([found async for found in objects.under(SCHEMAS)], key=lambda found: found.modified_at):
+    objects = backend.archive.objects
+    record_name = _subjects(backend).get(subject, "")
+    stored = [found async for found in objects.under(SCHEMAS)]
+    versions: dict[str, dict[str, Any]] = {}
+    for found in sorted(stored, key=lambda found: found.modified_at):
         text = (await objects.get(found.key) or b"{}").decode()
-        if json.loads(text).get("name") == _subjects(backend).get(subject, ""):
-            version = {"subject": subject, "version": len(versions) + 1, "id": int(found.key.rpartition("/")[2])}
-            versions.setdefault(to_parsing_canonical_form(json.loads(text)), version | {"schema": text})
+        schema = json.loads(text)
+        if schema.get("name") == record_name:
+            schema_id = int(found.key.rpartition("/")[2])
+            version = {"subject": subject, "version": len(versions) + 1, "id": schema_id, "schema": text}
+            versions.setdefault(to_parsing_canonical_form(schema), version)
     return list(versions.values())
 
 
@@ -69,14 +74,16 @@ async def version_numbers(subject: str, backend: BackendDep) -> JSONResponse:
 @router.get("/subjects/{subject}/versions/{number}")
 @router.get("/subjects/{subject}/versions/{number}/schema")
 async def one_version(subject: str, number: str, request: Request, backend: BackendDep) -> JSONResponse:
-    if not (versions := await _versions(backend, subject)):
+    versions = await _versions(backend, subject)
+    if not versions:
         return _missing(40401, "Subject")
-    by_number = {str(version["version"]): version for version in versions} | dict.fromkeys(
-        ("latest", "-1"), versions[-1]
-    )
-    if (version := by_number.get(number)) is None:
+    by_number = {str(version["version"]): version for version in versions}
+    version = versions[-1] if number in ("latest", "-1") else by_number.get(number)
+    if version is None:
         return _missing(40402, "Version")
-    return _answer(json.loads(version["schema"]) if request.url.path.endswith("/schema") else version)
+    if request.url.path.endswith("/schema"):
+        return _answer(json.loads(version["schema"]))
+    return _answer(version)
 
 
 @router.post("/subjects/{subject}")
@@ -86,10 +93,13 @@ async def look_up(subject: str, request: Request, backend: BackendDep) -> JSONRe
         wanted = to_parsing_canonical_form(json.loads(json.loads(body)["schema"]))
     except Exception:  # Arbitrary JSON fails in arbitrary ways.
         return _answer({"error_code": 42201, "message": "Invalid schema."}, 422)
-    if not (versions := await _versions(backend, subject)):
+    versions = await _versions(backend, subject)
+    if not versions:
         return _missing(40401, "Subject")
-    same = (version for version in versions if to_parsing_canonical_form(json.loads(version["schema"])) == wanted)
-    return _answer(version) if (version := next(same, None)) else _missing(40403, "Schema")
+    for version in versions:
+        if to_parsing_canonical_form(json.loads(version["schema"])) == wanted:
+            return _answer(version)
+    return _missing(40403, "Schema")
 
 
 @router.get("/{_:path}")

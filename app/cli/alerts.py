@@ -20,13 +20,16 @@ def add(
     json: bool = False,
 ) -> None:
     """Save a search. It gets an Atom feed, and with --webhook each match is also posted there."""
-    request = {"query": joined_query(query), "name": name, "webhook_url": webhook, "webhook_format": format}
-    with pointing_at(joined_query(query)):
+    text = joined_query(query)
+    request = {"query": text, "name": name, "webhook_url": webhook, "webhook_format": format}
+    with pointing_at(text):
         alert = call("POST", "/v1/alerts", json=request)
     if json:
-        return print_json(alert)
+        print_json(alert)
+        return
     console.print(f"{alert['id']}  {alert['name']}\nFeed: {alert['feed_url']}")
-    return console.print(f"Signing secret, shown only now: {alert['secret']}") if webhook else None
+    if webhook:
+        console.print(f"Signing secret, shown only now: {alert['secret']}")
 
 
 @commands.command(name="list")
@@ -38,9 +41,8 @@ def list_(*, json: bool = False) -> None:
     elif not answer["alerts"]:
         console.print("There are no alerts. Save one with `saidwhen alerts add QUERY`.")
     else:
-        rows = (
-            (one["id"], one["name"], one["query"], one["webhook_host"], one["feed_url"]) for one in answer["alerts"]
-        )
+        fields = ("id", "name", "query", "webhook_host", "feed_url")
+        rows = ([alert[field] for field in fields] for alert in answer["alerts"])
         print_table(("ID", "NAME", "QUERY", "WEBHOOK", "FEED"), rows)
 
 

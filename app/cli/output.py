@@ -23,25 +23,33 @@ def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> No
     for heading in headings:
         table.add_column(heading, overflow="fold", no_wrap=heading.endswith("ID"))
     for row in rows:
-        table.add_row(*(Text("-" if cell is None else one_line(str(cell))) for cell in row))
+        cells = ["-" if cell is None else one_line(str(cell)) for cell in row]
+        table.add_row(*map(Text, cells))
     Console(width=None if console.is_terminal else 1000).print(table)
 
 
 def timestamp(seconds: float) -> str:
     minutes, second = divmod(int(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+    if minutes < 60:
+        return f"{minutes}:{second:02}"
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}"
 
 
 def span(seconds: float | None) -> str | None:
     if seconds is None:
         return None
-    units = {"d": 86400, "h": 3600, "min": 60}
-    unit, size = next(((unit, size) for unit, size in units.items() if seconds >= 2 * size), ("s", 1))
-    return f"{max(0, seconds) / size:.0f} {unit}"
+    for unit, size_s in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size_s:
+            return f"{seconds / size_s:.0f} {unit}"
+    return f"{max(0, seconds):.0f} s"
 
 
 def ago(moment: str | None) -> str | None:
-    return moment and f"{span((datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds())} ago"
+    if not moment:
+        return moment
+    elapsed = datetime.now(UTC) - datetime.fromisoformat(moment)
+    return f"{span(elapsed.total_seconds())} ago"
 
 
 def counted(count: int, noun: str) -> str:

@@ -16,6 +16,7 @@ _ADDRESS = re.compile(
 )
 _BARE_ADDRESS = re.compile(r"@[\w.-]+|(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:/\S*)?", re.IGNORECASE)
 _SEPARATORS = ",;|"
+_PADDING = f'{_SEPARATORS}"\t '
 
 
 @dataclass
@@ -45,10 +46,8 @@ def read_source_list(path: Path) -> SourceList:
 
 def _from_opml(text: str) -> SourceList:
     """By pattern, because many exports have bare ampersands that an XML parser refuses."""
-    values = (
-        double or single
-        for double, single in _FEED_ATTRIBUTE.findall(re.sub(r"<!--.*?(?:-->|\Z)", "", text, flags=re.DOTALL))
-    )
+    uncommented = re.sub(r"<!--.*?(?:-->|\Z)", "", text, flags=re.DOTALL)
+    values = (double or single for double, single in _FEED_ATTRIBUTE.findall(uncommented))
     # html.unescape would also turn a bare &copy=1 into a symbol.
     addresses = (re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), value).strip() for value in values)
     return SourceList([address for address in addresses if address])
@@ -57,21 +56,28 @@ def _from_opml(text: str) -> SourceList:
 def _from_lines(text: str) -> SourceList:
     found = SourceList()
     lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
-    lines = [(number, line) for number, line in lines if line.strip(f'{_SEPARATORS}"\t ') and not line.startswith("#")]
-    # A separator may also stand inside an address, so it counts as one only in a table, where every row has it.
-    rows = [line for _, line in lines if "://" in line]
-    has_headings = len(rows) < len(lines)
-    separators = [mark for mark in _SEPARATORS if (len(rows) > 1 or has_headings) and all(mark in row for row in rows)]
+    lines = [(number, line) for number, line in lines if line.strip(_PADDING) and not line.startswith("#")]
+    separators = _table_separators([line for _, line in lines])
     for number, line in lines:
+        unpadded = line.strip(_PADDING)
         if channel := _CHANNEL_ID.search(line):
             found.addresses.append(f"https://www.youtube.com/channel/{channel[0]}")
         elif matches := _ADDRESS.findall(line):
             found.addresses += [quoted or _cell(bare, separators) for quoted, bare in matches]
-        elif _BARE_ADDRESS.fullmatch(bare := line.strip(f'{_SEPARATORS}"\t ')):
-            found.addresses.append(bare)
+        elif _BARE_ADDRESS.fullmatch(unpadded):
+            found.addresses.append(unpadded)
         else:
             found.passed_over.append((number, line))
     return found
+
+
+def _table_separators(lines: list[str]) -> list[str]:
+    """A separator may also stand inside an address, so it counts as one only in a table, where every row has it."""
+    rows = [line for line in lines if "://" in line]
+    has_headings = len(rows) < len(lines)
+    if len(rows) <= 1 and not has_headings:
+        return []
+    return [mark for mark in _SEPARATORS if all(mark in row for row in rows)]
 
 
 def _cell(text: str, separators: list[str]) -> str:

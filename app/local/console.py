@@ -38,12 +38,15 @@ def step(title: str, watch: Path | None = None) -> Iterator[None]:
             yield
         finally:
             finished.set()
-    console.print(Text.assemble(("✓ ", "green"), title, (f"  {time.monotonic() - started:.0f} s", "dim")))
+    took_s = time.monotonic() - started
+    console.print(Text.assemble(("✓ ", "green"), title, (f"  {took_s:.0f} s", "dim")))
 
 
 def _size(folder: Path | None) -> int:
+    if folder is None:
+        return 0
     sizes = {}
-    for parent, _, names in os.walk(folder) if folder else ():
+    for parent, _, names in os.walk(folder):
         for name in names:
             with suppress(OSError):  # Downloads rename their files as they go.
                 stat = Path(parent, name).lstat()

@@ -55,12 +55,11 @@ def install_once(cache: Path, name: str, what: str, install: Callable[[Path], ob
 
 def java_home(cache: Path, account: ServerAccount) -> Path:
     """An installed Java that OpenSearch can use, or else conda-forge's."""
-    on_path = shutil.which("java")
-    candidates = [
-        *([Path(on_path).resolve().parent.parent] if on_path else []),
-        *sorted(Path("/usr/lib/jvm").glob("*")),
-        *sorted(Path("/Library/Java/JavaVirtualMachines").glob("*/Contents/Home")),
-    ]
+    candidates = []
+    if on_path := shutil.which("java"):
+        candidates.append(Path(on_path).resolve().parent.parent)
+    candidates += sorted(Path("/usr/lib/jvm").glob("*"))
+    candidates += sorted(Path("/Library/Java/JavaVirtualMachines").glob("*/Contents/Home"))
     for home in candidates:
         if _is_full_java(home) and account.can_read(home / "bin" / "java"):
             return home
@@ -69,7 +68,10 @@ def java_home(cache: Path, account: ServerAccount) -> Path:
 
 
 def _is_full_java(home: Path) -> bool:
-    release = (home / "release").read_text() if (home / "release").is_file() else ""
+    file = home / "release"
+    if not file.is_file():
+        return False
+    release = file.read_text()
     version = re.search(r'^JAVA_VERSION="(\d+)', release, re.MULTILINE)
     # Without locale data OpenSearch starts, and then cannot create an index.
     return version is not None and int(version[1]) >= _MIN_JAVA and "jdk.localedata" in release
@@ -111,7 +113,8 @@ def conda_install(folder: Path, spec: str, *, solve: bool) -> None:
             records = await rattler.solve(["conda-forge"], [spec], gateway=gateway, virtual_packages=virtual)
         else:
             found = await gateway.query(["conda-forge"], ["noarch"], [spec], recursive=False)
-            records = [max((record for part in found for record in part), key=lambda record: record.build_number)]
+            builds = [record for part in found for record in part]
+            records = [max(builds, key=lambda record: record.build_number)]
         await rattler.install(records, folder, cache_dir=scratch / "packages", show_progress=False)
 
     asyncio.run(install())

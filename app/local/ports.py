@@ -11,8 +11,9 @@ _given: set[int] = set()
 
 
 def is_free(port: int, host: str = "127.0.0.1") -> bool:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        socket.create_server((host, port), family=family).close()
     except OSError:
         return False
     return True
@@ -24,10 +25,11 @@ def answers(port: int) -> bool:
 
 
 def free_port() -> int:
-    while (port := random.SystemRandom().randrange(*_RANGE)) in _given or not is_free(port):
-        pass
-    _given.add(port)
-    return port
+    while True:
+        port = random.SystemRandom().randrange(*_RANGE)
+        if port not in _given and is_free(port):
+            _given.add(port)
+            return port
 
 
 def lasting_port(data_dir: Path, name: str) -> int:
@@ -37,6 +39,7 @@ def lasting_port(data_dir: Path, name: str) -> int:
     _given.update(ports.values())
     if name not in ports or not is_free(ports[name]):
         ports[name] = free_port()
-        (draft := file.with_suffix(".new")).write_text(json.dumps(ports, indent=2))
+        draft = file.with_suffix(".new")
+        draft.write_text(json.dumps(ports, indent=2))
         draft.replace(file)
     return ports[name]

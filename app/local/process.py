@@ -44,6 +44,10 @@ class Process:
         return self.logs / f"{self.name}.log"
 
     @property
+    def _pid_file(self) -> Path:
+        return self.logs / f"{self.name}.pid"
+
+    @property
     def pid(self) -> int:
         assert self._popen is not None
         return self._popen.pid
@@ -67,7 +71,8 @@ class Process:
                 **self.options,
             )
         self.started_at = time.monotonic()
-        (self.logs / f"{self.name}.pid").write_text(f"{self.pid} {psutil.Process(self.pid).create_time()}")
+        created = psutil.Process(self.pid).create_time()
+        self._pid_file.write_text(f"{self.pid} {created}")
 
     def wait_until(self, ready: Callable[[], object], timeout_s: float = 300) -> None:
         deadline = time.monotonic() + timeout_s
@@ -96,7 +101,7 @@ class Process:
                 os.killpg(self.pid, signal.SIGKILL)
             self._popen.wait()
             self._popen = None
-            (self.logs / f"{self.name}.pid").unlink(missing_ok=True)
+            self._pid_file.unlink(missing_ok=True)
 
 
 def stop_all(processes: Sequence[Process], grace_s: float) -> None:

@@ -61,7 +61,8 @@ def kafka_server(data_dir: Path, cache: Path, extra_properties: str = "") -> Kaf
     jars = install.kafka_jars(cache)
     folder = data_dir / "kafka"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    port, controller = lasting_port(data_dir, "kafka"), lasting_port(data_dir, "kafka-controller")
+    port = lasting_port(data_dir, "kafka")
+    controller = lasting_port(data_dir, "kafka-controller")
     properties = folder / "server.properties"
     properties.write_text(
         (resources.CONFIG / "kafka.properties").read_text()
@@ -83,27 +84,28 @@ def kafka_server(data_dir: Path, cache: Path, extra_properties: str = "") -> Kaf
     if not (folder / "data" / "meta.properties").exists():
         cluster_id = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
         command = [*java, "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", properties.name]
-        if (
-            done := subprocess.run(
-                command, cwd=folder, env=os.environ | _UTF8_PATHS, capture_output=True, text=True, check=False
-            )
-        ).returncode:
+        env = os.environ | _UTF8_PATHS
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False)
+        if done.returncode:
             raise UserError(f"Could not prepare {folder} for Kafka:\n{done.stdout}{done.stderr}")
     command = [*java, "kafka.Kafka", properties.name]
-    return KafkaServer(Process("kafka", command, data_dir / "logs", _UTF8_PATHS, {"cwd": folder}), port, java)
+    process = Process("kafka", command, data_dir / "logs", env=_UTF8_PATHS, options={"cwd": folder})
+    return KafkaServer(process, port, java)
 
 
 def opensearch_server(data_dir: Path, cache: Path, heap_mb: int = 1024) -> OpenSearchServer:
     """Installs and configures the search server. It is not started."""
     account = ServerAccount.choose()
-    java, home = install.java_home(cache, account), install.opensearch_home(cache)
+    java = install.java_home(cache, account)
+    home = install.opensearch_home(cache)
     if not account.can_read(home / "bin" / "opensearch"):
         raise UserError(
             f"OpenSearch refuses to run as root, and the user nobody cannot read {cache}. "
             "Set SAIDWHEN_CACHE_DIR to a folder that others can enter, or unset it."
         )
     folder = _opensearch_folder(data_dir, account)
-    port, transport = lasting_port(data_dir, "opensearch"), lasting_port(data_dir, "opensearch-transport")
+    port = lasting_port(data_dir, "opensearch")
+    transport = lasting_port(data_dir, "opensearch-transport")
     for name in ("config", "tmp"):
         shutil.rmtree(folder / name, ignore_errors=True)
     (folder / "tmp").mkdir()

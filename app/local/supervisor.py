@@ -32,12 +32,7 @@ class Supervisor:
             if process.running:
                 continue
             if process.name not in self._restart_at:
-                self._deaths[process.name] = (
-                    0 if now - process.started_at > _STEADY_S else self._deaths[process.name] + 1
-                )
-                self._restart_at[process.name] = now + min(
-                    2 ** min(self._deaths[process.name], 10) / 4, _LONGEST_PAUSE_S
-                )
+                self._plan_restart(process, now)
                 console.print(f"{process.name} stopped, and is being restarted. Its log is {process.log}")
             elif now >= self._restart_at[process.name]:
                 try:
@@ -51,14 +46,21 @@ class Supervisor:
 
     def failing(self) -> Process | None:
         """One that has died three times running."""
-        return next(
-            (process for process in self.processes if self._deaths[process.name] >= 3 and not process.running), None
-        )
+        for process in self.processes:
+            if self._deaths[process.name] >= 3 and not process.running:
+                return process
+        return None
+
+    def _plan_restart(self, process: Process, now: float) -> None:
+        was_steady = now - process.started_at > _STEADY_S
+        deaths = 0 if was_steady else self._deaths[process.name] + 1
+        self._deaths[process.name] = deaths
+        pause_s = 2 ** min(deaths, 10) / 4
+        self._restart_at[process.name] = now + min(pause_s, _LONGEST_PAUSE_S)
 
     def _probe(self) -> None:
-        with httpx.Client(
-            trust_env=False, timeout=2, verify=False
-        ) as client:  # Loopback HTTP needs no certificates loaded.
+        # Loopback HTTP needs no certificates loaded.
+        with httpx.Client(trust_env=False, timeout=2, verify=False) as client:
             for process in self.processes:
                 process.rotate_log()
                 if process.running and process.name in self.health_urls:
