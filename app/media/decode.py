@@ -9,19 +9,14 @@ import av
 import numpy as np
 from av.audio.stream import AudioStream
 from av.container import InputContainer
-from av.stream import Disposition
 
 from app.errors import PermanentError
 from app.media import pcm
 from app.media.container import content_type, open_media
 from app.media.pcm import RATE, Samples
+from app.media.tracks import PacketReader, TrackClock, duration_of_s, is_broadcast, sound_tracks
 
-_DRIFT_S = 0.1
-# Players wait out a hole in the timestamps, except that in broadcast formats a long one marks a splice.
-_LONGEST_HOLE_S = 3600.0
-_LONGEST_BROADCAST_HOLE_S = 10.0
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")  # MP3 files carry these among their packets. They are not damage.
-_SIDE_TRACKS = Disposition.dub | Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
 _CHANNEL_WEIGHTS = {"FC": 2.0, "LFE": 0.0}  # Dialogue is mixed to the centre.
 
 
@@ -62,7 +57,7 @@ def _decode_part(part: Part, timeline: "_Timeline", decoded: Decoded) -> None:
             decoded.duration_s = round(part.start_s + container.duration / av.time_base, 3)
         if container.streams.audio:
             decoded.audio = "unsupported"
-        tracks = [stream.index for stream in sorted(container.streams.audio, key=_preference) if stream.codec_context]
+        tracks = [stream.index for stream in sound_tracks(container)]
     damaged = False
     for index in tracks:
         with open_media(part.path) as container:
@@ -82,9 +77,9 @@ def _decode_part(part: Part, timeline: "_Timeline", decoded: Decoded) -> None:
         decoded.audio = "absent"
 
 
-def _preference(stream: AudioStream) -> tuple[bool, bool, bool]:
-    flags = stream.disposition
-    return not flags & Disposition.original, bool(flags & _SIDE_TRACKS), not flags & Disposition.default
+def check_length(duration_s: float, max_duration_s: float) -> None:
+    if duration_s > max_duration_s:
+        raise PermanentError("too_long", f"The audio is longer than the limit of {max_duration_s:g} s.")
 
 
 class _Track:
@@ -93,48 +88,35 @@ class _Track:
         self._stream = stream
         self._timeline = timeline
         self._start_s = start_s
-        self._shift_s = start_s - (container.start_time or 0) / av.time_base  # From timestamps to the timeline.
-        broadcast = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
-        self._longest_hole_s = _LONGEST_BROADCAST_HOLE_S if broadcast else _LONGEST_HOLE_S
         self.heard_anything = False
         self.bad_packets = 0
         self.skipped_s = 0.0
 
     def decode(self) -> None:
+        clock = TrackClock(self._container, self._start_s)
         for frame in self._frames():
             if not self.heard_anything:
                 self._timeline.pad_to(self._start_s)
-            if frame.time is not None:
-                hole_s = frame.time + self._shift_s - self._timeline.position_s
-                if _DRIFT_S < hole_s <= (self._longest_hole_s if self.heard_anything else _LONGEST_HOLE_S):
-                    self._timeline.pad_to(frame.time + self._shift_s)
-                elif abs(hole_s) > _DRIFT_S:
-                    self._shift_s -= hole_s
+            self._timeline.pad_to(clock.place_s(frame.time, self._timeline.position_s))
             self._timeline.add(frame)
             self.heard_anything = True
         self._timeline.flush()
 
     def _frames(self) -> Iterator[av.AudioFrame]:
-        failures_in_a_row, last_lost_s = 0, 0.0
-        while failures_in_a_row < 100:
-            try:  # An error ends a demuxing generator, but a new one goes on from the same place.
-                for packet in self._container.demux(self._stream):
-                    failures_in_a_row = 0
-                    if packet.size:  # A bad packet counts only once another follows: many files end in half of one.
-                        self.skipped_s, last_lost_s = self.skipped_s + last_lost_s, 0
-                    try:
-                        yield from self._stream.codec_context.decode(packet)
-                    except av.FFmpegError:
-                        if not packet.size or bytes(packet).startswith(_TAGS):
-                            continue
-                        self.bad_packets += 1
-                        last_lost_s = float((packet.duration or 0) * (packet.time_base or 0))
-                return
+        packets = PacketReader(self._container, [self._stream])
+        last_lost_s = 0.0
+        for packet in packets:
+            if packet.size:  # A bad packet counts only once another follows: many files end in half of one.
+                self.skipped_s += last_lost_s
+                last_lost_s = 0.0
+            try:
+                yield from self._stream.codec_context.decode(packet)
             except av.FFmpegError:
-                failures_in_a_row += 1
+                if not packet.size or bytes(packet).startswith(_TAGS):
+                    continue
                 self.bad_packets += 1
-            except IndexError:  # PyAV's flush, after a broadcast has announced a new stream midway.
-                return
+                last_lost_s = duration_of_s(packet)
+        self.bad_packets += packets.failures
 
     def is_shorter_than_claimed(self) -> bool:
         stream = self._stream
@@ -143,7 +125,7 @@ class _Track:
         else:
             claimed_s = (self._container.duration or 0) / av.time_base
         heard_s = self._timeline.position_s - self._start_s
-        return self._longest_hole_s == _LONGEST_HOLE_S and claimed_s - heard_s > max(1, claimed_s * 0.02)
+        return not is_broadcast(self._container) and claimed_s - heard_s > max(1, claimed_s * 0.02)
 
 
 class _Timeline:
@@ -186,8 +168,7 @@ class _Timeline:
         self._format = self._resampler = None
 
     def _advance_to(self, position_s: float) -> None:
-        if position_s > self._max_duration_s:
-            raise PermanentError("too_long", f"The audio is longer than the limit of {self._max_duration_s:g} s.")
+        check_length(position_s, self._max_duration_s)
         self.position_s = position_s
 
     def _resample(self, frame: av.AudioFrame | None) -> None:

@@ -1,0 +1,63 @@
+"""How much audio a file holds, without decoding it, so that disk can be reserved and a long file refused early."""
+
+from collections.abc import Sequence
+
+import av
+from av.audio.stream import AudioStream
+from av.container import InputContainer
+
+from app.media.container import content_type, open_media
+from app.media.decode import Part, check_length
+from app.media.tracks import PacketReader, TrackClock, duration_of_s, sound_tracks
+
+
+def measure_s(parts: Sequence[Part], max_duration_s: float) -> float:
+    """About the seconds that decode_audio will write. Packets can lie too, so decode_audio keeps its own limit."""
+    position_s = 0.0
+    for part in parts:
+        position_s = _end_of_part_s(part, position_s, max_duration_s)
+    return position_s
+
+
+def _end_of_part_s(part: Part, position_s: float, max_duration_s: float) -> float:
+    with open_media(part.path) as container:
+        indexes = [stream.index for stream in sound_tracks(container)]
+    for index in indexes:
+        with open_media(part.path) as container:
+            stream = container.streams[index]
+            assert isinstance(stream, AudioStream)
+            check_length(part.start_s + _stated_s(container, stream), max_duration_s)
+            clock = TrackClock(container, part.start_s)
+            start_s = max(position_s, part.start_s)
+            end_s = _end_of_packets_s(container, stream, clock, start_s, max_duration_s)
+        if end_s > start_s:
+            return end_s
+    return position_s
+
+
+def _stated_s(container: InputContainer, stream: AudioStream) -> float:
+    """The length that a header gives, or 0 where FFmpeg's figure may be an estimate or a placeholder."""
+    track_s = float((stream.duration or 0) * (stream.time_base or 0))
+    match content_type(container):
+        case "audio/flac":
+            return track_s
+        case "video/mp4" if stream.frames:  # A fragmented file counts no frames, and gives its last timestamp.
+            return track_s
+        case "video/webm" if not track_s:  # Only an estimate by bit rate gives a Matroska track its own length.
+            end = container.duration or 0
+            return (end - max(0, container.start_time or 0)) / av.time_base
+        case _:
+            return 0.0
+
+
+def _end_of_packets_s(
+    container: InputContainer, stream: AudioStream, clock: TrackClock, position_s: float, max_duration_s: float
+) -> float:
+    tick_s = float(stream.time_base or 0)
+    for packet in PacketReader(container, [stream]):
+        if not packet.size or packet.is_discard:
+            continue
+        timestamp_s = None if packet.pts is None else packet.pts * tick_s
+        position_s = clock.place_s(timestamp_s, position_s) + duration_of_s(packet)
+        check_length(position_s, max_duration_s)
+    return position_s
