@@ -1,10 +1,12 @@
-"""Opens untrusted media so that it can reach neither files nor the network."""
+"""Opens untrusted media so that it can reach neither files nor the network, and no picture in it is decoded unasked."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import av
+from av.codec.codec import UnknownCodecError
 from av.container import InputContainer
 
 from app.errors import PermanentError
@@ -32,14 +34,31 @@ _CONTENT_TYPES = {
     "amr": "audio/amr",
     "gif": "image/gif",
 }
-_GUARDS = {"format_whitelist": ",".join(_CONTENT_TYPES), "protocol_whitelist": "none"}
+
+
+@cache
+def _guards() -> dict[str, str]:
+    # Opening a file decodes a frame of each stream, however large. `max_pixels` does not reach the streams that
+    # appear after the header, as in FLV and MPEG, so only sound may be decoded then.
+    return {
+        "format_whitelist": ",".join(_CONTENT_TYPES),
+        "protocol_whitelist": "none",
+        "codec_whitelist": ",".join(_sound_decoders()),
+    }
+
+
+def _sound_decoders() -> Iterator[str]:
+    for name in av.codecs_available:
+        with suppress(UnknownCodecError):  # It is only an encoder.
+            if av.Codec(name, "r").type == "audio":
+                yield name
 
 
 @contextmanager
 def open_media(path: Path) -> Iterator[InputContainer]:
     with path.open("rb") as file:
         try:
-            container = av.open(file, "r", container_options=_GUARDS, metadata_errors="ignore")
+            container = av.open(file, "r", container_options=_guards(), metadata_errors="ignore")
         except (av.FFmpegError, OSError) as error:
             raise PermanentError("not_media", _why_not_media(path)) from error
         with container:

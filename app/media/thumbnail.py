@@ -6,9 +6,9 @@ from pathlib import Path
 import av
 
 from app.media.container import open_media
+from app.media.picture import next_frame
 
 _SIZE = 320
-_MAX_PIXELS = 8192 * 4320
 
 
 def thumbnail(path: Path) -> bytes | None:
@@ -17,13 +17,12 @@ def thumbnail(path: Path) -> bytes | None:
         stream = next((stream for stream in container.streams.video if stream.codec_context), None)
         if stream is None:
             return None
-        stream.codec_context.options = {"max_pixels": str(_MAX_PIXELS)}
         try:
             if stream.frames > 1 and container.duration:
                 container.seek((container.start_time or 0) + container.duration // 10)
-            frame = next(container.decode(stream), None)
+            frame = next_frame(container, stream)
             return None if frame is None else _jpeg(frame)
-        except (av.FFmpegError, IndexError):
+        except av.FFmpegError:
             return None
 
 
