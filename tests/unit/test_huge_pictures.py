@@ -25,6 +25,7 @@ import json, re, sys
 from pathlib import Path
 from app.media.decode import Part, decode_audio
 from app.media.duration import measure_s
+from app.media.remux import remux_for_playback
 from app.media.thumbnail import thumbnail
 
 def peak_mb():
@@ -35,6 +36,7 @@ before_mb = peak_mb()
 measured_s = measure_s([Part(path)], 60)
 decoded = decode_audio([Part(path)], path.with_name("audio"), 60)
 has_thumbnail = thumbnail(path) is not None
+remux_for_playback(path, path.with_name("copy"))
 print(json.dumps([measured_s, decoded.duration_s, has_thumbnail, peak_mb() - before_mb]))
 """
 

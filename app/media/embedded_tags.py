@@ -1,0 +1,63 @@
+"""Tags that lie inside a sound track's own data, where a new container would not shed them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import av
+
+_ID3V1_BYTES = 128
+_APE_FOOTER_BYTES = 32
+_ID3V2_HEADER = re.compile(rb"ID3[\x02-\x04]\x00.([\x00-\x7f]{4})", re.DOTALL)
+_MP3_SYNC = re.compile(rb"\xff[\xe0-\xff]")
+_EMPTY_VORBIS_COMMENTS = b"\x03vorbis" + bytes(8) + b"\x01"
+_OGG_HEADERS = (b"OpusHead", b"OpusTags", b"\x01vorbis", b"\x03vorbis", b"\x05vorbis")
+
+
+def end_of_sound(path: Path) -> int:
+    """Where the APE and ID3v1 tags that end a file begin. A demuxer may pass them on within its last packets."""
+    end = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(max(0, end - _ID3V1_BYTES))
+        if file.read(3) == b"TAG":
+            end -= _ID3V1_BYTES
+        file.seek(max(0, end - _APE_FOOTER_BYTES))
+        footer = file.read(_APE_FOOTER_BYTES)
+    if footer.startswith(b"APETAGEX"):
+        end -= int.from_bytes(footer[12:16], "little")
+    return end
+
+
+def only_mp3_frames(packets: Iterable["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
+    """Joined MP3s have tags among their packets. A picture in a tag can look like frames, so its bytes are counted."""
+    tag_bytes_left = 0
+    for packet in packets:
+        data = bytes(packet)
+        if tag_bytes_left <= 0 and _MP3_SYNC.match(data):
+            yield packet
+            continue
+        header = _ID3V2_HEADER.search(data, max(0, tag_bytes_left))
+        if header:
+            tag_bytes_left = header.end() + _from_seven_bit_bytes(header[1])
+        tag_bytes_left -= len(data)
+
+
+def _from_seven_bit_bytes(data: bytes) -> int:
+    return sum(byte << 7 * place for place, byte in enumerate(reversed(data)))
+
+
+def is_ogg_header(data: bytes) -> bool:
+    """Each link of a chained Ogg file has headers of its own, comments among them."""
+    return data.startswith(_OGG_HEADERS)
+
+
+def without_vorbis_comments(extradata: bytes) -> bytes:
+    """Vorbis has three headers: a count and two sizes, then identification, comments and setup."""
+    if extradata[:2] != b"\x02\x1e":
+        raise ValueError("These are not the headers of Vorbis.")
+    size_end = len(extradata) - len(extradata[2:].lstrip(b"\xff")) + 1  # A size goes on while its bytes are 255.
+    comments_start = size_end + extradata[1]
+    comments_end = comments_start + sum(extradata[2:size_end])
+    sizes = extradata[:2] + bytes([len(_EMPTY_VORBIS_COMMENTS)])
+    return sizes + extradata[size_end:comments_start] + _EMPTY_VORBIS_COMMENTS + extradata[comments_end:]
