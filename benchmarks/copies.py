@@ -1,6 +1,8 @@
 """How many re-encoded copies are recognised, and whether anything else is.
 
 python -m benchmarks.copies CORPUS
+
+The hash's settings were chosen on the `tune` half of the speakers, so the figures to quote are the `report` half's.
 """
 
 import sys
@@ -23,6 +25,7 @@ ENCODINGS = {
     "MP3 48k": {"form": "mp3", "codec": "libmp3lame", "rate": 32000, "bit_rate": 48000},
     "Opus 24k": {"form": "webm", "codec": "libopus", "rate": 48000, "bit_rate": 24000},
 }
+EXCERPT_ROWS = 5 * sound.ROWS_PER_S
 
 
 def through(samples, encoding):
@@ -67,28 +70,57 @@ def altered(clip, other, everything):
     yield "only the first half shared", own, swapped(half := slice(len(own) // 2, None), stranger[half])
 
 
-def main(folder):
-    everything = corpus.load(folder)
+def with_long_ones(clips, everything):
+    long = corpus.joined(clips)
+    return clips + long + corpus.over_music(long, everything)
+
+
+def hash_bits(clips):
+    """The bits of an even hash that would collide as often, over different speakers' excerpts of one length."""
+    speakers, keys = [], []
+    for clip in clips:
+        rows = sound.fingerprint(clip.samples)
+        for start in range(0, len(rows) - EXCERPT_ROWS, 10):
+            speakers.append(clip.speaker)
+            keys.append(hash_sound(rows[start : start + EXCERPT_ROWS]).keys[0])
+    are_strangers = np.array(speakers)[:, None] != np.array(speakers)
+    share_a_bucket = np.array(keys)[:, None] == np.array(keys)
+    return -np.log2(share_a_bucket[are_strangers].mean())
+
+
+def report_recognition(name, everything):
+    short = corpus.half(everything, name)
+    clips = with_long_ones(short, everything)
+    found, differences, probes, in_a_probed_bucket = Counter(), [], [], []
+    for clip in clips:
+        known = sound.fingerprint(clip.samples)
+        known_hash = hash_sound(known)
+        for encoding in ENCODINGS:
+            new = through(clip.samples * 0.7, encoding)
+            new_hash = hash_sound(new)
+            differences.append(sound.difference_db(new, known)[0])
+            probes.append(len(new_hash.keys))
+            is_probed = known_hash.keys[0] in new_hash.keys
+            in_a_probed_bucket.append(is_probed)
+            is_compared = is_probed and is_shortlisted(new_hash, known_hash)
+            found[encoding] += is_compared and sound.delay_of_copy_ms(new, known) is not None
+    median_db, high_db = np.percentile(differences, (50, 98))
+    print(
+        f"The {name} half: recognised {found.total() / len(probes):.1%} of {len(probes)} copies: {dict(found)} of {len(clips)}"
+    )
+    print(
+        f"  {np.mean(probes):.2f} probes on average and {max(probes)} at most reach the original's bucket for {np.mean(in_a_probed_bucket):.1%}"
+    )
+    print(f"  the hash is worth {hash_bits(short):.1f} bits besides the length")
+    print(f"  copies differ by {median_db:.2f} dB at the median, {high_db:.2f} at the 98th percentile")
+
+
+def report_wrong_matches(everything):
     spoken = [clip for clip in everything if clip.language not in ("none", "sung")]
     long = corpus.joined(corpus.half(everything, "report"))
     clips = spoken + long + corpus.over_music(long, everything)
     prints = [sound.fingerprint(clip.samples) for clip in clips]
-    filings = [hash_sound(rows) for rows in prints]
-    found, differences = Counter(), []
-    for clip, known, filed in zip(clips, prints, filings, strict=True):
-        for encoding in ENCODINGS:
-            new = through(clip.samples * 0.7, encoding)
-            differences.append(sound.difference_db(new, known)[0])
-            filing = hash_sound(new)
-            is_found = filed.keys[0] in filing.keys and is_shortlisted(filing, filed)
-            found[encoding] += is_found and sound.delay_of_copy_ms(new, known) is not None
-    print(
-        f"Recognised {sum(found.values()) / len(differences):.1%} of {len(differences)} copies: {dict(found)} of {len(clips)}"
-    )
-    print(
-        f"  they differ by {np.median(differences):.2f} dB at the median, {np.percentile(differences, 98):.2f} at the 98th percentile"
-    )
-
+    hashes = [hash_sound(rows) for rows in prints]
     # Wrong matches are counted at the comparison alone, as if the keys had collided.
     pairs = [(a, b) for a, b in combinations(range(len(clips)), 2) if clips[a].name != clips[b].name]
     matched = [
@@ -96,7 +128,7 @@ def main(folder):
     ]
     print(f"Matches among {len(pairs)} pairs with different speech: {matched}")
     print(
-        f"  pairs whose sketches would have them compared: {sum(is_shortlisted(filings[a], filings[b]) for a, b in pairs)}"
+        f"  pairs whose sketches would have them compared: {sum(is_shortlisted(hashes[a], hashes[b]) for a, b in pairs)}"
     )
     least, wrong, tried = {}, Counter(), [clip for clip in spoken + long if clip.seconds > 4][::2]
     for clip, other in zip(tried, tried[1:] + tried[:1], strict=True):
@@ -106,6 +138,13 @@ def main(folder):
             wrong[name] += sound.delay_of_copy_ms(*pair) is not None
     for name, difference in least.items():
         print(f"  {name}: {wrong[name]} wrong of {len(tried)}; least difference {difference:.2f} dB")
+
+
+def main(folder):
+    everything = corpus.load(folder)
+    for name in ("tune", "report"):
+        report_recognition(name, everything)
+    report_wrong_matches(everything)
 
 
 if __name__ == "__main__":

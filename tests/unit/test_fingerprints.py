@@ -5,47 +5,87 @@ import numpy as np
 import pytest
 
 from app.media.fingerprint import ROWS_PER_S, delay_of_copy_ms, fingerprint, stretches
-from app.media.sound_hash import MOST_COMPARED, MOST_UNDER_A_KEY, SoundHash, hash_sound
+from app.media.pcm import RATE
+from app.media.sound_hash import MOST_COMPARED, MOST_PROBES, MOST_UNDER_A_KEY, SoundHash, hash_sound
 from tests.support import media
 
 ORIGINAL = "f" * 20
+CLIPS = ("markets", "council", "science", "orchard", "lighthouse", "recipe", "german", "russian")
 
 
-def filing(samples):
+def hashed(samples):
     return hash_sound(fingerprint(samples))
 
 
-def crowded(filed, sketches):
+def crowded(bucket, sketches):
     for number, sketch in enumerate(sketches):
-        filed = SoundHash([], [sketch]).added_to(filed, f"{number:020x}")
-    return filed
+        bucket = SoundHash([], [sketch]).added_to(bucket, f"{number:020x}")
+    return bucket
 
 
 def test_a_copy_is_compared_with_its_original_alone_however_many_strangers_share_the_key():
     chance, samples = random.Random(0), media.sound("markets")
-    original, copy = filing(samples), filing(media.samples_of(media.encode(samples, "mp3", "libmp3lame")))
+    original, copy = hashed(samples), hashed(media.samples_of(media.encode(samples, "mp3", "libmp3lame")))
     strangers = [chance.getrandbits(128) for _ in range(MOST_UNDER_A_KEY - 2)]
-    other_speech = filing(media.join("council", "orchard")[: len(samples)])
-    filed = crowded(original.added_to(b"", ORIGINAL), [*strangers, other_speech.sketches[0]])
+    other_speech = hashed(media.join("council", "orchard")[: len(samples)])
+    bucket = crowded(original.added_to(b"", ORIGINAL), [*strangers, other_speech.sketches[0]])
 
     assert original.keys[0] in copy.keys
-    assert copy.shortlist([filed, b""]) == [ORIGINAL]
+    assert copy.shortlist([bucket, b""]) == [ORIGINAL]
+
+
+def test_no_sound_probes_more_than_four_buckets():
+    rows = fingerprint(media.join("markets", "council"))
+    sounds = [rows[start : start + 100 + start // 7] for start in range(0, 700, 7)]
+    silence = fingerprint(media.silence(2.1))
+
+    probes = [hash_sound(sound).keys for sound in (*sounds, silence)]
+
+    assert max(map(len, probes)) == MOST_PROBES == 4
+    assert all(len(set(keys)) == len(keys) for keys in probes)
+
+
+def test_nine_in_ten_roughly_encoded_copies_probe_their_originals_bucket():
+    is_probed = []
+    for name in CLIPS:
+        samples = media.sound(name)
+        original = fingerprint(samples)
+        copy = fingerprint(media.samples_of(media.encode(samples * 0.5, "adts", rate=22050, bit_rate=32000)))
+        for start in range(0, 50, 10):
+            is_probed.append(hash_sound(original[start:]).keys[0] in hash_sound(copy[start:]).keys)
+
+    assert np.mean(is_probed) >= 0.9
+
+
+@pytest.mark.parametrize("name", CLIPS)
+def test_a_copy_that_padding_takes_past_a_whole_second_probes_the_shorter_length(name):
+    rows = fingerprint(media.sound(name))
+
+    for edge in range(2 * ROWS_PER_S, len(rows) - 2, ROWS_PER_S):
+        assert hash_sound(rows[: edge - 1]).keys[0] in hash_sound(rows[: edge + 2]).keys
+
+
+def test_different_sounds_of_one_length_spread_over_the_buckets():
+    speech = media.join("markets", "council", "science", "orchard", "lighthouse", "recipe")
+    excerpts = [speech[start : start + 5 * RATE] for start in range(0, 40 * RATE, RATE)]
+
+    assert len({hashed(excerpt).keys[0] for excerpt in excerpts}) >= len(excerpts) - 1
 
 
 def test_a_flood_of_near_copies_bounds_the_work_and_leaves_the_earliest_first():
-    original = filing(media.sound("markets"))
-    filed = crowded(original.added_to(b"", ORIGINAL), [original.sketches[0] ^ 1 << bit for bit in range(100)])
+    original = hashed(media.sound("markets"))
+    bucket = crowded(original.added_to(b"", ORIGINAL), [original.sketches[0] ^ 1 << bit for bit in range(100)])
 
-    assert len(original.shortlist([filed])) == MOST_COMPARED
-    assert original.shortlist([filed])[0] == ORIGINAL
+    assert len(original.shortlist([bucket])) == MOST_COMPARED
+    assert original.shortlist([bucket])[0] == ORIGINAL
 
 
 def test_a_full_key_drops_its_oldest_video():
-    original = filing(media.sound("markets"))
-    filed = crowded(original.added_to(b"", ORIGINAL), range(MOST_UNDER_A_KEY))
+    original = hashed(media.sound("markets"))
+    bucket = crowded(original.added_to(b"", ORIGINAL), range(MOST_UNDER_A_KEY))
 
-    assert len(filed.splitlines()) == MOST_UNDER_A_KEY
-    assert original.shortlist([filed]) == []
+    assert len(bucket.splitlines()) == MOST_UNDER_A_KEY
+    assert original.shortlist([bucket]) == []
 
 
 @pytest.fixture(scope="module")
