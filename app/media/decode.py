@@ -45,7 +45,8 @@ def decode_audio(parts: Sequence[Part], output: Path, max_duration_s: float) -> 
         for part in parts:
             _decode_part(part, timeline, decoded)
     if decoded.track is not None:
-        decoded.audio, decoded.duration_s = "decoded", round(timeline.samples / RATE, 3)
+        decoded.audio = "decoded"
+        decoded.duration_s = round(timeline.samples / RATE, 3)
     decoded.partial |= decoded.skipped_s > 0
     return decoded
 
@@ -143,7 +144,8 @@ class _Timeline:
         self.position_s = 0.0
 
     def add(self, frame: av.AudioFrame) -> None:
-        if (form := (frame.sample_rate, frame.layout.name, frame.format.name)) != self._format:
+        form = (frame.sample_rate, frame.layout.name, frame.format.name)
+        if form != self._format:
             self.flush()
             self._format = form
             self._resampler = av.AudioResampler("flt", frame.layout, RATE)
@@ -172,7 +174,9 @@ class _Timeline:
         self.position_s = position_s
 
     def _resample(self, frame: av.AudioFrame | None) -> None:
-        for resampled in self._resampler.resample(frame) if self._resampler else ():
+        if self._resampler is None:
+            return
+        for resampled in self._resampler.resample(frame):
             interleaved = np.frombuffer(bytes(resampled.planes[0]), np.float32, resampled.samples * len(self._weights))
             self._pending.append(interleaved)
 

@@ -58,16 +58,23 @@ def difference_db(new: Fingerprint, known: Fingerprint) -> tuple[float, int]:
     """How much the two differ where they differ most, and by how many milliseconds `new` runs late."""
     if abs(len(new) - len(known)) > 2 * MAX_LAG_ROWS or min(len(new), len(known)) < SHORTEST_ROWS:
         return float("inf"), 0
-    a, b = Levels(new), Levels(known)
-    first, last = -MAX_LAG_ROWS, max(len(new), len(known)) + MAX_LAG_ROWS
-    sample = a.between(first, end := min(last, 60 * ROWS_PER_S))
+    new_levels = Levels(new)
+    known_levels = Levels(known)
+    first = -MAX_LAG_ROWS
+    last = max(len(new), len(known)) + MAX_LAG_ROWS
+    lag = _best_lag(new_levels, known_levels, first, min(last, 60 * ROWS_PER_S))
+    differences = []
+    for edge, end in stretches(first, last):
+        start = max(first, edge - _MOMENT_ROWS)  # So that a moment across the edge is seen whole.
+        moments = new_levels.between(start, end)
+        differences.append(_worst_moment_db(moments, known_levels.between(start - lag, end - lag)))
+    return max(differences), lag * HOP * 1000 // RATE
+
+
+def _best_lag(new: Levels, known: Levels, start: int, end: int) -> int:
+    sample = new.between(start, end)
     lags = range(-MAX_LAG_ROWS, MAX_LAG_ROWS + 1)
-    lag = min(lags, key=lambda lag: np.abs(sample - b.between(first - lag, end - lag)).sum())
-    overlapping = ((max(first, start - _MOMENT_ROWS), end) for start, end in stretches(first, last))
-    worst = max(
-        _worst_moment_db(a.between(start, end), b.between(start - lag, end - lag)) for start, end in overlapping
-    )
-    return worst, lag * HOP * 1000 // RATE
+    return min(lags, key=lambda lag: np.abs(sample - known.between(start - lag, end - lag)).sum())
 
 
 def _worst_moment_db(a: Samples, b: Samples) -> float:

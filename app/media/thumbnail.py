@@ -29,8 +29,14 @@ def thumbnail(path: Path) -> bytes | None:
 def _jpeg(frame: av.VideoFrame) -> bytes:
     scale = min(1, _SIZE / max(frame.width, frame.height))
     encoder = av.CodecContext.create("mjpeg", "w")
-    encoder.width, encoder.height = (max(2, round(side * scale / 2) * 2) for side in (frame.width, frame.height))
-    encoder.pix_fmt, encoder.time_base = "yuvj420p", Fraction(1, 1)
+    encoder.width = _even(frame.width * scale)
+    encoder.height = _even(frame.height * scale)
+    encoder.pix_fmt = "yuvj420p"
+    encoder.time_base = Fraction(1, 1)
     small = frame.reformat(encoder.width, encoder.height, "yuvj420p")
     small.pts = None
     return b"".join(bytes(packet) for packet in (*encoder.encode(small), *encoder.encode(None)))
+
+
+def _even(pixels: float) -> int:
+    return max(2, round(pixels / 2) * 2)

@@ -16,9 +16,12 @@ def convert(source: Path, target: Path) -> None:
     """Writes float16 weights, which CTranslate2 quantises for the device as it loads them."""
     config = json.loads((source / "config.json").read_bytes())
     generation_file = source / "generation_config.json"
-    generation = config | (json.loads(generation_file.read_bytes()) if generation_file.exists() else {})
+    generation = dict(config)
+    if generation_file.exists():
+        generation |= json.loads(generation_file.read_bytes())
     weights = _Weights(source)
-    layers, heads = config["decoder_layers"], config["decoder_attention_heads"]
+    layers = config["decoder_layers"]
+    heads = config["decoder_attention_heads"]
     spec = WhisperSpec(config["encoder_layers"], config["encoder_attention_heads"], layers, heads)
 
     weights.linear(spec.encoder.conv1, "encoder.conv1")
@@ -76,7 +79,8 @@ class _Weights(dict[str, NDArray[np.float16]]):
             raise FileNotFoundError("it has no weights in safetensors or CTranslate2 format")
 
     def norm(self, spec: Any, name: str) -> None:
-        spec.gamma, spec.beta = self[f"{name}.weight"], self[f"{name}.bias"]
+        spec.gamma = self[f"{name}.weight"]
+        spec.beta = self[f"{name}.bias"]
 
     def linear(self, spec: Any, *names: str) -> None:
         """CTranslate2 fuses projections that share an input. Whisper's key projections have no bias."""
@@ -84,4 +88,5 @@ class _Weights(dict[str, NDArray[np.float16]]):
         biases = [
             self.get(f"{name}.bias", np.zeros(len(m), np.float16)) for name, m in zip(names, matrices, strict=True)
         ]
-        spec.weight, spec.bias = np.concatenate(matrices), np.concatenate(biases)
+        spec.weight = np.concatenate(matrices)
+        spec.bias = np.concatenate(biases)

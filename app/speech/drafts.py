@@ -48,11 +48,13 @@ class Draft:
         )
 
     def agrees_with(self, other: "Draft") -> bool:
-        ours, theirs = ([re.sub(r"\W", "", word.text.lower()) for word in one.words] for one in (self, other))
+        ours = _bare_words(self.words)
+        theirs = _bare_words(other.words)
         return bool(ours) and SequenceMatcher(None, ours, theirs).ratio() > _SAME_WORDS
 
     def merit(self, bonus: float = 0) -> tuple[bool, bool, bool, float]:
-        return not self.ran_on, not self.repeats, bool(self.words) and not self.left_out, self.score + bonus
+        is_complete = bool(self.words) and not self.left_out
+        return not self.ran_on, not self.repeats, is_complete, self.score + bonus
 
 
 class Drafter:
@@ -72,8 +74,9 @@ class Drafter:
         tokenizers = [self._whisper.tokenizer(language) for language in languages]
         prompts = [[*self._context, *one.sot_sequence, one.no_timestamps] for one in tokenizers]
         limit = max(map(_token_limit, windows, languages))
+        attended = encoded if self._ending is None else self._whisper.followed_by(encoded, self._ending)
         results = self._whisper.engine.generate(
-            encoded if self._ending is None else self._whisper.followed_by(encoded, self._ending),
+            attended,
             prompts,
             beam_size=self._beam_size,
             max_length=max(2 * limit, limit + len(prompts[0])),  # CTranslate2 generates at most half of this.
@@ -93,7 +96,8 @@ class Drafter:
             aligned.update(zip(rows, pieces, strict=True))
 
         def judged(row: int) -> Draft:
-            result, words = results[row], words_of(aligned[row], windows[row], languages[row])
+            result = results[row]
+            words = words_of(aligned[row], windows[row], languages[row])
             is_brief = len(words) <= 2 or (windows[row].voice > 0.5).sum() < FRAMES_PER_S
             is_faint = result.scores[0] < UNLIKELY_SCORE and (result.no_speech_prob > 0.5 or is_brief)
             return Draft(
@@ -108,6 +112,10 @@ class Drafter:
             )
 
         return [judged(row) for row in range(len(windows))]
+
+
+def _bare_words(words: list[Word]) -> list[str]:
+    return [re.sub(r"\W", "", word.text.lower()) for word in words]
 
 
 def _token_limit(window: Window, language: str) -> int:

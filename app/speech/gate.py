@@ -10,7 +10,8 @@ from app.speech import voice
 from app.speech.models import Model
 from app.speech.whisper import Whisper
 
-QUICK_S, _QUICK_INPUT_S = 3, 5
+QUICK_S = 3
+_QUICK_INPUT_S = 5
 CAREFUL_S = 10
 SURE = 0.9
 # Transcription asks again about anything under SURE, and more cheaply, since it has to encode the audio anyway.
@@ -27,7 +28,8 @@ class Guess:
 
 class Gate:
     def __init__(self, quick: Model, careful: Model) -> None:
-        self._quick, self._careful = Whisper(quick), Whisper(careful)
+        self._quick = Whisper(quick)
+        self._careful = Whisper(careful)
         voice.listen(np.zeros(RATE, np.float32))
 
     def speech_in(self, audio: bytes) -> Samples:

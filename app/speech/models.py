@@ -55,10 +55,9 @@ class Model:
 def load_cublas() -> bool:
     """Whether CTranslate2 will find cuBLAS: the system's, or that of the `gpu` extra."""
     extra = find_spec("nvidia")
-    for folder in (
-        *(Path(root, "cublas", "lib") for root in (extra and extra.submodule_search_locations) or ()),
-        Path(),
-    ):
+    roots = extra.submodule_search_locations if extra else None
+    folders = [Path(root, "cublas", "lib") for root in roots or ()]
+    for folder in (*folders, Path()):
         with suppress(OSError):
             for library in ("libcublasLt.so.12", "libcublas.so.12"):
                 ctypes.CDLL(os.fspath(folder / library), ctypes.RTLD_GLOBAL)
@@ -83,7 +82,9 @@ def choose_device(config: settings.Transcribe) -> Literal["cpu", "cuda"]:
 
 
 def transcription_model(config: settings.Transcribe) -> str:
-    return config.model or ("large-v3-turbo" if choose_device(config) == "cuda" else "small")
+    if config.model:
+        return config.model
+    return "large-v3-turbo" if choose_device(config) == "cuda" else "small"
 
 
 def full_name(name: str) -> str:
@@ -96,7 +97,8 @@ def full_name(name: str) -> str:
 
 def model_folder(name: str, cache: Path) -> Path:
     name = full_name(name)
-    if (source := Path(name)).is_absolute():
+    source = Path(name)
+    if source.is_absolute():
         if (source / "model.bin").exists():
             return source
         changed = [file.stat().st_mtime_ns for file in sorted(source.glob("*.safetensors"))]
@@ -106,7 +108,8 @@ def model_folder(name: str, cache: Path) -> Path:
 
 def get_model(name: str, cache: Path) -> Model:
     """Downloads and converts the model on its first use. After that it needs no network."""
-    name, folder = full_name(name), model_folder(name, cache)
+    folder = model_folder(name, cache)
+    name = full_name(name)
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
@@ -121,7 +124,8 @@ def _install(name: str, folder: Path) -> None:
 
     from app.speech.convert import convert
 
-    download, draft = Path(f"{folder}.download"), Path(f"{folder}.draft")
+    download = Path(f"{folder}.download")
+    draft = Path(f"{folder}.draft")
     try:
         source = Path(name)
         if not source.is_absolute():

@@ -14,9 +14,8 @@ from app.speech.voice import Window
 from app.speech.whisper import Encoded, Whisper
 
 Chances = dict[str, float]
-LanguageCertainty = Literal[
-    "fixed", "sure", "unsure"
-]  # How well a language is known. The model is not asked about a fixed one.
+# How well a language is known. The model is not asked about a fixed one.
+LanguageCertainty = Literal["fixed", "sure", "unsure"]
 
 _SHORTEST_HALF_S = 2.5
 _ENOUGH_S = 4
@@ -56,13 +55,15 @@ def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]
         return [Choice(("en",), is_clear=True)] * len(requests)
     choices: list[Choice | None] = [Choice((request.language,), is_clear=True) for request in requests]
     unsettled = [row for row, request in enumerate(requests) if request.certainty != "fixed"]
-    if long := [row for row in unsettled if requests[row].window.seconds >= 2 * _SHORTEST_HALF_S]:
+    long = [row for row in unsettled if requests[row].window.seconds >= 2 * _SHORTEST_HALF_S]
+    if long:
         halves = whisper.languages(whisper.halves(encoded, {row: requests[row].window.seconds for row in long}))
         for row, first, second in zip(long, halves[::2], halves[1::2], strict=True):
             expected = requests[row].language
             if _likeliest(first) == _likeliest(second) == expected:
                 unsettled.remove(row)
-                choices[row] = _choose(requests[row], min(first, second, key=lambda half: max(half.values())))
+                less_sure = min(first, second, key=lambda half: max(half.values()))
+                choices[row] = _choose(requests[row], less_sure)
             elif _is_apart(first, second, requests[row]) or _is_apart(second, first, requests[row]):
                 unsettled.remove(row)
                 choices[row] = None
@@ -99,17 +100,24 @@ def _likeliest(chances: Chances) -> str:
 def _is_apart(half: Chances, other: Chances, request: Request) -> bool:
     """Whether one half is clearly in a language other than the expected one, and the other half is not in that."""
     own = _likeliest(half)
-    least = max(_POSSIBLE if own in request.rivals else _CLEAR, _TIMES_LIKELIER * half.get(request.language, 0))
+    threshold = _POSSIBLE if own in request.rivals else _CLEAR
+    least = max(threshold, _TIMES_LIKELIER * half.get(request.language, 0))
     return own != _likeliest(other) and half[own] >= least
 
 
 def _choose(request: Request, chances: Chances) -> Choice:
-    best, has_enough = _likeliest(chances), request.window.seconds >= _ENOUGH_S
+    best = _likeliest(chances)
+    has_enough = request.window.seconds >= _ENOUGH_S
     if chances[best] >= _CERTAIN and (has_enough or best == request.language):
         return Choice((best,), is_clear=True)
-    is_worth_trying = request.certainty == "unsure" or chances[best] >= (_POSSIBLE if has_enough else _CLEAR)
+    is_unsure = request.certainty == "unsure"
+    threshold = _POSSIBLE if has_enough else _CLEAR
+    is_worth_trying = is_unsure or chances[best] >= threshold
     challengers = [best] if is_worth_trying else []
-    if is_hopeless := chances.get(request.language, 0) < _HOPELESS:  # An accent spreads the rest over several.
+    is_hopeless = chances.get(request.language, 0) < _HOPELESS
+    if is_hopeless:  # An accent spreads the rest over several.
         challengers += [language for language, chance in chances.items() if chance >= _PLAUSIBLE]
-    favourite = best if best in request.rivals or (is_hopeless and request.certainty == "unsure") else request.language
+    favourite = request.language
+    if best in request.rivals or (is_hopeless and is_unsure):
+        favourite = best
     return Choice(tuple(dict.fromkeys([favourite, request.language, *request.rivals, *challengers])))

@@ -12,7 +12,9 @@ from app.speech.whisper import Encoded, Whisper
 _PAD_S = 1  # With less silence after the speech, the decoder loops.
 _AMPLE_PAD_S = 11
 _SHORTEST_SPLIT_S = 4
-_CLEARLY_BETTER, _LEAST_FOR_A_NEW_LANGUAGE = 0.15, -0.8  # In a draft's score.
+# In a draft's score.
+_CLEARLY_BETTER = 0.15
+_LEAST_FOR_A_NEW_LANGUAGE = -0.8
 
 
 class Transcriber:
@@ -57,9 +59,8 @@ class Transcriber:
         if not drafts or not self._whisper.model.stands_short_input:
             return {}
         again = [windows[row] for row in drafts]
-        encoded = self._whisper.encode(
-            [window.samples for window in again], [one.seconds + _AMPLE_PAD_S for one in again]
-        )
+        inputs_s = [window.seconds + _AMPLE_PAD_S for window in again]
+        encoded = self._whisper.encode([window.samples for window in again], inputs_s)
         ampler = self._drafter.draft(encoded, again, [draft.language for draft in drafts.values()])
         return {row: _best(new, drafts[row]) for row, new in zip(drafts, ampler, strict=True)}
 
@@ -71,8 +72,9 @@ def _needs_halving(window: Window, draft: Draft) -> bool:
 
 def _halves(request: Request, choice: Choice | None) -> list[Request]:
     """A half shows its language less clearly, so it is also tried in each that the whole was."""
-    tried = (language for language in (choice.languages if choice else ()) if language != request.language)
-    rivals = tuple(dict.fromkeys([*request.rivals, *tried]))[-MOST_RIVALS:]
+    tried = choice.languages if choice else ()
+    others = [language for language in tried if language != request.language]
+    rivals = tuple(dict.fromkeys([*request.rivals, *others]))[-MOST_RIVALS:]
     return [replace(request, window=half, rivals=rivals) for half in request.window.halves()]
 
 
@@ -81,8 +83,10 @@ def in_best_language(request: Request, favourite: Draft, *others: Draft) -> Draf
     favourite = max((favourite, *filter(favourite.agrees_with, others)), key=Draft.merit)
     # Any sound can be translated or spelt out in a foreign script with nothing left out, so only the score counts.
     has_failed = favourite.repeats or favourite.ran_on or not favourite.words
-    best = _best(favourite, *(one for one in others if has_failed or one.score > favourite.score + _CLEARLY_BETTER))
-    fits = not best.is_unlikely if best.language in request.rivals else best.score >= _LEAST_FOR_A_NEW_LANGUAGE
+    challengers = [one for one in others if has_failed or one.score > favourite.score + _CLEARLY_BETTER]
+    best = _best(favourite, *challengers)
+    is_known_language = best.language in request.rivals
+    fits = not best.is_unlikely if is_known_language else best.score >= _LEAST_FOR_A_NEW_LANGUAGE
     if not fits and request.certainty == "sure":  # Drowned speech fits no language well, and is no sign of a change.
         return next((one for one in (favourite, *others) if one.language == request.language), best)
     return best

@@ -1,5 +1,6 @@
 """Where in the audio somebody speaks, by Silero VAD on onnxruntime."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,8 @@ class Window:
 def listen(samples: Samples, start: int = 0) -> Window:
     from faster_whisper.vad import get_vad_model
 
-    frames = _levelled(np.pad(samples, (0, -len(samples) % FRAME or (0 if len(samples) else FRAME))).reshape(-1, FRAME))
+    padding = -len(samples) % FRAME if len(samples) else FRAME  # Whole frames, and at least one.
+    frames = _levelled(np.pad(samples, (0, padding)).reshape(-1, FRAME))
     voice = get_vad_model()(frames.ravel().copy()).ravel()  # A copy, because the model's wrapper writes to its input.
     return Window(start, frames.ravel()[: len(samples)], voice)
 
@@ -69,12 +71,15 @@ def _levelled(frames: Samples) -> Samples:
 def passages(audio: Window) -> list[tuple[int, int]]:
     """The first and end frame of each passage of speech, with a margin."""
     voiced = np.flatnonzero(audio.voice >= _MAYBE)
+    if not len(voiced):
+        return []
+    breaks = np.flatnonzero(np.diff(voiced) > _BREAK_FRAMES) + 1
     found = []
-    for run in np.split(voiced, np.flatnonzero(np.diff(voiced) > _BREAK_FRAMES) + 1) if len(voiced) else ():
-        if _is_surely_speech(audio.voice[run[0] : run[-1] + 1] >= _SURE):
-            found.append(
-                (max(0, int(run[0]) - _MARGIN_FRAMES), min(len(audio.voice), int(run[-1]) + 1 + _MARGIN_FRAMES))
-            )
+    for run in np.split(voiced, breaks):
+        first = int(run[0])
+        end = int(run[-1]) + 1
+        if _is_surely_speech(audio.voice[first:end] >= _SURE):
+            found.append((max(0, first - _MARGIN_FRAMES), min(len(audio.voice), end + _MARGIN_FRAMES)))
     return found
 
 
@@ -84,13 +89,17 @@ def _is_surely_speech(sure: NDArray[np.bool_]) -> bool:
 
 def windows(audio: Window, longest_s: float = NOISY_WINDOW_S, *, everything: bool = False) -> list[Window]:
     """The speech, or `everything`, cut at pauses into windows of even lengths, none over `longest_s`."""
+    wanted = [(0, len(audio.voice))]
+    if not everything:
+        wanted = [_widened(audio, *passage) for passage in passages(audio)]
     spans: list[tuple[int, int]] = []
-    for start, end in [(0, len(audio.voice))] if everything else (_widened(audio, *one) for one in passages(audio)):
+    for start, end in wanted:
         best_s = NOISY_WINDOW_S if _is_noisy(audio.cut(start, end)) else WINDOW_S
         longest = int(min(longest_s, best_s) * FRAMES_PER_S)
         if spans and end - spans[-1][0] <= longest // 2:  # A window has a least cost, so neighbours share one.
             start = spans.pop()[0]
-        while (count := -(-(end - start) // longest)) > 1:
+        while end - start > longest:
+            count = math.ceil((end - start) / longest)
             even = (end - start) // count
             cut = _pause_between(audio, start + even * 2 // 3, start + min(longest, even * 4 // 3))
             spans.append((start, cut))
@@ -100,7 +109,9 @@ def windows(audio: Window, longest_s: float = NOISY_WINDOW_S, *, everything: boo
 
 
 def _is_noisy(passage: Window) -> bool:
-    pauses, speech = np.percentile(passage.loudness, (10, 90)) if len(passage.samples) >= FRAME else (0, 0)
+    if len(passage.samples) < FRAME:
+        return False
+    pauses, speech = np.percentile(passage.loudness, (10, 90))
     return bool(speech < pauses * _CLEAN_CONTRAST)
 
 
@@ -113,7 +124,9 @@ def _widened(audio: Window, first: int, end: int) -> tuple[int, int]:
 
     first -= faint_frames(audio.voice[: first + _MARGIN_FRAMES][::-1])
     end += faint_frames(audio.voice[end - _MARGIN_FRAMES :])
-    return (first if first > _MARGIN_FRAMES else 0), min(end, len(audio.voice))
+    if first <= _MARGIN_FRAMES:
+        first = 0
+    return first, min(end, len(audio.voice))
 
 
 def _pause_between(audio: Window, first_frame: int, end_frame: int) -> int:

@@ -66,9 +66,9 @@ class Whisper:
 
     def _encoded(self, rows: Steps) -> Encoded:
         """CTranslate2 takes rows of as many steps as it has mel bands for a spectrogram, and encodes them again."""
-        return StorageView.from_array(
-            np.ascontiguousarray(rows[:, :-1] if rows.shape[1] == self.engine.n_mels else rows)
-        )
+        if rows.shape[1] == self.engine.n_mels:
+            rows = rows[:, :-1]
+        return StorageView.from_array(np.ascontiguousarray(rows))
 
     def _features(self, clip: Samples, input_s: float) -> Any:
         frames = int(input_s * _STEPS_PER_S) * 2
@@ -98,12 +98,15 @@ class Whisper:
         if self.model.device == "cuda":
             return align(tokens, encoded, frames)
         # It holds the vocabulary's scores for every token of a padded batch, and a CPU gains nothing by a big one.
-        aligned, all_rows = dict[int, Any](), _on_cpu(encoded)
+        aligned: dict[int, Any] = {}
+        all_rows = _on_cpu(encoded)
         order = sorted(range(len(tokens)), key=lambda row: len(tokens[row]))
-        for rows in (order[at : at + _ALIGNED_AT_ONCE] for at in range(0, len(order), _ALIGNED_AT_ONCE)):
+        for at in range(0, len(order), _ALIGNED_AT_ONCE):
+            rows = order[at : at + _ALIGNED_AT_ONCE]
             steps = max(frames[row] for row in rows) // 2 + _STEPS_PER_S
             few = self._encoded(all_rows[rows, :steps])
-            aligned.update(zip(rows, align([tokens[r] for r in rows], few, [frames[r] for r in rows]), strict=True))
+            pieces = align([tokens[row] for row in rows], few, [frames[row] for row in rows])
+            aligned.update(zip(rows, pieces, strict=True))
         return [aligned[row] for row in range(len(tokens))]
 
 

@@ -15,16 +15,21 @@ def words_of(pieces: Any, window: Window, language: str) -> list[Word]:
     words: list[Word] = []
     offset_ms = window.start * 1000 // RATE
     for piece in pieces:
-        text, start_s, end_s = piece["word"], float(piece["start"]), min(float(piece["end"]), window.seconds)
+        text = piece["word"]
         if not text.strip():
             continue
-        start_s, end_s = _without_pauses(window, min(start_s, end_s), end_s)
-        start_ms, end_ms = offset_ms + round(start_s * 1000), offset_ms + round(end_s * 1000)
+        end_s = min(float(piece["end"]), window.seconds)
+        start_s = min(float(piece["start"]), end_s)
+        start_s, end_s = _without_pauses(window, start_s, end_s)
+        start_ms = offset_ms + round(start_s * 1000)
+        end_ms = offset_ms + round(end_s * 1000)
         if words and _continues(words[-1].text, text, language):
-            end_ms = end_ms if any(map(str.isalnum, text)) else words[-1].end_ms
+            if not any(map(str.isalnum, text)):  # Punctuation takes no time.
+                end_ms = words[-1].end_ms
             words[-1] = words[-1].model_copy(update={"text": words[-1].text + text, "end_ms": end_ms})
         else:
-            text = text if words or language in _UNSPACED else f" {text.lstrip()}"
+            if not words and language not in _UNSPACED:
+                text = f" {text.lstrip()}"
             words.append(Word(text=text, start_ms=start_ms, end_ms=end_ms, confidence=round(piece["probability"], 2)))
     return words if any(character.isalnum() for word in words for character in word.text) else []
 
@@ -43,6 +48,6 @@ def _without_pauses(window: Window, start_s: float, end_s: float) -> tuple[float
     if not len(voiced):
         return start_s, end_s
     stretch = max(np.split(voiced, np.flatnonzero(np.diff(voiced) > 6) + 1), key=len)
-    return max(start_s, (first + int(stretch[0]) - 1) / FRAMES_PER_S), min(
-        end_s, (first + int(stretch[-1]) + 2) / FRAMES_PER_S
-    )
+    voice_start_s = (first + int(stretch[0]) - 1) / FRAMES_PER_S
+    voice_end_s = (first + int(stretch[-1]) + 2) / FRAMES_PER_S
+    return max(start_s, voice_start_s), min(end_s, voice_end_s)

@@ -62,7 +62,8 @@ class Batcher:
 
     async def hear(self, requests: list[Request], meter: Meter, *, backfill: bool, is_long: bool) -> list[Heard]:
         loop = asyncio.get_running_loop()
-        rank, now_s = _Rank(backfill, is_long), time.monotonic()
+        rank = _Rank(backfill, is_long)
+        now_s = time.monotonic()
         mine = [_Waiting(rank, next(self._arrivals), now_s, one, meter, loop.create_future()) for one in requests]
         self._waiting += mine
         self._preparing -= 1
@@ -88,18 +89,22 @@ class Batcher:
             self._working[task] = batch[0].rank
 
     def _take(self) -> list[_Waiting]:
-        first, oldest = self._waiting[0], min(self._waiting, key=lambda waiting: waiting.arrival)
+        first = self._waiting[0]
+        oldest = min(self._waiting, key=lambda waiting: waiting.arrival)
         most_s = self._long_batch_s if first.rank.is_long else math.inf
         size = max(1, int(min(self._batch_size, most_s / first.request.window.seconds)))
         self._passed_over = 0 if first is oldest else self._passed_over + 1
         if self._passed_over > _MOST_PASSED_OVER:
-            first, size, self._passed_over = oldest, self._batch_size, 0
+            first = oldest
+            size = self._batch_size
+            self._passed_over = 0
         peers = [waiting for waiting in self._waiting if waiting.rank == first.rank]
         # Every window is padded to the longest in its batch.
         peers.sort(key=lambda waiting: abs(waiting.request.window.seconds - first.request.window.seconds))
         # A process that is on lesser work will take its share next.
         sharers = len(self._idle) + sum(rank > first.rank for rank in self._working.values())
-        batch = peers[: min(size, -(-len(peers) // sharers))]
+        share = math.ceil(len(peers) / sharers)
+        batch = peers[: min(size, share)]
         taken = {waiting.arrival for waiting in batch}
         self._waiting = [waiting for waiting in self._waiting if waiting.arrival not in taken]
         return batch
@@ -113,8 +118,10 @@ class Batcher:
             self._dispatch()
 
     async def _run(self, pool: NativePool[Transcriber], batch: list[_Waiting]) -> None:
-        cost, outcomes = Meter(), list[Heard | Exception]()
-        metrics.AUDIO_HEARD.inc(audio_s := sum(waiting.request.window.seconds for waiting in batch))
+        cost = Meter()
+        outcomes: list[Heard | Exception] = []
+        audio_s = sum(waiting.request.window.seconds for waiting in batch)
+        metrics.AUDIO_HEARD.inc(audio_s)
         log.info("batch", windows=len(batch), audio_s=round(audio_s, 2))
         try:
             outcomes += await pool.call(cost, Transcriber.hear, [waiting.request for waiting in batch])
