@@ -44,11 +44,17 @@ CLIPS = {
     TESTS / "recipe.mp4": (CORI, "#775544", "Recipe", [
         "Add the butter and sugar, and bake the cake for forty minutes.",
     ]),
-    TESTS / "german.mp4": ("de", "#333333", "Wetter", [
+    TESTS / "german.mp4": ("de:140", "#333333", "Wetter", [
         "Guten Abend, meine Damen und Herren.",
         "Morgen scheint im ganzen Land die Sonne, und am Wochenende wird es wieder kalt.",
     ]),
-    TESTS / "russian.mp4": ("ru", "#333355", "Pogoda", [
+    # Clearer than german.mp4, which the gate's tests need for its doubt. espeak-ng's voiced s is too faint, and
+    # Whisper hears "Lonne", so "Sonne" is given in phonemes.
+    TESTS / "weather.mp4": ("de:160", "#333333", "Wetter", [
+        "Guten Abend, meine Damen und Herren.",
+        "Morgen scheint im ganzen Land die [[s'On@]], und am Wochenende wird es wieder kalt.",
+    ]),
+    TESTS / "russian.mp4": ("ru:140", "#333355", "Pogoda", [
         "Добрый вечер, дорогие друзья. Завтра в нашем городе будет очень хорошая погода, но в субботу и "
         "в воскресенье снова пойдёт сильный дождь, поэтому мы советуем вам остаться дома.",
     ]),
@@ -56,10 +62,10 @@ CLIPS = {
 
 
 def speak(voice: str, text: str) -> np.ndarray:
-    if "-" not in voice:
-        sound = subprocess.run(
-            ["espeak-ng", "-v", voice, "-s", "140", "--stdout", text], capture_output=True, check=True
-        )
+    if ":" in voice:
+        language, words_per_minute = voice.split(":")
+        command = ["espeak-ng", "-v", language, "-s", words_per_minute, "--stdout", text]
+        sound = subprocess.run(command, capture_output=True, check=True)
         with wave.open(io.BytesIO(sound.stdout)) as file:
             return np.frombuffer(file.readframes(RATE * 60), "<i2").astype(np.float32) / 32768
     region, name, quality = voice.split("-")

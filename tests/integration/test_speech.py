@@ -37,14 +37,14 @@ def test_a_musical_introduction_neither_decides_the_language_nor_moves_the_times
     [
         (("markets", "german"), "central bank"),
         (("german", "council"), "stone bridge"),
-        (("orchard", "german"), "apples"),
+        (("orchard", "weather"), "apples"),
     ],
 )
 def test_a_video_that_changes_language_is_transcribed_in_each(pipeline, clips, english):
     transcript = said(pipeline, media.join(*clips))
 
     assert sorted(transcript["languages"]) == ["de", "en"]
-    assert re.search("Damen und Herren.*Sonne.*wieder kalt", transcript["text"])
+    assert re.search("Damen und Herren.*Sonne.*Wochenende.*wieder kalt", transcript["text"])
     assert english in transcript["text"]
 
 
