@@ -3,13 +3,16 @@ BIN := .venv/bin
 DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 PAGE := --config config/deno.json app/api/page/static/*.js
 
-.PHONY: run test lint format models
+.PHONY: run test quick lint format models
 
 run: .venv/installed
 	@exec $(BIN)/saidwhen up --demo
 
 test: lint
 	$(BIN)/pytest
+
+quick: lint
+	$(BIN)/pytest tests/unit tests/property
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -28,6 +31,7 @@ format: .venv/installed-dev
 models: .venv/installed-dev
 	$(BIN)/python scripts/generate_models.py > app/models/messages.py
 	$(BIN)/python scripts/record_schemas.py
+	$(BIN)/python scripts/generate_deployment.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "saidwhen needs Python 3.11 or newer: make PYTHON=python3.12")'

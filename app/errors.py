@@ -1,5 +1,7 @@
 """Errors, each named for the response that it wants."""
 
+from app.models.addresses import without_secrets
+
 
 class UserError(Exception):
     """Something that the person at the keyboard can fix. The message says how."""
@@ -9,9 +11,9 @@ class JobError(Exception):
     """A job's failure. `cause` is a short, stable name that dead letters are grouped by."""
 
     def __init__(self, cause: str, detail: str) -> None:
-        super().__init__(cause, detail)
         self.cause = cause
-        self.detail = detail
+        self.detail = without_secrets(detail)  # Libraries quote the address that failed.
+        super().__init__(cause, self.detail)
 
     def __str__(self) -> str:
         return self.detail
@@ -34,5 +36,5 @@ class NotYetError(JobError):
 
     def __init__(self, cause: str, detail: str, delay_s: float = 120) -> None:
         super().__init__(cause, detail)
-        self.args = (cause, detail, delay_s)
+        self.args = (cause, self.detail, delay_s)
         self.delay_s = delay_s

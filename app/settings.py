@@ -77,6 +77,8 @@ class Store(Section):
     secret_access_key: SecretStr
     media_retention_days: NonNegativeFloat
     media_budget_gb: NonNegativeFloat
+    keep_sound: bool
+    withdrawn_retention_days: NonNegativeFloat
     min_free_gb: NonNegativeFloat
     sweep_interval_s: PositiveFloat
 
@@ -91,6 +93,8 @@ class Api(Section):
     requests_per_minute: PositiveInt
     max_upload_mb: PositiveFloat
     max_backlog: NonNegativeInt
+    concurrent_searches: PositiveInt
+    search_workers: PositiveInt
     worker_urls: Names
 
 
@@ -195,6 +199,7 @@ class Settings(BaseSettings):
     enrich: StageLimits
     index: StageLimits
     alert: Alert
+    operate: StageLimits
     registry: Registry
 
     @field_validator("data_dir", "cache_dir", mode="before")

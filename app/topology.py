@@ -1,28 +1,30 @@
-"""Every topic, consumer group and message type. A message's type decides its topic and its key."""
+"""The table of topics and stages. A message's type decides its topic and its key."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from app.models.ids import digest
 from app.models.messages import (
     Alert,
+    Changed,
     Coverage,
     Cursor,
+    DeadLetter,
     Discovered,
     Enriched,
     Fetched,
     JobEvent,
     Match,
+    OperationRequest,
     Push,
     Record,
-    Removal,
-    Resolution,
     Seen,
     Source,
     SpeechFound,
     Transcribed,
 )
 
-VideoMessage = Discovered | Fetched | SpeechFound | Transcribed | Enriched
+VideoJob = Discovered | Fetched | SpeechFound | Transcribed  # Work that one submission of a video is waiting for.
 
 
 @dataclass(frozen=True)
@@ -34,51 +36,76 @@ class Topic:
     purpose: str
     single_partition: bool = False
     compacted: bool = True
+    replayable: bool = False
+    public: bool = False
 
 
-SOURCES = Topic("sources", Source, "The places to watch, by source ID.")
+SOURCES = Topic("sources", Source, "The places to watch, by source ID.", replayable=True)
 PUSHES = Topic("sources.pushes", Push, "What hubs have pushed, by source ID.", compacted=False)
 COVERAGE = Topic("sources.coverage", Coverage, "The one live coverage value.", single_partition=True)
 CURSORS = Topic("sources.cursors", Cursor, "The changelog of discover's cursor table.")
 SEEN = Topic("sources.seen", Seen, "The changelog of discover's seen table.")
-DISCOVERED = Topic("videos.discovered", Discovered, "Videos to fetch.")
-FETCHED = Topic("videos.fetched", Fetched, "Videos whose audio is stored.")
-SPEECH = Topic("videos.speech", SpeechFound, "Videos to transcribe.")
-TRANSCRIBED = Topic("videos.transcribed", Transcribed, "Videos with their words.")
-ENRICHED = Topic("videos.enriched", Enriched, "The finished record of each video.")
-EVENTS = Topic("videos.events", JobEvent, "Retries, failures and redrives.")
-REMOVED = Topic("videos.removed", Removal, "Videos erased for good.")
+DISCOVERED = Topic("videos.discovered", Discovered, "Videos to fetch.", replayable=True)
+FETCHED = Topic("videos.fetched", Fetched, "Videos whose audio is stored.", replayable=True)
+SPEECH = Topic("videos.speech", SpeechFound, "Videos to transcribe.", replayable=True)
+TRANSCRIBED = Topic("videos.transcribed", Transcribed, "Videos with their words.", replayable=True)
+ENRICHED = Topic("videos.enriched", Enriched, "The finished record of each video.", replayable=True, public=True)
+EVENTS = Topic("videos.events", JobEvent, "Retries, holds and failures.", replayable=True)
+CHANGES = Topic("videos.changes", Changed, "Edits, withdrawals and removals.")
 ALERTS = Topic("alerts", Alert, "Saved searches, by alert ID.", single_partition=True)
 MATCHES = Topic("alerts.matches", Match, "Matches to post to webhooks.", compacted=False)
-RESOLUTIONS = Topic("dead-letters.closed", Resolution, "Which dead letters are dealt with.", single_partition=True)
+LETTERS = Topic("dead-letters.states", DeadLetter, "Which dead letters are open.", single_partition=True)
+OPERATIONS = Topic("operations", OperationRequest, "Long operations to run.", single_partition=True, compacted=False)
 
-VIDEO_TOPICS = (DISCOVERED, FETCHED, SPEECH, TRANSCRIBED, ENRICHED, EVENTS)
-TOPICS = (SOURCES, PUSHES, COVERAGE, CURSORS, SEEN, *VIDEO_TOPICS, REMOVED, ALERTS, MATCHES, RESOLUTIONS)
+VIDEO_TOPICS = (DISCOVERED, FETCHED, SPEECH, TRANSCRIBED, ENRICHED, EVENTS)  # A removal tombstones these.
+
+
+@dataclass(frozen=True)
+class StageSpec:
+    """Its code is `stage()` in app/agents/<name>/stage.py."""
+
+    name: str
+    reads: tuple[Topic, ...]
+    writes: tuple[Topic, ...] = ()
+    stores: Literal["media", "verdict", "transcript"] | None = None  # The result that a replay can reuse.
+    awaited: bool = False  # A video is done only once it has passed this stage.
+
+
+STAGES = {
+    stage.name: stage
+    for stage in (
+        StageSpec("discover", (SOURCES, PUSHES), (DISCOVERED, CHANGES, CURSORS, SEEN)),
+        StageSpec("fetch", (DISCOVERED,), (FETCHED,), stores="media", awaited=True),
+        StageSpec("detect-language", (FETCHED,), (SPEECH, TRANSCRIBED), stores="verdict", awaited=True),
+        StageSpec("transcribe", (SPEECH,), (TRANSCRIBED,), stores="transcript", awaited=True),
+        StageSpec("enrich", (TRANSCRIBED, CHANGES), (ENRICHED,), awaited=True),
+        StageSpec("index", (*VIDEO_TOPICS, CHANGES, LETTERS), awaited=True),
+        StageSpec("alert", (ENRICHED, MATCHES), (MATCHES,)),
+        StageSpec("operate", (OPERATIONS,)),
+    )
+}
+VIDEO_PATH = tuple(name for name, stage in STAGES.items() if stage.awaited)
+
+_OF_STAGES = (topic for stage in STAGES.values() for topic in (*stage.reads, *stage.writes))
+TOPICS = (*dict.fromkeys(_OF_STAGES), COVERAGE, ALERTS)
 TOPIC_OF = {topic.carries: topic for topic in TOPICS}
 
-STAGE_INPUTS: dict[str, tuple[Topic, ...]] = {
-    "discover": (SOURCES, PUSHES),
-    "fetch": (DISCOVERED,),
-    "detect-language": (FETCHED,),
-    "transcribe": (SPEECH,),
-    "enrich": (TRANSCRIBED,),
-    "index": (*VIDEO_TOPICS, REMOVED),
-    "alert": (ENRICHED, MATCHES),
-}
-STAGES = tuple(STAGE_INPUTS)
-# The stages that a video passes through, in order, before it is done.
-VIDEO_PATH = ("fetch", "detect-language", "transcribe", "enrich", "index")
+
+def next_stage(message: VideoJob) -> str:
+    return next(name for name in VIDEO_PATH if TOPIC_OF[type(message)] in STAGES[name].reads)
 
 
 def key_of(message: Record) -> str:
     match message:
-        case JobEvent() | Removal():
+        case JobEvent() | Changed():
             return message.video_id
         case Push():
             return message.source_id
         case Match():  # A key of its own, so that one failing webhook holds up no other.
             return digest(message.alert_id, message.video_id)
-        case Source() | Alert():
+        case DeadLetter():  # Apart, so that compaction cannot let a late closing hide a newer failure.
+            return digest(message.id, message.closed_as is None)
+        case Source() | Alert() | OperationRequest():
             return message.id
         case Discovered() | Fetched() | SpeechFound() | Transcribed() | Enriched():
             return message.video.id
@@ -98,7 +125,7 @@ class Names:
         return list(self.input_kinds(stage))
 
     def input_kinds(self, stage: str) -> dict[str, type[Record]]:
-        return {self.topic(topic): topic.carries for topic in STAGE_INPUTS[stage]}
+        return {self.topic(topic): topic.carries for topic in STAGES[stage].reads}
 
     def dead_letters(self, stage: str) -> str:
         return f"{self.prefix}dead-letters.{stage}"
@@ -109,3 +136,7 @@ class Names:
     @property
     def index(self) -> str:
         return f"{self.prefix}saidwhen-videos"
+
+    @property
+    def letters_index(self) -> str:
+        return f"{self.prefix}saidwhen-dead-letters"

@@ -1,4 +1,5 @@
-"""Mixed videos through two workers a stage while things are killed, checked from outside against a calm run.
+"""Mixed videos through two workers a stage and two APIs while things are killed and changed,
+checked from outside against a calm run.
 
 python -m benchmarks.chaos [--videos 500] [--kills 20] [--outage-s 60] [--seed 1]
 """
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 import httpx
 from rapidfuzz.distance import Indel
 
+from app.models.messages import Enriched
 from app.topology import STAGES
 from tests.support import media
 from tests.support.pipeline import Pipeline
@@ -22,7 +24,7 @@ from tests.support.site import Site
 SENTENCES = ("lighthouse", "orchard", "recipe")
 MIX = {"short": 50, "long": 1, "silent": 28, "corrupt": 6, "repeated": 15}
 # These differ between any two runs. So may a word, since it depends a little on which windows share a batch.
-_INCIDENTAL = ("versions", "accepted_at", "date", "job_for", "finished_at", "attempt", "confidence")
+_INCIDENTAL = ("versions", "accepted_at", "date", "updated_at", "submission", "finished_at", "attempt", "confidence")
 _SPOKEN = ("said_terms", "words", "times", "key_phrases")
 
 
@@ -58,19 +60,35 @@ def make_items(count, site, chance):
     return items
 
 
-def send(pipeline, item):
-    """As a client would: again and again, until it is accepted."""
+def insist(pipeline, method, path, **options):
+    """As a client behind a load balancer would: again and again, to either API, until it is accepted."""
     while True:
-        fields = {"title": item.name}
-        options = (
-            {"json": fields | {"url": item.url}} if item.url else {"data": fields, "files": {"file": item.content}}
-        )
+        url = random.choice(pipeline.workers["api"]).url
         try:
-            if (answer := pipeline.http.post("/v1/videos", **options)).status_code == 202:
-                return answer.json()["id"]
+            if (answer := pipeline.http.request(method, url + path, **options)).is_success:
+                return answer.json()
         except httpx.TransportError:
             pass
         time.sleep(0.5)
+
+
+def send(pipeline, item, **fields):
+    options = {"json": fields | {"url": item.url}} if item.url else {"data": fields, "files": {"file": item.content}}
+    return insist(pipeline, "POST", "/v1/videos", **options)["id"]
+
+
+def use(pipeline, items, ids, spread_s):
+    """Sends each item. Some of those a little earlier, finished or not, are edited or sent again as they go."""
+    for number, item in enumerate(items):
+        ids.append(send(pipeline, item, title=item.name))
+        earlier = max(0, number - number % 7)
+        if number % 5 == 0:
+            insist(pipeline, "PATCH", f"/v1/videos/{ids[earlier]}", json={"channel": f"Edited after {number}"})
+        if number % 11 == 0:
+            send(pipeline, items[earlier], title=f"Sent again after {number}")
+        if number % 13 == 0:
+            send(pipeline, items[earlier], language="en")
+        time.sleep(spread_s / len(items))
 
 
 def wreak(pipeline, chance, kills, outage_s, pause_s):
@@ -92,6 +110,16 @@ def wreak(pipeline, chance, kills, outage_s, pause_s):
         pipeline.retired.append(leaving)
         return f"remove {leaving.name}"
 
+    def reindex():
+        def ask():
+            pipeline.reindexes.append(
+                insist(pipeline, "POST", "/v1/reindex", headers={"Prefer": "respond-async"})["id"]
+            )
+
+        pipeline.clients.append(threading.Thread(target=ask, daemon=True))
+        pipeline.clients[-1].start()
+        return "reindex"
+
     def stop_search():
         pipeline.servers.stop("opensearch")
         search_back_at.append(time.monotonic() + outage_s)
@@ -107,7 +135,7 @@ def wreak(pipeline, chance, kills, outage_s, pause_s):
                 search_back_at.clear()
 
     search_back_at, changes = [], max(1, kills // 7)
-    faults = [kill] * kills + [restart_kafka] + [add_worker, remove_worker] * changes
+    faults = [kill] * kills + [restart_kafka, reindex, reindex] + [add_worker, remove_worker] * changes
     chance.shuffle(faults)
     faults.insert(len(faults) // 4, stop_search)
     for fault in faults:
@@ -128,19 +156,25 @@ def run(servers, items, workers, disturb=None, spread_s=0):
         "kafka": {"partitions": 4, "session_timeout_s": 10},
         "transcribe": {"model": "tiny", "workers": 1 if disturb else 2},
     }
-    with Pipeline(servers, **sizes, breaker={"probe_interval_s": 2}, worker={"backoff_s": 2}) as pipeline:
+    with Pipeline(
+        servers, **sizes, breaker={"probe_interval_s": 2}, worker={"backoff_s": 2}, store={"sweep_interval_s": 5}
+    ) as pipeline:
         pipeline.start(*STAGES * workers, "api")
-        pipeline.retired, ids = [], []
-
-        def send_all():
-            for item in items:
-                ids.append(send(pipeline, item))
-                time.sleep(spread_s / len(items))
-
-        (sender := threading.Thread(target=send_all, daemon=True)).start()
+        pipeline.another_api().close()
+        pipeline.retired, pipeline.reindexes, ids = [], [], []
+        pipeline.clients = [threading.Thread(target=use, args=(pipeline, items, ids, spread_s), daemon=True)]
+        pipeline.clients[0].start()
         if disturb:
             disturb(pipeline)
-        pipeline.eventually(lambda: revive(pipeline) or (not sender.is_alive() and kafka_lag(pipeline) == 0), 1800)
+
+        def has_ended():
+            revive(pipeline)
+            is_announced = not any((pipeline.objects / "outbox").glob("*"))
+            return (
+                not any(client.is_alive() for client in pipeline.clients) and is_announced and not kafka_lag(pipeline)
+            )
+
+        pipeline.eventually(has_ended, 1800)
         pipeline.workers["retired"] = pipeline.retired
         pipeline.eventually(lambda: pipeline.http.get("/v1/status").is_success)
         pipeline.idle()
@@ -150,6 +184,8 @@ def run(servers, items, workers, disturb=None, spread_s=0):
             "states": {video_id: pipeline.video(video_id)["state"] for video_id in set(ids)},
             "dead": {letter["video_id"] for letter in pipeline.dead_letters(limit=10000)},
             "documents": documents,
+            "enriched": pipeline.messages(Enriched),
+            "reindexes": [pipeline.get(f"/v1/operations/{one}")["state"] for one in pipeline.reindexes],
             "heard_s": sum(event["audio_s"] for event in pipeline.events("transcribe", "batch")),
             "gave_up": [event["why"] for stage in STAGES for event in pipeline.events(stage, "stopping at once")],
         }
@@ -159,6 +195,19 @@ def kafka_lag(pipeline, stages=STAGES):
     return sum(pipeline.cluster.lag(pipeline.names.group(stage), pipeline.names.inputs(stage)) for stage in stages)
 
 
+def check_subscribers(seen, corrupt):
+    """One revision is one content, and what compaction would leave is the latest, as search has it."""
+    by_revision, last = {}, {}
+    for record in seen["enriched"]:
+        assert by_revision.setdefault((record.id, record.revision), record) == record
+        last[record.id] = record
+    assert last.keys() == set(seen["ids"]) - corrupt
+    for video_id, record in last.items():
+        document = seen["documents"][video_id]
+        assert record.revision == max(revision for other, revision in by_revision if other == video_id)
+        assert (record.video.title, record.video.channel) == (document["title"], document.get("channel", ""))
+
+
 def check(items, calm, wild):
     """Returns how many transcripts differ at all."""
     corrupt = {video_id for item, video_id in zip(items, wild["ids"], strict=True) if item.kind == "corrupt"}
@@ -166,6 +215,8 @@ def check(items, calm, wild):
     assert wild["states"] == {video_id: "failed" if video_id in corrupt else "done" for video_id in wild["ids"]}
     assert wild["dead"] == calm["dead"] == corrupt
     assert wild["documents"].keys() == calm["documents"].keys() == set(wild["ids"])
+    assert wild["reindexes"] == ["done", "done"]
+    check_subscribers(wild, corrupt)
     differing = 0
     for video_id, document in wild["documents"].items():
         expected = calm["documents"][video_id]

@@ -36,7 +36,7 @@ def through(samples, encoding):
 
 def is_shortlisted(new, known):
     """If the two share a key."""
-    return bool(new.shortlist([known.added_to(b"", "known")]))
+    return bool(new.shortlist(known.sketches[:1]))
 
 
 def loudest(samples, seconds):

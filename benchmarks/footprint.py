@@ -38,18 +38,24 @@ def main(folder, servers, site, s3_url):
         with Pipeline(servers, store=store, transcribe={"model": "tiny"}, discover={"interval_s": 60}) as pipeline:
             items = (item(f"Clip {n}", site.put(f"/{n}.m4a", content)) for n, (content, _) in enumerate(clips))
             feed, fetch = site.put("/feed", rss(*items)), pipeline.start().workers["fetch"][0]
+            # A process reads and writes a few things once, such as the schemas.
+            first = pipeline.finished(pipeline.submit(site.put("/first.mp4", media.clip("science"))))["id"]
+            pipeline.idle()
             before_s = cpu_s(fetch)
             requests.clear()
             pipeline.watch(feed)
-            pipeline.eventually(lambda: len(pipeline.found(state="done")) == COUNT, 600)
+            pipeline.eventually(lambda: len(pipeline.found(state="done", source="feed")) == COUNT, 600)
             pipeline.idle()
-            fetch_s = cpu_s(fetch) - before_s
+            fetch_s, counted = cpu_s(fetch) - before_s, Counter(requests)
     minutes = sum(seconds for _, seconds in clips) / 60
     print(f"{COUNT} videos from a feed, {60 * minutes / COUNT:.0f} s each on average")
-    print("  S3 requests a video:", {method: round(total / COUNT, 1) for method, total in requests.items()})
+    print("  S3 requests a video:", {method: round(total / COUNT, 2) for method, total in counted.items()})
+    reads = counted["GET"] + counted["HEAD"]
+    print(f"  {(counted.total() - reads) / COUNT:.2f} writes and {reads / COUNT:.2f} reads")
     print(f"  fetch: {fetch_s / minutes:.2f} CPU s an audio minute")
     for name in ("media", "videos"):
-        sizes = [file.stat().st_size for file in (folder / "s3" / "videos" / name).rglob("*") if file.is_file()]
+        files = (folder / "s3" / "videos" / name).rglob("*")
+        sizes = [file.stat().st_size for file in files if file.is_file() and first not in file.parts]
         print(
             f"  {name}/: {len(sizes) / COUNT:.0f} objects a video, {sum(sizes) / minutes / 1000:.0f} kB an audio minute"
         )

@@ -17,7 +17,7 @@ import httpx
 import numpy as np
 
 from app.search.filters import Filters
-from app.search.parts import document_of, parts_of
+from app.search.parts import update_of
 from app.search.query import parse
 from app.search.reader import search_body
 from benchmarks import transcripts
@@ -35,7 +35,7 @@ def load(url, first):
     chance, lines = np.random.default_rng(first), []
     for number in range(first, first + BATCH):
         record = messages.enriched(transcripts.transcribed(chance, number, 100 if number % 10_000 else 27_000))
-        document = document_of(parts_of(record, record.transcript.words))
+        document = update_of(record, words=record.transcript.words).source()
         lines += [json.dumps({"index": {"_id": record.id}}), json.dumps(document)]
     headers = {"Content-Type": "application/x-ndjson"}
     reply = httpx.post(f"{url}/_bulk", content="\n".join(lines) + "\n", headers=headers, timeout=300, trust_env=False)

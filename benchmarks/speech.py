@@ -18,22 +18,20 @@ from pathlib import Path
 
 import psutil
 
-from app.adapters.codec import Codec
 from app.adapters.objects import Objects
 from app.agents.detect_language.stage import open_gate
 from app.agents.transcribe.stage import open_transcription
+from app.catalog import keys
 from app.media import pcm
 from app.models import clock
 from app.models.ids import digest
 from app.models.messages import Fetched, Media, SpeechFound, Video, Work
 from app.models.subtitles import text_of
-from app.runtime.archive import Archive, audio_key
 from app.runtime.logs import configure_logs
 from app.runtime.services import Services
 from app.runtime.stage import Attempt
 from app.settings import load_settings
 from app.speech import models
-from app.topology import Names
 from benchmarks import corpus
 
 SETS = ("short", "joined", "over music")
@@ -69,7 +67,7 @@ async def stored(services, clip):
     audio = pcm.to_bytes(clip.samples)
     sha256, now = hashlib.sha256(audio).hexdigest(), clock.now()
     video = Video(id=digest(sha256, now), title=clip.name, source_kind="upload", accepted_at=now, updated_at=now)
-    await services.archive.objects.put(audio_key(video.id), audio)
+    await services.objects.put(keys.pcm(video.id), audio)
     work = Work(version=video.id, finished_at=now, wall_s=0, compute_s=0)  # Its own version, so that nothing is reused.
     facts = {"content_type": "audio/wav", "duration_s": clip.seconds, "audio": "decoded", "size_bytes": len(audio)}
     return Fetched(video=video, media=Media(sha256=sha256, work=work, **facts))
@@ -81,7 +79,7 @@ async def our_stages(model):
     with tempfile.TemporaryDirectory() as folder:
         settings = load_settings(data_dir=folder, transcribe={"model": model, "workers": 1, "device": "cpu"})
         objects = Objects(settings, create=True)
-        services = Services(settings, Names(""), None, codec := Codec(objects), Archive(objects, codec))
+        services = Services(settings, objects, None)
         async with open_gate(services) as gate, open_transcription(services) as transcribe:
             slots = asyncio.Semaphore(settings.transcribe.concurrency)
 

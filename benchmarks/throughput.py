@@ -12,13 +12,12 @@ from functools import partial
 
 import numpy as np
 
+from app.catalog.versions import version_of
 from app.models.ids import digest
-from app.models.messages import Alert, Discovered, Enriched, Fetched, SpeechFound
+from app.models.messages import Alert, Discovered, Download, Enriched, Fetched, SpeechFound, Transcription
 from app.models.subtitles import cues_of, text_of
-from app.runtime.archive import audio_key
-from app.runtime.versions import posted_recipe, version_of
 from app.search.mapping import index_body
-from app.search.parts import document_of, parts_of
+from app.search.parts import update_of
 from app.topology import DISCOVERED, ENRICHED, FETCHED, VIDEO_TOPICS
 from benchmarks import transcripts
 from benchmarks.chaos import kafka_lag
@@ -137,15 +136,15 @@ def five_records(heard):
 
 
 def plain_upsert(record):
-    fields = document_of(parts_of(record, record.transcript.words if isinstance(record, Enriched) else ()))
+    fields = update_of(record, words=record.transcript.words if isinstance(record, Enriched) else ()).source()
     lines = ({"update": {"_id": record.video.id, "retry_on_conflict": 5}}, {"doc": fields, "doc_as_upsert": True})
     return "".join(f"{json.dumps(line)}\n" for line in lines)
 
 
 async def store_results(services, heard):
-    archive = services.archive
+    catalog = services.catalog
     recipes = {
-        stage: await posted_recipe(archive.objects, stage) for stage in ("fetch", "detect-language", "transcribe")
+        stage: await catalog.results.posted_recipe(stage) for stage in ("fetch", "detect-language", "transcribe")
     }
 
     def made_by(result, stage, message):
@@ -158,9 +157,9 @@ async def store_results(services, heard):
         found = made_by(message.media, "fetch", Discovered(video=video))
         verdict = made_by(message.verdict, "detect-language", Fetched(video=video, media=found))
         transcript = made_by(message.transcript, "transcribe", SpeechFound(video=video, media=found, verdict=verdict))
-        await archive.objects.put(audio_key(video.id), b"", durable=False)
-        for record in (video, found, verdict, transcript):
-            await archive.store(video.id, record)
+        await catalog.records.of_message(video)
+        await catalog.results.put(video.id, Download(media=found))
+        await catalog.results.put(video.id, Transcription(media=found, verdict=verdict, transcript=transcript))
 
     for start in range(0, len(heard), 200):
         await asyncio.gather(*map(store, heard[start : start + 200]))

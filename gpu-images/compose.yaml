@@ -20,6 +20,8 @@ x-ours: &ours
   depends_on:
     setup: {condition: service_completed_successfully}
 
+volumes: {kafka: {}, opensearch: {}, objects: {}}
+
 services:
   kafka:
     image: apache/kafka:4.3.1
@@ -57,6 +59,7 @@ services:
       kafka: {condition: service_started}
       opensearch: {condition: service_healthy}
   api: {<<: *ours, command: [run, api], ports: ["127.0.0.1:8000:8000"]}
+  # Generated from app/topology.py by `make models`.
   discover: {<<: *ours, command: [run, discover]}
   fetch: {<<: *ours, command: [run, fetch]}
   detect-language: {<<: *ours, command: [run, detect-language]}
@@ -64,5 +67,4 @@ services:
   enrich: {<<: *ours, command: [run, enrich]}
   index: {<<: *ours, command: [run, index]}
   alert: {<<: *ours, command: [run, alert]}
-
-volumes: {kafka: {}, opensearch: {}, objects: {}}
+  operate: {<<: *ours, command: [run, operate]}

@@ -26,6 +26,7 @@ settings:
     # A sweep lists every stored file. At scale, set this to 0 and give the bucket a lifecycle rule for media/.
     media_retention_days: 7
     media_budget_gb: 0
+    keep_sound: true  # Up to 200 kB a minute of every video, for good.
   worker:
     drain_s: 90
 
@@ -42,6 +43,12 @@ serviceAccount:
   name: ""
 
 # KEDA adds a worker for each lagThreshold unfinished records. maxReplicas is also capped at the partitions.
+stageDefaults:
+  minReplicas: 1
+  maxReplicas: 12
+  lagThreshold: 1000
+  resources: {requests: {cpu: 500m, memory: 256Mi}, limits: {memory: 1Gi}}
+
 stages:
   discover:
     minReplicas: 1  # It polls whether or not its topic has lag, so scale it by raising this.
@@ -70,26 +77,21 @@ stages:
     nodeSelector: {}
     tolerations:
       - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
-  enrich:
-    minReplicas: 1
-    maxReplicas: 12
-    lagThreshold: 1000
-    resources: {requests: {cpu: 500m, memory: 256Mi}, limits: {memory: 1Gi}}
   index:
     minReplicas: 1
     maxReplicas: 8
     lagThreshold: 5000
     resources: {requests: {cpu: "1", memory: 512Mi}, limits: {memory: 1536Mi}}
   alert:
-    minReplicas: 1
-    maxReplicas: 12
-    lagThreshold: 1000
     resources: {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 1Gi}}
+  operate:
+    maxReplicas: 1  # Its topic has one partition. It also does the housekeeping, so it never scales to zero.
+    resources: {requests: {cpu: 500m, memory: 512Mi}, limits: {memory: 2Gi}}
 
 api:
   replicas: 2
   scratchSize: 20Gi
-  resources: {requests: {cpu: 500m, memory: 512Mi}, limits: {memory: 1536Mi}}
+  resources: {requests: {cpu: 500m, memory: 768Mi}, limits: {memory: 2Gi}}
 
 keda:
   enabled: true  # Without it, each stage runs minReplicas workers, and at least one.

@@ -5,11 +5,24 @@ from pathlib import Path
 from typing import Any
 
 from app.adapters.codec import built_in_id, schema_text
-from app.models.messages import Checkpoint, Finish, Media, Transcript, Verdict, Video
+from app.models.messages import (
+    Bookmark,
+    Checkpoint,
+    Download,
+    Finish,
+    Media,
+    Operation,
+    Transcript,
+    Transcription,
+    Verdict,
+    Video,
+    VideoRecord,
+)
 from app.topology import TOPICS
 
 HISTORY = Path(__file__).parent.parent / "schemas" / "history"
-KINDS = [*(topic.carries for topic in TOPICS), Video, Media, Verdict, Transcript, Checkpoint, Finish]
+KINDS = [*(topic.carries for topic in TOPICS), VideoRecord, Download, Transcription, Checkpoint, Operation, Bookmark]
+KINDS += [Video, Media, Verdict, Transcript, Finish]  # Format 1 stored these on their own.
 
 
 def without_docs(schema: dict[str, Any]) -> dict[str, Any]:

@@ -77,6 +77,10 @@ class Cluster:
             topics = self.admin.list_topics(timeout=_TIMEOUT_S).topics
         return {name: len(topic.partitions) for name, topic in topics.items()}
 
+    def ping(self, topic: str) -> None:
+        with self._asking():
+            self.admin.list_topics(topic, timeout=_TIMEOUT_S)
+
     def brokers(self) -> int:
         with self._asking():
             return len(self.admin.list_topics(timeout=_TIMEOUT_S).brokers)
@@ -121,7 +125,8 @@ class Cluster:
     def commits(self, group: str, partitions: Iterable[Partition]) -> dict[Partition, tuple[int, str]]:
         """Each committed offset, with its metadata."""
         # Not the admin client's call, which crashes the process in librdkafka 2.16 when a coordinator is moving.
-        if (asker := self._askers.get(group)) is None:
+        asker = self._askers.get(group)
+        if asker is None:
             quiet = {name: value for name, value in self._config.items() if name != "logger"} | {"log_level": 0}
             asker = self._askers[group] = Consumer(quiet | {"group.id": group, "enable.auto.commit": False})
         with self._asking():
@@ -134,10 +139,12 @@ class Cluster:
         commits, ends = self.commits(group, partitions), self.ends(partitions)
         return sum(end - commits.get(partition, (0, ""))[0] for partition, end in ends.items())
 
-    def members(self, group: str) -> int:
+    def members(self, group: str) -> list[str]:
+        """Each one's client ID."""
         admin = self.admin
         with self._asking():
-            return len(_result(admin.describe_consumer_groups([group], request_timeout=_TIMEOUT_S)[group]).members)
+            described = _result(admin.describe_consumer_groups([group], request_timeout=_TIMEOUT_S)[group])
+        return [member.client_id for member in described.members]
 
     def read(
         self, starts: Mapping[Partition, int], ends: Mapping[Partition, int], *, first_only: bool = False
@@ -161,11 +168,14 @@ class Cluster:
             while unread:
                 if time.monotonic() - heard_at > _STALL_S:
                     raise DependencyDownError("kafka", "Kafka stopped answering in the middle of a read.")
-                if (message := consumer.poll(1)) is None:
+                message = consumer.poll(1)
+                if message is None:
                     continue
-                if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+                error = message.error()
+                if error and error.code() != KafkaError._PARTITION_EOF:
                     continue
-                partition, offset = Partition(str(message.topic()), message.partition() or 0), message.offset() or 0
+                partition = Partition(str(message.topic()), message.partition() or 0)
+                offset = message.offset() or 0
                 if partition not in unread:
                     continue
                 if not error and offset < ends[partition]:
@@ -191,14 +201,21 @@ async def in_batches(records: Iterator[Stored], size: int = 200) -> AsyncIterato
 class Follower:
     """Reads topics from their start, and at each later call only what is new."""
 
-    def __init__(self, cluster: Cluster, topics: Iterable[str]) -> None:
+    def __init__(
+        self, cluster: Cluster, topics: Iterable[str], positions: Iterable[tuple[Partition, int]] = ()
+    ) -> None:
         self._cluster = cluster
         self._topics = list(topics)
-        self._positions: dict[Partition, int] = {}
+        self.positions = dict(positions)
+
+    def unread(self) -> int:
+        """At most, since compaction leaves gaps."""
+        ends = self._cluster.ends(self._cluster.partitions(self._topics))
+        return sum(end - self.positions.get(partition, 0) for partition, end in ends.items())
 
     def news(self) -> Iterator[Stored]:
         ends = self._cluster.ends(self._cluster.partitions(self._topics))
-        for record in self._cluster.read({partition: self._positions.get(partition, 0) for partition in ends}, ends):
+        for record in self._cluster.read({partition: self.positions.get(partition, 0) for partition in ends}, ends):
             yield record
-            self._positions[record.partition] = record.offset + 1
-        self._positions = ends
+            self.positions[record.partition] = record.offset + 1
+        self.positions = ends

@@ -24,7 +24,7 @@ from app.models.messages import Record, Video
 R = TypeVar("R", bound=Record)
 SCHEMAS = "schemas"
 # A registry counts up from 1, so its IDs never reach the built-in ones.
-_BUILT_IN = 1 << 30
+FIRST_BUILT_IN_ID = 1 << 30
 
 
 @cache
@@ -40,7 +40,7 @@ def schema_text(kind: type[Record]) -> str:
 @cache
 def built_in_id(kind: type[Record]) -> int:
     fingerprint = hashlib.sha256(to_parsing_canonical_form(schema_of(kind)).encode()).digest()
-    return _BUILT_IN | int.from_bytes(fingerprint[:4]) % _BUILT_IN
+    return FIRST_BUILT_IN_ID | int.from_bytes(fingerprint[:4]) % FIRST_BUILT_IN_ID
 
 
 class Codec:
@@ -63,17 +63,19 @@ class Codec:
         schema_id = built_in_id(kind)
         await self._keep(schema_id, kind)
         if self._registry and topic:
-            note = f"registered/{digest(self._registry.url, topic, schema_id)}"
-            if afresh or not (schema_id := int(await self._objects.get(note) or 0)):
+            key = f"registered/{digest(self._registry.url, topic, schema_id)}"
+            schema_id = 0 if afresh else int(await self._objects.get(key) or 0)
+            if not schema_id:
                 schema_id = await register(self._registry, f"{topic}-value", schema_text(kind))
                 await self._keep(schema_id, kind)
-                await self._objects.put(note, str(schema_id).encode())
+                await self._objects.put(key, str(schema_id).encode())
         self._ids[kind, topic] = schema_id
         return schema_id
 
     async def _keep(self, schema_id: int, kind: type[Record]) -> None:
         key = f"{SCHEMAS}/{schema_id}"
-        if (kept := await self._objects.get(key)) is None:
+        kept = await self._objects.get(key)
+        if kept is None:
             await self._objects.put(key, schema_text(kind).encode())
         elif to_parsing_canonical_form(json.loads(kept)) != to_parsing_canonical_form(schema_of(kind)):
             detail = f"The registry gave the ID {schema_id}, which an earlier registry gave to another schema."
@@ -92,18 +94,16 @@ class Codec:
             if skim and not writer:
                 first: Any = {"video": Video.model_validate(fastavro.schemaless_reader(buffer, schema_of(Video), None))}
                 return cast(R, kind.model_construct(**first))
-            fields = (
-                fastavro.schemaless_reader(buffer, writer, schema_of(kind))
-                if writer
-                else fastavro.schemaless_reader(buffer, schema_of(kind), None)
-            )
-            return kind.model_validate(fields)
+            if writer:
+                return kind.model_validate(fastavro.schemaless_reader(buffer, writer, schema_of(kind)))
+            return kind.model_validate(fastavro.schemaless_reader(buffer, schema_of(kind), None))
         except Exception as error:  # Arbitrary bytes fail in arbitrary ways.
             raise PermanentError("undecodable", f"The message is not a {kind.__name__}: {error!r:.200}") from error
 
     async def _writer(self, schema_id: int) -> Any:
         if schema_id not in self._writers:
-            if (text := await self._objects.get(f"{SCHEMAS}/{schema_id}")) is None:
+            text = await self._objects.get(f"{SCHEMAS}/{schema_id}")
+            if text is None:
                 await self._objects.check()
                 raise PermanentError("undecodable", f"The message names the unknown schema {schema_id}.")
             self._writers[schema_id] = fastavro.parse_schema(json.loads(text))

@@ -6,11 +6,12 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from app.errors import DependencyDownError, JobError, PermanentError, UserError
 from app.settings import Kafka
 
+_Answer = tuple[asyncio.Future[Message], KafkaError | None, Message]
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 
@@ -60,20 +61,21 @@ class Publisher:
         self.broken = False
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._deliver_answers, daemon=True)
-        self._answers: list[tuple[asyncio.Future[None], KafkaError | None]] = []
+        self._answers: list[_Answer] = []
         self._thread.start()
 
     async def send(
         self, topic: str, key: bytes | None, value: bytes | None, headers: Mapping[str, str] | None = None
-    ) -> None:
-        answer: asyncio.Future[None] = self._loop.create_future()
+    ) -> Message:
+        """Returns the record as the broker placed it."""
+        answer: asyncio.Future[Message] = self._loop.create_future()
         try:
             self._producer.produce(
                 topic,
                 value,
                 key,
                 headers=[(name, text.encode(errors="replace")) for name, text in (headers or {}).items()],
-                on_delivery=lambda error, _: self._answers.append((answer, error)),
+                on_delivery=lambda error, message: self._answers.append((answer, error, message)),
             )
         except BufferError as error:
             raise DependencyDownError("kafka", "Kafka is not keeping up with what is sent to it.") from error
@@ -81,7 +83,7 @@ class Publisher:
             # After a fatal error a producer sends nothing more, and only a new process helps.
             self.broken |= error.args[0].code() == KafkaError._FATAL
             raise failure(error.args[0]) from error
-        await answer
+        return await answer
 
     def _deliver_answers(self) -> None:
         while not self._closed.is_set():
@@ -94,12 +96,12 @@ class Publisher:
                 self._loop.call_soon_threadsafe(self._settle, answers)
 
     @staticmethod
-    def _settle(answers: list[tuple[asyncio.Future[None], KafkaError | None]]) -> None:
-        for answer, error in answers:
+    def _settle(answers: list[_Answer]) -> None:
+        for answer, error, message in answers:
             if answer.cancelled():
                 continue
             if error is None:
-                answer.set_result(None)
+                answer.set_result(message)
             else:
                 answer.set_exception(failure(error))
 

@@ -1,23 +1,29 @@
 """The object store: a folder, S3, GCS or Azure. A write that returns is durable."""
 
 import asyncio
+import fcntl
+import glob
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
+import zlib
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import IO, Any
 
 import obstore
-from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 from obstore.store import LocalStore, from_url
 
 from app.errors import DependencyDownError
 from app.settings import Settings
 
 STORE = "object_store"
+PIECE_BYTES = 5 << 20
+_SMALL_BYTES = 64_000  # Reading a file this small takes less than handing it to a thread.
+_LOCKS = 256
 _PARTS_AT_ONCE = 2  # Of 5 MB each, for each file. A fetch worker stores many files at once.
 # Tells an empty folder or a missing bucket from the real store, so that a lost mount is not taken for lost media.
 _LANDMARK = "saidwhen-store"
@@ -28,6 +34,24 @@ class ObjectInfo:
     key: str
     size_bytes: int
     modified_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """An object as it was read, for a write that must replace only that."""
+
+    content: bytes
+    e_tag: str | None = None
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    """The start of an object, and enough to read the rest of the same one."""
+
+    info: ObjectInfo
+    content: bytes
+    e_tag: str | None
 
 
 class Objects:
@@ -55,7 +79,7 @@ class Objects:
             with self._errors(check=False):
                 if create:
                     self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._store = LocalStore(self.folder)
+                self._store = LocalStore(self.folder, automatic_cleanup=True)
         self._landmark = self.folder and os.fspath(self.folder / _LANDMARK)
         if create:
             with self._errors(check=False):
@@ -77,23 +101,40 @@ class Objects:
             raise DependencyDownError(STORE, "The object store is empty or missing. Run `saidwhen setup`.")
 
     async def get(self, key: str) -> bytes | None:
+        snapshot = await self.snapshot(key)
+        return snapshot.content if snapshot else None
+
+    async def snapshot(self, key: str) -> Snapshot | None:
         with self._errors(), suppress(FileNotFoundError):
-            return bytes(await (await obstore.get_async(self._store, key)).bytes_async())
+            if self.folder and os.stat(f"{self.folder}/{key}").st_size < _SMALL_BYTES:  # noqa: PTH116
+                return Snapshot((self.folder / key).read_bytes())
+            answer = await obstore.get_async(self._store, key)
+            e_tag, version = answer.meta["e_tag"], answer.meta["version"]
+            return Snapshot(bytes(await answer.bytes_async()), e_tag, version)
+        return None
+
+    async def head(self, key: str, size_bytes: int | None) -> Head | None:
+        """The first `size_bytes` of an object that is not empty, or all of any object."""
+        options: Any = {"range": (0, size_bytes)} if size_bytes else {}
+        with self._errors(), suppress(FileNotFoundError):
+            answer = await obstore.get_async(self._store, key, options=options)
+            meta = answer.meta
+            info = ObjectInfo(key, meta["size"], meta["last_modified"])
+            return Head(info, bytes(await answer.bytes_async()), meta["e_tag"])
         return None
 
     async def size(self, key: str) -> int | None:
         with self._errors(), suppress(FileNotFoundError):
-            if self.folder:  # Every job asks twice whether its video was removed, and a stat needs no thread.
-                return os.stat(f"{self.folder}/{key}").st_size  # noqa: PTH116
             return (await obstore.head_async(self._store, key))["size"]
         return None
 
-    async def stream(self, key: str, start: int, end: int) -> AsyncIterator[bytes]:
+    async def stream(self, key: str, start: int, end: int, e_tag: str | None = None) -> AsyncIterator[bytes]:
         """Bytes `start` up to `end`. Each piece is its own request, so a slow reader cannot time out."""
-        piece = 5 << 20
-        for at in range(start, end, piece):
+        for at in range(start, end, PIECE_BYTES):
+            options: Any = {"range": (at, min(end, at + PIECE_BYTES))} | ({"if_match": e_tag} if e_tag else {})
             with self._errors():
-                chunk = await obstore.get_range_async(self._store, key, start=at, end=min(end, at + piece))
+                answer = await obstore.get_async(self._store, key, options=options)
+                chunk = await answer.bytes_async()
             yield bytes(chunk)
 
     async def put(self, key: str, content: bytes | Path | IO[bytes], *, durable: bool = True) -> None:
@@ -112,13 +153,40 @@ class Objects:
             return True
         return False
 
+    async def swap(
+        self, key: str, content: bytes, expected: Snapshot | None, *, durable: bool = True
+    ) -> Snapshot | None:
+        """Writes only if the object is still `expected`, or still missing. None means that it was not."""
+        with self._errors(), suppress(AlreadyExistsError, PreconditionError, FileNotFoundError):
+            if self.folder:
+                swapped = await asyncio.to_thread(_swap_file, self.folder, key, content, expected, durable)
+                return Snapshot(content) if swapped else None
+            mode: Any = {"e_tag": expected.e_tag, "version": expected.version} if expected else "create"
+            written = await obstore.put_async(self._store, key, content, mode=mode)
+            return Snapshot(content, written["e_tag"], written["version"])
+        return None
+
+    async def move(self, key: str, new_key: str) -> None:
+        """Does nothing if there is nothing at `key`."""
+        with self._errors(), suppress(FileNotFoundError):
+            await obstore.head_async(self._store, key)  # A folder would otherwise be given the new key's parents.
+            await obstore.rename_async(self._store, key, new_key)
+            await self._sync(new_key)
+
     async def _sync(self, key: str) -> None:
         if self.folder:
             await asyncio.to_thread(_fsync, self.folder / key)
 
     async def delete(self, key: str) -> None:
         with self._errors(), suppress(FileNotFoundError):
+            if self.folder:  # A killed process leaves half-written copies, which listings hide.
+                for draft in self.folder.glob(f"{glob.escape(key)}#*"):
+                    draft.unlink(missing_ok=True)
             await obstore.delete_async(self._store, key)
+
+    async def is_empty(self, prefix: str) -> bool:
+        async with aclosing(self.under(prefix)) as found:
+            return await anext(found, None) is None
 
     async def delete_under(self, prefix: str) -> None:
         if self.folder:  # Also takes the half-written files of a killed process, which listings hide.
@@ -128,11 +196,34 @@ class Objects:
         async for found in self.under(prefix):
             await self.delete(found.key)
 
-    async def under(self, prefix: str) -> AsyncIterator[ObjectInfo]:
+    async def under(self, prefix: str) -> AsyncGenerator[ObjectInfo]:
         with self._errors():
             async for page in obstore.list(self._store, prefix, chunk_size=1000):
                 for found in page:
                     yield ObjectInfo(found["path"], found["size"], found["last_modified"])
+
+
+def _swap_file(folder: Path, key: str, content: bytes, expected: Snapshot | None, durable: bool) -> bool:
+    """A folder has no conditional writes, so writers take turns by a lock, which the system frees if one dies."""
+    file = folder / key
+    lock = folder / "locks" / f"{zlib.crc32(key.encode()) % _LOCKS:02x}"
+    lock.parent.mkdir(exist_ok=True)
+    with lock.open("a") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        current = file.read_bytes() if file.exists() else None
+        if current != (expected.content if expected else None):
+            return False
+        draft = lock.with_suffix(".draft")
+        with draft.open("wb") as output:
+            output.write(content)
+            if durable:
+                output.flush()
+                os.fsync(output.fileno())
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(file)
+    if durable:
+        _fsync(file)
+    return True
 
 
 def _fsync(file: Path) -> None:

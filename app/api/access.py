@@ -23,12 +23,12 @@ from app.runtime import metrics
 
 KEY_COOKIE = "saidwhen_key"  # For the page, whose media and picture requests cannot carry a header.
 _MAX_BODY_BYTES = 900_000
-_FORM_OVERHEAD_BYTES = 10_000
+FORM_OVERHEAD_BYTES = 10_000
 # These hold no data, or carry their own proof.
 _PUBLIC = re.compile(r"/(|docs|openapi\.json|page/.*)")
 _FROM_ANYWHERE = re.compile(r"/(healthz|readyz|websub/.*)")
 _OWN_PROOF = re.compile(r"/v1/alerts/\w+/feed/\w+")
-_OPERATORS = re.compile(r"/v1/(dead-letters|replays|reindex|doctor).*")
+_OPERATORS = re.compile(r"/v1/(dead-letters|replays|reindex|operations|removals|backup|doctor).*")
 _SAFETY = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
@@ -62,9 +62,20 @@ def _needed_role(method: str, path: str) -> Role:
         return Role.ADMIN
     if method in ("GET", "HEAD") or path.startswith("/registry/"):
         return Role.READ
-    return (
-        Role.ADMIN if path == "/v1/coverage" or (method == "DELETE" and path.startswith("/v1/videos")) else Role.WRITE
-    )
+    if path == "/v1/coverage" or (method == "DELETE" and path.startswith("/v1/videos")):
+        return Role.ADMIN
+    return Role.WRITE
+
+
+def require_role(request: Request, needed: Role) -> None:
+    if request.state.role < needed:
+        raise HTTPException(403, f"This needs a key with the {needed.name.lower()} role.")
+
+
+def is_upload(request: Request) -> bool:
+    """Only a form is spooled to disk as it comes. Any other body is held whole, and so must be small."""
+    is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+    return is_form and request.method == "POST" and request.scope["path"] == "/v1/videos"
 
 
 def _hashed(key: str) -> bytes:
@@ -86,17 +97,16 @@ class Access:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        request, started, received = Request(scope), time.monotonic(), 0
-        is_upload = request.scope["path"] == "/v1/videos" and "json" not in request.headers.get("content-type", "")
-        most = self._config.max_upload_mb * 1e6 + _FORM_OVERHEAD_BYTES if is_upload else _MAX_BODY_BYTES
-        too_large = HTTPException(
-            413, f"The limit for this request is {self._config.max_upload_mb if is_upload else most / 1e6:g} MB."
-        )
+        request = Request(scope)
+        started = time.monotonic()
+        received = 0
+        most, too_large = self._size_limit(request)
 
         async def counted() -> Message:
             nonlocal received
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > most:
+            received += len(message.get("body", b""))
+            if received > most:
                 raise too_large
             return message
 
@@ -115,18 +125,30 @@ class Access:
             return await problem(refusal.status_code, refusal.detail, refusal.headers)(scope, receive, with_headers)
         return await self._app(scope, counted, with_headers)
 
+    def _size_limit(self, request: Request) -> tuple[float, HTTPException]:
+        upload_mb = self._config.max_upload_mb
+        if is_upload(request):
+            return upload_mb * 1e6 + FORM_OVERHEAD_BYTES, HTTPException(
+                413, f"The limit for an upload is {upload_mb:g} MB."
+            )
+        detail = f"The limit for this request is {_MAX_BODY_BYTES / 1e6:g} MB."
+        if request.scope["path"] == "/v1/videos":
+            detail += " Send a file as multipart/form-data, in a field named `file`."
+        return _MAX_BODY_BYTES, HTTPException(413, detail)
+
     def _check(self, request: Request) -> None:
         path = request.scope["path"]
+        request.state.role = Role.READ if self._keys else Role.ADMIN
         if _FROM_ANYWHERE.fullmatch(path):
             return
         self._check_browser(request)
         if not self._keys or _PUBLIC.fullmatch(path) or _OWN_PROOF.fullmatch(path):
             return
-        if (holder := self._keys.get(_hashed(_presented_key(request)))) is None:
+        holder = self._keys.get(_hashed(_presented_key(request)))
+        if holder is None:
             raise HTTPException(401, "Send an API key, as `Authorization: Bearer KEY`.", {"WWW-Authenticate": "Bearer"})
-        role, rate = holder
-        if role < (needed := _needed_role(request.method, path)):
-            raise HTTPException(403, f"This needs a key with the {needed.name.lower()} role.")
+        request.state.role, rate = holder
+        require_role(request, _needed_role(request.method, path))
         if delay_s := rate.delay_s():
             detail = f"This key may make {self._config.requests_per_minute} requests a minute."
             raise HTTPException(429, detail, {"Retry-After": str(math.ceil(delay_s))})

@@ -14,20 +14,23 @@ from pydantic import BaseModel, Field
 
 from app.adapters.web.guard import Guard, port_of
 from app.api.backend import BackendDep, BaseUrl
+from app.api.strict import Strict
 from app.models import clock
 from app.models.messages import Alert
 from app.models.text import one_line, web_url
-from app.search.moments import Moments, link
+from app.search.answers import Answers
+from app.search.document import Document
+from app.search.moments import Moment, link
 from app.search.query import EVERYTHING, parse
-from app.search.reader import Document
 from app.topology import ALERTS
 
 router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
 MAX_ALERTS = 1000
 _FEED_ENTRIES = 100
+_MOMENTS_AN_ENTRY = 5
 
 
-class NewAlert(BaseModel):
+class NewAlert(Strict):
     query: str
     name: Annotated[str, Field(max_length=200)] | None = None
     webhook_url: str | None = None
@@ -64,7 +67,8 @@ def _status(alert: Alert, base_url: str) -> AlertStatus:
 
 
 async def _checked_webhook(text: str, guard: Guard) -> str:
-    if (url := web_url(text)) is None:
+    url = web_url(text)
+    if url is None:
         raise HTTPException(400, "A webhook must be an http or https address.")
     parts = urlsplit(url)
     try:
@@ -77,7 +81,8 @@ async def _checked_webhook(text: str, guard: Guard) -> str:
 @router.post("", status_code=201)
 async def add_alert(new: NewAlert, backend: BackendDep, base_url: BaseUrl) -> Created:
     """Hear of each video that matches from now on. The secret signs webhooks, and is shown only here."""
-    if (query := parse(new.query)) == EVERYTHING:
+    query = parse(new.query)
+    if query == EVERYTHING:
         raise HTTPException(400, "An alert needs something to look for.")
     if len(await backend.alerts.read()) >= MAX_ALERTS:
         raise HTTPException(409, f"There are {MAX_ALERTS} alerts already. Remove one first.")
@@ -95,7 +100,7 @@ async def add_alert(new: NewAlert, backend: BackendDep, base_url: BaseUrl) -> Cr
         base_url=base_url,
         created_at=clock.now(),
     )
-    await backend.services.publish(alert)
+    await backend.services.topics.publish(alert)
     return Created(**dict(_status(alert, base_url)), secret=alert.secret)
 
 
@@ -110,7 +115,7 @@ async def remove_alert(alert_id: str, backend: BackendDep) -> Response:
     """Its feed and its webhook stop."""
     if alert_id not in await backend.alerts.read():
         raise HTTPException(404, f"No alert has the ID {alert_id[:40]!r}.")
-    await backend.services.publisher.send(backend.services.names.topic(ALERTS), alert_id.encode(), None)
+    await backend.services.topics.tombstone(alert_id, ALERTS)
     return Response(status_code=204)
 
 
@@ -120,31 +125,34 @@ async def get_feed(alert_id: str, token: str, backend: BackendDep, base_url: Bas
     alert = (await backend.alerts.read()).get(alert_id)
     if alert is None or not hmac.compare_digest(token.encode(), _feed_token(alert).encode()):
         raise HTTPException(404, "There is no such feed.")
-    documents = await backend.index.latest_finished(parse(alert.query), clock.to_ms(alert.created_at), _FEED_ENTRIES)
+    query = parse(alert.query)
+    async with backend.searchers.turn():
+        documents = await backend.index.latest_finished(query, clock.to_ms(alert.created_at), _FEED_ENTRIES)
+        found = await backend.searchers.call(Answers.first_moments, query, documents, base_url, _MOMENTS_AN_ENTRY)
     feed = ElementTree.Element("feed", xmlns="http://www.w3.org/2005/Atom")
-    updated = clock.from_ms(documents[0]["finished_at"]) if documents else alert.created_at
+    updated = max([alert.created_at, *(document.finished_at for document in documents if document.finished_at)])
     _fill(feed, id=f"urn:saidwhen:alert:{alert.id}", title=alert.name, updated=updated.isoformat())
     ElementTree.SubElement(feed, "link", rel="self", href=_status(alert, base_url).feed_url)
     _fill(ElementTree.SubElement(feed, "author"), name="saidwhen")
-    feed.extend(_entry(alert, document, base_url) for document in documents)
+    for document, (moments, _) in zip(documents, found, strict=True):
+        feed.append(_entry(alert, document, moments, base_url))
     text = ElementTree.tostring(feed, encoding="unicode", xml_declaration=True)
     return Response(re.sub("[\ufffe\uffff]", "", text), media_type="application/atom+xml")  # XML cannot hold those two.
 
 
-def _entry(alert: Alert, document: Document, base_url: str) -> ElementTree.Element:
-    moments, entry = Moments(parse(alert.query), document, base_url).first(5), ElementTree.Element("entry")
+def _entry(alert: Alert, document: Document, moments: list[Moment], base_url: str) -> ElementTree.Element:
+    entry = ElementTree.Element("entry")
     _fill(
         entry,
-        id=f"urn:saidwhen:alert:{alert.id}:{document['id']}",
-        title=document.get("title", ""),
-        updated=clock.from_ms(document["finished_at"]).isoformat(),
+        id=f"urn:saidwhen:alert:{alert.id}:{document.id}",
+        title=document.title or "",
+        updated=(document.finished_at or alert.created_at).isoformat(),
         summary=one_line(" … ".join(moment.text for moment in moments), 2000),
     )
-    ElementTree.SubElement(
-        entry, "link", href=moments[0].url if moments else document.get("page_url") or link(document, base_url, 0)
-    )
-    if "channel" in document:
-        _fill(ElementTree.SubElement(entry, "author"), name=document["channel"])
+    url = moments[0].url if moments else document.page_url or link(document, base_url, 0)
+    ElementTree.SubElement(entry, "link", href=url)
+    if document.channel:
+        _fill(ElementTree.SubElement(entry, "author"), name=document.channel)
     return entry
 
 

@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from app.adapters.codec import schema_text
 from app.api.backend import BackendDep, BaseUrl
 from app.operations.setup import topic_options
-from app.topology import ENRICHED, STAGE_INPUTS, TOPICS
+from app.topology import STAGES, TOPICS
 
 router = APIRouter(include_in_schema=False)
 _BINDING = {"bindingVersion": "0.5.0"}
@@ -27,7 +27,7 @@ async def asyncapi(backend: BackendDep, base_url: BaseUrl) -> dict[str, Any]:
         topic.name: {
             "address": names.topic(topic),
             "description": topic.purpose,
-            "tags": [{"name": "public" if topic is ENRICHED else "internal"}],
+            "tags": [{"name": "public" if topic.public else "internal"}],
             "bindings": {
                 "kafka": {
                     "topicConfiguration": {
@@ -48,16 +48,19 @@ async def asyncapi(backend: BackendDep, base_url: BaseUrl) -> dict[str, Any]:
         }
         for topic in TOPICS
     }
-    operations: dict[str, Any] = {
-        f"{stage}.reads.{topic.name}": {
-            "action": "receive",
-            "channel": {"$ref": f"#/channels/{topic.name}"},
-            "bindings": {"kafka": {"groupId": {"type": "string", "enum": [names.group(stage)]}, **_BINDING}},
-        }
-        for stage, topics in STAGE_INPUTS.items()
-        for topic in topics
-    }
-    operations["enrich.publishes"] = {"action": "send", "channel": {"$ref": f"#/channels/{ENRICHED.name}"}}
+    operations: dict[str, Any] = {}
+    for stage in STAGES.values():
+        group = {"kafka": {"groupId": {"type": "string", "enum": [names.group(stage.name)]}, **_BINDING}}
+        for topic in stage.reads:
+            channel = {"$ref": f"#/channels/{topic.name}"}
+            operations[f"{stage.name}.reads.{topic.name}"] = {
+                "action": "receive",
+                "channel": channel,
+                "bindings": group,
+            }
+        for topic in stage.writes:
+            channel = {"$ref": f"#/channels/{topic.name}"}
+            operations[f"{stage.name}.writes.{topic.name}"] = {"action": "send", "channel": channel}
     server = {
         "host": kafka.bootstrap_servers.partition(",")[0],
         "protocol": "kafka-secure" if kafka.security_protocol.endswith("SSL") else "kafka",

@@ -2,36 +2,43 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
 from opensearchpy import AsyncOpenSearch
 
-from app.adapters.cluster import Cluster
 from app.adapters.limits import KeyedLimits
 from app.adapters.opensearch import connect
 from app.adapters.scratch import Scratch
+from app.api.room import Room
+from app.api.searchers import Searchers
 from app.errors import DependencyDownError
+from app.media.decoder import Decoder
 from app.models import clock
 from app.models.messages import Alert, Cursor, Source
 from app.operations.coverage import LiveCoverage
-from app.operations.dead_letters import DeadLetters
+from app.operations.indexing import letter_index
 from app.operations.monitor import Monitor
-from app.operations.views import View
+from app.operations.store import Operations
 from app.operations.websub import WebSub
 from app.runtime import metrics
 from app.runtime.background import running
+from app.runtime.native import NativePool
 from app.runtime.services import Services, open_services
+from app.runtime.views import View
 from app.search.reader import IndexReader
+from app.search.writer import IndexWriter
 from app.settings import Settings
+from app.topology import CHANGES
 
 Identify = Callable[[str], Awaitable[Source]]
 OpenIdentifier = Callable[[Services], AbstractAsyncContextManager[Identify]]
 
 _SEND_TIMEOUT_S = 10
 _LOOK_EVERY_S = 2
+_REMUXERS = 2
 _FEW, _FRESH_S = 20, 0.3
 _SILENT_AFTER_S = 3600
 
@@ -39,41 +46,46 @@ _SILENT_AFTER_S = 3600
 @dataclass
 class Backend:
     services: Services
-    cluster: Cluster
     opensearch: AsyncOpenSearch
     identify: Identify
 
     def __post_init__(self) -> None:
-        services, cluster = self.services, self.cluster
+        services = self.services
         self.settings = services.settings
-        self.archive = services.archive
-        self.scratch = Scratch(self.settings)
+        self.catalog = services.catalog
+        self.scratch = Scratch(self.settings, services.objects.folder)
         self.index = IndexReader(self.opensearch, services.names.index)
-        self.dead_letters = DeadLetters(services, cluster)
-        self.monitor = Monitor(cluster, services.names, self.dead_letters)
-        self.coverage = LiveCoverage(services, cluster)
-        self.sources = View(services, cluster, Source)
-        self.cursors = View(services, cluster, Cursor)
-        self.alerts = View(services, cluster, Alert)
+        self.index_writer = IndexWriter(self.opensearch, services.names.index, self.settings.opensearch)
+        self.letters = letter_index(services, self.opensearch)
+        self.operations = Operations(services)
+        self.room = Room(services, self.index, self.scratch)
+        self.searchers = Searchers(self.settings.api)
+        self.remuxers = NativePool(Decoder, _REMUXERS, self.settings.fetch.timeout_s)
+        self.remuxing = KeyedLimits()
+        self.monitor = Monitor(services.cluster, services.names, self.letters)
+        self.coverage = LiveCoverage(services)
+        self.sources = View(services, Source)
+        self.cursors = View(services, Cursor)
+        self.alerts = View(services, Alert)
         self.websub = WebSub(services)
-        self.reindexing = asyncio.Lock()
-        self.closing_letters = asyncio.Lock()
-        self.submitting = KeyedLimits()
         self.looked_at = clock.now()
         self.accepted_since_look = 0
         self.cursors_with_gaps: list[Cursor] = []
+
+    async def require_broker(self) -> None:
+        """Before a change is made, so that one which cannot be announced is refused whole."""
+        await asyncio.to_thread(self.services.cluster.ping, self.services.names.topic(CHANGES))
 
     async def look(self) -> None:
         """Keeps fresh what uploads and searches consult, so that they need not ask Kafka."""
         with suppress(DependencyDownError):
             counted = self.accepted_since_look
-            await asyncio.gather(self.monitor.look(), self.coverage.get(), self.cursors.read())
+            await asyncio.gather(self.monitor.look(), self.coverage.get(), self.cursors.read(), self.room.look())
             self.accepted_since_look = max(0, self.accepted_since_look - counted)
             now = self.looked_at = clock.now()
             self.cursors_with_gaps = [cursor for cursor in self.cursors.last_read.values() if cursor.gaps]
-            heard = (
-                c.last_success_at or c.source.added_at for c in self.cursors.last_read.values() if not c.source.paused
-            )
+            watched = [cursor for cursor in self.cursors.last_read.values() if not cursor.source.paused]
+            heard = [cursor.last_success_at or cursor.source.added_at for cursor in watched]
             patience_s = max(_SILENT_AFTER_S, 3 * self.settings.discover.interval_s)
             metrics.SILENT_SOURCES.set(sum((now - moment).total_seconds() > patience_s for moment in heard))
 
@@ -100,9 +112,9 @@ async def open_backend(settings: Settings, open_identifier: OpenIdentifier) -> A
         connect(settings.opensearch) as opensearch,
         open_identifier(services) as identify,
     ):
-        backend = Backend(services, Cluster(settings.kafka), opensearch, identify)
+        backend = Backend(services, opensearch, identify)
         await backend.look()
-        async with running(backend.keep_looking()):
+        async with backend.searchers.pool.started(1), aclosing(backend.remuxers), running(backend.keep_looking()):
             yield backend
 
 

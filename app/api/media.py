@@ -1,71 +1,137 @@
-"""A video's stored media and thumbnail, for playing."""
+"""A video's media and thumbnail. What is played has none of the file's metadata, which may say where it was filmed."""
 
 import re
 import struct
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Header, HTTPException, Response
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.responses import RedirectResponse, StreamingResponse
 
-from app.api.backend import BackendDep
-from app.api.videos import status_of
+from app.api.access import Role, require_role
+from app.api.backend import Backend, BackendDep
+from app.api.status import present_status, require_id
+from app.catalog.files import StoredFile
+from app.errors import NotYetError, TransientError
+from app.media.decoder import Decoder
 from app.media.pcm import BYTES_PER_S, BYTES_PER_SAMPLE, RATE
-from app.models.ids import ID_PATTERN
-from app.models.messages import Media
+from app.models.messages import Download, Media
 from app.models.text import web_url
-from app.runtime.archive import audio_key, original_key, thumbnail_key
+from app.runtime.native import Meter
 
 router = APIRouter(prefix="/v1/videos", tags=["videos"])
-_BROWSERS_PLAY = ("video/mp4", "video/webm", "audio/mpeg", "audio/ogg", "audio/flac", "audio/wav")
+
+
+@dataclass(frozen=True)
+class _Body:
+    file: StoredFile
+    content_type: str
+    head: bytes = b""
 
 
 @router.get("/{video_id}/media", response_class=Response)
 async def get_media(
     video_id: str,
     backend: BackendDep,
-    audio: bool = False,
+    request: Request,
+    audio: Annotated[bool, Query(description="Only the sound: WAV, or Ogg Opus once the media has expired.")] = False,
+    original: Annotated[
+        bool, Query(description="The file untouched, with its metadata. It needs a write key.")
+    ] = False,
     range: Annotated[str, Header()] = "",
     sec_fetch_dest: Annotated[str, Header(include_in_schema=False)] = "document",
 ) -> Response:
-    """The original, or the decoded sound as WAV if `audio` is set or browsers cannot play the original."""
-    status = await status_of(backend, video_id)
-    objects = backend.archive.objects
-    media = None if status.state == "removed" else await backend.archive.stored(video_id, Media)
-    as_original = media is not None and not audio and media.content_type in _BROWSERS_PLAY
-    key = original_key(video_id) if as_original else audio_key(video_id)
-    if media is None or (size := await objects.size(key)) is None:
-        if (
-            web_url(status.page_url) and sec_fetch_dest == "document"
-        ):  # A link was followed; a player cannot use a page.
-            return RedirectResponse(str(status.page_url))
-        raise HTTPException(404, "Its media is not stored: it has not been fetched, or its retention period is over.")
-    head = b"" if as_original else _wav_header(size)
-    total = len(head) + size
-    start, end = _span(range, total) or (0, total)
-
-    async def content() -> AsyncIterator[bytes]:
-        yield head[start:end]
-        async for chunk in objects.stream(key, max(0, start - len(head)), end - len(head)):
-            yield chunk
-
-    headers = {"Accept-Ranges": "bytes", "Content-Length": str(end - start)}
-    if is_part := _span(range, total) is not None:
-        headers["Content-Range"] = f"bytes {start}-{end - 1}/{total}"
-    return StreamingResponse(
-        content(), 206 if is_part else 200, headers, media.content_type if as_original else "audio/wav"
-    )
+    """The picture and sound, or only the sound if browsers cannot play the original or it has expired."""
+    if original:
+        require_role(request, Role.WRITE)
+    status = await present_status(backend, video_id)
+    download = await backend.catalog.results.get(video_id, Download)
+    if original:
+        body = await _original(backend, video_id, download)
+    elif download is None:
+        body = None
+    elif audio:
+        body = await _wav(backend, video_id) or await _opus(backend, video_id)
+    else:
+        body = await _playable(backend, video_id, download.media)
+        body = body or await _opus(backend, video_id) or await _wav(backend, video_id)
+    if body is not None:
+        return _ranged(body, range)
+    # A link can be followed to a page, but a player cannot use one.
+    if web_url(status.page_url) and sec_fetch_dest == "document" and not original:
+        return RedirectResponse(str(status.page_url))
+    raise HTTPException(404, "Its media is not stored: it has not been fetched, or its retention period is over.")
 
 
 @router.get("/{video_id}/thumbnail", response_class=Response)
 async def get_thumbnail(video_id: str, backend: BackendDep) -> Response:
     """A small JPEG."""
-    if (
-        not re.fullmatch(ID_PATTERN, video_id)
-        or (picture := await backend.archive.objects.get(thumbnail_key(video_id))) is None
-    ):
+    require_id(video_id)
+    record = await backend.catalog.records.get(video_id)
+    download = await backend.catalog.results.get(video_id, Download) if record.presence == "present" else None
+    if download is None or download.thumbnail is None:
         raise HTTPException(404, "There is no thumbnail.")
-    return Response(picture, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
+    return Response(download.thumbnail, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
+
+
+async def _original(backend: Backend, video_id: str, download: Download | None) -> _Body | None:
+    """Even one that could not be decoded."""
+    file = await backend.catalog.files.original(video_id)
+    return _Body(file, download.media.content_type if download else "application/octet-stream") if file else None
+
+
+async def _opus(backend: Backend, video_id: str) -> _Body | None:
+    file = await backend.catalog.files.opus(video_id)
+    return _Body(file, "audio/ogg") if file else None
+
+
+async def _wav(backend: Backend, video_id: str) -> _Body | None:
+    file = await backend.catalog.files.pcm(video_id)
+    return _Body(file, "audio/wav", _wav_header(file.size_bytes)) if file else None
+
+
+async def _playable(backend: Backend, video_id: str, media: Media) -> _Body | None:
+    """Made when it is first asked for, since most videos are never played. An empty one means that none can be."""
+    files = backend.catalog.files
+    async with backend.remuxing.hold(video_id):
+        file = await files.playable(video_id, media.sha256)
+        if file is None:
+            with suppress(TransientError, NotYetError):  # With no room for it, the sound still plays.
+                await _make_playable(backend, video_id, media)
+            file = await files.playable(video_id, media.sha256)
+    return _Body(file, media.content_type) if file and file.size_bytes else None
+
+
+async def _make_playable(backend: Backend, video_id: str, media: Media) -> None:
+    catalog = backend.catalog
+    original = await catalog.files.original(video_id)
+    if original is None or backend.scratch.spare_bytes() < 0:
+        return
+    with backend.scratch.workspace() as workspace:
+        workspace.reserve(original.size_bytes)
+        copy = workspace.folder / "playable"
+        is_made = await backend.remuxers.call(Meter(), Decoder.remux, await original.on_disk(workspace), copy)
+        await catalog.files.put_playable(video_id, media.sha256, copy if is_made else b"")
+    await catalog.records.erase_again_if_removed(video_id)
+
+
+def _ranged(body: _Body, range_header: str) -> Response:
+    head = body.head
+    total = len(head) + body.file.size_bytes
+    span = _span(range_header, total)
+    start, end = span or (0, total)
+
+    async def content() -> AsyncIterator[bytes]:
+        yield head[start:end]
+        async for chunk in body.file.stream(max(0, start - len(head)), end - len(head)):
+            yield chunk
+
+    headers = {"Accept-Ranges": "bytes", "Content-Length": str(end - start)}
+    if span:
+        headers["Content-Range"] = f"bytes {start}-{end - 1}/{total}"
+    return StreamingResponse(content(), 206 if span else 200, headers, body.content_type)
 
 
 def _span(header: str, total: int) -> tuple[int, int] | None:

@@ -1,25 +1,31 @@
-"""For operators: status, dead letters, replay, reindex and the doctor."""
+"""For operators: status, the doctor, and long operations, which the API only asks for and reports on."""
 
 import asyncio
-from collections import Counter
-from dataclasses import asdict
+import json
+import re
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from fastapi import APIRouter, Depends, Header, HTTPException
+from fastapi.responses import JSONResponse
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from app.api.backend import BackendDep
+from app.api.strict import Strict
 from app.models import clock
-from app.operations.dead_letters import MAX_REDRIVES, Letter, Selection
+from app.models.ids import ID_PATTERN
+from app.models.messages import Operation
 from app.operations.doctor import Check, examine
+from app.operations.kinds import KINDS
 from app.operations.monitor import StageStatus
-from app.operations.reindex import Rebuilt, rebuild_index
-from app.operations.replay import Plan, Replay, Scope
+from app.operations.reindex import Rebuilt
+from app.operations.replay import Plan, Scope
+from app.operations.store import has_ended
 from app.search.filters import parse_time
 from app.topology import ENRICHED, STAGES
 
 router = APIRouter(prefix="/v1", tags=["operations"])
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 1
 
 
 def _stage(name: str) -> str:
@@ -47,56 +53,24 @@ class Status(BaseModel):
     kafka: KafkaInfo
 
 
-class Which(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # A misspelt filter must not select everything.
-
-    stage: StageName | None = None
-    cause: str | None = None
-    ids: list[str] = []
-    since: ZonedTime | None = None
-    until: ZonedTime | None = None
-
-    def selection(self) -> Selection:
-        return Selection(self.stage, self.cause, tuple(self.ids), self.since, self.until)
-
-
-class Listing(Which):
-    limit: Annotated[int, Field(ge=0, le=100_000)] = 1000
+class OperationStatus(BaseModel):
+    id: str
+    kind: str
+    state: str
+    done: int
+    total: int | None
+    requested_at: datetime
+    finished_at: datetime | None
+    error: str | None
+    result: dict[str, Any] | None
+    cancellable: bool
 
 
-class Action(Which):
-    limit: Annotated[int, Field(ge=1)] | None = None
-    dry_run: bool = False
+class OperationList(BaseModel):
+    operations: list[OperationStatus]
 
 
-class Redrive(Action):
-    per_s: PerSecond = 50
-    force: bool = False
-
-
-class Group(BaseModel):
-    stage: str
-    cause: str
-    count: int
-    example: str
-
-
-class Letters(BaseModel):
-    total: int
-    groups: list[Group]
-    letters: list[dict[str, Any]]
-
-
-class Outcome(BaseModel):
-    count: int
-    groups: list[Group]
-    held_back: int = 0
-    dry_run: bool
-
-
-class ReplayRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class ReplayRequest(Strict):
     stage: StageName
     from_offset: Offset = 0
     to_offset: Offset | None = None
@@ -104,22 +78,51 @@ class ReplayRequest(BaseModel):
     since: ZonedTime | None = None
     until: ZonedTime | None = None
     source: str | None = None
-    ids: frozenset[str] = frozenset()
+    ids: list[str] = Field([])
     force: bool = False
     execute: bool = False
     per_s: PerSecond = 500
 
 
-def _groups(letters: list[Letter]) -> list[Group]:
-    examples = {(letter.stage, letter.cause): letter.detail for letter in letters}
-    counts = Counter((letter.stage, letter.cause) for letter in letters).most_common()
-    return [
-        Group(stage=stage, cause=cause, count=count, example=examples[stage, cause]) for (stage, cause), count in counts
-    ]
+def _shown(operation: Operation) -> OperationStatus:
+    derived = {
+        "result": operation.result and json.loads(operation.result),
+        "cancellable": KINDS[operation.kind].cancellable and not has_ended(operation),
+    }
+    return OperationStatus.model_validate(dict(operation) | derived)
 
 
-def _shown(letter: Letter) -> dict[str, Any]:
-    return {name: value for name, value in asdict(letter).items() if name != "place"}
+class Asker:
+    """Asks for an operation, and answers with its result. It goes on whether or not the client waits."""
+
+    def __init__(
+        self,
+        backend: BackendDep,
+        prefer: Annotated[str, Header(description="With respond-async, the answer is a 202 with the operation.")] = "",
+    ) -> None:
+        self._backend = backend
+        self._waits = "respond-async" not in prefer.lower()
+
+    async def ask(self, kind: str, request: BaseModel | None = None) -> JSONResponse:
+        await self._backend.require_broker()
+        operation = await self._backend.operations.request(kind, request)
+        headers = {"Location": f"/v1/operations/{operation.id}"}
+        if not self._waits:
+            return JSONResponse(_shown(operation).model_dump(mode="json"), 202, headers)
+        pause_s: float = _FIRST_PAUSE_S
+        while not has_ended(operation):
+            await asyncio.sleep(pause_s)
+            pause_s = min(pause_s * 1.2, _LONGEST_PAUSE_S)
+            operation = await self._backend.operations.get(operation.id) or operation
+        if operation.state == "cancelled":
+            raise HTTPException(409, "The operation was cancelled.", headers)
+        if operation.state == "failed":
+            raise HTTPException(500, f"The operation failed. {operation.error}", headers)
+        return JSONResponse(_shown(operation).result, headers=headers)
+
+
+AskerDep = Annotated[Asker, Depends()]
+OR_ACCEPTED: dict[int | str, dict[str, Any]] = {202: {"model": OperationStatus}}
 
 
 @router.get("/status")
@@ -135,61 +138,42 @@ async def get_status(backend: BackendDep) -> Status:
     return Status(stages=stages, in_pipeline=backend.monitor.backlog, coverage=coverage, kafka=kafka)
 
 
-@router.get("/dead-letters")
-async def list_dead_letters(which: Annotated[Listing, Query()], backend: BackendDep) -> Letters:
-    """Those that are still open, grouped by stage and cause, and the newest `limit` of them."""
-    letters = await backend.dead_letters.open(which.selection())
-    return Letters(
-        total=len(letters), groups=_groups(letters), letters=[_shown(one) for one in letters[::-1][: which.limit]]
-    )
-
-
-@router.get("/dead-letters/{letter_id}")
-async def show_dead_letter(letter_id: str, backend: BackendDep) -> dict[str, Any]:
-    """One letter, by its own ID or its video's, with the original bytes."""
-    if not (letters := await backend.dead_letters.open(Selection(ids=(letter_id,)))):
-        raise HTTPException(404, f"No open dead letter has the ID {letter_id[:40]!r}.")
-    return _shown(letters[-1]) | await backend.dead_letters.contents(letters[-1])
-
-
-@router.post("/dead-letters/redrive")
-async def redrive_dead_letters(asked: Redrive, backend: BackendDep) -> Outcome:
-    """Send the letters that are open now back to their stage. One that has come back three times needs `force`."""
-    async with backend.closing_letters:
-        letters = await backend.dead_letters.open(asked.selection())
-        allowed = [letter for letter in letters if asked.force or letter.redrives < MAX_REDRIVES]
-        chosen = allowed[: asked.limit]
-        if not asked.dry_run:
-            await backend.dead_letters.redrive(chosen, asked.per_s)
-    return Outcome(
-        count=len(chosen), groups=_groups(chosen), held_back=len(letters) - len(allowed), dry_run=asked.dry_run
-    )
-
-
-@router.post("/dead-letters/discard")
-async def discard_dead_letters(asked: Action, backend: BackendDep) -> Outcome:
-    """Close letters without running them. Their videos stay failed."""
-    async with backend.closing_letters:
-        chosen = (await backend.dead_letters.open(asked.selection()))[: asked.limit]
-        if not asked.dry_run:
-            await backend.dead_letters.discard(chosen)
-    return Outcome(count=len(chosen), groups=_groups(chosen), dry_run=asked.dry_run)
-
-
-@router.post("/replays")
-async def replay(asked: ReplayRequest, backend: BackendDep) -> Plan:
+@router.post("/replays", response_model=Plan, responses=OR_ACCEPTED)
+async def replay(asked: ReplayRequest, asker: AskerDep) -> JSONResponse:
     """The plan for running a stage again. It acts only with `execute`."""
-    scope = Scope(**{name: value for name, value in asked if name not in ("execute", "per_s")})
-    return await Replay(backend.services, backend.cluster, scope).run(execute=asked.execute, per_s=asked.per_s)
+    forced_at = clock.now() if asked.force else None
+    return await asker.ask("replay", Scope(**asked.model_dump(exclude={"force"}), forced_at=forced_at))
 
 
-@router.post("/reindex")
-async def reindex(backend: BackendDep) -> Rebuilt:
-    """Build a new index from the topics and switch to it. Search stays up."""
-    if backend.reindexing.locked():
-        raise HTTPException(409, "A reindex is running already.")
-    async with backend.reindexing:
-        return await rebuild_index(backend.services, backend.cluster, backend.opensearch)
+@router.post("/reindex", response_model=Rebuilt, responses=OR_ACCEPTED)
+async def reindex(asker: AskerDep) -> JSONResponse:
+    """Build a new index from the topics and switch to it. Search stays up. Two run in turn."""
+    return await asker.ask("reindex")
+
+
+@router.get("/operations")
+async def list_operations(backend: BackendDep) -> OperationList:
+    """The latest fifty, newest first."""
+    return OperationList(operations=[_shown(operation) for operation in await backend.operations.latest()])
+
+
+@router.get("/operations/{operation_id}")
+async def get_operation(operation_id: str, backend: BackendDep) -> OperationStatus:
+    """How far it has got and, once it is done, its result."""
+    operation = await backend.operations.get(operation_id) if re.fullmatch(ID_PATTERN, operation_id) else None
+    if operation is None:
+        raise HTTPException(404, f"No operation has the ID {operation_id[:40]!r}.")
+    return _shown(operation)
+
+
+@router.delete("/operations/{operation_id}")
+async def cancel_operation(operation_id: str, backend: BackendDep) -> OperationStatus:
+    """Stop it within a second or so. What it has done stays done, and a half-built index is deleted."""
+    operation = await get_operation(operation_id, backend)
+    if not operation.cancellable and operation.state != "cancelled":
+        raise HTTPException(409, f"This {operation.kind} is {operation.state}, and cannot be cancelled.")
+    await backend.operations.cancel(operation_id)
+    return await get_operation(operation_id, backend)
 
 
 @router.get("/doctor")

@@ -12,6 +12,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
 from app.api.backend import Backend, BackendDep
+from app.api.problems import problem
+from app.operations.kinds import KINDS
+from app.operations.store import has_ended
 
 router = APIRouter(tags=["operations"])
 
@@ -25,9 +28,8 @@ async def _ask_workers(backend: Backend, path: str) -> dict[str, str | None]:
         return None
 
     urls = backend.settings.api.worker_urls
-    async with httpx.AsyncClient(
-        trust_env=False, timeout=3, verify=False
-    ) as client:  # Loopback HTTP needs no certificates loaded.
+    # Loopback HTTP needs no certificates loaded.
+    async with httpx.AsyncClient(trust_env=False, timeout=3, verify=False) as client:
         answers = await asyncio.gather(*(ask(client, url) for url in urls))
     return {url.rpartition("#")[2]: answer for url, answer in zip(urls, answers, strict=True)}
 
@@ -39,13 +41,17 @@ async def alive() -> str:
 
 
 @router.get("/readyz", response_class=PlainTextResponse)
-async def ready(backend: BackendDep) -> str:
-    """200 once the API has started and, under `up`, every stage is working and search answers."""
+async def ready(backend: BackendDep) -> Response:
+    """200 once the API has started and, under `up`, every stage is working, the data is ready and search answers."""
     if backend.settings.api.worker_urls:
-        if idle := [stage for stage, answer in (await _ask_workers(backend, "/readyz")).items() if answer is None]:
+        answers = await _ask_workers(backend, "/readyz")
+        if idle := [stage for stage, answer in answers.items() if answer is None]:
             raise HTTPException(503, f"Not working yet: {', '.join(idle)}.")
+        for operation in await backend.operations.latest():
+            if not KINDS[operation.kind].cancellable and not has_ended(operation):
+                return problem(503, f"The {operation.kind} is still running.", operation=operation.id)
         await backend.index.get("0")
-    return "ok\n"
+    return PlainTextResponse("ok\n")
 
 
 class _Merged(Collector):

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from app.adapters.scratch import DISK
+from app.adapters.scratch import DISK, NO_ROOM
 from app.errors import DependencyDownError, JobError, UserError
 from app.search.query import QueryError
 from app.search.reader import CursorError
@@ -42,8 +42,10 @@ def _answer(_: Request, error: Exception) -> JSONResponse:
             return problem(400, str(error))
         case UserError():
             return problem(422, str(error))
+        case JobError() if error.cause in (DISK, NO_ROOM):
+            return problem(507, error.detail, RETRY_SOON)
         case DependencyDownError():
-            return problem(507 if error.cause == DISK else 503, error.detail, RETRY_SOON)
+            return problem(503, error.detail, RETRY_SOON)
         case JobError():
             return problem(422, error.detail)
     return problem(500, "Something went wrong that should not have. The API's log has the details.")

@@ -29,7 +29,7 @@ def _subjects(backend: Backend) -> dict[str, str]:
 
 async def _versions(backend: Backend, subject: str) -> list[dict[str, Any]]:
     """Oldest first. A schema that has both a built-in ID and a registry's is one version."""
-    objects = backend.archive.objects
+    objects = backend.services.objects
     record_name = _subjects(backend).get(subject, "")
     stored = [found async for found in objects.under(SCHEMAS)]
     versions: dict[str, dict[str, Any]] = {}
@@ -45,7 +45,7 @@ async def _versions(backend: Backend, subject: str) -> list[dict[str, Any]]:
 
 @router.get("/schemas/ids/{schema_id}")
 async def schema_by_id(schema_id: int, backend: BackendDep) -> JSONResponse:
-    text = await backend.archive.objects.get(f"{SCHEMAS}/{schema_id}") if 0 <= schema_id < 2**32 else None
+    text = await backend.services.objects.get(f"{SCHEMAS}/{schema_id}") if 0 <= schema_id < 2**32 else None
     return _answer({"schema": text.decode()}) if text else _missing(40403, "Schema")
 
 

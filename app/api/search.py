@@ -3,15 +3,17 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Query
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import BaseModel
 
 from app.api.backend import Backend, BackendDep, BaseUrl
-from app.api.videos import State, VideoStatus, described, spoken_document
+from app.api.status import spoken_document
 from app.models import clock
 from app.models.languages import language_code
+from app.search.answers import Answers
+from app.search.document import State, VideoStatus
 from app.search.filters import Filters, parse_time
-from app.search.moments import Moment, Moments
+from app.search.moments import Moment
 from app.search.query import parse
 from app.search.reader import Sort
 
@@ -52,10 +54,10 @@ async def _filters(
 ) -> Filters:
     now = clock.now()
     try:
-        period = (parse_time(since, now) if since else None, parse_time(until, now, end_of_day=True) if until else None)
-        return Filters(
-            *period, min_duration_s, max_duration_s, state, language and language_code(language), source, channel
-        )
+        start = parse_time(since, now) if since else None
+        end = parse_time(until, now, end_of_day=True) if until else None
+        code = language_code(language) if language else None
+        return Filters(start, end, min_duration_s, max_duration_s, state, code, source, channel)
     except ValueError as error:
         raise HTTPException(400, str(error)) from error
 
@@ -75,6 +77,7 @@ class Covers(BaseModel):
 
     in_pipeline: int
     oldest_in_pipeline_s: float | None
+    held: int  # Videos that wait for a paused source.
     coverage: float
     gaps: list[SourceGap]
     as_of: datetime
@@ -130,6 +133,7 @@ def _covers(backend: Backend, filters: Filters) -> Covers:
     return Covers(
         in_pipeline=backend.backlog,
         oldest_in_pipeline_s=backend.monitor.oldest_s,
+        held=backend.room.unfinished.held,
         coverage=backend.coverage.last_read,
         gaps=sorted(gaps, key=lambda gap: gap.end)[-_MOST_GAPS:],
         as_of=backend.looked_at,
@@ -158,13 +162,22 @@ async def search(
     """
     query, order = parse(q), sort if q.strip() else "recency"
     await backend.look_if_nearly_idle()
-    page = await backend.index.search(query, filters, order, limit, cursor, facets=not cursor, collapse=collapse)
+    async with backend.searchers.turn():
+        page = await backend.index.search(query, filters, order, limit, cursor, facets=not cursor, collapse=collapse)
+        found = await backend.searchers.call(Answers.first_moments, query, page.documents, base_url, _MOMENTS_A_HIT)
     hits = []
-    for document in page.documents:
-        moments = Moments(query, document, base_url)
-        copy_count, copies = page.copies.get(document["id"], (0, []))
-        found = {"moments": moments.first(_MOMENTS_A_HIT), "moment_count": len(moments), "copy_count": copy_count}
-        hits.append(Hit.model_validate(described(document) | found | {"copies": [described(copy) for copy in copies]}))
+    for document, (moments, moment_count) in zip(page.documents, found, strict=True):
+        copy_count, copies = page.copies.get(document.id, (0, []))
+        shown = [copy.status() for copy in copies]
+        hits.append(
+            Hit(
+                **dict(document.status()),
+                moments=moments,
+                moment_count=moment_count,
+                copy_count=copy_count,
+                copies=shown,
+            )
+        )
     facets = {
         name: [FacetValue(value=value, label=_label(backend, name, value), count=count) for value, count in values]
         for name, values in page.facets.items()
@@ -174,10 +187,14 @@ async def search(
     )
 
 
-@router.get("/videos/{video_id}/moments")
-async def list_moments(video_id: str, backend: BackendDep, base_url: BaseUrl, q: Words) -> VideoMoments:
+@router.get("/videos/{video_id}/moments", response_model=VideoMoments)
+async def list_moments(video_id: str, backend: BackendDep, base_url: BaseUrl, q: Words) -> Response:
     """Every moment in one video at which something that the query asks for is said."""
-    return VideoMoments(moments=Moments(parse(q), await spoken_document(backend, video_id), base_url).first())
+    query = parse(q)
+    async with backend.searchers.turn():
+        document = await spoken_document(backend, video_id)
+        moments = await backend.searchers.call(Answers.all_moments, query, document, base_url)
+    return Response(moments, media_type="application/json")
 
 
 @router.get("/timeline")
@@ -194,8 +211,10 @@ async def timeline(backend: BackendDep, filters: Narrowed, q: Words = "", interv
         raise HTTPException(
             400, f"That is more than {_MOST_PERIODS} periods. Choose a longer interval, or set `since`."
         )
+    async with backend.searchers.turn():
+        counted = await backend.index.timeline(query, filters, chosen, span_ms)
     periods = [
         Period(start=clock.from_ms(start_ms), count=count, total=total, share=round(count / total, 6) if total else 0)
-        for start_ms, count, total in await backend.index.timeline(query, filters, chosen, span_ms)
+        for start_ms, count, total in counted
     ]
     return Timeline(interval=chosen, periods=periods, covers=_covers(backend, filters))

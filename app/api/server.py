@@ -5,13 +5,15 @@ import tempfile
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import start_http_server
 
 from app.api import (
     alerts,
     asyncapi,
+    backup,
+    dead_letters,
     export,
     media,
     operations,
@@ -27,12 +29,20 @@ from app.api import (
 from app.api.access import Access, refuse_unprotected
 from app.api.backend import OpenIdentifier, open_backend
 from app.api.problems import DOCUMENTED, answer_errors_as_problems
+from app.api.strict import refuse_unknown_parameters
 from app.runtime.services import wait_for_setup
 from app.settings import Settings
 
 
 def create_api(settings: Settings) -> FastAPI:
-    api = FastAPI(title="saidwhen", version=version("saidwhen"), docs_url=None, redoc_url=None, responses=DOCUMENTED)
+    api = FastAPI(
+        title="saidwhen",
+        version=version("saidwhen"),
+        docs_url=None,
+        redoc_url=None,
+        responses=DOCUMENTED,
+        dependencies=[Depends(refuse_unknown_parameters)],
+    )
     for module in (
         search,
         export,
@@ -43,6 +53,8 @@ def create_api(settings: Settings) -> FastAPI:
         sources,
         websub,
         operations,
+        dead_letters,
+        backup,
         registry,
         asyncapi,
         probes,
@@ -63,9 +75,9 @@ async def serve(settings: Settings, open_identifier: OpenIdentifier) -> None:
         start_http_server(settings.worker.port, settings.worker.host)
     async with open_backend(settings, open_identifier) as backend:
         api.state.backend = backend
-        tempfile.tempdir = os.fspath(
-            backend.scratch.root
-        )  # Uploads are spooled there, not in a /tmp that may be memory.
+        # Uploads are spooled there, not in a /tmp that may be memory.
+        tempfile.tempdir = os.fspath(backend.scratch.root)
+        api.openapi()  # Every request consults it, and the first must not wait for it to be made.
         config = uvicorn.Config(
             api,
             settings.api.host,

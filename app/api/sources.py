@@ -8,18 +8,19 @@ from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, Field
 
 from app.api.backend import Backend, BackendDep
+from app.api.strict import Strict
+from app.models.addresses import public_url
 from app.models.messages import Cursor, Gap, Source
-from app.models.text import without_credentials
 
 router = APIRouter(prefix="/v1", tags=["sources"])
 _IDENTIFY_TIMEOUT_S = 60
 
 
-class NewSource(BaseModel):
+class NewSource(Strict):
     url: str
 
 
-class Change(BaseModel):
+class Change(Strict):
     paused: bool
 
 
@@ -46,13 +47,13 @@ class Sources(BaseModel):
     sources: list[SourceStatus]
 
 
-class CoverageValue(BaseModel):
+class CoverageValue(Strict):
     value: Annotated[float, Field(ge=0, le=1)]
 
 
 def _status(backend: Backend, source: Source) -> SourceStatus:
     cursor = backend.cursors.last_read.get(source.id) or Cursor(source=source)
-    return SourceStatus.model_validate(dict(cursor) | dict(source) | {"url": without_credentials(source.url)})
+    return SourceStatus.model_validate(dict(cursor) | dict(source) | {"url": public_url(source.url)})
 
 
 async def watched_source(backend: Backend, source_id: str) -> Source | None:
@@ -61,9 +62,11 @@ async def watched_source(backend: Backend, source_id: str) -> Source | None:
 
 
 async def _change(backend: Backend, source_id: str, **changes: bool) -> SourceStatus:
-    if (source := await watched_source(backend, source_id)) is None:
+    source = await watched_source(backend, source_id)
+    if source is None:
         raise HTTPException(404, f"No source has the ID {source_id[:40]!r}. `saidwhen sources list` shows them.")
-    await backend.services.publish(source := source.model_copy(update=changes))
+    source = source.model_copy(update=changes)
+    await backend.services.topics.publish(source)
     return _status(backend, source)
 
 
@@ -76,7 +79,7 @@ async def add_source(new: NewSource, backend: BackendDep) -> Added:
         raise HTTPException(422, f"The address did not finish answering in {_IDENTIFY_TIMEOUT_S} s.") from None
     known = await watched_source(backend, found.id)
     source = known.model_copy(update={"url": found.url}) if known else found
-    await backend.services.publish(source)
+    await backend.services.topics.publish(source)
     return Added(**dict(_status(backend, source)), is_new=known is None)
 
 
@@ -90,13 +93,13 @@ async def list_sources(backend: BackendDep) -> Sources:
 
 @router.patch("/sources/{source_id}")
 async def change_source(source_id: str, change: Change, backend: BackendDep) -> SourceStatus:
-    """Pause or resume."""
+    """Pause or resume. While it is paused, what it has queued is held."""
     return await _change(backend, source_id, paused=change.paused)
 
 
 @router.delete("/sources/{source_id}", status_code=204)
 async def remove_source(source_id: str, backend: BackendDep) -> Response:
-    """Stop watching. Its videos stay."""
+    """Stop watching, and drop what it has queued. Its other videos stay."""
     await _change(backend, source_id, removed=True)
     return Response(status_code=204)
 

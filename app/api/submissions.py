@@ -2,41 +2,60 @@
 
 import asyncio
 import hashlib
+from collections import Counter
 from pathlib import PureWindowsPath
-from typing import IO, Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
+from starlette.types import Message
 
-from app.adapters.scratch import disk_errors
+from app.adapters.scratch import Workspace
+from app.api.access import FORM_OVERHEAD_BYTES, is_upload
 from app.api.backend import Backend, BackendDep
-from app.api.videos import State, status_of
+from app.api.status import status_of
+from app.api.strict import Strict
+from app.catalog import state
+from app.catalog.records import listing_of
 from app.errors import JobError
 from app.models import clock
 from app.models.ids import address_id, canonical_url, upload_id
 from app.models.languages import language_code
-from app.models.messages import Discovered, Video
+from app.models.messages import Video, VideoRecord
 from app.models.text import one_line, title_from_url, web_url
-from app.runtime.archive import original_key
 from app.runtime.logs import log
+from app.search.document import State
 
-router = APIRouter(tags=["videos"])
+router = APIRouter(prefix="/v1", tags=["videos"])
 
 
 def _checked_url(text: str) -> str:
-    if (url := web_url(text)) is None:
+    url = web_url(text)
+    if url is None:
         raise ValueError("it must be an http or https address")
     return canonical_url(url)
 
 
-class SubmitOptions(BaseModel):
+Language = Annotated[Annotated[str, AfterValidator(language_code)] | None, BeforeValidator(lambda text: text or None)]
+
+
+class SubmitOptions(Strict):
     title: Annotated[str, AfterValidator(one_line)] | None = None
-    language: Annotated[
-        Annotated[str, AfterValidator(language_code)] | None, BeforeValidator(lambda text: text or None)
-    ] = None
+    language: Language = None
     force_transcription: bool | None = None
+    keep: bool | None = None
+
+    def fields(self) -> dict[str, object]:
+        """Those of the video that the user has set."""
+        given = {
+            "title": self.title or None,
+            "forced_language": self.language,
+            "force_transcription": self.force_transcription,
+            "keep": self.keep,
+        }
+        return {name: value for name, value in given.items() if value is not None}
 
 
 class Submission(SubmitOptions):
@@ -53,75 +72,106 @@ _FORM |= {"properties": _FORM["properties"] | {"file": {"type": "string", "forma
 _BODIES = {"application/json": {"schema": Submission.model_json_schema()}, "multipart/form-data": {"schema": _FORM}}
 
 
-@router.post("/v1/videos", status_code=202, openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
+@router.get("/uploads/room", status_code=204)
+async def check_room(size_bytes: Annotated[int, Query(ge=0, lt=2**62)], backend: BackendDep) -> Response:
+    """The refusal that an upload of this size would get now, if any. Ask before sending a large one."""
+    backend.room.require_for_video()
+    await backend.room.require_for_upload(size_bytes)
+    return Response(status_code=204)
+
+
+@router.post("/videos", status_code=202, openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
 async def add_video(request: Request, response: Response, backend: BackendDep) -> Accepted:
     """Upload a file, or give the address of a file, an HLS playlist or a watch page. One video keeps one ID."""
-    if (backlog := backend.backlog) >= backend.settings.api.max_backlog:
-        raise HTTPException(429, f"{backlog} videos are waiting already. Send this one later.", {"Retry-After": "30"})
+    backend.room.require_for_video()
     try:
-        if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-            video = await _upload(request, backend)
-        else:
-            asked = Submission.model_validate_json(await request.body())
-            new = {
-                "title": title_from_url(asked.url),
-                "source_kind": "url",
-                "media_url": asked.url,
-                "page_url": asked.url,
-            }
-            video = await _accept(backend, address_id(asked.url), asked, new)
+        record = await (_take_upload if is_upload(request) else _take_address)(request, backend)
     except ValidationError as error:
         raise RequestValidationError([{**one, "loc": ("body", *one["loc"])} for one in error.errors()]) from None
-    response.headers["Location"] = f"/v1/videos/{video.id}"
+    response.headers["Location"] = f"/v1/videos/{record.id}"
     try:
-        return Accepted(id=video.id, state=(await asyncio.wait_for(status_of(backend, video.id), 2)).state)
+        return Accepted(id=record.id, state=(await asyncio.wait_for(status_of(backend, record.id), 0.5)).state)
     except (JobError, TimeoutError):
-        return Accepted(id=video.id, state="queued")
+        return Accepted(id=record.id, state="queued")
 
 
-async def _upload(request: Request, backend: Backend) -> Video:
-    backend.scratch.require_room(backend.archive.objects.folder)
-    with disk_errors():
-        async with request.form(max_files=1, max_fields=10) as form:
-            if not isinstance(upload := form.get("file"), UploadFile):
-                raise HTTPException(400, "The form has no file in a field named `file`.")
-            if (upload.size or 0) > backend.settings.api.max_upload_mb * 1e6:
-                raise HTTPException(413, f"The limit for an upload is {backend.settings.api.max_upload_mb:g} MB.")
-            options = SubmitOptions.model_validate({name: value for name, value in form.items() if name != "file"})
-            sha256 = (await asyncio.to_thread(hashlib.file_digest, upload.file, "sha256")).hexdigest()  # type: ignore[arg-type]
+async def _take_address(request: Request, backend: Backend) -> VideoRecord:
+    asked = Submission.model_validate_json(await request.body())
+    video = _new_video(address_id(asked.url), title_from_url(asked.url), "url", asked.url)
+    if asked.keep:
+        await backend.room.require_in_budget(0)
+    await _require_open(backend, video.id)
+    return await _accept(backend, video, asked)
+
+
+async def _take_upload(request: Request, backend: Backend) -> VideoRecord:
+    announced_bytes = int(request.headers.get("content-length", 0))
+    await backend.room.require_for_upload(max(0, announced_bytes - FORM_OVERHEAD_BYTES))
+    with backend.scratch.workspace() as workspace:
+        workspace.reserve(announced_bytes)
+        async with _reserving(request, workspace).form(max_files=1, max_fields=10) as form:
+            upload, options = _parts_of(form)
+            size_bytes = upload.size or 0
+            backend.room.require_within_limit(size_bytes)
+            await backend.room.require_in_budget(size_bytes)
+            digest = await asyncio.to_thread(hashlib.file_digest, upload.file, "sha256")  # type: ignore[arg-type]
+            title = one_line(PureWindowsPath(upload.filename or "").stem) or "Upload"
+            video = _new_video(upload_id(digest.hexdigest()), title, "upload")
+            await _require_open(backend, video.id)
             await upload.seek(0)
-            new = {"title": one_line(PureWindowsPath(upload.filename or "").stem) or "Upload", "source_kind": "upload"}
-            return await _accept(backend, upload_id(sha256), options, new, upload.file)
+            # It is never taken back, whatever fails next: another process may have accepted the same file.
+            await backend.catalog.files.put_original(video.id, upload.file, kept=True)
+            backend.room.count_bytes(size_bytes)
+    return await _accept(backend, video, options)
 
 
-async def _accept(
-    backend: Backend, video_id: str, options: SubmitOptions, new: dict[str, Any], media: IO[bytes] | None = None
-) -> Video:
-    archive = backend.archive
-    async with backend.submitting.hold(video_id):
-        if await archive.is_removed(video_id):
-            raise HTTPException(410, "This video was removed for good, and cannot be added again.")
-        known, now = await archive.stored(video_id, Video), clock.now()
-        video = known or Video(id=video_id, accepted_at=await archive.accept(video_id, now), updated_at=now, **new)
-        changes = {
-            "title": options.title or None,
-            "forced_language": options.language,
-            "force_transcription": options.force_transcription,
-        }
-        video = video.model_copy(update={name: value for name, value in changes.items() if value is not None})
-        if known and (video != known or await archive.has_failed(known)):
-            video = video.model_copy(update={"updated_at": clock.after(known.updated_at), "backfill": False})
-        try:
-            if media is not None:
-                await archive.objects.put(original_key(video_id), media)
-            await backend.services.publish(Discovered(video=video))
-        except BaseException:
-            if known is None:
-                await archive.erase(video_id)
-            raise
-        await archive.newest(video)
-        if await archive.is_removed(video_id):  # In the meantime.
-            await archive.erase(video_id)
-    backend.accepted_since_look += 1
-    log.info("accepted", video_id=video_id)
-    return video
+def _reserving(request: Request, workspace: Workspace) -> Request:
+    """A body that does not announce its length is given room as it comes."""
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        workspace.reserve(received)
+        return message
+
+    return Request(request.scope, receive)
+
+
+def _parts_of(form: FormData) -> tuple[UploadFile, SubmitOptions]:
+    upload = form.get("file")
+    if not isinstance(upload, UploadFile):
+        raise HTTPException(400, "The form has no file in a field named `file`.")
+    for name, count in Counter(name for name, _ in form.multi_items()).items():
+        if count > 1:
+            raise HTTPException(400, f"`{name[:60]}` is given {count} times, and takes one value.")
+    return upload, SubmitOptions.model_validate({name: value for name, value in form.items() if name != "file"})
+
+
+def _new_video(video_id: str, title: str, source_kind: str, url: str | None = None) -> Video:
+    now = clock.now()
+    return Video(
+        id=video_id, title=title, source_kind=source_kind, media_url=url, page_url=url, accepted_at=now, updated_at=now
+    )
+
+
+async def _require_open(backend: Backend, video_id: str) -> None:
+    """Before anything is stored, so that a refusal leaves nothing."""
+    _refuse_if_banned(await backend.catalog.records.get(video_id))
+    await backend.require_broker()
+
+
+def _refuse_if_banned(record: VideoRecord) -> None:
+    if record.presence == "removed":
+        raise HTTPException(410, f"This video was removed. An admin can allow it again: `saidwhen unban {record.id}`.")
+
+
+async def _accept(backend: Backend, video: Video, options: SubmitOptions) -> VideoRecord:
+    record = await backend.catalog.records.submit(listing_of(video), options.fields())
+    _refuse_if_banned(record)
+    if state.outcome(record) == "pending":
+        backend.room.count_video(video.id)
+        backend.accepted_since_look += 1
+    log.info("accepted", video_id=video.id)
+    return record

@@ -1,172 +1,112 @@
-"""One video: its status, its transcript and its removal."""
+"""One video: its status, its description, its transcript and its removal."""
 
-import html
-import re
-from datetime import datetime
-from typing import Literal
+import asyncio
+from contextlib import suppress
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Response
-from pydantic import BaseModel
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, StrictBool
 
-from app.api.backend import Backend, BackendDep
+from app.api.backend import BackendDep
+from app.api.problems import RETRY_SOON
+from app.api.status import not_found, require_id, spoken_document, status_of
+from app.api.strict import Strict
+from app.catalog import state
 from app.errors import DependencyDownError
-from app.models.clock import from_ms, to_ms
-from app.models.ids import ID_PATTERN
-from app.models.messages import Video, Word
-from app.models.subtitles import cues_of, text_of
-from app.search.reader import Document
-from app.search.speech import Speech
+from app.models import clock
+from app.models.text import MAX_DESCRIPTION, one_line
+from app.search.answers import Answers, VideoTranscript
+from app.search.document import VideoStatus
+from app.search.filters import parse_time
+from app.search.parts import update_of
 
-router = APIRouter(prefix="/v1/videos", tags=["videos"])
-State = Literal["queued", "processing", "retrying", "done", "failed", "removed"]
-
-
-class VideoStatus(BaseModel):
-    id: str
-    state: State
-    stage: str | None = None
-    reason: str | None = None
-    cause: str | None = None
-    attempt: int = 0
-    next_attempt_at: datetime | None = None
-    title: str | None = None
-    description: str | None = None
-    channel: str | None = None
-    source: str | None = None
-    source_kind: str | None = None
-    page_url: str | None = None
-    published_at: datetime | None = None
-    accepted_at: datetime | None = None
-    language: str | None = None
-    languages: list[str] = []
-    duration_s: float | None = None
-    partial: bool = False
-    skipped_s: float = 0
-    has_thumbnail: bool = False
-    copy_of: str | None = None
-    key_phrases: list[str] = []
+router = APIRouter(prefix="/v1", tags=["videos"])
+_TYPES = {"json": "application/json", "txt": "text/plain", "vtt": "text/vtt", "srt": "application/x-subrip"}
+_ERASURE_WAIT_S = 10
 
 
-class TimedWord(BaseModel):
-    word: str
-    start_s: float
-    end_s: float
-    confidence: float
-    joined: bool  # No space comes before it.
+def _title(text: str) -> str:
+    if not one_line(text):
+        raise ValueError("a title cannot be empty")
+    return one_line(text)
 
 
-class VideoTranscript(BaseModel):
-    text: str
-    words: list[TimedWord]
-    languages: list[str] = []
-    method: str | None = None
-    model: str | None = None
-    processing_version: str | None = None
-    media_sha256: str | None = None
+def _date(text: object) -> object:
+    moment = parse_time(str(text), clock.now())
+    return clock.from_ms(clock.to_ms(moment))
 
 
-def described(document: Document) -> dict[str, object]:
-    """A document's fields, with its times as times."""
-    times = {
-        name: from_ms(document[name]) for name in ("published_at", "accepted_at", "next_attempt_at") if name in document
-    }
-    return document | times
+class Edit(Strict):
+    """A field that is left out, or null, stays as it is."""
+
+    title: Annotated[str, AfterValidator(_title)] | None = None
+    description: Annotated[str, AfterValidator(lambda text: one_line(text, MAX_DESCRIPTION))] | None = None
+    channel: Annotated[str, AfterValidator(one_line)] | None = None
+    published_at: Annotated[AwareDatetime, BeforeValidator(_date)] | None = None
+    keep: StrictBool | None = None
 
 
-def _not_found(video_id: str) -> HTTPException:
-    return HTTPException(404, f"No video has the ID {video_id[:40]!r}.")
-
-
-async def status_of(backend: Backend, video_id: str) -> VideoStatus:
-    """From the index, unless the object store knows of a later submission or a removal that has yet to reach it."""
-    if not re.fullmatch(ID_PATTERN, video_id):
-        raise _not_found(video_id)
-    archive, outage, submitted = backend.archive, None, None
-    try:
-        if await archive.is_removed(video_id):
-            return VideoStatus(id=video_id, state="removed")
-        submitted = await archive.stored(video_id, Video)
-    except DependencyDownError as error:
-        outage = error
-    try:
-        document = await backend.index.get(video_id)
-    except DependencyDownError as error:
-        document, outage = None, error
-    status = VideoStatus.model_validate(described(document)) if document else None
-    if submitted and status is None:
-        reason = outage and f"{outage.detail} The video may be further on than this."
-        known = {"title": submitted.title, "accepted_at": submitted.accepted_at}
-        return VideoStatus.model_validate(
-            {"id": video_id, "state": "queued", "stage": "fetch", "reason": reason} | known
-        )
-    if status is None or document is None:
-        raise outage or _not_found(video_id)
-    if submitted and to_ms(submitted.updated_at) > document.get("job_for", 0):
-        has_failed = status.state == "done" and await archive.has_failed(submitted)
-        if status.state in ("done", "failed") and not has_failed:
-            return status.model_copy(
-                update={"state": "queued", "stage": "fetch", "reason": None, "cause": None, "attempt": 0}
-            )
-    return status
-
-
-async def spoken_document(backend: Backend, video_id: str) -> Document:
-    status = await status_of(backend, video_id)
-    if status.state == "removed":
-        raise HTTPException(410, "This video was removed.")
-    document = await backend.index.get(video_id, with_speech=True)
-    if document is None or "outcome" not in document:
-        raise HTTPException(409, f"There is no transcript: the video is {status.state}. {status.reason or ''}".strip())
-    return document
-
-
-@router.get("/{video_id}")
+@router.get("/videos/{video_id}")
 async def get_video(video_id: str, backend: BackendDep) -> VideoStatus:
     """`done` means searchable now. A `reason` says why there are no words, or what went wrong and what to do."""
     return await status_of(backend, video_id)
 
 
-@router.delete("/{video_id}", status_code=202)
+@router.patch("/videos/{video_id}")
+async def edit_video(video_id: str, edit: Edit, backend: BackendDep) -> VideoStatus:
+    """What is set here outlives anything that a source says later. With `keep`, a fetched original never expires."""
+    require_id(video_id)
+    catalog = backend.catalog
+    record = await catalog.records.get(video_id)
+    if edit.keep and record.video and not state.keeps_original(record):
+        original = await catalog.files.original(video_id)
+        if original is None and state.outcome(record) == "done":
+            raise HTTPException(
+                409, f"Its original has expired. Run `saidwhen replay fetch --force --id {video_id}` first."
+            )
+        await backend.room.require_in_budget(original.size_bytes if original else 0)
+    await backend.require_broker()
+    record = await catalog.records.edit(video_id, edit.model_dump(exclude_none=True))
+    if record.video is None:
+        raise HTTPException(410, "This video was removed.") if record.presence == "removed" else not_found(video_id)
+    return await status_of(backend, video_id)
+
+
+@router.delete("/videos/{video_id}", status_code=202)
 async def remove_video(video_id: str, backend: BackendDep) -> VideoStatus:
-    """Erase a video from search, the object store and the topics, for good."""
-    await backend.services.remove(video_id, "user", (await status_of(backend, video_id)).accepted_at)
-    return VideoStatus(id=video_id, state="removed")
+    """Erase a video from search, the object store and the topics, and ban it. It is `removing` until search agrees."""
+    accepted_at = (await status_of(backend, video_id)).accepted_at
+    await backend.require_broker()
+    record = await backend.catalog.records.remove(video_id, accepted_at)
+    with suppress(DependencyDownError):  # The index stage does the same, but may be behind.
+        await backend.index_writer.write(update_of(state.changed(record)))
+        await backend.index.refresh()
+    return await status_of(backend, video_id)
 
 
-@router.get("/{video_id}/transcript", response_model=VideoTranscript)
+@router.delete("/removals/{video_id}", status_code=204)
+async def lift_ban(video_id: str, backend: BackendDep) -> Response:
+    """Let a removed video be added again. Nothing of it comes back until then."""
+    require_id(video_id)
+    records = backend.catalog.records
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_ERASURE_WAIT_S):
+            while (record := await records.get(video_id)).presence == "removed" and not record.erased:
+                await asyncio.sleep(0.1)
+    record = await records.get(video_id)
+    if record.presence != "removed":
+        raise HTTPException(404, f"No removed video has the ID {video_id!r}.")
+    if not record.erased:
+        raise HTTPException(503, "It is still being erased. Try again when the enrich stage has caught up.", RETRY_SOON)
+    await records.lift_ban(video_id)
+    return Response(status_code=204)
+
+
+@router.get("/videos/{video_id}/transcript", response_model=VideoTranscript)
 async def get_transcript(
     video_id: str, backend: BackendDep, format: Literal["json", "vtt", "srt", "txt"] = "json"
-) -> object:
+) -> Response:
     """The words with their times, or subtitles. Empty if nobody speaks."""
-    document = await spoken_document(backend, video_id)
-    words = Speech(document).words()
-    if format == "txt":
-        return Response("".join(f"{cue.text}\n" for cue in cues_of(words)), media_type="text/plain")
-    if format != "json":
-        return Response(subtitles(words, format), media_type="text/vtt" if format == "vtt" else "application/x-subrip")
-    timed = [
-        {
-            "word": w.text.strip(),
-            "start_s": w.start_ms / 1000,
-            "end_s": w.end_ms / 1000,
-            "confidence": w.confidence,
-            "joined": w.text[0] != " ",
-        }
-        for w in words
-    ]
-    return document | {"text": text_of(words), "words": timed}
-
-
-def subtitles(words: list[Word], form: str) -> str:
-    def stamp(ms: int) -> str:
-        point = "." if form == "vtt" else ","
-        return f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02}{point}{ms % 1000:03}"
-
-    blocks = ["WEBVTT\n"] if form == "vtt" else []
-    for number, cue in enumerate(cues_of(words), 1):
-        # SubRip has no escapes, so what would be markup there becomes a look-alike.
-        text = (
-            html.escape(cue.text, quote=False) if form == "vtt" else cue.text.translate(str.maketrans("<>{}", "‹›()"))
-        )
-        blocks.append(f"{number}\n{stamp(cue.start_ms)} --> {stamp(max(cue.end_ms, cue.start_ms + 1))}\n{text}\n")
-    return "\n".join(blocks)
+    async with backend.searchers.turn():
+        document = await spoken_document(backend, video_id)
+        return Response(await backend.searchers.call(Answers.transcript, document, format), media_type=_TYPES[format])

@@ -26,7 +26,7 @@ async def confirm(
     if await backend.websub.was_asked_for(source_id, token, topic):
         is_watched = await watched_source(backend, source_id) is not None
         if mode == "subscribe" and is_watched:
-            await backend.services.publish(Push(source_id=source_id, lease_s=lease_s))
+            await backend.services.topics.publish(Push(source_id=source_id, lease_s=lease_s))
             return PlainTextResponse(challenge)
         if mode == "denied" or (mode == "unsubscribe" and not is_watched):
             return PlainTextResponse(challenge)
@@ -43,5 +43,5 @@ async def receive(
     elif await watched_source(backend, source_id) is None:
         raise HTTPException(410, "That source is no longer watched.")
     else:
-        await backend.services.publish(Push(source_id=source_id, body=body))
+        await backend.services.topics.publish(Push(source_id=source_id, body=body))
     return Response(status_code=202)

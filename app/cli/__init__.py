@@ -8,7 +8,7 @@ from typing import Any
 
 from cyclopts import App, Parameter
 
-from app.cli import alerts, dead_letters, operate, search, serve, sources, videos
+from app.cli import alerts, backup, dead_letters, operate, operations, search, serve, sources, videos
 from app.cli.output import errors
 from app.errors import JobError, UserError
 
@@ -19,9 +19,10 @@ cli = App(
     default_parameter=Parameter(negative=()),
 )
 _COMMANDS: list[Any] = [
-    *(videos.add, videos.remove, search.search, search.export, alerts.commands, sources.commands, sources.coverage),
-    *(serve.up, serve.run, serve.setup, serve.models),
-    *(operate.status, operate.doctor, operate.replay, operate.reindex, dead_letters.commands),
+    *(videos.add, videos.edit, videos.remove, videos.unban, search.search, search.export, alerts.commands),
+    *(sources.commands, sources.coverage, serve.up, serve.run, serve.setup, serve.models),
+    *(operate.status, operate.doctor, operate.replay, operate.reindex, dead_letters.commands, operations.commands),
+    *(backup.backup, backup.restore),
 ]
 for _command in _COMMANDS:
     cli.command(_command)

@@ -1,5 +1,6 @@
 """The API, as the commands use it."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -9,8 +10,10 @@ from urllib.parse import quote
 import httpx
 
 from app.errors import UserError
-from app.models.text import without_credentials
+from app.models.addresses import public_url
 from app.settings import load_settings
+
+_OUTAGE_PATIENCE_S = 120
 
 
 class ApiError(UserError):
@@ -24,11 +27,12 @@ class ApiError(UserError):
 @cache
 def _client() -> httpx.Client:
     settings = load_settings()
-    key, url = settings.api_key.get_secret_value(), settings.url if "://" in settings.url else f"http://{settings.url}"
+    key = settings.api_key.get_secret_value()
+    url = settings.url if "://" in settings.url else f"http://{settings.url}"
     return httpx.Client(
         base_url=url,
         headers={"Authorization": f"Bearer {key}"} if key else {},
-        timeout=httpx.Timeout(None, connect=10),  # A replay or a reindex answers when it has finished.
+        timeout=httpx.Timeout(None, connect=10),  # Storing a large upload can take minutes.
         mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
     )
 
@@ -42,7 +46,7 @@ def stream(method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
     for name in ("params", "json", "data"):
         if name in options:
             options[name] = {key: value for key, value in options[name].items() if value is not None}
-    url = without_credentials(str(_client().base_url))
+    url = public_url(str(_client().base_url))
     try:
         with _client().stream(method, path, **options) as response:
             if not response.is_success:
@@ -62,3 +66,17 @@ def stream(method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
 def call(method: str, path: str, **options: Any) -> Any:
     with stream(method, path, **options) as response:
         return response.json() if response.read() else None
+
+
+def poll(path: str) -> Iterator[Any]:
+    """Its answer again and again, through an outage of up to two minutes."""
+    answered_at, pause_s = time.monotonic(), 0.05
+    while True:
+        try:
+            yield call("GET", path)
+            answered_at = time.monotonic()
+        except ApiError as error:
+            if error.status not in (0, 429, 503) or time.monotonic() - answered_at > _OUTAGE_PATIENCE_S:
+                raise
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 1.5, 0.25)

@@ -7,6 +7,7 @@ from cyclopts import App, Parameter
 
 from app.cli.client import call, segment
 from app.cli.operate import split_ids
+from app.cli.operations import run_operation
 from app.cli.output import ago, console, counted, print_json, print_table
 from app.errors import UserError
 
@@ -62,12 +63,13 @@ def show(letter_id: str, /, *, json: bool = False) -> None:
     """Show one dead letter, by its own ID or its video's, with the message that failed."""
     letter = call("GET", f"/v1/dead-letters/{segment(letter_id)}")
     if json:
-        return print_json(letter)
+        print_json(letter)
+        return
     print_table(
         ("", ""),
         ((name, value) for name, value in letter.items() if name not in ("headers", "message", "value_base64")),
     )
-    return print_json(letter["message"] or {"value_base64": letter["value_base64"]})
+    print_json(letter["message"] or {"value_base64": letter["value_base64"]})
 
 
 @commands.command
@@ -90,7 +92,9 @@ def redrive(
         Include those that have already come back three times.
     """
     request = _selection(ids, which) | {"limit": limit, "per_s": rate, "force": force, "dry_run": dry_run}
-    _report(call("POST", "/v1/dead-letters/redrive", json=request), "redrive" if dry_run else "Redrove", json=json)
+    _report(
+        run_operation("/v1/dead-letters/redrive", request, "Redriving"), "redrive" if dry_run else "Redrove", json=json
+    )
 
 
 @commands.command
@@ -106,12 +110,17 @@ def discard(
     if not (ids or all or any(asdict(which or Which()).values())):
         raise UserError("Say which: IDs, a filter such as --cause, or --all.")
     request = _selection(ids, which) | {"limit": limit, "dry_run": dry_run}
-    _report(call("POST", "/v1/dead-letters/discard", json=request), "discard" if dry_run else "Discarded", json=json)
+    _report(
+        run_operation("/v1/dead-letters/discard", request, "Discarding"),
+        "discard" if dry_run else "Discarded",
+        json=json,
+    )
 
 
 def _report(outcome: Any, verb: str, *, json: bool) -> None:
     if json:
-        return print_json(outcome)
+        print_json(outcome)
+        return
     console.print(f"{'Would ' if outcome['dry_run'] else ''}{verb} {counted(outcome['count'], 'dead letter')}.")
     if outcome["groups"]:
         _print_groups(outcome["groups"])
@@ -119,4 +128,3 @@ def _report(outcome: Any, verb: str, *, json: bool) -> None:
         console.print(
             f"Held back {outcome['held_back']} that keep coming back. Fix the cause, then add --force.", style="yellow"
         )
-    return None

@@ -5,13 +5,14 @@ import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 from rich.text import Text
 
 from app.cli.client import ApiError, call, segment
-from app.cli.output import console, counted, errors, print_json, print_table, span
+from app.cli.operations import run_operation
+from app.cli.output import console, counted, print_json, print_table, span
 from app.cli.videos import print_video
 from app.errors import UserError
 from app.settings import load_settings
@@ -102,13 +103,16 @@ def replay(
         "execute": execute,
         "per_s": rate,
     }
-    plan = call("POST", "/v1/replays", json=request)
+    plan = run_operation("/v1/replays", request, "Replaying" if execute else "Planning")
     if json:
-        return print_json(plan)
-    console.print(
-        f"{'Replayed' if execute else 'Would replay'} {counted(plan['records'], 'record')} through {stage}.",
-        style="bold",
-    )
+        print_json(plan)
+    else:
+        _print_plan(plan)
+
+
+def _print_plan(plan: Any) -> None:
+    verb = "Replayed" if plan["executed"] else "Would replay"
+    console.print(f"{verb} {counted(plan['records'], 'record')} through {plan['stage']}.", style="bold")
     console.print(f"  Audio: {plan['audio_hours']:.2f} hours")
     if plan["reused"] or plan["recomputed"]:
         console.print(f"  Stored results reused: {plan['reused']:,}")
@@ -119,7 +123,8 @@ def replay(
     console.print(f"  Retention {'covers all of it' if plan['retention_covers'] else 'does not cover all of it'}")
     for note in plan["notes"]:
         console.print(f"  {note}", style="yellow")
-    return None if execute else console.print("Nothing was changed. Add --execute to do it.")
+    if not plan["executed"]:
+        console.print("Nothing was changed. Add --execute to do it.")
 
 
 def _ids_in(path: Path) -> list[str]:
@@ -127,21 +132,21 @@ def _ids_in(path: Path) -> list[str]:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    if not (found := re.findall(r"\b[0-9a-f]{20}\b", text.lower())):
+    found = re.findall(r"\b[0-9a-f]{20}\b", text.lower())
+    if not found:
         raise UserError(f"{path} has no video IDs in it, or is not UTF-8 text.")
     return sorted(set(found))
 
 
 def reindex(*, json: bool = False) -> None:
     """Build a new search index from the topics, and switch to it. Search stays up."""
-    with errors.status("Building a new index"):
-        built = call("POST", "/v1/reindex")
+    built = run_operation("/v1/reindex", {}, "Building a new index")
     if json:
-        return print_json(built)
+        print_json(built)
+        return
     console.print(f"Search now uses {built['index']}, with {counted(built['videos'], 'video')}.")
-    return (
-        console.print(f"{built['skipped']} could not be read; the API's log names them.") if built["skipped"] else None
-    )
+    if built["skipped"]:
+        console.print(f"{built['skipped']} could not be read; the operate stage's log names them.")
 
 
 def doctor(*, json: bool = False) -> None:
@@ -150,7 +155,8 @@ def doctor(*, json: bool = False) -> None:
         checks = [{"name": "api", "ok": True, "detail": "it answers", "fix": ""}, *call("GET", "/v1/doctor")]
     except ApiError as error:
         checks = [{"name": "api", "ok": False, "detail": str(error), "fix": ""}]
-        if (settings := load_settings()).kafka.bootstrap_servers:
+        settings = load_settings()
+        if settings.kafka.bootstrap_servers:
             from app.operations.doctor import examine
 
             checks += map(asdict, asyncio.run(examine(settings)))

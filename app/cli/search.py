@@ -74,12 +74,13 @@ def search(
     with pointing_at(joined_query(query)):
         results = call("GET", "/v1/search", params=params)
     if json:
-        return print_json(results)
+        print_json(results)
+        return
     for hit in results["hits"]:
         _print_hit(hit)
     console.print(f"{counted(results['total'], 'video')}.", style="dim", end="")
     console.print(f" For more, add --cursor {results['next_cursor']}" if results["next_cursor"] else "", style="dim")
-    return _print_caveats(results["covers"])
+    _print_caveats(results["covers"])
 
 
 def _print_hit(hit: Any) -> None:
@@ -105,6 +106,8 @@ def _print_caveats(covers: Any) -> None:
             f"Not searchable yet: {counted(covers['in_pipeline'], 'video')}, the oldest waiting {oldest}.",
             style="yellow",
         )
+    if covers["held"]:
+        console.print(f"Held while their source is paused: {counted(covers['held'], 'video')}.", style="yellow")
     if covers["coverage"] < 1:
         console.print(f"Only {covers['coverage']:.0%} of discovered videos are being taken.", style="yellow")
     if covers["gaps"]:

@@ -12,6 +12,7 @@ from app.cli.client import ApiError, call, segment
 from app.cli.output import ago, console, counted, errors, print_json, print_table
 from app.cli.source_lists import read_source_list
 from app.errors import UserError
+from app.models.addresses import without_secrets
 from app.models.text import one_line
 
 commands = App(name="sources", help="Watch feeds, channels, timelines and firehoses.")
@@ -24,7 +25,7 @@ def _add(url: str) -> Any:
             return call("POST", "/v1/sources", json={"url": url})
         except ApiError as error:
             if error.status in (400, 422):
-                return {"url": url, "skipped": str(error)}
+                return {"url": without_secrets(url), "skipped": str(error)}
             if error.status != 429:
                 raise
             time.sleep(error.retry_after_s)
@@ -65,14 +66,19 @@ def import_(file: Path, /, *, dry_run: bool = False, json: bool = False) -> None
     for number, line in found.passed_over:
         errors.print(f"Line {number} has no address: {one_line(line, 80)}")
     if dry_run:
-        return print_json(found.addresses) if json else print("\n".join(one_line(url, 5000) for url in found.addresses))
+        if json:
+            print_json(found.addresses)
+        else:
+            print("\n".join(one_line(url, 5000) for url in found.addresses))
+        return
     outcomes = _add_all(found.addresses, json=json)
     added, skipped = sum(bool(one.get("is_new")) for one in outcomes), sum("skipped" in one for one in outcomes)
     if not json:
         console.print(
             f"Added {counted(added, 'source')}; {len(outcomes) - added - skipped} already watched; {skipped} skipped."
         )
-    return sys.exit(1) if skipped == len(outcomes) else None
+    if skipped == len(outcomes):
+        sys.exit(1)
 
 
 @commands.command(name="list")
@@ -90,23 +96,22 @@ def list_(*, json: bool = False) -> None:
         )
 
 
+def _state(source: Any) -> str:
+    if source["paused"]:
+        return "paused"
+    if source["failures"]:
+        return "failing"
+    return "ok" if source["last_success_at"] else "new"
+
+
 def _row(source: Any) -> tuple[object, ...]:
-    state = (
-        "paused"
-        if source["paused"]
-        else "failing"
-        if source["failures"]
-        else "ok"
-        if source["last_success_at"]
-        else "new"
-    )
     error = source["last_error"] and f"{ago(source['last_error_at'])}: {source['last_error']}"
     name = source["title"] or source["url"]
     return (
         source["id"],
         source["kind"],
         name,
-        state,
+        _state(source),
         ago(source["last_success_at"]),
         source["videos_found"],
         len(source["gaps"]),
@@ -116,7 +121,7 @@ def _row(source: Any) -> tuple[object, ...]:
 
 @commands.command
 def pause(source_id: str, /) -> None:
-    """Stop polling a source for now."""
+    """Stop polling a source for now, and hold what it has queued."""
     console.print(f"Paused {call('PATCH', f'/v1/sources/{segment(source_id)}', json={'paused': True})['url']}")
 
 
@@ -128,9 +133,9 @@ def resume(source_id: str, /) -> None:
 
 @commands.command
 def remove(source_id: str, /) -> None:
-    """Stop watching a source. Its videos stay."""
+    """Stop watching a source, and drop what it has queued. Its other videos stay."""
     call("DELETE", f"/v1/sources/{segment(source_id)}")
-    console.print("It is no longer watched. Its videos stay.")
+    console.print("It is no longer watched. What it had queued is dropped, and its other videos stay.")
 
 
 def coverage(value: str | None = None, /) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import math
 import os
 import shlex
 import shutil
@@ -71,7 +72,8 @@ def _claim(settings: Settings) -> Iterator[None]:
             raise UserError(
                 f"Port {api.port} on {api.host} is taken. Stop whatever has it, or choose another with --port."
             )
-        if (free_gb := shutil.disk_usage(folder).free / 1e9) < max(_LEAST_FREE_GB, settings.store.min_free_gb):
+        free_gb = shutil.disk_usage(folder).free / 1e9
+        if free_gb < max(_LEAST_FREE_GB, settings.store.min_free_gb):
             raise UserError(
                 f"The disk that holds {folder} has only {free_gb:.1f} GB free. Free some, or choose another --data-dir."
             )
@@ -107,6 +109,7 @@ class _Stack:
             self._set_up()
         with step("Starting the stages and the API"):
             self._start_ours()
+        self._wait_for_data()
         if with_demo and feed_url:
             with step("Transcribing the demo clips"):
                 self._load_demo(feed_url)
@@ -187,10 +190,22 @@ class _Stack:
             self._ours[-1].start()
         health_urls = {stage: f"http://127.0.0.1:{port}/healthz" for stage, port in ports.items()}
         self.supervisor = Supervisor([*self._servers, *self._ours], health_urls | {"api": f"{self._url}/healthz"})
-        self._wait(lambda: self._api.get("/readyz").is_success, "The stages did not all start")
+        self._wait(lambda: self._readiness() != "starting", "The stages did not all start")
 
-    def _wait(self, is_done: Callable[[], bool], complaint: str) -> None:
-        deadline = time.monotonic() + _START_TIMEOUT_S
+    def _readiness(self) -> str:
+        answer = self._api.get("/readyz")
+        if answer.is_success:
+            return "ready"
+        return "preparing" if "operation" in answer.json() else "starting"
+
+    def _wait_for_data(self) -> None:
+        """An upgrade or a restore takes as long as there is data, so this wait has no end."""
+        if self._readiness() != "ready":
+            with step("Preparing the stored data"):
+                self._wait(lambda: self._readiness() == "ready", "", timeout_s=math.inf)
+
+    def _wait(self, is_done: Callable[[], bool], complaint: str, timeout_s: float = _START_TIMEOUT_S) -> None:
+        deadline = time.monotonic() + timeout_s
         while time.monotonic() < deadline:
             with suppress(httpx.HTTPError):
                 if is_done():

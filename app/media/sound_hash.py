@@ -7,7 +7,7 @@ each ID in a bucket is a sketch, the same shape in finer detail, which rules out
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from app.media.fingerprint import BANDS, MAX_LAG_ROWS, ROWS_PER_S, SHORTEST_ROWS, Fingerprint, Levels, stretches
 from app.media.pcm import Samples
 
-MOST_UNDER_A_KEY = 256
 MOST_COMPARED = 8
 MOST_PROBES = 4  # Each is a read from the object store.
 _LEAST_CHANCE = 0.005  # That a bucket holds the original, for it to be worth a probe.
@@ -44,20 +43,16 @@ class SoundHash:
     keys: list[str]
     sketches: list[int]
 
-    def shortlist(self, filed: Iterable[bytes]) -> list[str]:
-        """The IDs worth comparing, in the order that they were added, from what the probed buckets hold."""
-        distances = {}
-        for line in (line for lines in filed for line in lines.decode().splitlines()):
-            video_id, _, sketch = line.partition(" ")
-            distances[video_id] = min((int(sketch, 16) ^ own).bit_count() for own in self.sketches)
-        close = [video_id for video_id, distance in distances.items() if distance <= _MAX_SKETCH_DISTANCE]
-        closest = sorted(close, key=distances.__getitem__)[:MOST_COMPARED]
-        return [video_id for video_id in close if video_id in closest]
+    def shortlist(self, sketches: Sequence[int]) -> list[int]:
+        """The places of those that are worth comparing, in order."""
+        distances = [min((sketch ^ own).bit_count() for own in self.sketches) for sketch in sketches]
+        close = [place for place, distance in enumerate(distances) if distance <= _MAX_SKETCH_DISTANCE]
+        return sorted(sorted(close, key=distances.__getitem__)[:MOST_COMPARED])
 
-    def added_to(self, filed: bytes, video_id: str) -> bytes:
-        """What the first key should hold next. The oldest make way, since most copies follow their original soon."""
-        others = [line for line in filed.decode().splitlines() if not line.startswith(video_id)]
-        return "\n".join([*others, f"{video_id} {self.sketches[0]:x}"][-MOST_UNDER_A_KEY:]).encode()
+
+def hash_bytes(sha256: str) -> SoundHash:
+    """For a sound too short to recognise, which only the same bytes can find."""
+    return SoundHash([f"short-{sha256[:8]}"], [0])
 
 
 def hash_sound(rows: Fingerprint) -> SoundHash | None:

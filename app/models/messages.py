@@ -73,12 +73,32 @@ class Source(Record):
     added_at: datetime
 
 
+class DeadLetter(Record):
+    """That a dead letter was written, or that it is dealt with."""
+
+    id: str
+    at: datetime
+    closed_as: str | None = None
+    stage: str = ""
+    video_id: str = ""
+    cause: str = ""
+    detail: str = ""
+    permanent: bool = False
+    attempts: int = 0
+    redrives: int = 0
+    origin: str = ""
+    partition: int = 0
+    offset: int = 0
+
+
 class Finish(Record):
     """What enrich last published for a video."""
 
     revision: int
     video_updated_at: datetime
     first_finished_at: datetime
+    submission: int = 0
+    results_version: int = 0
 
 
 class JobEvent(Record):
@@ -89,12 +109,13 @@ class JobEvent(Record):
     video_updated_at: datetime
     state: Literal["queued", "retrying", "failed"]
     stage: str
-    redrives: int = 0
     attempt: int = 0
     cause: str | None = None
     reason: str | None = None
     next_attempt_at: datetime | None = None
     at: datetime
+    submission: int = 0
+    generation: int = 0
 
 
 class Match(Record):
@@ -113,28 +134,36 @@ class Work(Record):
     compute_s: float
 
 
+class Operation(Record):
+    """A long operation and how far it has got. It is changed only by compare-and-swap."""
+
+    id: str
+    kind: str
+    request: str = "{}"
+    state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
+    requested_at: datetime
+    finished_at: datetime | None = None
+    owner: str = ""
+    done: int = 0
+    total: int | None = None
+    checkpoint: str = "{}"
+    result: str | None = None
+    error: str | None = None
+
+
+class OperationRequest(Record):
+    """A long operation to run."""
+
+    id: str
+    kind: str
+
+
 class Push(Record):
     """What a WebSub hub sent for one source, after its signature was checked."""
 
     source_id: str
     body: bytes | None = None
     lease_s: int | None = None
-
-
-class Removal(Record):
-    """A video to erase for good."""
-
-    video_id: str
-    accepted_at: datetime
-    reason: str
-    removed_at: datetime
-
-
-class Resolution(Record):
-    """Closes a dead letter, or all the dead letters of a removed video."""
-
-    action: str
-    at: datetime
 
 
 class Sighting(Record):
@@ -168,6 +197,10 @@ class Video(Record):
     published_at: datetime | None = None
     accepted_at: datetime
     updated_at: datetime
+    private_address: bool = False
+    keep: bool = False
+    submission: int = 0
+    generation: int = 0
 
 
 class Checkpoint(Record):
@@ -239,10 +272,38 @@ class Seen(Record):
     videos_found: int = 0
 
 
+class Changed(Record):
+    """A video's description or presence, after a change to its record."""
+
+    video_id: str
+    accepted_at: datetime
+    generation: int = 0
+    presence: Literal["absent", "present", "withdrawn", "removed"]
+    withdrawn_at: datetime | None = None
+    video: Video | None = None
+
+
 class Discovered(Record):
     """A video to fetch."""
 
     video: Video
+
+
+class Listing(Record):
+    """One source's account of a video, or a user's."""
+
+    source_id: str | None = None
+    video: Video
+    media_url: str | None = None
+    captions: list[CaptionTrack] = []
+    withdrawn: bool = False
+
+
+class Download(Record):
+    """Fetch's stored result."""
+
+    media: Media
+    thumbnail: bytes | None = None
 
 
 class Fetched(Record):
@@ -283,3 +344,37 @@ class Transcribed(Record):
     media: Media
     verdict: Verdict
     transcript: Transcript
+
+
+class Transcription(Record):
+    """The stored result of listening: a transcript, with all that it came from."""
+
+    media: Media
+    verdict: Verdict
+    transcript: Transcript
+    fingerprint: bytes | None = None
+
+
+class Bookmark(Record):
+    """Where discover had got to with a source that was restored from a backup."""
+
+    cursor: Cursor
+    seen: Seen | None = None
+
+
+class VideoRecord(Record):
+    """All of one video's state. It is changed only by compare-and-swap."""
+
+    id: str
+    accepted_at: datetime
+    generation: int = 0
+    presence: Literal["absent", "present", "withdrawn", "removed"]
+    withdrawn_at: datetime | None = None
+    erased: bool = False
+    listings: list[Listing] = []
+    video: Video | None = None
+    edited: list[str] = []
+    requested: bool = False
+    finish: Finish | None = None
+    failure: JobEvent | None = None
+    dead_letters: dict[str, str] = {}

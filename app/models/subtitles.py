@@ -1,5 +1,6 @@
 """Words into text and into subtitle lines."""
 
+import html
 from collections.abc import Iterator, Sequence
 
 from pydantic import TypeAdapter
@@ -11,6 +12,7 @@ _MAX_CHARACTERS = 84
 _MAX_MS = 7000
 _PAUSE_MS = 1000
 _SENTENCE_ENDS = tuple(".?!。？！")
+_NOT_MARKUP = str.maketrans("<>{}", "‹›()")  # SubRip has no escapes, so these become look-alikes.
 
 
 def text_of(words: Sequence[Word]) -> str:
@@ -32,3 +34,17 @@ def cues_of(words: Sequence[Word]) -> Iterator[Cue]:
         ):
             yield Cue(start_ms=words[start].start_ms, end_ms=word.end_ms, text=text_of(words[start : index + 1]))
             start, characters = index + 1, 0
+
+
+def subtitles(words: Sequence[Word], form: str) -> str:
+    """As WebVTT if `form` is vtt, and otherwise as SubRip."""
+
+    def stamp(ms: int) -> str:
+        point = "." if form == "vtt" else ","
+        return f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02}{point}{ms % 1000:03}"
+
+    blocks = ["WEBVTT\n"] if form == "vtt" else []
+    for number, cue in enumerate(cues_of(words), 1):
+        text = html.escape(cue.text, quote=False) if form == "vtt" else cue.text.translate(_NOT_MARKUP)
+        blocks.append(f"{number}\n{stamp(cue.start_ms)} --> {stamp(max(cue.end_ms, cue.start_ms + 1))}\n{text}\n")
+    return "\n".join(blocks)

@@ -24,17 +24,16 @@ def plain_text(markup: str, limit: int = MAX_DESCRIPTION) -> str:
 
 def web_url(text: object) -> str | None:
     """`text` trimmed, if it is an http(s) address."""
-    if not isinstance(text, str) or len(text) > MAX_URL or _UNPRINTABLE.search(text := text.strip()):
+    if not isinstance(text, str) or len(text) > MAX_URL:
+        return None
+    text = text.strip()
+    if _UNPRINTABLE.search(text):
         return None
     try:
         parts = urlsplit(text)
         return text if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 else None
     except ValueError:
         return None
-
-
-def without_credentials(url: str) -> str:
-    return re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)
 
 
 def title_from_url(url: str) -> str:

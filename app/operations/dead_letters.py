@@ -1,167 +1,184 @@
-"""Lists, redrives and discards dead letters. A letter stays in its topic; a resolution elsewhere closes it."""
+"""Shows, redrives and discards dead letters. A letter's bytes stay in its topic; a closing elsewhere closes it."""
 
 import asyncio
 import base64
-import hashlib
-from collections.abc import Iterable
+import json
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from app.adapters.cluster import Cluster, Follower, Partition, Stored
+from pydantic import BaseModel
+
+from app.adapters.cluster import Partition, Stored
 from app.adapters.limits import Rate
+from app.adapters.opensearch import connect
+from app.catalog import state
 from app.errors import PermanentError
-from app.models import clock
-from app.models.messages import JobEvent, Record, Resolution
-from app.operations.views import View
+from app.models.addresses import without_secrets
+from app.models.messages import DeadLetter, Enriched, Record, VideoRecord
+from app.operations.indexing import letter_index
+from app.operations.store import Report
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
-from app.topology import STAGES, VIDEO_PATH
+from app.search.letters import Group, LetterIndex, Selection
+from app.topology import STAGES, VideoJob
 
 MAX_REDRIVES = 3
+_BATCH = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Letter:
-    id: str  # The same bytes failing again at the same stage are the same letter.
-    stage: str
-    video_id: str
-    cause: str
-    detail: str
-    permanent: bool
-    attempts: int
-    redrives: int
-    failed_at: datetime
-    origin: str
-    place: tuple[Partition, int]
+class Action(BaseModel):
+    """`selection.until` is never later than the request, so a letter that fails again is not met again."""
+
+    selection: Selection
+    limit: int | None = None
+    per_s: float = 0
+    force: bool = True
+    dry_run: bool = False
 
 
-@dataclass(frozen=True)
-class Selection:
-    stage: str | None = None
-    cause: str | None = None
-    ids: tuple[str, ...] = ()  # Of letters or of videos.
-    since: datetime | None = None
-    until: datetime | None = None
+class Outcome(BaseModel):
+    count: int = 0
+    groups: list[Group] = []
+    held_back: int = 0
+    dry_run: bool = False
 
-    def has(self, letter: Letter) -> bool:
-        return (
-            self.stage in (None, letter.stage)
-            and self.cause in (None, letter.cause)
-            and (not self.ids or letter.id in self.ids or letter.video_id in self.ids)
-            and (self.since is None or letter.failed_at >= self.since)
-            and (self.until is None or letter.failed_at < self.until)
-        )
+    def add(self, letter: DeadLetter) -> None:
+        self.count += 1
+        group = next((one for one in self.groups if (one.stage, one.cause) == (letter.stage, letter.cause)), None)
+        if group is None:
+            self.groups.append(Group(stage=letter.stage, cause=letter.cause, count=1, example=letter.detail))
+        else:
+            group.count += 1
+        self.groups.sort(key=lambda one: -one.count)
 
 
-class DeadLetters:
-    def __init__(self, services: Services, cluster: Cluster) -> None:
-        self._services = services
-        self._cluster = cluster
-        self._stage_of = {services.names.dead_letters(stage): stage for stage in STAGES}
-        self._follower = Follower(cluster, self._stage_of)
-        self._resolutions = View(services, cluster, Resolution)
-        self._letters: dict[str, Letter] = {}
-        self._reading = asyncio.Lock()
-
-    async def open(self, selection: Selection | None = None) -> list[Letter]:
-        """Oldest first."""
-        return [letter for letter in await asyncio.shield(self._read()) if selection is None or selection.has(letter)]
-
-    async def _read(self) -> list[Letter]:
-        async with self._reading:
-            starts = await asyncio.to_thread(self._fetch)
-            closed = await self._resolutions.read()
-            for letter in list(self._letters.values()):
-                is_closed = letter.id in closed and closed[letter.id].at >= letter.failed_at
-                if is_closed or letter.video_id in closed or letter.place[1] < starts[letter.place[0]]:
-                    del self._letters[letter.id]
-            return sorted(self._letters.values(), key=lambda letter: letter.failed_at)
-
-    def _fetch(self) -> dict[Partition, int]:
-        for record in self._follower.news():
-            letter = _letter(self._stage_of[record.partition.topic], record)
-            self._letters[letter.id] = letter
-        return self._cluster.starts(self._cluster.partitions(self._stage_of))
-
-    async def _records(self, letters: Iterable[Letter]) -> dict[tuple[Partition, int], Stored]:
-        places = {letter.place for letter in letters}
-        starts = dict(sorted(places, reverse=True))
-        ends = {partition: offset + 1 for partition, offset in sorted(places)}
-        wanted = (record for record in self._cluster.read(starts, ends) if (record.partition, record.offset) in places)
-        return {(record.partition, record.offset): record for record in await asyncio.to_thread(list, wanted)}
-
-    async def _message(self, letter: Letter, record: Stored) -> Record | None:
-        kinds = self._services.names.input_kinds(letter.stage)
-        with suppress(PermanentError, KeyError):
-            return await self._services.codec.decode(kinds[record.headers[headers.TOPIC]], record.value or b"")
-        return None
-
-    async def contents(self, letter: Letter) -> dict[str, Any]:
-        record = (await self._records([letter]))[letter.place]
-        message = await self._message(letter, record)
-        return {
-            "headers": record.headers,
-            "message": None if message is None else message.model_dump(mode="json", exclude={"body"}),
-            "value_base64": base64.b64encode(record.value or b"").decode(),
-        }
-
-    async def redrive(self, letters: list[Letter], per_s: float) -> None:
-        """Sends the original bytes back to where they came from, and closes each letter only after that."""
-        rate = Rate(per_s, burst_s=0)
-        for start in range(0, len(letters), 100):
-            records = await self._records(batch := letters[start : start + 100])
-            for letter in batch:
-                await rate.wait()
-                await self._redrive(letter, records[letter.place])
-
-    async def _redrive(self, letter: Letter, record: Stored) -> None:
-        services = self._services
-        video = getattr(await self._message(letter, record), "video", None)
-        if video and letter.stage in VIDEO_PATH:
-            if await services.archive.is_removed(video.id):
-                return
-            await services.archive.set_failed(video, failed=False)  # So that its media is kept while it waits.
-            queued = JobEvent(
-                video_id=video.id,
-                accepted_at=video.accepted_at,
-                video_updated_at=video.updated_at,
-                state="queued",
-                stage=letter.stage,
-                redrives=letter.redrives + 1,
-                at=clock.now(),
-            )
-            await services.publish(queued)
-        inputs = services.names.inputs(letter.stage)
-        topic = origin if (origin := record.headers.get(headers.TOPIC)) in inputs else inputs[0]
-        again = {name: value for name, value in record.headers.items() if name == headers.FORCED_AT}
-        await services.publisher.send(
-            topic, record.key, record.value, again | {headers.REDRIVES: str(letter.redrives + 1)}
-        )
-        await services.publish(Resolution(action="redriven", at=letter.failed_at), key=letter.id)
-
-    async def discard(self, letters: list[Letter]) -> None:
-        for start in range(0, len(letters), 500):
-            closings = (
-                self._services.publish(Resolution(action="discarded", at=letter.failed_at), key=letter.id)
-                for letter in letters[start : start + 500]
-            )
-            await asyncio.gather(*closings)
+class Checkpoint(BaseModel):
+    outcome: Outcome = Outcome()
+    after: tuple[datetime, str] | None = None
 
 
-def _letter(stage: str, record: Stored) -> Letter:
-    said = record.headers
-    return Letter(
-        id=hashlib.sha256(repr((stage, record.key, record.value)).encode()).hexdigest()[:12],
-        stage=stage,
-        video_id=(record.key or b"")[:64].decode(errors="replace"),
-        cause=said.get(headers.CAUSE, "unknown"),
-        detail=said.get(headers.DETAIL, ""),
-        permanent=said.get(headers.PERMANENT) == "true",
-        attempts=headers.number(said, headers.ATTEMPTS),
-        redrives=headers.number(said, headers.REDRIVES),
-        failed_at=clock.from_ms(record.timestamp_ms),
-        origin=f"{said.get(headers.TOPIC)}[{said.get(headers.PARTITION)}]@{said.get(headers.OFFSET)}",
-        place=(record.partition, record.offset),
-    )
+async def contents(services: Services, letter: DeadLetter) -> dict[str, Any]:
+    """Without any secret that an address in it holds. The bytes cannot be mended, so they are then left out."""
+    stored = (await _read(services, [letter])).get(letter.id)
+    if stored is None:
+        return {"headers": {}, "message": None, "value_base64": None}
+    message, value = await _decoded(services, letter, stored), stored.value or b""
+    text = value.decode("latin-1")
+    return {
+        "headers": _public(stored.headers),
+        "message": message and _public(json.loads(message.model_dump_json(exclude={"body"}))),
+        "value_base64": base64.b64encode(value).decode() if without_secrets(text) == text else None,
+    }
+
+
+def _public(value: Any) -> Any:
+    match value:
+        case str():
+            return without_secrets(value)
+        case list():
+            return [_public(item) for item in value]
+        case dict():
+            return {name: _public(item) for name, item in value.items()}
+    return value
+
+
+async def redrive(services: Services, action: Action, checkpoint: Checkpoint, report: Report) -> Outcome:
+    await services.catalog.format.require_current()
+    rate = Rate(action.per_s, burst_s=0)
+
+    async def send_back(letter: DeadLetter, stored: Stored | None) -> None:
+        await rate.wait()
+        if stored is not None:
+            await _send_back(services, letter, stored)
+
+    return await _close_each(services, action, checkpoint, report, "redriven", send_back)
+
+
+async def discard(services: Services, action: Action, checkpoint: Checkpoint, report: Report) -> Outcome:
+    return await _close_each(services, action, checkpoint, report, "discarded", None)
+
+
+async def _close_each(
+    services: Services,
+    action: Action,
+    checkpoint: Checkpoint,
+    report: Report,
+    closed_as: str,
+    first: Callable[[DeadLetter, Stored | None], Awaitable[None]] | None,
+) -> Outcome:
+    """Oldest first. A letter is closed only after `first` has dealt with it."""
+    outcome = checkpoint.outcome
+    selection = replace(action.selection, redriven_under=None if action.force else MAX_REDRIVES)
+    async with connect(services.settings.opensearch) as client:
+        index = letter_index(services, client)
+        allowed = await _count(index, selection)
+        outcome.held_back = await _count(index, action.selection) - allowed
+        outcome.dry_run = action.dry_run
+        total = min(allowed + (0 if action.dry_run else outcome.count), action.limit or 2**62)
+        while letters := await index.oldest(selection, min(_BATCH, total - outcome.count), checkpoint.after):
+            stored = await _read(services, letters) if first and not action.dry_run else {}
+            for letter in letters:
+                if not action.dry_run:
+                    if first:
+                        await first(letter, stored.get(letter.id))
+                    closing = DeadLetter(id=letter.id, at=letter.at, closed_as=closed_as)
+                    await services.topics.publish(closing)
+                    await index.write(closing)  # So that the next listing agrees, even with the index stage behind.
+                outcome.add(letter)
+                checkpoint.after = (letter.at, letter.id)
+                await report(outcome.count, total)
+    return outcome
+
+
+async def _count(index: LetterIndex, selection: Selection) -> int:
+    return sum(group.count for group in await index.groups(selection))
+
+
+async def _send_back(services: Services, letter: DeadLetter, stored: Stored) -> None:
+    again = {name: value for name, value in stored.headers.items() if name == headers.FORCED_AT}
+    again[headers.REDRIVES] = str(letter.redrives + 1)
+    message = await _decoded(services, letter, stored)
+    if isinstance(message, VideoJob | Enriched):
+        record = await services.catalog.records.get(message.video.id)
+        if record.generation != message.video.generation:  # It has been removed.
+            return
+        if isinstance(message, VideoJob) and STAGES[letter.stage].writes:
+            await _resubmit(services, record, message, again)
+            return
+    inputs = services.names.inputs(letter.stage)
+    origin = stored.headers.get(headers.TOPIC)
+    await services.publisher.send(origin if origin in inputs else inputs[0], stored.key, stored.value, again)
+
+
+async def _resubmit(services: Services, record: VideoRecord, job: VideoJob, again: dict[str, str]) -> None:
+    """A redrive is a new submission, which starts at the stage that failed."""
+    records = services.catalog.records
+    if state.outcome(record) == "pending":  # It has been sent again since, or this redrive died part way.
+        await records.announce(record)
+        return
+    record = await records.resubmit(record.id)
+    if record.video:
+        await services.topics.publish(job.model_copy(update={"video": record.video}), headers=again)
+
+
+async def _read(services: Services, letters: list[DeadLetter]) -> dict[str, Stored]:
+    """By letter ID, the bytes that retention has left."""
+    places = {(Partition(services.names.dead_letters(one.stage), one.partition), one.offset): one.id for one in letters}
+    starts = dict(sorted(places, reverse=True))
+    ends = {partition: offset + 1 for partition, offset in sorted(places)}
+
+    def read() -> dict[str, Stored]:
+        records = services.cluster.read(starts, ends)
+        return {places[one.partition, one.offset]: one for one in records if (one.partition, one.offset) in places}
+
+    return await asyncio.to_thread(read)
+
+
+async def _decoded(services: Services, letter: DeadLetter, stored: Stored) -> Record | None:
+    kinds = services.names.input_kinds(letter.stage)
+    with suppress(PermanentError, KeyError):
+        return await services.codec.decode(kinds[stored.headers[headers.TOPIC]], stored.value or b"")
+    return None

@@ -11,7 +11,8 @@ from opensearchpy import AsyncOpenSearch
 from app.adapters.cluster import Cluster
 from app.adapters.objects import Objects
 from app.adapters.opensearch import connect, outages
-from app.errors import JobError, UserError
+from app.catalog.format import Format
+from app.errors import DependencyDownError, JobError, UserError
 from app.operations.setup import topics_to_create
 from app.settings import Settings
 from app.topology import STAGES, Names
@@ -72,7 +73,7 @@ def _kafka(settings: Settings, names: Names) -> str:
 
 def _workers(settings: Settings, names: Names) -> str:
     cluster = Cluster(settings.kafka)
-    counts = {stage: cluster.members(names.group(stage)) for stage in STAGES}
+    counts = {stage: len(cluster.members(names.group(stage))) for stage in STAGES}
     unstaffed = (stage for stage, count in counts.items() if not count)  # As after scaling to zero.
     if idle := [stage for stage in unstaffed if cluster.lag(names.group(stage), names.inputs(stage))]:
         raise _ProblemError(
@@ -103,18 +104,24 @@ async def _opensearch(client: AsyncOpenSearch, names: Names) -> str:
 async def _store(settings: Settings) -> str:
     objects, key = Objects(settings), f"doctor-{secrets.token_hex(4)}"
     await objects.check()
-    await objects.create(key, b"")
-    writes_once = not await objects.create(key, b"")
+    first = await objects.swap(key, b"1", None)
+    is_guarded = (
+        await objects.swap(key, b"2", None) is None
+        and await objects.swap(key, b"3", first) is not None
+        and await objects.swap(key, b"4", first) is None
+    )
     await objects.delete(key)
-    if not writes_once:
-        raise _ProblemError("It overwrites objects when asked not to.", "Use a store that honours If-None-Match.")
+    if not is_guarded:
+        raise _ProblemError("It ignores the conditions of a write.", "Use one that honours If-None-Match and If-Match.")
+    try:
+        await Format(objects).require_current()
+    except DependencyDownError as error:
+        raise _ProblemError(error.detail, "If no upgrade is running, run `saidwhen setup`.") from error
     return f"{objects.folder or settings.store.url} is writable"
 
 
 async def _disk(settings: Settings) -> str:
     free_gb = shutil.disk_usage(settings.data_dir).free / 1e9
     if free_gb < settings.store.min_free_gb:
-        raise _ProblemError(
-            f"Only {free_gb:.1f} GB is free at {settings.data_dir}.", "Free some, or lower store.media_retention_days."
-        )
+        raise _ProblemError(f"Only {free_gb:.1f} GB is free at {settings.data_dir}.", "Free some, or remove videos.")
     return f"{free_gb:.0f} GB free at {settings.data_dir}"

@@ -1,17 +1,36 @@
 """One message into the index, for the index stage and for a rebuild alike."""
 
-from app.models.messages import Enriched
-from app.runtime.archive import Archive
-from app.search.parts import Indexed, accepted_at, parts_of
+from opensearchpy import AsyncOpenSearch
+
+from app.errors import PermanentError
+from app.models.messages import DeadLetter, Enriched
+from app.runtime.services import Services
+from app.search.letters import LetterIndex
+from app.search.parts import Indexed, update_of
 from app.search.writer import IndexWriter
-from app.topology import key_of
 
 
-async def index_message(writer: IndexWriter, archive: Archive, message: Indexed) -> bool:
-    """Returns whether the document changed."""
-    words = []
-    if isinstance(message, Enriched):
-        if message.transcript.words_object and await archive.is_removed(message.video.id):
-            return False  # Its words have been erased.
-        words = await archive.words_of(message.transcript)
-    return await writer.write(key_of(message), accepted_at(message), parts_of(message, words))
+def letter_index(services: Services, client: AsyncOpenSearch) -> LetterIndex:
+    return LetterIndex(client, services.names.letters_index, services.settings.kafka.dead_letter_retention_days)
+
+
+class Indexer:
+    def __init__(self, services: Services, client: AsyncOpenSearch, alias: str) -> None:
+        self._catalog = services.catalog
+        self._videos = IndexWriter(client, alias, services.settings.opensearch)
+        self._letters = letter_index(services, client)
+
+    async def write(self, message: Indexed | DeadLetter, written_at_ms: int = 0) -> bool:
+        """Returns whether a video's document changed."""
+        if isinstance(message, DeadLetter):
+            await self._letters.write(message)
+            return False
+        if not isinstance(message, Enriched):
+            return await self._videos.write(update_of(message, written_at_ms))
+        try:
+            words = await self._catalog.results.words_of(message.transcript)
+        except PermanentError:
+            if (await self._catalog.records.get(message.id)).generation > message.video.generation:
+                return False  # Its words were erased with it.
+            raise
+        return await self._videos.write(update_of(message, written_at_ms, words))

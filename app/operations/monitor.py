@@ -1,17 +1,20 @@
-"""How each stage is doing, from its committed offsets and their notes. It needs no worker to be alive."""
+"""How each stage is doing, from its committed offsets and their metadata. It needs no worker to be alive."""
 
 import asyncio
 import time
 from collections import Counter, deque
+from contextlib import suppress
 from dataclasses import dataclass
 
 from app.adapters.cluster import Cluster, Partition
-from app.operations.dead_letters import DeadLetters
+from app.errors import DependencyDownError
 from app.runtime import metrics
 from app.runtime.ledger import CommitMetadata
+from app.search.letters import LetterIndex, Selection
 from app.topology import STAGES, VIDEO_PATH, Names
 
 _RATE_WINDOW_S = 60
+_LETTERS_TIMEOUT_S = 2
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,11 @@ class StageStatus:
 
 
 class Monitor:
-    def __init__(self, cluster: Cluster, names: Names, dead_letters: DeadLetters) -> None:
+    def __init__(self, cluster: Cluster, names: Names, letters: LetterIndex) -> None:
         self._cluster = cluster
         self._names = names
-        self._dead_letters = dead_letters
+        self._letters = letters
+        self._letter_counts: Counter[str] = Counter()
         self._history: dict[str, deque[tuple[float, int]]] = {stage: deque() for stage in STAGES}
         self._written_ms: dict[tuple[Partition, int], int] = {}
         self._looking = asyncio.Lock()
@@ -39,7 +43,7 @@ class Monitor:
     def backlog(self) -> int:
         """Videos on their way to being searchable, as of the last look. The index reads several records for each."""
         lags = {stage: self.stages[stage].lag for stage in VIDEO_PATH if stage in self.stages}
-        index_lag = lags.pop("index", 0)
+        index_lag = lags.pop(VIDEO_PATH[-1], 0)
         return max(sum(lags.values()), -(-index_lag // len(VIDEO_PATH)))
 
     @property
@@ -52,13 +56,21 @@ class Monitor:
 
     async def _look(self) -> dict[str, StageStatus]:
         async with self._looking:
-            letters = Counter(letter.stage for letter in await self._dead_letters.open())
-            self.stages = await asyncio.to_thread(self._measure, letters)
+            await self._count_letters()
+            self.stages = await asyncio.to_thread(self._measure, self._letter_counts)
         for stage, status in self.stages.items():
             metrics.LAG.labels(stage).set(status.lag)
             metrics.STAGE_OLDEST.labels(stage).set(status.oldest_unfinished_s or 0)
             metrics.DEAD_LETTERS.labels(stage).set(status.dead_letters)
         return self.stages
+
+    async def _count_letters(self) -> None:
+        """Status matters most when OpenSearch is down, and then gives the last counts."""
+        with suppress(DependencyDownError, TimeoutError):
+            groups = await asyncio.wait_for(self._letters.groups(Selection()), _LETTERS_TIMEOUT_S)
+            self._letter_counts = Counter()
+            for group in groups:
+                self._letter_counts[group.stage] += group.count
 
     def _measure(self, letters: Counter[str]) -> dict[str, StageStatus]:
         cluster = self._cluster
@@ -75,16 +87,16 @@ class Monitor:
         )
         statuses = {}
         for stage in STAGES:
-            notes = [CommitMetadata.parse(commits[stage][at][1]) for at in inputs[stage] if at in commits[stage]]
-            finished = sum(heads[stage].values()) + sum(note.finished for note in notes)
+            ledgers = [CommitMetadata.parse(commits[stage][at][1]) for at in inputs[stage] if at in commits[stage]]
+            finished = sum(heads[stage].values()) + sum(ledger.finished for ledger in ledgers)
             written = [self._written_ms[head] for head in heads[stage].items() if head in self._written_ms]
             statuses[stage] = StageStatus(
-                workers=cluster.members(self._names.group(stage)),
+                workers=len(cluster.members(self._names.group(stage))),
                 lag=max(0, sum(ends[at] for at in inputs[stage]) - finished),
                 rate_per_s=self._rate(stage, finished),
                 oldest_unfinished_s=round(max(0, time.time() - min(written) / 1000), 1) if written else None,
-                retrying=sum(note.retrying for note in notes),
-                waiting_for=", ".join(sorted({note.waiting_for for note in notes} - {""})) or None,
+                retrying=sum(ledger.retrying for ledger in ledgers),
+                waiting_for=", ".join(sorted({ledger.waiting_for for ledger in ledgers} - {""})) or None,
                 dead_letters=letters[stage],
             )
         return statuses

@@ -5,29 +5,25 @@ The group's offsets are never moved, so no worker need stop.
 
 import asyncio
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
 from datetime import datetime
 
-from app.adapters.cluster import Cluster, Partition, Stored, in_batches
+from pydantic import BaseModel
+
+from app.adapters.cluster import Partition, Stored, in_batches
 from app.adapters.limits import Rate
+from app.catalog.versions import version_of
 from app.errors import PermanentError
 from app.models import clock
-from app.models.messages import Media, Record, Transcript, Verdict, Video
+from app.models.messages import Download, Enriched, Record, Video
+from app.operations.store import Report
 from app.runtime import dead_letters as headers
-from app.runtime.archive import audio_key, original_key
 from app.runtime.services import Services
-from app.runtime.versions import posted_recipe, version_of
-from app.topology import TOPIC_OF
+from app.topology import STAGES, VideoJob
 
-_RESULTS: dict[str, type[Media | Verdict | Transcript]] = {
-    "fetch": Media,
-    "detect-language": Verdict,
-    "transcribe": Transcript,
-}
+_MOST_A_BATCH = 200
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(BaseModel):
     stage: str
     from_offset: int = 0
     to_offset: int | None = None  # Excluded.
@@ -36,91 +32,131 @@ class Scope:
     until: datetime | None = None
     source: str | None = None
     ids: frozenset[str] = frozenset()
-    force: bool = False
+    forced_at: datetime | None = None  # A result from before this is not reused.
+    execute: bool = False
+    per_s: float = 0
 
 
-@dataclass
-class Plan:
-    stage: str
+class Plan(BaseModel):
+    stage: str = ""
     records: int = 0
     audio_hours: float = 0.0
     reused: int = 0
     recomputed: int = 0
     recomputed_audio_hours: float = 0.0
     media_expired: int = 0  # These would have to be recomputed and cannot be, so they are left out.
-    removed: int = 0
+    removed: int = 0  # Or withdrawn.
     undecodable: int = 0
     retention_covers: bool = True
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = []
     executed: bool = False
 
 
-class Replay:
-    def __init__(self, services: Services, cluster: Cluster, scope: Scope) -> None:
+class Checkpoint(BaseModel):
+    plan: Plan = Plan()
+    # For each partition: the next offset to look at, and its end before anything was sent again.
+    spans: list[tuple[Partition, int, int]] | None = None
+    found: set[str] = set()
+
+
+async def replay(services: Services, scope: Scope, checkpoint: Checkpoint, report: Report) -> Plan:
+    await services.catalog.format.require_current()
+    return await _Replay(services, scope, checkpoint).run(report)
+
+
+class _Replay:
+    def __init__(self, services: Services, scope: Scope, checkpoint: Checkpoint) -> None:
         self._services = services
-        self._cluster = cluster
+        self._catalog = services.catalog
+        self._cluster = services.cluster
         self._scope = scope
-        inputs = services.names.input_kinds(scope.stage)
-        self._kinds = {topic: kind for topic, kind in inputs.items() if TOPIC_OF[kind].compacted}
-        self._plan = Plan(scope.stage)
-        self._found: set[str] = set()
+        self._stage = STAGES[scope.stage]
+        self._kinds = {services.names.topic(topic): topic.carries for topic in self._stage.reads if topic.replayable}
+        self._checkpoint = checkpoint
+        self._plan = checkpoint.plan
         self._recipe = ""
 
-    async def run(self, *, execute: bool, per_s: float) -> Plan:
-        scope, plan, rate = self._scope, self._plan, Rate(per_s)
-        forced = {headers.FORCED_AT: str(clock.to_ms(clock.now()))} if scope.force else {}
-        self._recipe = await posted_recipe(self._services.archive.objects, scope.stage)
-        partitions = await asyncio.to_thread(self._cluster.partitions, self._kinds)
-        for partition in (partition for partition in partitions if scope.partition in (None, partition.number)):
-            async for batch in self._latest_records(partition):
-                verdicts = await asyncio.gather(*map(self._consider, batch))
-                chosen = [record for record, wanted in zip(batch, verdicts, strict=True) if wanted and execute]
+    async def run(self, report: Report) -> Plan:
+        scope, checkpoint, rate = self._scope, self._checkpoint, Rate(self._scope.per_s)
+        self._recipe = await self._catalog.results.posted_recipe(scope.stage)
+        if checkpoint.spans is None:
+            checkpoint.spans = await asyncio.to_thread(self._spans)
+        spans = checkpoint.spans
+        total = sum(end for _, _, end in spans)
+        await report(sum(position for _, position, _ in spans), total, now=True)
+        for number, (partition, position, end) in enumerate(spans):
+            async for batch in self._latest_records(partition, position, end):
+                messages = await asyncio.gather(*map(self._consider, batch))
+                chosen = [pair for pair in zip(batch, messages, strict=True) if pair[1] and scope.execute]
                 await rate.wait(len(chosen))
-                await asyncio.gather(*(self._send_again(record, forced) for record in chosen))
-        if missing := sorted(scope.ids - self._found):
+                await asyncio.gather(*(self._send_again(*pair) for pair in chosen))
+                spans[number] = (partition, batch[-1].offset + 1, end)
+                await report(sum(position for _, position, _ in spans), total)
+            spans[number] = (partition, end, end)
+        await report(total, total)
+        return self._final_plan()
+
+    def _final_plan(self) -> Plan:
+        plan = self._plan
+        if missing := sorted(self._scope.ids - self._checkpoint.found):
             plan.notes.append(f"{len(missing)} of the IDs have no record at this stage, such as {missing[0]}.")
         if plan.media_expired:
             plan.retention_covers = False
             plan.notes.append(
                 f"{plan.media_expired} are left out because their media has expired. "
-                "Replay fetch with --force to download it again; an upload must be sent again."
+                "Replay fetch with --force to get it again."
             )
-        plan.audio_hours, plan.recomputed_audio_hours = (
-            round(plan.audio_hours, 4),
-            round(plan.recomputed_audio_hours, 4),
-        )
-        plan.executed = execute
+        plan.stage, plan.executed = self._scope.stage, self._scope.execute
+        plan.audio_hours = round(plan.audio_hours, 4)
+        plan.recomputed_audio_hours = round(plan.recomputed_audio_hours, 4)
         return plan
 
-    async def _send_again(self, record: Stored, forced: dict[str, str]) -> None:
-        kept = {name: value for name, value in record.headers.items() if name == headers.REDRIVES}
-        await self._services.publisher.send(record.partition.topic, record.key, record.value, kept | forced)
+    async def _send_again(self, record: Stored, message: Record | None) -> None:
+        again = {name: value for name, value in record.headers.items() if name == headers.REDRIVES}
+        if self._scope.forced_at:
+            again[headers.FORCED_AT] = str(clock.to_ms(self._scope.forced_at))
+        if isinstance(message, VideoJob):
+            await self._services.topics.publish(message, headers=again)
+        else:
+            await self._services.publisher.send(record.partition.topic, record.key, record.value, again)
 
-    async def _latest_records(self, partition: Partition) -> AsyncIterator[list[Stored]]:
+    def _spans(self) -> list[tuple[Partition, int, int]]:
+        partitions = [
+            one for one in self._cluster.partitions(self._kinds) if self._scope.partition in (None, one.number)
+        ]
+        return [(partition, 0, end) for partition, end in sorted(self._cluster.ends(partitions).items())]
+
+    async def _latest_records(self, partition: Partition, position: int, end: int) -> AsyncIterator[list[Stored]]:
         """For each key that has a record in scope, its last record: sending an older one would undo an edit."""
-        offsets, end = await asyncio.to_thread(self._latest_offsets, partition)
-        if offsets:
+        if position == end:
+            return
+        latest = await asyncio.to_thread(self._latest_offsets, partition, end, is_counted=position > 0)
+        if offsets := {offset for offset in latest if offset >= position}:
             records = self._cluster.read({partition: min(offsets)}, {partition: end})
-            async for batch in in_batches(record for record in records if record.offset in offsets):
+            # A batch is sent at once, so it is no larger than a second's worth.
+            size = min(_MOST_A_BATCH, max(1, int(self._scope.per_s))) if self._scope.execute else _MOST_A_BATCH
+            async for batch in in_batches((record for record in records if record.offset in offsets), size):
                 yield batch
 
-    def _latest_offsets(self, partition: Partition) -> tuple[set[int], int]:
+    def _latest_offsets(self, partition: Partition, end: int, *, is_counted: bool) -> set[int]:
+        """With `is_counted`, a worker that died has put this partition's findings in the plan already."""
         scope, cluster = self._scope, self._cluster
-        first, end = cluster.starts([partition])[partition], cluster.ends([partition])[partition]
+        first = cluster.starts([partition])[partition]
         start = max(first, scope.from_offset)
         if scope.since is not None:
             start = max(start, cluster.offsets_at([partition], clock.to_ms(scope.since)).get(partition, end))
-        if first > scope.from_offset and start == first:
-            self._plan.retention_covers = False
-            self._plan.notes.append(
-                f"{partition.topic}[{partition.number}] no longer has its records before offset {first}."
-            )
         latest: dict[bytes, int | None] = {}
         for record in cluster.read({partition: start}, {partition: end}):
             if record.key and (record.key in latest or self._is_in_scope(record)):
                 latest[record.key] = None if record.value is None else record.offset
-        self._plan.removed += sum(offset is None for offset in latest.values())
-        return {offset for offset in latest.values() if offset is not None}, end
+        if not is_counted:
+            self._plan.removed += sum(offset is None for offset in latest.values())
+            if first > scope.from_offset and start == first:
+                self._plan.retention_covers = False
+                self._plan.notes.append(
+                    f"{partition.topic}[{partition.number}] no longer has its records before offset {first}."
+                )
+        return {offset for offset in latest.values() if offset is not None}
 
     def _is_in_scope(self, record: Stored) -> bool:
         scope, written_at = self._scope, clock.from_ms(record.timestamp_ms)
@@ -131,41 +167,51 @@ class Replay:
             and (not scope.ids or (record.key or b"").decode(errors="replace") in scope.ids)
         )
 
-    async def _consider(self, record: Stored) -> bool:
-        """Counts the record in the plan, and says whether to send it."""
-        plan, key = self._plan, (record.key or b"").decode(errors="replace")
-        self._found |= {key} & self._scope.ids
+    async def _consider(self, stored: Stored) -> Record | None:
+        """Counts the record in the plan. Returns what to send, if anything."""
+        plan, key = self._plan, (stored.key or b"").decode(errors="replace")
+        self._checkpoint.found |= {key} & self._scope.ids
         try:
-            message = await self._services.codec.decode(self._kinds[record.partition.topic], record.value or b"")
+            message = await self._services.codec.decode(self._kinds[stored.partition.topic], stored.value or b"")
         except PermanentError:
             plan.undecodable += 1
-            return False
-        video: Video | None = getattr(message, "video", None)
-        if self._scope.source not in (None, *((video.source_id, video.source_kind) if video else (key,))):
-            return False
+            return None
+        video = message.video if isinstance(message, VideoJob | Enriched) else None
+        sources = (video.source_id, video.source_kind) if video else (key,)
+        if self._scope.source not in (None, *sources):
+            return None
         if video is not None:
-            if await self._services.archive.is_removed(video.id):
+            record = await self._catalog.records.of_message(video)
+            if record.presence != "present" or record.video is None or record.generation != video.generation:
                 plan.removed += 1
-                return False
-            if not await self._count_work(video, message):
-                return False
+                return None
+            if isinstance(message, VideoJob) and self._stage.writes:  # A stage passes over an earlier submission.
+                message = message.model_copy(update={"video": record.video})
+            if not await self._count_work(record.video, message):
+                return None
         plan.records += 1
-        return True
+        return message
 
     async def _count_work(self, video: Video, message: Record) -> bool:
-        plan, stage, archive = self._plan, self._scope.stage, self._services.archive
-        media: Media | None = getattr(message, "media", None) or await archive.stored(video.id, Media)
+        plan, results = self._plan, self._catalog.results
+        holder = message if hasattr(message, "media") else await results.get(video.id, Download)
+        media = getattr(holder, "media", None)
         hours = (media.duration_s or 0) / 3600 if media else 0
-        if stage in _RESULTS:
-            stored = await archive.stored(video.id, _RESULTS[stage])
-            if stored and not self._scope.force and stored.work.version == version_of(self._recipe, message):
+        if self._stage.stores:
+            work = await results.work_of(video.id, self._stage.stores)
+            if work and not self._scope.forced_at and work.version == version_of(self._recipe, message):
                 plan.reused += 1
-            else:
-                needs = original_key(video.id) if stage == "fetch" else audio_key(video.id)
-                if (stage != "fetch" or video.media_url is None) and await archive.objects.size(needs) is None:
-                    plan.media_expired += 1
-                    return False
+            elif await self._has_input(video, has_sound=bool(media and media.audio == "decoded")):
                 plan.recomputed += 1
                 plan.recomputed_audio_hours += hours
+            else:
+                plan.media_expired += 1
+                return False
         plan.audio_hours += hours
         return True
+
+    async def _has_input(self, video: Video, *, has_sound: bool) -> bool:
+        files = self._catalog.files
+        if self._stage.stores == "media":
+            return video.media_url is not None or await files.original(video.id) is not None
+        return not has_sound or await files.has_sound(video.id)

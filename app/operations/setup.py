@@ -1,4 +1,7 @@
-"""Creates whatever is missing: the store, the schemas, the topics and the index. It is safe to run again."""
+"""Creates whatever is missing: the store, the schemas, the topics and the index. It is safe to run again.
+
+It only asks for an upgrade, since the release before may still be running.
+"""
 
 import asyncio
 
@@ -9,11 +12,14 @@ from app.adapters.cluster import Cluster
 from app.adapters.kafka import failure
 from app.adapters.objects import Objects
 from app.adapters.opensearch import connect, outages
-from app.operations.reindex import rebuild_index
+from app.operations import upgrade
+from app.operations.indexing import letter_index
+from app.operations.reindex import Checkpoint, reindex
+from app.operations.store import Operations
 from app.runtime.services import open_services
 from app.search.mapping import put_merge_script
 from app.settings import Kafka, Settings
-from app.topology import ENRICHED, STAGES, TOPICS, VIDEO_TOPICS, Names, Topic
+from app.topology import LETTERS, STAGES, TOPICS, VIDEO_TOPICS, Names, Topic
 
 PARTITIONS = 48
 _DAY_MS = 86_400_000
@@ -28,8 +34,13 @@ _COMPACTED = {
 
 
 def topic_options(topic: Topic, config: Kafka) -> dict[str, object]:
-    if config.stage_retention_days and topic in VIDEO_TOPICS and topic is not ENRICHED:
-        return _COMPACTED | {"cleanup.policy": "compact,delete", "retention.ms": config.stage_retention_days * _DAY_MS}
+    days = 0
+    if topic is LETTERS:
+        days = config.dead_letter_retention_days
+    elif topic in VIDEO_TOPICS and not topic.public:
+        days = config.stage_retention_days
+    if days:
+        return _COMPACTED | {"cleanup.policy": "compact,delete", "retention.ms": days * _DAY_MS}
     return _COMPACTED if topic.compacted else _BRIEF
 
 
@@ -62,13 +73,22 @@ def _create_topics(cluster: Cluster, config: Kafka, names: Names) -> None:
 
 async def set_up(settings: Settings) -> None:
     Objects(settings, create=True)
-    cluster = Cluster(settings.kafka)
-    await asyncio.to_thread(_create_topics, cluster, settings.kafka, Names(settings.prefix))
     async with open_services(settings) as services, connect(settings.opensearch) as client:
+        needs_upgrade = await upgrade.is_needed(services)
+        if not needs_upgrade and await services.catalog.format.read() is None:
+            await services.catalog.format.write()
+        await asyncio.to_thread(_create_topics, services.cluster, settings.kafka, services.names)
         for topic in TOPICS:
             await services.codec.announce(topic.carries, services.names.topic(topic), afresh=True)
         with outages():
             await put_merge_script(client)
+            await letter_index(services, client).create()
             has_index = await client.indices.exists_alias(name=services.names.index)
-        if not has_index:  # An empty one would answer every search with nothing, though the topics have it all.
-            await rebuild_index(services, cluster, client)
+        if needs_upgrade:
+            await Operations(services).request("upgrade")
+        elif not has_index:  # An empty one would answer every search with nothing, though the topics have it all.
+            await reindex(services, None, Checkpoint(), _report_to_nobody)
+
+
+async def _report_to_nobody(done: int, total: int | None, *, now: bool = False) -> None:
+    pass

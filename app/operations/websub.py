@@ -16,7 +16,7 @@ class WebSub:
         self._secret: bytes | None = None
 
     async def _derive(self, purpose: str) -> str:
-        objects = self._services.archive.objects
+        objects = self._services.objects
         while not self._secret:
             await objects.create(_KEY, secrets.token_bytes(32))
             self._secret = await objects.get(_KEY)

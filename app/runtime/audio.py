@@ -1,24 +1,47 @@
-"""A video's stored audio, read a stretch at a time, so that memory does not grow with its length."""
+"""A video's audio for a stage that listens. If the decoded copy has expired, it is made again from the kept Opus."""
 
-from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
+from typing import Any
 
-from app.adapters.objects import Objects
-from app.media.pcm import BYTES_PER_SAMPLE
-from app.runtime.archive import Archive, audio_key
+from app.adapters.scratch import Scratch
+from app.catalog.files import StoredAudio
+from app.errors import PermanentError
+from app.media.opus import decode_opus
+from app.media.pcm import BYTES_PER_S
+from app.models.messages import Media
+from app.runtime.native import Meter, NativePool
+from app.runtime.services import Services
 
 
-@dataclass(frozen=True)
-class StoredAudio:
-    objects: Objects
-    key: str
-    samples: int
+class AudioReader:
+    """`first_samples` are read at once, which for most videos is the only request."""
 
-    @classmethod
-    async def open(cls, archive: Archive, video_id: str) -> Self:
-        key = audio_key(video_id)
-        return cls(archive.objects, key, await archive.media_size(key) // BYTES_PER_SAMPLE)
+    def __init__(self, services: Services, decoders: NativePool[Any], first_samples: int) -> None:
+        self._objects = services.objects
+        self._files = services.catalog.files
+        self._scratch = Scratch(services.settings, services.objects.folder)
+        self._decoders = decoders
+        self._first_samples = first_samples
 
-    async def read(self, start: int, count: int) -> bytes:
-        span = (start * BYTES_PER_SAMPLE, min(start + count, self.samples) * BYTES_PER_SAMPLE)
-        return b"".join([chunk async for chunk in self.objects.stream(self.key, *span)])
+    async def open(self, video_id: str, media: Media, meter: Meter) -> StoredAudio:
+        if not media.duration_s:
+            return StoredAudio(self._objects)
+        while True:
+            if audio := await self._files.open_pcm(video_id, self._first_samples):
+                return audio
+            await self._restore(video_id, media.duration_s, meter)
+
+    async def _restore(self, video_id: str, duration_s: float, meter: Meter) -> None:
+        opus = await self._files.opus(video_id)
+        if opus is None:
+            await self._objects.check()
+            raise PermanentError("media_expired", "The stored media is gone, as after the retention period.")
+        with self._scratch.workspace() as workspace:
+            workspace.reserve(duration_s * BYTES_PER_S)
+            pcm = workspace.folder / "audio"
+            await self._decoders.call(meter, _decode, await opus.on_disk(workspace), pcm)
+            await self._files.put_pcm(video_id, pcm)
+
+
+def _decode(_: object, opus: Path, pcm: Path) -> None:
+    decode_opus(opus, pcm)

@@ -2,6 +2,10 @@
 
 from app.adapters.cluster import Stored
 from app.errors import JobError, PermanentError
+from app.models import clock
+from app.models.addresses import without_secrets
+from app.models.ids import digest
+from app.models.messages import DeadLetter
 
 # Kafka Connect's names, which existing tools display.
 TOPIC = "__connect.errors.topic"
@@ -16,6 +20,7 @@ PERMANENT = "saidwhen.permanent"
 REDRIVES = "saidwhen.redrives"
 FORCED_AT = "saidwhen.forced-at-ms"
 FIRST_WRITTEN_AT = "saidwhen.first-written-at-ms"
+RESTORED = "saidwhen.restored"  # Written from a backup only so that it can be replayed. Its work is done.
 
 
 def headers_for(record: Stored, stage: str, error: JobError, attempts: int) -> dict[str, str]:
@@ -29,6 +34,25 @@ def headers_for(record: Stored, stage: str, error: JobError, attempts: int) -> d
         ATTEMPTS: str(attempts),
         PERMANENT: str(isinstance(error, PermanentError)).lower(),
     }
+
+
+def described(letter: Stored, stage: str, video_id: str | None = None) -> DeadLetter:
+    """What is listed of a letter. A stage has one letter for a key, and a later one takes its place."""
+    headers = letter.headers
+    return DeadLetter(
+        id=digest(stage, letter.key or letter.value, length=12),
+        at=clock.from_ms(letter.timestamp_ms),
+        stage=stage,
+        video_id=video_id or (letter.key or b"")[:64].decode(errors="replace"),
+        cause=headers.get(CAUSE, "unknown"),
+        detail=without_secrets(headers.get(DETAIL, "")),
+        permanent=headers.get(PERMANENT) == "true",
+        attempts=number(headers, ATTEMPTS),
+        redrives=number(headers, REDRIVES),
+        origin=f"{headers.get(TOPIC)}[{headers.get(PARTITION)}]@{headers.get(OFFSET)}",
+        partition=letter.partition.number,
+        offset=letter.offset,
+    )
 
 
 def number(headers: dict[str, str], name: str) -> int:

@@ -1,4 +1,4 @@
-"""The Faust app of one stage, and every use of Faust's and aiokafka's internals.
+"""The Faust app of one stage. No other module touches Faust or aiokafka.
 
 Stock Faust acknowledges a record even when its agent fails, commits past unfinished records, and drops fetched
 records around a rebalance. So the topics are declared with `acks=False`, and the runner commits for itself.
@@ -6,21 +6,25 @@ records around a rebalance. So the topics are declared with `acks=False`, and th
 
 import asyncio
 import ssl
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
+from functools import lru_cache
 from typing import Any
 
 import faust
 from aiokafka import errors
+from aiokafka.partitioner import murmur2
 from aiokafka.structs import OffsetAndMetadata, TopicPartition
 
 from app.adapters.cluster import Partition, Stored
+from app.runtime.background import die
 from app.settings import Settings
 from app.topology import Names
 
-Fetch = Callable[[set[Any], float], Awaitable[Mapping[Any, list[Any]]]]
+# From partitions and a timeout, to the offsets that were fetched and are now on their way to the subscriber.
+Fetch = Callable[[set[Partition], float], Awaitable[dict[Partition, list[int]]]]
 
 
-def build_app(settings: Settings, stage: str) -> faust.App:
+def _build_app(settings: Settings, stage: str) -> faust.App:
     kafka = settings.kafka
     tls = ssl.create_default_context(cafile=kafka.ca_file or None) if kafka.security_protocol.endswith("SSL") else None
     credentials: Any = faust.SSLCredentials(tls) if tls else None
@@ -37,7 +41,7 @@ def build_app(settings: Settings, stage: str) -> faust.App:
         loop=asyncio.get_running_loop(),
         broker=[f"kafka://{server.strip()}" for server in kafka.bootstrap_servers.split(",")],
         broker_credentials=credentials,
-        broker_client_id=f"saidwhen-{stage}",
+        broker_client_id=f"saidwhen.{stage}",
         broker_session_timeout=kafka.session_timeout_s,
         broker_heartbeat_interval=min(1.0, kafka.session_timeout_s / 4),
         broker_rebalance_timeout=30,
@@ -57,11 +61,64 @@ def build_app(settings: Settings, stage: str) -> faust.App:
 class Group:
     """This worker's membership of its consumer group."""
 
-    def __init__(self, app: faust.App) -> None:
-        self._app = app
-        self._consumer: Any = app.consumer
+    def __init__(self, settings: Settings, stage: str) -> None:
+        self._app = _build_app(settings, stage)
+        self._stage = stage
+        self._consumer: Any = self._app.consumer
         self._assignments = 0
-        app.on_partitions_assigned.connect(self._count_assignment)
+        self._has_tables = False
+        self._app.on_partitions_assigned.connect(self._count_assignment)
+
+    def table(self, name: str, topic: str, partitions: int) -> MutableMapping[bytes, bytes]:
+        """Filled from the changelog `topic` after each rebalance. Writing to it publishes nothing."""
+        self._has_tables = True
+        changelog = self._app.topic(
+            topic, key_serializer="raw", value_serializer="raw", partitions=partitions, acks=False
+        )
+        table = self._app.Table(
+            name, changelog_topic=changelog, key_type=bytes, value_type=bytes, partitions=partitions
+        )
+        return table.data
+
+    def subscribe(
+        self,
+        topics: list[str],
+        *,
+        poll: Callable[[set[Partition], Fetch], Awaitable[None]],
+        deliver: Callable[[Stored], None],
+        on_revoked: Callable[[], Awaitable[None]],
+        on_assigned: Callable[[], None],
+    ) -> None:
+        """`poll` is given the partitions that could be fetched, and decides which are."""
+
+        async def agent(stream: Any) -> None:
+            async for event in stream.events():
+                try:
+                    deliver(_stored(event.message))
+                except Exception as error:  # Faust would restart the agent at the next record.
+                    die(repr(error))
+
+        async def revoked(*_: Any, **__: Any) -> None:
+            await on_revoked()
+
+        async def assigned(*_: Any, **__: Any) -> None:
+            on_assigned()
+
+        source = self._app.topic(*topics, key_serializer="raw", value_serializer="raw", allow_empty=True, acks=False)
+        self._app.agent(source, name=self._stage)(agent)
+        self._app.on_partitions_revoked.connect(revoked)
+        self._app.on_partitions_assigned.connect(assigned)
+        self._intercept_fetches(poll)
+        if not self._has_tables:  # Changelogs are fetched without waiting for the agent.
+            self._deliver_directly()
+
+    async def start(self) -> None:
+        await self._app.start()
+
+    @property
+    def failure(self) -> str | None:
+        """Why the client has given up, if it has."""
+        return repr(self._app.crash_reason) if self._app.should_stop else None
 
     async def _count_assignment(self, *_: Any, **__: Any) -> None:
         self._assignments += 1
@@ -90,18 +147,25 @@ class Group:
     def assignment(self) -> set[Partition]:
         return {Partition(*partition) for partition in self._consumer.assignment()}
 
-    def intercept_fetches(self, fetch: Callable[[set[Any], Fetch], Awaitable[Mapping[Any, list[Any]]]]) -> None:
-        """Has Faust call `fetch` for its records, with the partitions that it wants and the real way to get them."""
+    def _intercept_fetches(self, poll: Callable[[set[Partition], Fetch], Awaitable[None]]) -> None:
         real = self._consumer._getmany
 
         async def getmany(active_partitions: set[Any], timeout: float) -> Mapping[Any, list[Any]]:
+            theirs = {Partition(*partition): partition for partition in active_partitions}
+            batches: dict[Any, list[Any]] = {}
+
+            async def fetch(partitions: set[Partition], timeout_s: float) -> dict[Partition, list[int]]:
+                batches.update(await real({theirs[partition] for partition in partitions}, timeout_s))
+                return {Partition(*at): [record.offset for record in records] for at, records in batches.items()}
+
             # A fetch that is waiting on idle partitions delays the next one for a busy partition.
             self._kafka._fetcher._fetch_max_wait_ms = 300
-            return await fetch(set(active_partitions), real)
+            await poll(set(theirs), fetch)
+            return batches
 
         self._consumer._getmany = getmany
 
-    def deliver_directly(self) -> None:
+    def _deliver_directly(self) -> None:
         """Faust races each delivery against a rebalance, at two tasks a record, in case it blocks.
 
         It cannot while the flow is on, so long as no fetch starts before the last one's records have reached the agent.
@@ -157,7 +221,12 @@ class Group:
             return None
 
 
-def stored(message: Any) -> Stored:
+@lru_cache(maxsize=1 << 17)
+def partition_of(key: str, partitions: int) -> int:
+    return int(murmur2(key.encode()) & 0x7FFFFFFF) % partitions
+
+
+def _stored(message: Any) -> Stored:
     headers = {name: value.decode(errors="replace") for name, value in message.headers or () if value is not None}
     partition = Partition(message.topic, message.partition)
     return Stored(partition, message.offset, int(message.timestamp * 1000), message.key, message.value, headers)

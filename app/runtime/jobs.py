@@ -5,19 +5,19 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Literal
 
 import structlog
 
-from app.adapters.cluster import Stored
+from app.adapters.cluster import Partition, Stored
 from app.adapters.limits import KeyedLimits
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 from app.models import clock
 from app.models.ids import ID_PATTERN
-from app.models.messages import JobEvent, Record, Video
+from app.models.messages import Changed, Enriched, Match, Record, Video, VideoRecord
 from app.runtime import dead_letters, metrics
+from app.runtime.admission import Admission, event
 from app.runtime.breaker import Breaker
 from app.runtime.ledger import Entry
 from app.runtime.logs import log
@@ -25,7 +25,7 @@ from app.runtime.retry import Decision, advice, as_job_error, backoff_s, decide,
 from app.runtime.services import Services
 from app.runtime.slots import Slots
 from app.runtime.stage import Attempt, Handler, Stage
-from app.topology import VIDEO_PATH, key_of
+from app.topology import STAGES, VideoJob, key_of
 
 # A worker that dies cannot say which job killed it. After this many deaths a job runs alone, where it can be blamed.
 SHARED_DEATHS = 2
@@ -38,7 +38,8 @@ class Job:
     record: Stored
     entry: Entry
     # Not the whole message: a decoded transcript takes thirty times its bytes, and thousands of jobs may be waiting.
-    video: Video | None = None
+    video: Video | None = None  # Set if the video is not done without this job.
+    video_id: str | None = None
     slots: int = 0
     waited_s: float = 0.0
 
@@ -55,6 +56,8 @@ class Jobs:
         self._recorded = recorded
         self._limits = services.settings.worker
         self._kinds = services.names.input_kinds(stage.name)
+        self._spec = STAGES[stage.name]
+        self._admission = Admission(stage, services)
         self._lanes = KeyedLimits()
         self.slots = Slots(stage.concurrency)
         self._breaker = Breaker(services.settings.breaker)
@@ -96,19 +99,55 @@ class Jobs:
         message = await self._services.codec.decode(kind, job.record.value or b"", skim=kind in self._stage.skims)
         if not _VALID_ID.fullmatch(key_of(message)):  # The ID becomes part of a path.
             raise PermanentError("undecodable", "The message's ID is not 20 hexadecimal digits.")
-        job.video = getattr(message, "video", None)
+        if isinstance(message, VideoJob | Enriched):
+            job.video_id = message.video.id
+            job.video = message.video if self._spec.awaited else None
+        elif isinstance(message, Changed | Match):
+            job.video_id = message.video_id
         return message
 
     async def _attempt(self, job: Job) -> None:
-        if (lanes_of := self._stage.lanes.get(self._kinds[job.record.partition.topic])) is None:
-            return await self._attempt_in_slot(job, None)
-        message = await self._decode(job)
+        if not self._stage.runs_upgrades:
+            await self._services.catalog.format.require_current()
+        lanes_of = self._stage.lanes.get(self._kinds[job.record.partition.topic])
+        message = await self._decode(job) if lanes_of else None
         async with AsyncExitStack() as lanes:
-            for lane, limit in lanes_of(message).items():
+            for lane, limit in (lanes_of(message) if lanes_of else {}).items():
                 await lanes.enter_async_context(self._lanes.hold(lane, limit))
-            return await self._attempt_in_slot(job, message)
+            try:
+                await self._enter_slot(job)
+                await self._attempt_in_slot(job, message or await self._decode(job))
+            finally:
+                self._leave_slot(job)
 
-    async def _attempt_in_slot(self, job: Job, message: Record | None) -> None:
+    async def _attempt_in_slot(self, job: Job, message: Record) -> None:
+        if not job.entry.attempts and not job.entry.waiting_for:
+            self._waiting.observe(max(0, time.time() - job.record.timestamp_ms / 1000))
+        video_record = None
+        if job.video and self._works_on_videos:
+            if dead_letters.RESTORED in job.record.headers:
+                return
+            video_record = await self._admission.current_record(job.video)
+            if video_record is None or await self._admission.stopped_by_sources(video_record):
+                return
+        try:
+            await self._run_stage(job, message, video_record)
+        except Exception as error:
+            if isinstance(error, DependencyDownError) or not await self._is_void(job):
+                raise
+            log.info("stopped, since the video has been removed or sent again")
+
+    @property
+    def _works_on_videos(self) -> bool:
+        """The index only reports on them, and must hear of every one."""
+        return self._spec.awaited and bool(self._spec.writes)
+
+    async def _is_void(self, job: Job) -> bool:
+        if job.video is None or not self._works_on_videos:
+            return False
+        return await self._admission.current_record(job.video) is None
+
+    async def _run_stage(self, job: Job, message: Record, video_record: VideoRecord | None) -> None:
         async def progressed() -> None:
             job.entry.deaths, job.entry.waiting_for = 0, ""
             deadline.reschedule(None)
@@ -116,42 +155,29 @@ class Jobs:
             await self._enter_slot(job)
             deadline.reschedule(asyncio.get_running_loop().time() + self._stage.timeout_s)
 
-        record, attempt = job.record, None
+        forced_ms = dead_letters.number(job.record.headers, dead_letters.FORCED_AT)
+        attempt = Attempt(
+            progressed,
+            forced_at=clock.from_ms(forced_ms) if forced_ms else None,
+            record=video_record,
+            written_at_ms=job.record.timestamp_ms,
+            first_written_at_s=_first_written_ms(job.record) / 1000,
+            waited_s=job.waited_s,
+        )
         try:
-            await self._enter_slot(job)
-            message = message or await self._decode(job)
-            if not job.entry.attempts and not job.entry.waiting_for:
-                self._waiting.observe(max(0, time.time() - record.timestamp_ms / 1000))
-            forced_ms = dead_letters.number(record.headers, dead_letters.FORCED_AT)
-            attempt = Attempt(
-                progressed,
-                clock.from_ms(forced_ms) if forced_ms else None,
-                _first_written_ms(record) / 1000,
-                job.waited_s,
-            )
-            if await self._stopped_by_removal(job):
-                return
-            try:
-                async with asyncio.timeout(self._stage.timeout_s) as deadline:
-                    results = await self._handle(message, attempt)
-            except Exception as error:
-                if await self._stopped_by_removal(job):  # Erasing its media is what made it fail.
-                    return
-                if deadline.expired():
-                    raise TransientError("timeout", f"It made no progress for {self._stage.timeout_s:g} s.") from error
-                raise
-            if results and not await self._stopped_by_removal(job):
-                await self._services.publish_all(results)
-                await self._stopped_by_removal(job)
+            async with asyncio.timeout(self._stage.timeout_s) as deadline:
+                results = await self._handle(message, attempt)
+            if results:
+                await self._services.topics.publish_all(results)
                 log.info("done", seconds=round(time.monotonic() - attempt.started_at, 3))
-        except Exception:
-            metrics.WASTED.labels(self._stage.name).inc(time.monotonic() - attempt.started_at if attempt else 0)
+        except Exception as error:
+            metrics.WASTED.labels(self._stage.name).inc(time.monotonic() - attempt.started_at)
+            if deadline.expired():
+                raise TransientError("timeout", f"It made no progress for {self._stage.timeout_s:g} s.") from error
             raise
         finally:
-            self._leave_slot(job)
-            if attempt is not None:
-                self._working.observe(time.monotonic() - attempt.started_at)
-                self._compute.inc(attempt.compute_s)
+            self._working.observe(time.monotonic() - attempt.started_at)
+            self._compute.inc(attempt.compute_s)
 
     async def _enter_slot(self, job: Job) -> None:
         job.slots = await self.slots.take(alone=job.entry.deaths >= SHARED_DEATHS)
@@ -162,14 +188,6 @@ class Jobs:
         job.entry.running = False
         self.slots.give_back(job.slots)
         job.slots = 0
-
-    async def _stopped_by_removal(self, job: Job) -> bool:
-        """Whether the video is removed. If so it is erased again, since this job may have written something since."""
-        video = job.video
-        if video is None or self._stage.sees_removed or not await self._services.archive.is_removed(video.id):
-            return False
-        await self._services.remove(video.id, "in_flight", video.accepted_at)
-        return True
 
     async def _give_up_or_wait(self, job: Job, error: JobError) -> bool:
         """True if the record is dealt with, and False once it is time for another attempt."""
@@ -187,13 +205,14 @@ class Jobs:
             metrics.DEPENDENCY_WAITS.labels(self._stage.name, error.cause).inc()
             delay_s = jittered(self._services.settings.breaker.probe_interval_s)
             job.waited_s += delay_s
-        is_news, job.entry.waiting_for = decision is Decision.RETRY or job.entry.waiting_for != error.cause, error.cause
+        is_news = decision is Decision.RETRY or job.entry.waiting_for != error.cause
+        job.entry.waiting_for = error.cause
         await self._recorded(job.record)  # A job that is only waiting is not to blame if the worker dies.
         if is_news:
             log.warning("will try again", cause=error.cause, detail=error.detail, attempts=job.entry.attempts)
             # An outage at the index would otherwise add an event to its own backlog for each record that it holds.
-            if not self._stage.sees_removed:
-                await self._retry_outages(lambda: self._report(job, "retrying", error, delay_s))
+            if self._works_on_videos:
+                await self._retry_outages(lambda: self._report_retry(job, error, delay_s))
         await asyncio.sleep(delay_s)
         if isinstance(error, NotYetError) and delay_s >= _REQUEUE_AFTER_S:
             # Days of waiting in place would pin the committed offset, which autoscalers read as lag.
@@ -206,48 +225,55 @@ class Jobs:
         return False
 
     async def _dead_letter(self, job: Job, error: JobError) -> None:
-        services, record = self._services, job.record
+        services, stage = self._services, self._stage.name
         with suppress(PermanentError):  # A job that killed its worker has not been decoded by this one.
             await self._decode(job)
-        if await self._stopped_by_removal(job):
+        if await self._is_void(job):
             return
-        headers = dead_letters.headers_for(record, self._stage.name, error, job.entry.attempts + 1)
-        await services.publisher.send(services.names.dead_letters(self._stage.name), record.key, record.value, headers)
-        if job.video is not None and self._stage.name in VIDEO_PATH:
-            await services.archive.set_failed(job.video)
-        await self._report(job, "failed", error)
-        metrics.JOBS.labels(self._stage.name, "dead_letter").inc()
+        attempts = job.entry.attempts + 1
+        stored = await self._write_letter(job.record, dead_letters.headers_for(job.record, stage, error, attempts))
+        letter = dead_letters.described(stored, stage, job.video_id)
+        await services.topics.publish(letter)
+        if job.video:
+            details = {"cause": error.cause, "reason": _reason(error, advice(error)), "attempt": attempts}
+            await services.catalog.records.fail(event(job.video, stage, "failed", **details))
+        if job.video_id:
+            record = await services.catalog.records.add_dead_letter(job.video_id, letter.id, stage)
+            if record.presence == "removed" and job.video and self._works_on_videos:  # In the meantime.
+                await services.catalog.records.announce(record)
+        metrics.JOBS.labels(stage, "dead_letter").inc()
         log.error("dead-lettered", cause=error.cause, detail=error.detail)
 
-    async def _report(
-        self, job: Job, state: Literal["retrying", "failed"], error: JobError, delay_s: float = 0
-    ) -> None:
-        if (video := job.video) is None or self._stage.name not in VIDEO_PATH:
-            return
-        failed = state == "failed"
-        event = JobEvent(
-            video_id=video.id,
-            accepted_at=video.accepted_at,
-            video_updated_at=video.updated_at,
-            state=state,
-            stage=self._stage.name,
-            redrives=dead_letters.number(job.record.headers, dead_letters.REDRIVES),
-            attempt=job.entry.attempts + failed,
-            cause=error.cause,
-            reason=f"{error.detail.rstrip('.')}. {advice(error) if failed else 'Wait: it will be tried again.'}",
-            next_attempt_at=None if failed else clock.now() + timedelta(seconds=round(delay_s)),
-            at=clock.now(),
-        )
-        await self._services.publish(event)
-        await self._stopped_by_removal(job)
+    async def _write_letter(self, record: Stored, headers: dict[str, str]) -> Stored:
+        topic = self._services.names.dead_letters(self._stage.name)
+        sent = await self._services.publisher.send(topic, record.key, record.value, headers)
+        partition = Partition(topic, sent.partition() or 0)
+        now_ms = clock.to_ms(clock.now())
+        return replace(record, partition=partition, offset=sent.offset() or 0, timestamp_ms=now_ms, headers=headers)
 
-    async def _retry_outages(self, action: Callable[[], Awaitable[None]]) -> None:
+    async def _report_retry(self, job: Job, error: JobError, delay_s: float) -> None:
+        if job.video is None:
+            return
+        details = {
+            "cause": error.cause,
+            "reason": _reason(error, "Wait: it will be tried again."),
+            "attempt": job.entry.attempts,
+            "next_attempt_at": clock.now() + timedelta(seconds=round(delay_s)),
+        }
+        await self._services.topics.publish(event(job.video, self._stage.name, "retrying", **details))
+
+    async def _retry_outages(self, action: Callable[[], Awaitable[object]]) -> None:
         while True:
             try:
-                return await action()
+                await action()
+                return
             except DependencyDownError as error:
                 metrics.DEPENDENCY_WAITS.labels(self._stage.name, error.cause).inc()
                 await asyncio.sleep(jittered(self._services.settings.breaker.probe_interval_s))
+
+
+def _reason(error: JobError, what_next: str) -> str:
+    return f"{error.detail.rstrip('.')}. {what_next}"
 
 
 def _first_written_ms(record: Stored) -> int:

@@ -75,7 +75,8 @@ class NativePool(Generic[S]):
 
     async def aclose(self) -> None:
         while self._idle:
-            (child := self._idle.pop()).kill()
+            child = self._idle.pop()
+            child.kill()
             await child.process.communicate()
 
     async def _spawn(self) -> _Child:
@@ -126,7 +127,8 @@ def _portable(error: Exception) -> JobError:
 
 def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
     def receive() -> Any:
-        if not (size := int.from_bytes(requests.read(8))):
+        size = int.from_bytes(requests.read(8))
+        if not size:
             os._exit(0)
         return pickle.loads(requests.read(size))
 

@@ -3,6 +3,7 @@
 import random
 from enum import Enum, auto
 
+from app.catalog.state import SOURCE_REMOVED
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 
 
@@ -39,7 +40,7 @@ def backoff_s(attempt: int, first_s: float) -> float:
 
 def advice(error: JobError) -> str:
     """The end of a failed video's reason: whether sending it again is worth it."""
-    if error.cause == "media_expired":
+    if error.cause in ("media_expired", SOURCE_REMOVED):
         return "Send it again."
     if isinstance(error, PermanentError):
         return "Sending the same thing again will not help."

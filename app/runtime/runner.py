@@ -7,17 +7,13 @@ import asyncio
 import secrets
 import time
 from collections import deque
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
-
-import faust
 
 from app.adapters.cluster import Partition, Stored
 from app.runtime import metrics
 from app.runtime.background import die
-from app.runtime.faust_app import Fetch, Group, stored
+from app.runtime.faust_app import Fetch, Group
 from app.runtime.jobs import Jobs
 from app.runtime.ledger import CommitMetadata, Entry, Ledger
 from app.runtime.logs import log
@@ -41,8 +37,8 @@ class Claim:
 
 
 class Runner:
-    def __init__(self, app: faust.App, stage: Stage, handle: Handler, services: Services) -> None:
-        self._group = Group(app)
+    def __init__(self, group: Group, stage: Stage, handle: Handler, services: Services) -> None:
+        self._group = group
         self._topics = services.names.inputs(stage.name)
         self._window = services.settings.worker.window
         self._jobs = Jobs(stage, handle, services, self._recorded)
@@ -56,19 +52,16 @@ class Runner:
         self._committing = asyncio.Lock()
         self._all_delivered = asyncio.Event()
 
-        source = app.topic(*self._topics, key_serializer="raw", value_serializer="raw", allow_empty=True, acks=False)
-        app.agent(source, name=stage.name)(self._agent)
-        app.on_partitions_revoked.connect(self._on_revoked)
-        app.on_partitions_assigned.connect(self._on_assigned)
-        self._group.intercept_fetches(self._fetch)
-        if not stage.has_tables:  # Changelogs are fetched without waiting for the agent.
-            self._group.deliver_directly()
+        group.subscribe(
+            self._topics,
+            poll=self._poll,
+            deliver=self._admit,
+            on_revoked=self._on_revoked,
+            on_assigned=self._on_assigned,
+        )
         metrics.UNFINISHED.labels(stage.name).set_function(lambda: sum(len(c.tasks) for c in self._claims.values()))
         metrics.OLDEST.labels(stage.name).set_function(self._oldest_s)
         metrics.IN_GROUP.labels(stage.name).set_function(self.is_working)
-
-    def assignment(self) -> set[tuple[str, int]] | None:
-        return set(self._group.assignment()) if self._group.is_member() else None
 
     def is_working(self) -> bool:
         return self._group.is_member() and (self._is_settled() or not self._own_partitions())
@@ -83,33 +76,34 @@ class Runner:
         written_ms = [next(iter(claim.tasks.values()))[1] for claim in self._claims.values() if claim.tasks]
         return time.time() - min(written_ms) / 1000 if written_ms else 0
 
-    async def _fetch(self, wanted: set[Any], fetch: Fetch) -> Mapping[Any, list[Any]]:
+    async def _poll(self, wanted: set[Partition], fetch: Fetch) -> None:
         """Fetches only for partitions with room, and from exactly where each ledger has got to."""
         changelogs = {partition for partition in wanted if partition.topic not in self._topics}
         if not await self._settle():
             wanted = changelogs
-        share = max(1, len(self._claims))
-        with_room = changelogs | {
-            partition
-            for partition in wanted - changelogs
-            if (claim := self._claims.get(partition))
-            and len(claim.tasks) < self._window / share
-            and claim.ledger.held_bytes < _MAX_HELD_BYTES / share
-        }
+        with_room = changelogs | {partition for partition in wanted - changelogs if self._has_room(partition)}
         if not with_room:  # To aiokafka, no partitions means all of them.
             await asyncio.sleep(0.02)
-            return {}
-        batches = await fetch(with_room, 1.0 if with_room == wanted else 0.05)
-        if self._is_settled():
-            for partition, records in batches.items():
-                if claim := self._claims.get(partition):
-                    claim.undelivered.extend(record.offset for record in records if record.offset >= claim.ledger.next)
-                    self._all_delivered.clear()
-        return batches
+            return
+        fetched = await fetch(with_room, 1.0 if with_room == wanted else 0.05)
+        if not self._is_settled():
+            return
+        for partition, offsets in fetched.items():
+            if claim := self._claims.get(partition):
+                claim.undelivered.extend(offset for offset in offsets if offset >= claim.ledger.next)
+                self._all_delivered.clear()
+
+    def _has_room(self, partition: Partition) -> bool:
+        claim = self._claims.get(partition)
+        if claim is None:
+            return False
+        shares = len(self._claims)
+        return len(claim.tasks) < self._window / shares and claim.ledger.held_bytes < _MAX_HELD_BYTES / shares
 
     async def _settle(self) -> bool:
         """Whether the ledgers, and the consumer's positions, are right for this generation."""
-        if (generation := self._group.generation) is None or self._leaving:
+        generation = self._group.generation
+        if generation is None or self._leaving:
             return False
         if self._claimed_in == generation:
             if not any(claim.undelivered for claim in self._claims.values()):
@@ -138,13 +132,6 @@ class Runner:
             self._changed |= {partition for partition in owned if self._claims[partition].tasks}
         return self._is_settled()
 
-    async def _agent(self, stream: Any) -> None:
-        async for event in stream.events():
-            try:
-                self._admit(stored(event.message))
-            except Exception as error:  # Faust would restart the agent at the next record.
-                die(repr(error))
-
     def _admit(self, record: Stored) -> None:
         claim = self._claims.get(record.partition)
         if claim is None or not claim.undelivered or claim.undelivered[0] != record.offset:
@@ -153,7 +140,8 @@ class Runner:
         if not claim.undelivered and not any(other.undelivered for other in self._claims.values()):
             self._all_delivered.set()
         self._changed.add(record.partition)
-        if (entry := claim.ledger.admit(record.offset, len(record.value or b""))) is None:
+        entry = claim.ledger.admit(record.offset, len(record.value or b""))
+        if entry is None:
             return
         if record.value is None:  # A tombstone.
             claim.ledger.finish(record.offset)
@@ -181,19 +169,20 @@ class Runner:
             for task, _ in claim.tasks.values():
                 task.cancel()
 
-    async def _on_revoked(self, *_: Any, **__: Any) -> None:
+    async def _on_revoked(self) -> None:
         # Every partition is revoked at every rebalance, so jobs go on until it is known which ones really move.
         if self._claimed_in is not None:
             self._claimed_in = None
             await self._commit(set(self._claims), handing_back=True)
 
-    async def _on_assigned(self, *_: Any, **__: Any) -> None:
+    def _on_assigned(self) -> None:
         for partition in self._claims.keys() - self._group.assignment():
             self._release(partition)
 
     async def _recorded(self, record: Stored) -> None:
         self._changed.add(record.partition)
-        self._starting.append(recorded := asyncio.get_running_loop().create_future())
+        recorded = asyncio.get_running_loop().create_future()
+        self._starting.append(recorded)
         self._commit_now.set()
         await recorded
 
@@ -205,7 +194,8 @@ class Runner:
             self._commit_now.clear()
             if not self._is_settled():
                 continue
-            waiting, self._starting, changed, self._changed = self._starting, [], self._changed, set()
+            waiting, self._starting = self._starting, []
+            changed, self._changed = self._changed, set()
             if await self._commit(changed):
                 for recorded in waiting:
                     if not recorded.done():
@@ -228,7 +218,9 @@ class Runner:
         """Lets running jobs finish for up to `drain_s`, then leaves the rest, unblamed, to the next owner."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._jobs.slots.drain(), drain_s)
-        was_settled, self._claimed_in, self._leaving = self._is_settled(), None, True
+        was_settled = self._is_settled()
+        self._claimed_in = None
+        self._leaving = True
         for claim in self._claims.values():
             for task, _ in claim.tasks.values():
                 task.cancel()

@@ -8,10 +8,10 @@ from datetime import datetime
 from typing import Any
 
 from app.models import clock
-from app.models.messages import Record, Work
+from app.models.messages import Record, VideoRecord, Work
+from app.runtime.assignment import Assignment
 from app.runtime.native import Meter
 from app.runtime.services import Services
-from app.runtime.tables import Tables
 
 
 @dataclass
@@ -22,7 +22,9 @@ class Attempt(Meter):
     progressed: Callable[[], Awaitable[None]]
     # Set by `replay --force`: a result stored before this time is not to be reused.
     forced_at: datetime | None = None
-    first_written_at_s: float = 0.0
+    record: VideoRecord | None = None  # Of the video that the job is for, as the attempt began.
+    written_at_ms: int = 0
+    first_written_at_s: float = 0.0  # Before it was put back on its topic to wait.
     waited_s: float = 0.0  # For dependencies, in this process, before this attempt.
     started_at: float = field(default_factory=time.monotonic)
 
@@ -41,13 +43,12 @@ class Stage:
     """A function from a message to messages. It may run twice for one message, and must give the same result."""
 
     name: str
-    open: Callable[[Services, Tables], AbstractAsyncContextManager[Handler]]
+    open: Callable[[Services, Assignment], AbstractAsyncContextManager[Handler]]
     concurrency: int
     # The longest that an attempt may go without finishing or progressing.
     timeout_s: float = 300
     # By type, named limits that a message must also fit under, such as its host's. It waits for them outside a slot.
     lanes: Mapping[type[Record], Callable[[Any], Mapping[str, int]]] = field(default_factory=dict)
     skims: tuple[type[Record], ...] = ()  # Of these it needs only the video, so the rest is not decoded.
-    has_tables: bool = False
-    # The index stage erases removed videos, so it alone is shown them.
-    sees_removed: bool = False
+    yields_to_sources: bool = False  # Its work is costly, so pausing or removing a source stops what waits for it.
+    runs_upgrades: bool = False  # Every other stage waits while the stored data is in an old format.

@@ -12,13 +12,13 @@ from typing import NoReturn
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from app.runtime.assignment import Assignment
 from app.runtime.background import die
-from app.runtime.faust_app import build_app
+from app.runtime.faust_app import Group
 from app.runtime.logs import log
 from app.runtime.runner import Runner
 from app.runtime.services import open_services, wait_for_setup
 from app.runtime.stage import Stage
-from app.runtime.tables import Tables
 from app.settings import Settings
 
 # At Python's default, the collector walks every waiting job over and over, and takes a third of a busy worker's time.
@@ -59,34 +59,32 @@ async def run_worker(stage: Stage, settings: Settings) -> NoReturn:
     probes = Probes(settings.worker.out_of_group_s)
     await probes.serve(settings.worker.host, settings.worker.port)
     partitions = await wait_for_setup(settings)
-    app = build_app(settings, stage.name)
-    async with open_services(settings) as services:
-        tables = Tables(app, services, partitions)
-        if stage.has_tables:
-            tables.declare()
-        async with stage.open(services, tables) as handle:
-            runner = Runner(app, stage, handle, services)
-            tables.assignment, probes.is_working = runner.assignment, runner.is_working
-            gc.freeze()
-            gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
-            stop = asyncio.Event()
-            for signal_number in (signal.SIGTERM, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
-            starting = asyncio.create_task(app.start())
-            committing = asyncio.create_task(runner.keep_committing())
-            while not stop.is_set():
-                probes.is_alive()
-                for task in (starting, committing):
-                    if task.done() and task.exception():
-                        die(repr(task.exception()))
-                if app.should_stop or services.publisher.broken:
-                    die(f"the Kafka client gave up: {app.crash_reason!r}")
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(stop.wait(), 0.5)
-            probes.stopping = True
-            log.info("draining")
-            await runner.hand_back(settings.worker.drain_s)
-            log.info("stopped")
-            os._exit(
-                0
-            )  # Faust's own shutdown can wait for ever on a broker that is gone, and has nothing left to save.
+    group = Group(settings, stage.name)
+    async with (
+        open_services(settings) as services,
+        stage.open(services, Assignment(group, services, partitions)) as handle,
+    ):
+        runner = Runner(group, stage, handle, services)
+        probes.is_working = runner.is_working
+        gc.freeze()
+        gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
+        stop = asyncio.Event()
+        for signal_number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
+        starting = asyncio.create_task(group.start())
+        committing = asyncio.create_task(runner.keep_committing())
+        while not stop.is_set():
+            probes.is_alive()
+            for task in (starting, committing):
+                if task.done() and task.exception():
+                    die(repr(task.exception()))
+            if group.failure or services.publisher.broken:
+                die(f"the Kafka client gave up: {group.failure}")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), 0.5)
+        probes.stopping = True
+        log.info("draining")
+        await runner.hand_back(settings.worker.drain_s)
+        log.info("stopped")
+        # Faust's own shutdown can wait for ever on a broker that is gone, and has nothing left to save.
+        os._exit(0)

@@ -1,9 +1,9 @@
 """A query tree to OpenSearch's JSON. Users' text only ever appears as a term's value."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
+from app.search.match import AS_TYPED, Fuzzy, OneOf, Pattern, Prefix, TermRule, pattern_of
 from app.search.query import All, AnyOf, Is, Near, Not, Query, Text
 from app.text import plurals
 
@@ -25,59 +25,64 @@ def compile_query(query: Query) -> Json:
         case Is(field, value):
             return {"term": {field: value}}
         case Near():
-            return _by_language(query.fields, (*query.left, *query.right), lambda language: _near(query, language))
+            return _near(query)
         case Text():
             return _text(query)
 
 
 def _text(text: Text) -> Json:
-    def in_fields(kind: str, value_name: str, value: str, **options: object) -> Json:
-        return _any([{kind: {_indexed(f): {value_name: value, "boost": _BOOSTS[f], **options}}} for f in text.fields])
-
-    if len(text.terms) > 1 and not text.exact:
-        return _by_language(text.fields, (text,), lambda language: _interval(text, language))
-    if text.prefix:
-        return in_fields("prefix", "value", text.terms[0])
-    if text.edits:
-        close = in_fields("fuzzy", "value", text.terms[0], fuzziness=text.edits, rewrite=_ALL_TERMS)
-        return _any([in_fields("term", "value", text.terms[0]), close])
-    if len(text.terms) > 1:
-        return in_fields("match_phrase", "query", " ".join(text.terms))
-    as_typed = in_fields("term", "value", text.terms[0])
-    others = (
-        {
-            "bool": {
-                "filter": _spoken_in([language]),
-                "must": _any([{"terms": {_indexed(field): sorted(forms)}} for field in text.fields]),
-            }
-        }
-        for language in plurals.LANGUAGES
-        if (forms := last_forms(text, language) - {text.terms[0]})
-    )
-    return _any([as_typed, *others])
+    as_typed = pattern_of(text, AS_TYPED)
+    queries = [_any([_pattern(field, as_typed) for field in text.fields])]
+    for (pattern,), languages in _other_patterns((text,)).items():
+        if len(pattern) == 1 and isinstance(pattern[0], OneOf):  # Another form scores less than the word itself.
+            others = [form for form in pattern[0].forms if form != text.terms[0]]
+            matching = _any([{"terms": {_indexed(field): others}} for field in text.fields])
+        else:
+            matching = _any([_pattern(field, pattern) for field in text.fields])
+        queries.append({"bool": {"filter": _spoken_in(languages), "must": matching}})
+    return _any(queries)
 
 
-def last_forms(text: Text, language: str | None) -> frozenset[str]:
-    """What the last term of `text` may be written as."""
-    last = text.terms[-1]
-    if text.exact or text.prefix or text.edits or len(last) < 2:
-        return frozenset((last,))
-    return plurals.forms(last, language)
+def _pattern(field: str, pattern: Pattern) -> Json:
+    """The cheapest kind of query that matches just what `pattern` does."""
+
+    def scored(kind: str, **options: object) -> Json:
+        return {kind: {_indexed(field): {**options, "boost": _BOOSTS[field]}}}
+
+    match pattern:
+        case [OneOf([term])]:
+            return scored("term", value=term)
+        case [Prefix(start)]:
+            return scored("prefix", value=start)
+        case [Fuzzy(term, edits)]:
+            return _any([scored("term", value=term), scored("fuzzy", value=term, fuzziness=edits, rewrite=_ALL_TERMS)])
+    terms = [rule.forms[0] for rule in pattern if isinstance(rule, OneOf) and len(rule.forms) == 1]
+    if len(terms) == len(pattern):
+        return scored("match_phrase", query=" ".join(terms))
+    return {"intervals": {_indexed(field): _interval(pattern)}}
 
 
-def _by_language(fields: tuple[str, ...], texts: tuple[Text, ...], rule: Callable[[str], Json]) -> Json:
-    """An interval rule as typed, and once more for each group of languages in which its words have other forms."""
+def _near(near: Near) -> Json:
+    def in_fields(patterns: tuple[Pattern, ...]) -> Json:
+        left = _either([_interval(pattern) for pattern in patterns[: len(near.left)]])
+        right = _either([_interval(pattern) for pattern in patterns[len(near.left) :]])
+        rule = _either([_in_order([left, right], near.distance), _in_order([right, left], near.distance)])
+        return _any([{"intervals": {_indexed(field): rule}} for field in near.fields])
 
-    def in_fields(language: str) -> Json:
-        return _any([{"intervals": {_indexed(field): rule(language)}} for field in fields])
+    texts = (*near.left, *near.right)
+    queries = [in_fields(tuple(pattern_of(text, AS_TYPED) for text in texts))]
+    for patterns, languages in _other_patterns(texts).items():
+        queries.append({"bool": {"filter": _spoken_in(languages), "must": in_fields(patterns)}})
+    return _any(queries)
 
+
+def _other_patterns(texts: tuple[Text, ...]) -> dict[tuple[Pattern, ...], list[str]]:
+    """Where the words have other forms than those typed: their patterns, and the languages that share them."""
     groups = defaultdict(list)
     for language in plurals.LANGUAGES:
-        found = tuple(last_forms(text, language) for text in texts)
-        if any(len(forms) > 1 for forms in found):
-            groups[found].append(language)
-    others = ({"bool": {"filter": _spoken_in(group), "must": in_fields(group[0])}} for group in groups.values())
-    return _any([in_fields("und"), *others])
+        groups[tuple(pattern_of(text, language) for text in texts)].append(language)
+    groups.pop(tuple(pattern_of(text, AS_TYPED) for text in texts), None)
+    return groups
 
 
 def _spoken_in(languages: list[str]) -> Json:
@@ -86,20 +91,18 @@ def _spoken_in(languages: list[str]) -> Json:
     return _any([named, unknown]) if plurals.DEFAULT_LANGUAGE in languages else named
 
 
-def _near(near: Near, language: str) -> Json:
-    left, right = (_either([_interval(text, language) for text in side]) for side in (near.left, near.right))
-    return _either([_in_order([left, right], near.distance), _in_order([right, left], near.distance)])
+def _interval(pattern: Pattern) -> Json:
+    return _in_order([_term_interval(rule) for rule in pattern], 0)
 
 
-def _interval(text: Text, language: str) -> Json:
-    last: Json
-    if text.prefix:
-        last = {"prefix": {"prefix": text.terms[-1]}}
-    elif text.edits:
-        last = {"fuzzy": {"term": text.terms[-1], "fuzziness": text.edits}}
-    else:
-        last = _either([{"match": {"query": form}} for form in sorted(last_forms(text, language))])
-    return _in_order([*({"match": {"query": term}} for term in text.terms[:-1]), last], 0)
+def _term_interval(rule: TermRule) -> Json:
+    match rule:
+        case OneOf(forms):
+            return _either([{"match": {"query": form}} for form in forms])
+        case Prefix(start):
+            return {"prefix": {"prefix": start}}
+        case Fuzzy(term, edits):
+            return {"fuzzy": {"term": term, "fuzziness": edits}}
 
 
 def _in_order(rules: list[Json], gaps: int) -> Json:

@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 from app.models.clock import to_ms
 from app.search.dsl import Json
 
+# Leaves out videos that are withdrawn, removed, or known only by an event so far.
+SHOWN: Json = {"bool": {"filter": {"exists": {"field": "date"}}, "must_not": {"exists": {"field": "withdrawn_at"}}}}
 _AGO = re.compile(r"([0-9]{1,6}) ?([mhdw])", re.IGNORECASE)
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -50,7 +52,7 @@ class Filters:
         exact = {"state": self.state, "languages": self.language, "channel": self.channel}
         source = {"bool": {"should": [{"term": {field: self.source}} for field in ("source", "source_kind")]}}
         return [
-            {"exists": {"field": "date"}},  # Leaves out removed videos, and those known only by an event so far.
+            SHOWN,
             *({"range": {field: {side: value}}} for field, side, value in ranges if value is not None),
             *({"term": {field: value}} for field, value in exact.items() if value),
             *([source] if self.source else []),

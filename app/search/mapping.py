@@ -5,32 +5,24 @@ from typing import Any
 from opensearchpy import AsyncOpenSearch
 
 from app.models.ids import digest
+from app.search.document import PROPERTIES
 from app.settings import OpenSearch
 
 _SHARDS = 12
-_KEYWORDS = ("id", "state", "stage", "channel", "source", "source_kind", "language", "languages", "copy_of")
-_TERMS = {"type": "text", "analyzer": "whitespace"}
-# Whatever is not listed is kept in the document but is not indexed.
-PROPERTIES: dict[str, Any] = {
-    **{name: {"type": "keyword"} for name in _KEYWORDS},
-    **{name: {"type": "keyword", "doc_values": False} for name in ("page_url", "media_url")},
-    **{f"{name}_terms": _TERMS for name in ("said", "title", "description", "channel")},
-    **{name: {"type": "date", "format": "epoch_millis"} for name in ("date", "finished_at")},
-    "duration_s": {"type": "double"},
-}
 
-# Each part owns its fields, and only a higher version replaces them. A removal outranks everything, for good.
-# So any order and any repetition of the same parts gives the same document.
+# Each part owns its fields, and only a higher version replaces them. A later generation starts the document afresh.
+# So any order and any repetition of the same updates gives the same document.
 MERGE_SCRIPT = """
 Map doc = ctx._source;
-if (doc.state == 'removed') { ctx.op = 'none'; return; }
-if (params.parts.containsKey('removal')) {
+int generation = doc.generation == null ? -1 : doc.generation;
+if (params.generation < generation) { ctx.op = 'none'; return; }
+boolean changed = params.generation > generation;
+if (changed) {
   doc.clear();
-  doc.putAll(params.parts.removal.fields);
-  return;
+  doc.id = params.id;
+  doc.generation = params.generation;
+  doc.versions = [:];
 }
-if (doc.versions == null) { doc.versions = [:]; }
-boolean changed = false;
 for (def part : params.parts.entrySet()) {
   def known = doc.versions[part.key];
   if (known == null || part.value.version.compareTo(known) > 0) {

@@ -1,16 +1,14 @@
 """Where in a video's speech a query matches."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 from urllib.parse import urlsplit
 
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
-
-from app.search.dsl import last_forms
+from app.search.document import Document
+from app.search.match import pattern_of
 from app.search.query import All, AnyOf, Near, Not, Query, Text
 from app.search.speech import Speech
 
@@ -33,7 +31,7 @@ class Moment:
 class Moments:
     """Every place where something that the query asks for is said. Matches that touch or overlap are one moment."""
 
-    def __init__(self, query: Query, document: Mapping[str, Any], base_url: str) -> None:
+    def __init__(self, query: Query, document: Document, base_url: str) -> None:
         self._speech = Speech(document)
         self._document = document
         self._base_url = base_url
@@ -60,25 +58,25 @@ class Moments:
             case Text() if "said" in query.fields and not negated:
                 yield from self._text(query)
             case Near() if "said" in query.fields and not negated:
-                left, right = (
-                    sorted(s for text in side for s in self._text(text)) for side in (query.left, query.right)
-                )
+                left = sorted(span for text in query.left for span in self._text(text))
+                right = sorted(span for text in query.right for span in self._text(text))
                 yield from _followed_by(left, right, query.distance)
                 yield from _followed_by(right, left, query.distance)
 
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, term in enumerate(self._speech.terms):
+            places[term].append(place)
+        return places
+
     def _text(self, text: Text) -> Iterator[Span]:
-        said, (*leading, last) = self._speech.terms, text.terms
-        endings = last_forms(text, self._document.get("language"))
-        if text.prefix:
-            endings = frozenset(term for term in set(said) if term.startswith(last))
-        elif text.edits:
-            close = process.extract(last, set(said), scorer=OSA.distance, score_cutoff=text.edits, limit=None)
-            endings = frozenset(term for term, _, _ in close)
-        if len(endings) > 4:
-            ends = [at for at, term in enumerate(said) if term in endings]
-        else:
-            ends = [at for ending in endings for at in _places(said, ending)]
-        return ((end - len(leading), end) for end in ends if said[max(0, end - len(leading)) : end] == leading)
+        pattern = pattern_of(text, self._document.language)
+        starts: set[int] = set()
+        for step, rule in enumerate(pattern):
+            possible = {place - step for term in rule.among(self._places) for place in self._places[term]}
+            starts = starts & possible if step else possible
+        return ((start, start + len(pattern) - 1) for start in starts)
 
     def _moment(self, first_term: int, last_term: int) -> Moment:
         speech, texts = self._speech, self._speech.texts
@@ -94,13 +92,6 @@ class Moments:
         return Moment(start_s, end_s, before + quote + after, before, quote, after, confidence, url)
 
 
-def _places(said: list[str], term: str) -> Iterator[int]:
-    at = -1
-    with suppress(ValueError):
-        while True:
-            yield (at := said.index(term, at + 1))
-
-
 def _followed_by(earlier: list[Span], later: list[Span], distance: int) -> Iterator[Span]:
     for first, last in earlier:
         following = bisect_left(later, (last + 1, 0))
@@ -111,22 +102,26 @@ def _followed_by(earlier: list[Span], later: list[Span], distance: int) -> Itera
 def _context(texts: list[str]) -> list[str]:
     characters = 0
     for count, text in enumerate(texts):
-        if (characters := characters + len(text)) > _CONTEXT_CHARACTERS:
+        characters += len(text)
+        if characters > _CONTEXT_CHARACTERS:
             return texts[:count]
     return texts
 
 
-def link(document: Mapping[str, Any], base_url: str, start_s: float) -> str:
+def link(document: Document, base_url: str, start_s: float) -> str:
     """An address that opens the video at a time: the publisher's own where it takes one, and otherwise our copy."""
-    page, media = document.get("page_url"), document.get("media_url")
-    if page:
-        host = urlsplit(page).hostname or ""
-        joiner = "&" if "?" in page else "?"
-        if document.get("source_kind") == "youtube" or f".{host}".endswith((".youtube.com", ".youtu.be")):
-            return f"{page.partition('#')[0]}{joiner}t={int(start_s)}s"
-        if document.get("source_kind") == "peertube":
-            return f"{page.partition('#')[0]}{joiner}start={int(start_s)}s"
-        if f".{host}".endswith(".vimeo.com"):
-            return f"{page.partition('#')[0]}#t={int(start_s)}s"
-    playable = media.partition("#")[0] if media and document.get("direct") else None
-    return f"{playable or base_url + '/v1/videos/' + document['id'] + '/media'}#t={start_s:.2f}"
+    own_copy = f"{base_url}/v1/videos/{document.id}/media#t={start_s:.2f}"
+    if document.private_address:
+        return own_copy
+    page = (document.page_url or "").partition("#")[0]
+    host = f".{urlsplit(page).hostname}"
+    joiner = "&" if "?" in page else "?"
+    if page and (document.source_kind == "youtube" or host.endswith((".youtube.com", ".youtu.be"))):
+        return f"{page}{joiner}t={int(start_s)}s"
+    if page and document.source_kind == "peertube":
+        return f"{page}{joiner}start={int(start_s)}s"
+    if host.endswith(".vimeo.com"):
+        return f"{page}#t={int(start_s)}s"
+    if document.media_url and document.direct:
+        return f"{document.media_url.partition('#')[0]}#t={start_s:.2f}"
+    return own_copy

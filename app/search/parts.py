@@ -2,41 +2,25 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any, TypedDict
 
-from app.models.clock import to_ms
-from app.models.messages import (
-    Discovered,
-    Enriched,
-    Fetched,
-    JobEvent,
-    Media,
-    Removal,
-    SpeechFound,
-    Transcribed,
-    Video,
-    Word,
-)
-from app.models.revisions import heard_at_ms
-from app.models.text import without_credentials
-from app.search import speech
-from app.text.terms import terms
-from app.topology import VIDEO_PATH, VideoMessage
+from pydantic import BaseModel
 
-Indexed = VideoMessage | JobEvent | Removal
+from app.models.addresses import public_video
+from app.models.clock import to_ms
+from app.models.messages import Changed, Enriched, Fetched, JobEvent, Media, SpeechFound, Transcribed, Video, Word
+from app.search import speech
+from app.search.document import FIELDS, Document
+from app.text.terms import terms
+from app.topology import VIDEO_PATH, VideoJob, next_stage
+
+Indexed = VideoJob | Enriched | JobEvent | Changed
 ONLY_PROGRESS = (SpeechFound, Transcribed)  # The records before and after them say all the rest.
 
-
-class Part(TypedDict):
-    version: str
-    fields: dict[str, Any]
-
-
-Parts = dict[str, Part]
-
-_NEXT_STAGE = {Discovered: "fetch", Fetched: "detect-language", SpeechFound: "transcribe", Transcribed: "enrich"}
-_STATES_IN_ORDER = ("queued", "retrying", "failed")
+_UNDER_WAY, _FAILED, _DONE = range(3)
 _NO_WORDS = {
     "no_speech": "Nobody speaks in it.",
     "no_audio": "It has no sound.",
@@ -45,124 +29,122 @@ _NO_WORDS = {
 }
 
 
-def parts_of(message: Indexed, words: Sequence[Word] = ()) -> Parts:
+class Part(TypedDict):
+    version: str
+    fields: dict[str, Any]
+
+
+@dataclass
+class Update:
+    video_id: str
+    accepted_at: datetime
+    generation: int
+    parts: dict[str, Part]
+
+    def merge(self, new: "Update") -> None:
+        """The merge script's rule, so that one request can carry several messages."""
+        if new.generation > self.generation:
+            self.generation, self.parts = new.generation, {}
+        if new.generation == self.generation:
+            for name, part in new.parts.items():
+                if name not in self.parts or part["version"] > self.parts[name]["version"]:
+                    self.parts[name] = part
+
+    def source(self) -> dict[str, Any]:
+        """What the merge script makes of these parts alone."""
+        fields = {name: value for part in self.parts.values() for name, value in part["fields"].items()}
+        versions = {name: part["version"] for name, part in self.parts.items()}
+        given = {name: value for name, value in fields.items() if value is not None}
+        return given | {"id": self.video_id, "generation": self.generation, "versions": versions}
+
+    def document(self) -> Document:
+        return Document.model_validate(self.source())
+
+
+def update_of(message: Indexed, written_at_ms: int = 0, words: Sequence[Word] = ()) -> Update:
     """`words` are the transcript's, wherever they are kept."""
-    match message:
-        case Removal():
-            return {"removal": _part((), {"id": message.video_id, "state": "removed"})}
-        case JobEvent():
-            return {"job": _event(message)}
-    parts = {"job": _progress(message)}
-    if isinstance(message, ONLY_PROGRESS):
-        return parts
-    parts["video"] = _video(message.video)
-    if not isinstance(message, Discovered):
+    if isinstance(message, Changed):
+        return Update(message.video_id, message.accepted_at, message.generation, _changed(message))
+    if isinstance(message, JobEvent):
+        return Update(message.video_id, message.accepted_at, message.generation, {"job": _event(message)})
+    video = message.video
+    parts = {"job": _done(message) if isinstance(message, Enriched) else _progress(message, written_at_ms)}
+    if not isinstance(message, ONLY_PROGRESS):
+        parts["video"] = _video(video)
+    if isinstance(message, Fetched | Enriched):
         parts["media"] = _media(message.media)
     if isinstance(message, Enriched):
-        finish = {"key_phrases": message.key_phrases, "finished_at": to_ms(message.first_finished_at)}
-        parts |= {"speech": _speech(message, words), "enrichment": _part((message.revision,), finish)}
-    return parts
+        parts["speech"] = _speech(message, words)
+    return Update(video.id, video.accepted_at, video.generation, parts)
 
 
-def accepted_at(message: Indexed) -> datetime:
-    return message.accepted_at if isinstance(message, Removal | JobEvent) else message.video.accepted_at
+@cache
+def _defaults(part: str) -> dict[str, object]:
+    return {name: Document.model_fields[name].default for name, field in FIELDS.items() if field.part == part}
 
 
-def document_of(parts: Parts) -> dict[str, Any]:
-    """What the merge script makes of `parts` alone."""
-    fields = {name: value for part in parts.values() for name, value in part["fields"].items() if value is not None}
-    return fields | {"versions": {name: part["version"] for name, part in parts.items()}}
-
-
-def combine(known: Parts, new: Parts) -> None:
-    """The merge script's rule, so that one update can carry several messages."""
-    known.update(
-        {name: part for name, part in new.items() if name not in known or part["version"] > known[name]["version"]}
-    )
-
-
-def _part(numbers: Sequence[int], fields: dict[str, Any]) -> Part:
-    """Versions sort as text. The checksum settles a tie between different contents the same way everywhere."""
-    # Each number is led by its count of digits, so that a longer one sorts later.
-    ordered = "".join(f"{len(digits := f'{max(0, number):x}'):x}{digits}" for number in numbers)
+def _part(name: str, version: Sequence[int], record: BaseModel | None, **derived: object) -> Part:
+    """Each of the part's fields is derived, or copied from `record`, or else left empty."""
+    values = (vars(record) if record else {}) | derived
+    fields = {}
+    for field, default in _defaults(name).items():
+        value = values.get(field)
+        is_empty = value == "" or (value == default and field != "state")
+        fields[field] = None if is_empty else to_ms(value) if isinstance(value, datetime) else value
+    # Versions sort as text, so each number is led by its count of digits.
+    numbers = [f"{max(0, number):x}" for number in version]
+    ordered = "".join(f"{len(digits):x}{digits}" for digits in numbers)
+    # The checksum settles a tie between different contents the same way everywhere.
     return {"version": f"{ordered}{zlib.crc32(repr(fields).encode()):08x}", "fields": fields}
 
 
 def _video(video: Video) -> Part:
-    texts = {"title": video.title, "description": video.description, "channel": video.channel}
-    fields = {
-        "id": video.id,
-        **{name: text or None for name, text in texts.items()},
-        **{f"{name}_terms": " ".join(terms(text)) or None for name, text in texts.items()},
-        "source": video.source_id,
-        "source_kind": video.source_kind,
-        "page_url": video.page_url and without_credentials(video.page_url),
-        "media_url": video.media_url and without_credentials(video.media_url),
-        "published_at": video.published_at and to_ms(video.published_at),
-        "accepted_at": to_ms(video.accepted_at),
-        # A date in the future would keep a video at the top of every list.
-        "date": max(0, to_ms(min(video.published_at or video.accepted_at, video.accepted_at))),
-    }
-    return _part((to_ms(video.updated_at),), fields)
+    video = public_video(video)  # Anyone with a producer can write to a topic.
+    texts = {f"{name}_terms": " ".join(terms(getattr(video, name))) for name in ("title", "description", "channel")}
+    # A date in the future would keep a video at the top of every list.
+    date = max(0, to_ms(min(video.published_at or video.accepted_at, video.accepted_at)))
+    return _part("video", [to_ms(video.updated_at)], video, source=video.source_id, date=date, **texts)
+
+
+def _changed(change: Changed) -> dict[str, Part]:
+    if change.video is None:
+        return {"job": _part("job", [], None, state="removed")} if change.presence == "removed" else {}
+    return {"video": _video(change.video), "presence": _part("presence", [to_ms(change.video.updated_at)], change)}
 
 
 def _media(media: Media) -> Part:
-    fields = {
-        "duration_s": media.duration_s,
-        "media_sha256": media.sha256,
-        "partial": media.partial or None,
-        "skipped_s": media.skipped_s or None,
-        "has_thumbnail": media.has_thumbnail or None,
-        "direct": media.direct or None,
-    }
-    return _part((to_ms(media.work.finished_at),), fields)
+    return _part("media", [to_ms(media.work.finished_at)], media, media_sha256=media.sha256)
 
 
-def _speech(message: Enriched, words: Sequence[Word]) -> Part:
-    transcript = message.transcript
-    fields = {
+def _speech(record: Enriched, words: Sequence[Word]) -> Part:
+    return _part(
+        "speech",
+        [record.revision],
+        record.transcript,
         **speech.pack(words),
-        "outcome": transcript.outcome,
-        "language": transcript.languages[0] if transcript.languages else None,
-        "languages": transcript.languages or None,
-        "method": transcript.method,
-        "model": transcript.model,
-        "processing_version": transcript.work.version,
-        "copy_of": transcript.copy_of,
-    }
-    return _part((heard_at_ms(message.verdict, transcript),), fields)
-
-
-def _job(order: Sequence[int], video_id: str, updated_ms: int, state: str, stage: str, **more: object) -> Part:
-    """Done stays done. Otherwise the latest submission counts, and then how far it has got."""
-    fields = {"id": video_id, "state": state, "stage": stage, "job_for": updated_ms}
-    details = dict.fromkeys(("reason", "cause", "attempt", "next_attempt_at")) | more
-    return _part((state == "done", updated_ms, *order), fields | details)
-
-
-def _progress(message: VideoMessage) -> Part:
-    video, updated_ms = message.video, to_ms(message.video.updated_at)
-    if isinstance(message, Enriched):
-        reason = _NO_WORDS.get(message.transcript.outcome)
-        return _job((message.revision,), video.id, updated_ms, "done", "index", reason=reason)
-    stage = _NEXT_STAGE[type(message)]
-    return _job(
-        (VIDEO_PATH.index(stage), 0), video.id, updated_ms, "queued" if stage == "fetch" else "processing", stage
+        language=record.language,
+        processing_version=record.transcript.work.version,
+        key_phrases=record.key_phrases,
+        finished_at=record.first_finished_at,
     )
+
+
+# A job's version is its submission, then whether it has ended and how, and only then the time.
+
+
+def _progress(message: VideoJob, written_at_ms: int) -> Part:
+    stage, submission = next_stage(message), message.video.submission
+    state = "queued" if stage == VIDEO_PATH[0] else "processing"
+    return _part("job", [submission, _UNDER_WAY, written_at_ms], None, state=state, stage=stage, submission=submission)
 
 
 def _event(event: JobEvent) -> Part:
-    position = VIDEO_PATH.index(event.stage) if event.stage in VIDEO_PATH else 0
-    # A failure has no time in its version, so that failing again in a replay changes nothing.
-    when = 0 if event.state == "failed" else to_ms(event.at)
-    return _job(
-        (position, 1 + event.redrives, _STATES_IN_ORDER.index(event.state), when),
-        event.video_id,
-        to_ms(event.video_updated_at),
-        event.state,
-        event.stage,
-        reason=event.reason,
-        cause=event.cause,
-        attempt=event.attempt,
-        next_attempt_at=event.next_attempt_at and to_ms(event.next_attempt_at),
-    )
+    if event.state == "failed":  # With no time, so that failing again in a replay changes nothing.
+        return _part("job", [event.submission, _FAILED], event)
+    return _part("job", [event.submission, _UNDER_WAY, to_ms(event.at) + 1], event)
+
+
+def _done(record: Enriched) -> Part:
+    submission, reason = record.video.submission, _NO_WORDS.get(record.transcript.outcome)
+    version = [submission, _DONE, record.revision]
+    return _part("job", version, None, state="done", stage=VIDEO_PATH[-1], reason=reason, submission=submission)

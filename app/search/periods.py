@@ -29,15 +29,15 @@ class Periods:
         self._known: dict[date, str] = {}
         self._looking = asyncio.Lock()
 
-    async def begin(self, stem: str) -> str:
-        """Starts a new set of indexes, and returns what their names begin with."""
-        name = f"{stem}-{clock.now():%Y%m%dt%H%M%S}{secrets.token_hex(2)}"
-        await self._open({"set": name, "period_days": self._settings.period_days or _PERIOD_DAYS}, clock.now().date())
-        return name
+    async def begin(self, set_name: str) -> None:
+        await self._open(
+            {"set": set_name, "period_days": self._settings.period_days or _PERIOD_DAYS}, clock.now().date()
+        )
 
     async def home(self, accepted_at: datetime) -> str:
         """The alias to write a video to. The first video of a period creates its index."""
-        if (day := accepted_at.date()) not in self._known:
+        day = accepted_at.date()
+        if day not in self._known:
             async with self._looking:
                 if day not in self._known:
                     with outages():
@@ -58,7 +58,8 @@ class Periods:
         first_day = date.fromordinal(day.toordinal() - (day.toordinal() - 1) % layout["period_days"])
         own = f"{self._alias}-from-{first_day}"
         if not await self._client.indices.exists_alias(name=own):
-            await self._create(index := f"{layout['set']}-{first_day}", layout)
+            index = f"{layout['set']}-{first_day}"
+            await self._create(index, layout)
             await self._client.indices.update_aliases(body={"actions": _naming(index, self._alias, own)})
         return own
 
@@ -76,10 +77,31 @@ class Periods:
         )
 
 
-async def swap_in(client: AsyncOpenSearch, building: str, alias: str) -> None:
-    """Gives the indexes behind `building` the names of those behind `alias`, in one step."""
+def new_set_name(alias: str) -> str:
+    """What the names of one build's indexes begin with. Later ones sort later."""
+    return f"{alias}-{clock.now():%Y%m%dt%H%M%S}{secrets.token_hex(2)}"
+
+
+def building_alias(set_name: str) -> str:
+    """Each build has its own, so that no other can write to its indexes or put them in use."""
+    return f"{set_name}-building"
+
+
+async def alias_of_set(client: AsyncOpenSearch, alias: str, set_name: str) -> str | None:
+    """`alias` if the set is in use, its building alias if it is being built, and None if it is neither."""
+    aliases = await _aliases(client, alias)
+    names = {name for index, names in aliases.items() if index.startswith(set_name) for name in names}
+    return next((name for name in (alias, building_alias(set_name)) if name in names), None)
+
+
+async def swap_in(client: AsyncOpenSearch, set_name: str, alias: str) -> None:
+    """Gives the set's indexes the names of those behind `alias`, in one step."""
+    building = building_alias(set_name)
+    aliases = await _aliases(client, alias)
+    if not any(building in names for names in aliases.values()):
+        raise outage("the new index was deleted while it was being built")
     actions: list[dict[str, Any]] = []
-    for index, names in (await _aliases(client, alias)).items():
+    for index, names in aliases.items():
         if alias in names or building in names:
             actions.append({"remove": {"index": index, "aliases": _ours(names, alias)}})
         if building in names:
@@ -88,10 +110,11 @@ async def swap_in(client: AsyncOpenSearch, building: str, alias: str) -> None:
     await client.indices.update_aliases(body={"actions": actions})
 
 
-async def delete_unused(client: AsyncOpenSearch, alias: str) -> None:
-    """Whatever a rebuild has replaced, or left unfinished."""
+async def delete_unused(client: AsyncOpenSearch, alias: str, set_name: str) -> None:
+    """What has been replaced, and what builds up to `set_name` left unfinished. A later build is left alone."""
     for index, names in (await _aliases(client, alias)).items():
-        if alias not in names:
+        is_being_built = bool(_ours(names, alias)) and index[: len(set_name)] > set_name
+        if alias not in names and not is_being_built:
             with suppress(NotFoundError):
                 await client.indices.delete(index=index)
 

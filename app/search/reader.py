@@ -13,12 +13,12 @@ from opensearchpy import AsyncOpenSearch, TransportError
 
 from app.adapters.opensearch import outage, outages
 from app.errors import DependencyDownError
+from app.search.document import Document
 from app.search.dsl import Json, compile_query
-from app.search.filters import Filters
+from app.search.filters import SHOWN, Filters
 from app.search.query import Query, QueryError
 
 Sort = Literal["relevance", "recency"]
-Document = dict[str, Any]
 
 _SORTS: dict[Sort, list[Json]] = {
     "relevance": [{"_score": "desc"}, {"id": "asc"}],
@@ -27,7 +27,8 @@ _SORTS: dict[Sort, list[Json]] = {
 _FACETS = {"language": "languages", "source": "source", "source_kind": "source_kind", "channel": "channel"}
 _UNUSED = {"excludes": ["versions", "title_terms", "description_terms", "channel_terms"]}
 _TOO_BROAD = ("too_many_clauses", "too_many_nested_clauses", "too many terms", "too_complex")
-_EXPORT_PAGE = 200
+_SPEECH = ["said_terms", "words", "times"]
+_EXPORT_PAGE = 100
 MAX_COPIES = 20
 
 
@@ -37,9 +38,14 @@ class Page:
     documents: list[Document]
     next_cursor: str | None
     facets: dict[str, list[tuple[str, int]]]
-    copies: dict[
-        str, tuple[int, list[Document]]
-    ]  # By the original's ID: how many of its copies match, and some of them.
+    # By the original's ID: how many of its copies match, and some of them.
+    copies: dict[str, tuple[int, list[Document]]]
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    from_people: int  # Uploads and submitted addresses.
+    held: int
 
 
 class IndexReader:
@@ -50,9 +56,35 @@ class IndexReader:
 
     async def get(self, video_id: str, *, with_speech: bool = False) -> Document | None:
         """The document as a search would see it now, so that `done` never runs ahead of being searchable."""
-        unwanted = _UNUSED["excludes"] + ([] if with_speech else ["said_terms", "words", "times"])
+        unwanted = _UNUSED["excludes"] + ([] if with_speech else _SPEECH)
         body = {"query": {"ids": {"values": [video_id]}}, "_source": {"excludes": unwanted}}
-        return next((hit["_source"] for hit in (await self._ask(body))["hits"]["hits"]), None)
+        return next(iter(_documents(await self._ask(body))), None)
+
+    async def refresh(self) -> None:
+        with outages():
+            await self._client.indices.refresh(index=self._alias)
+
+    async def unfinished(self, held_cause: str) -> Unfinished:
+        under_way = {"terms": {"state": ["queued", "processing", "retrying"]}}
+        kinds = {"from_people": {"terms": {"source_kind": ["upload", "url"]}}, "held": {"term": {"cause": held_cause}}}
+        body = {
+            "query": {"bool": {"filter": [SHOWN, under_way]}},
+            "size": 0,
+            "aggs": {name: {"filter": kind} for name, kind in kinds.items()},
+        }
+        counted = (await self._ask(body))["aggregations"]
+        return Unfinished(counted["from_people"]["doc_count"], counted["held"]["doc_count"])
+
+    async def indexed(self, video_ids: list[str]) -> set[str]:
+        return set(await self._ids({"ids": {"values": video_ids}}))
+
+    async def withdrawn_before(self, time_ms: int) -> list[str]:
+        return await self._ids({"range": {"withdrawn_at": {"lt": time_ms}}})
+
+    async def _ids(self, query: Json) -> list[str]:
+        """Of up to 10,000."""
+        reply = await self._ask({"query": query, "size": 10_000, "_source": False, "track_total_hits": False})
+        return [hit["_id"] for hit in reply["hits"]["hits"]]
 
     async def search(
         self,
@@ -69,7 +101,7 @@ class IndexReader:
         # By each shard's own statistics, a good match in a new, small index would rank below a poor one elsewhere.
         reply = await self._ask(body, "dfs_query_then_fetch" if sort == "relevance" else "query_then_fetch")
         hits = reply["hits"]["hits"]
-        documents = [hit["_source"] for hit in hits[:limit]]
+        documents = _documents(reply)[:limit]
         copies: dict[str, tuple[int, list[Document]]] = {}
         if collapse and documents:
             documents, copies = await self._collapse(body["query"], documents)
@@ -86,14 +118,14 @@ class IndexReader:
         self, matching: Json, documents: list[Document]
     ) -> tuple[list[Document], dict[str, tuple[int, list[Document]]]]:
         """A copy is listed under its original if that matches too, on whichever page the original falls."""
-        originals = sorted({document["copy_of"] for document in documents if "copy_of" in document})
-        copies_here = {"terms": {"copy_of": [document["id"] for document in documents]}}
+        originals = sorted({document.copy_of for document in documents if document.copy_of})
+        copies_here = {"terms": {"copy_of": [document.id for document in documents]}}
         related = {"bool": {"should": [{"ids": {"values": originals}}, copies_here]}}
         some = {
             "top_hits": {
                 "size": MAX_COPIES,
                 "sort": ["date", "id"],
-                "_source": {"excludes": ["said_terms", "words", "times"]},
+                "_source": {"excludes": _SPEECH},
             }
         }
         reply = await self._ask(
@@ -109,16 +141,15 @@ class IndexReader:
         found = reply["aggregations"]
         shown_elsewhere = {bucket["key"] for bucket in found["originals"]["buckets"]} & set(originals)
         copies = {
-            bucket["key"]: (bucket["doc_count"], [hit["_source"] for hit in bucket["some"]["hits"]["hits"]])
-            for bucket in found["copies"]["buckets"]
+            bucket["key"]: (bucket["doc_count"], _documents(bucket["some"])) for bucket in found["copies"]["buckets"]
         }
-        return [document for document in documents if document.get("copy_of") not in shown_elsewhere], copies
+        return [document for document in documents if document.copy_of not in shown_elsewhere], copies
 
     async def latest_finished(self, query: Query, since_ms: int, limit: int) -> list[Document]:
         finished = [{"range": {"finished_at": {"gte": since_ms}}}]
-        scope = {"bool": {"filter": [*finished, compile_query(query)]}}
+        scope = {"bool": {"filter": [SHOWN, *finished, compile_query(query)]}}
         body = {"query": scope, "size": limit, "sort": [{"finished_at": "desc"}], "_source": _UNUSED}
-        return [hit["_source"] for hit in (await self._ask(body))["hits"]["hits"]]
+        return _documents(await self._ask(body))
 
     async def date_range(self, filters: Filters) -> tuple[int, int] | None:
         body = {
@@ -160,13 +191,15 @@ class IndexReader:
         }
         try:
             while True:
-                hits = (await self._ask(body))["hits"]["hits"]
-                yield [hit["_source"] for hit in hits]
+                reply = await self._ask(body)
+                hits = reply["hits"]["hits"]
+                yield _documents(reply)
                 if len(hits) < _EXPORT_PAGE:
                     return
                 body["search_after"] = hits[-1]["sort"]
         finally:  # In a task of its own, because this one is being cancelled if the client went away.
-            self._closing.add(closing := asyncio.create_task(self._close(point)))
+            closing = asyncio.create_task(self._close(point))
+            self._closing.add(closing)
             closing.add_done_callback(self._closing.discard)
 
     async def _close(self, point: str) -> None:
@@ -188,6 +221,10 @@ class IndexReader:
         if failures or reply["timed_out"] or reply["_shards"]["successful"] < reply["_shards"]["total"]:
             raise outage("part of the index did not answer, so the result would be incomplete")
         return reply
+
+
+def _documents(reply: Any) -> list[Document]:
+    return [Document.model_validate(hit["_source"]) for hit in reply["hits"]["hits"]]
 
 
 def search_body(query: Query, filters: Filters, sort: Sort, limit: int, cursor: str | None, *, facets: bool) -> Json:

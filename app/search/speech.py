@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.models.messages import Word
+from app.search.document import Document
 from app.text.terms import word_terms
 
 FIELDS = ("said_terms", "words", "times")
@@ -40,24 +41,20 @@ def pack(words: Sequence[Word]) -> dict[str, str | None]:
 class Speech:
     """Unpacks only what is asked for."""
 
-    def __init__(self, document: Mapping[str, Any]) -> None:
+    def __init__(self, document: Document) -> None:
         self._document = document
 
     @cached_property
     def terms(self) -> list[str]:
-        return self._split("said_terms", " ")
+        return self._document.said_terms.split(" ") if self._document.said_terms else []
 
     @cached_property
     def texts(self) -> list[str]:
-        return self._split("words", "\t")
-
-    def _split(self, field: str, separator: str) -> list[str]:
-        joined: str = self._document.get(field, "")
-        return joined.split(separator) if joined else []
+        return self._document.words.split("\t") if self._document.words else []
 
     @cached_property
     def _columns(self) -> tuple[NDArray[Any], ...]:
-        data = zlib.decompress(base64.b64decode(self._document["times"]))
+        data = zlib.decompress(base64.b64decode(self._document.times))
         count = len(data) // _BYTES_PER_WORD
         at = 0
         columns = []

@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from opensearchpy import AsyncOpenSearch
@@ -11,7 +10,7 @@ from pydantic_core import to_json
 from app.adapters.opensearch import is_outage, outage, outages
 from app.errors import DependencyDownError, JobError, PermanentError, TransientError
 from app.search.mapping import MERGE_SCRIPT_ID
-from app.search.parts import Parts, combine
+from app.search.parts import Update
 from app.search.periods import Periods
 from app.settings import OpenSearch
 
@@ -22,9 +21,9 @@ _GATHER_S = 0.05  # Under load. Each request costs OpenSearch a write to disk.
 
 
 @dataclass
-class _Update:
+class _Pending:
     home: str
-    parts: Parts = field(default_factory=dict)
+    update: Update
     waiting: list[asyncio.Future[bool]] = field(default_factory=list)
 
 
@@ -34,16 +33,16 @@ class IndexWriter:
     def __init__(self, client: AsyncOpenSearch, alias: str, settings: OpenSearch) -> None:
         self._client = client
         self._periods = Periods(client, alias, settings)
-        self._pending: dict[str, _Update] = {}
+        self._pending: dict[str, _Pending] = {}
         self._senders: set[asyncio.Task[None]] = set()
 
-    async def write(self, video_id: str, accepted_at: datetime, parts: Parts) -> bool:
-        """Returns once OpenSearch has the parts, with whether they changed the document."""
-        home = await self._periods.home(accepted_at)
-        update = self._pending.setdefault(video_id, _Update(home))
-        combine(update.parts, parts)
+    async def write(self, update: Update) -> bool:
+        """Returns once OpenSearch has the update, with whether it changed the document."""
+        home = await self._periods.home(update.accepted_at)
+        pending = self._pending.setdefault(update.video_id, _Pending(home, update))
+        pending.update.merge(update)
         written: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        update.waiting.append(written)
+        pending.waiting.append(written)
         if len(self._senders) < _REQUESTS_AT_ONCE:
             self._senders.add(asyncio.create_task(self._send_pending()))
         return await written
@@ -71,21 +70,24 @@ class IndexWriter:
                 await asyncio.sleep(_GATHER_S)
         self._senders.discard(asyncio.current_task())
 
-    def _take_batch(self) -> tuple[list[_Update], bytes]:
-        updates: list[_Update] = []
+    def _take_batch(self) -> tuple[list[_Pending], bytes]:
+        updates: list[_Pending] = []
         lines, size = [], 0
         while self._pending and len(updates) < _MAX_ITEMS and size < _MAX_BYTES:
             video_id = next(iter(self._pending))
-            updates.append(self._pending.pop(video_id))
-            script = {"id": MERGE_SCRIPT_ID, "params": {"parts": updates[-1].parts}}
-            lines.append(to_json({"update": {"_index": updates[-1].home, "_id": video_id, "retry_on_conflict": 10}}))
+            pending = self._pending.pop(video_id)
+            updates.append(pending)
+            params = {"id": video_id, "generation": pending.update.generation, "parts": pending.update.parts}
+            script = {"id": MERGE_SCRIPT_ID, "params": params}
+            lines.append(to_json({"update": {"_index": pending.home, "_id": video_id, "retry_on_conflict": 10}}))
             lines.append(to_json({"scripted_upsert": True, "upsert": {}, "script": script}))
             size += len(lines[-1])
         return updates, b"\n".join(lines) + b"\n"
 
 
 def _outcome(item: dict[str, Any]) -> bool | JobError:
-    if (error := item.get("error")) is None:
+    error = item.get("error")
+    if error is None:
         return bool(item["result"] != "noop")
     kind = f"{error.get('type')}: {error.get('reason')}"
     if is_outage(item["status"], kind):

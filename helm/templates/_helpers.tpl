@@ -23,6 +23,19 @@ labels:
 app.kubernetes.io/component: {{ index . 1 }}
 {{- end }}
 
+{{/* Each stage of the code, as YAML, with its values over those that every stage has. */}}
+{{- define "saidwhen.stages" -}}
+{{- $inputs := (.Files.Get "files/topology.yaml" | fromYaml).inputs }}
+{{- range $stage, $_ := .Values.stages }}
+{{- if not (hasKey $inputs $stage) }}{{ fail (printf "There is no stage named %s." $stage) }}{{ end }}
+{{- end }}
+{{- range $stage, $topics := $inputs }}
+{{- $own := deepCopy $.Values.stageDefaults }}
+{{- range $key, $value := index $.Values.stages $stage }}{{ $_ := set $own $key $value }}{{ end }}
+{{ $stage }}: {{ set $own "inputs" $topics | toJson }}
+{{- end }}
+{{- end }}
+
 {{/* YAML reads every number as a float, which would otherwise print a million as 1e+06. */}}
 {{- define "saidwhen.value" -}}
 {{- if kindIs "slice" . }}{{ join "," . }}{{ else if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}
@@ -31,6 +44,7 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{/* Takes the root and a component's own settings. */}}
 {{- define "saidwhen.env" -}}
 {{- $values := (index . 0).Values -}}
+{{- $known := ((index . 0).Files.Get "files/topology.yaml" | fromYaml).settings -}}
 {{- $settings := dict "data_dir" "/scratch" "worker" (dict "host" "0.0.0.0" "port" 9000) "api" (dict "host" "0.0.0.0" "port" 8000) -}}
 {{- if $values.ingress.enabled }}
 {{- $_ := set $settings.api "public_url" (printf "%s://%s" (empty $values.ingress.tlsSecretName | ternary "http" "https") $values.ingress.host) }}
@@ -39,6 +53,7 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- $_ := set $settings $server (dict "ca_file" (printf "/certificates/%s/ca.crt" $server)) }}
 {{- end }}
 {{- range $section, $keys := mergeOverwrite $settings (deepCopy $values.settings) (index . 1 | default dict | deepCopy) }}
+{{- if not (has $section $known) }}{{ fail (printf "There is no setting or section named %s." $section) }}{{ end }}
 {{- range $key, $value := kindIs "map" $keys | ternary $keys (dict "" $keys) }}
 - name: SAIDWHEN_{{ list $section $key | compact | join "__" | upper }}
   value: {{ include "saidwhen.value" $value | replace "$" "$$" | quote }}

@@ -1,7 +1,7 @@
 {{- if not (or (hasKey .Values.secrets "api.admin_keys") (hasKey .Values.secrets "api.write_keys") (hasKey .Values.secrets "api.read_keys")) }}
 {{- fail "The API needs keys. Name a Secret under secrets, as api.admin_keys: {name: ..., key: ...}." }}
 {{- end }}
-{{- range $component, $own := merge (dict "api" .Values.api) .Values.stages }}
+{{- range $component, $own := merge (dict "api" .Values.api) (include "saidwhen.stages" . | fromYaml) }}
 ---
 apiVersion: apps/v1
 kind: Deployment

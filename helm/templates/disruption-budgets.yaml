@@ -1,4 +1,4 @@
-{{- range $component := append (keys .Values.stages | sortAlpha) "api" }}
+{{- range $component := append (keys (include "saidwhen.stages" . | fromYaml) | sortAlpha) "api" }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

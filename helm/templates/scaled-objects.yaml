@@ -20,8 +20,7 @@ spec:
     - {parameter: username, name: SAIDWHEN_KAFKA__USERNAME}
   {{- end }}
 {{- end }}
-{{- $inputs := .Files.Get "files/inputs.yaml" | fromYaml }}
-{{- range $stage, $own := .Values.stages }}
+{{- range $stage, $own := include "saidwhen.stages" . | fromYaml }}
 {{- $most := min $own.maxReplicas $kafka.partitions }}
 ---
 apiVersion: keda.sh/v1alpha1
@@ -45,7 +44,7 @@ spec:
           stabilizationWindowSeconds: 600
           policies: [{type: Percent, value: 25, periodSeconds: 300}]
   triggers:
-    {{- range index $inputs $stage }}
+    {{- range $own.inputs }}
     - type: kafka
       metadata:
         bootstrapServers: {{ $kafka.bootstrap_servers | quote }}

@@ -8,7 +8,7 @@ KEYS = {role: f"{role}-0123456789abcdef" for role in ("read", "write", "admin", 
 @pytest.fixture(scope="module")
 def locked(servers):
     keys = {"read_keys": f"{KEYS['read']},{KEYS['spare']}", "write_keys": KEYS["write"], "admin_keys": KEYS["admin"]}
-    with Pipeline(servers, api=keys | {"requests_per_minute": 20}) as own:
+    with Pipeline(servers, api=keys | {"requests_per_minute": 30}) as own:
         yield own.start("api")
 
 
@@ -26,6 +26,11 @@ def status(pipeline, method, path, role=None, **options):
         ("POST", "/v1/videos", "write", 400),
         ("DELETE", "/v1/sources/none", "write", 404),
         ("DELETE", "/v1/videos/none", "admin", 404),
+        ("GET", "/v1/videos/none/media?original=true", "write", 404),
+        ("PATCH", "/v1/videos/none", "write", 400),
+        ("DELETE", "/v1/removals/none", "admin", 404),
+        ("GET", "/v1/operations", "admin", 200),
+        ("GET", "/v1/backup/topics", "admin", 200),
         ("PUT", "/v1/coverage", "admin", 400),
         ("POST", "/v1/replays", "admin", 400),
         ("GET", "/v1/dead-letters", "admin", 200),
@@ -48,9 +53,9 @@ def test_the_page_and_probes_need_no_key_and_other_clients_can_send_one(locked):
 
 
 def test_each_key_has_its_own_rate_limit(locked):
-    answers = [locked.http.get("/v1/videos/none", headers={"X-API-Key": KEYS["spare"]}) for _ in range(30)]
+    answers = [locked.http.get("/v1/videos/none", headers={"X-API-Key": KEYS["spare"]}) for _ in range(45)]
 
-    assert {answer.status_code for answer in answers[:19]} == {404}
+    assert {answer.status_code for answer in answers[:29]} == {404}
     assert int(next(answer for answer in answers if answer.status_code == 429).headers["Retry-After"]) >= 1
     assert status(locked, "GET", "/v1/videos/none", "admin") == 404
 

@@ -14,7 +14,7 @@ from tests.support.pipeline import Pipeline
 @pytest.fixture(scope="module")
 def own(servers):
     with Pipeline(servers) as own:
-        yield own.start("enrich", "index", "alert", "api")
+        yield own.start("enrich", "index", "alert", "operate", "api")
 
 
 def finish(pipeline, name, text, **fields):

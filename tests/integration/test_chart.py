@@ -65,6 +65,7 @@ def test_the_chart_lints_and_renders_valid_locked_down_resources(example):
     [
         ({"settings": {"kafka": {"password": "in the clear"}}}, "password"),
         ({"settings": {"store": {"url": "/a/folder"}}}, "store"),
+        ({"settings": {"trancribe": {"model": "base"}}}, "trancribe"),
         ({"stages": {"transcibe": {}}}, "transcibe"),
         ({"stages": {"discover": {"minReplicas": 0}}}, "minReplicas"),
         ({"image": {"repository": ""}}, "image.repository"),
@@ -105,7 +106,7 @@ def test_alert_rules_the_dashboard_and_the_docs_use_the_metrics_and_labels_of_th
     ]:
         used = {label for group in re.findall(r"by \((.*?)\)", expression) for label in group.split(", ")}
         used |= set(re.findall(r'(\w+)="', expression))
-        assert used <= set().union(*(labels[name] for name in re.findall(r"saidwhen_\w+", expression))), expression
+        assert all(used <= labels[name] for name in re.findall(r"saidwhen_\w+", expression)), expression
     assert all(metric._name in (ROOT / "docs/operations.md").read_text() for metric in ours)
 
 
@@ -189,7 +190,8 @@ def test_the_rendered_containers_do_the_main_job_over_sasl_tls_and_s3_and_log_no
         eventually(
             lambda: api.get("/v1/search", params={"q": '"central bank"', "state": "done"}).json().get("hits"), 120, logs
         )
-        assert api.get(f"/v1/videos/{video_id}/media").content == large
+        assert api.get(f"/v1/videos/{video_id}/media?original=true").content == large
+        assert (media.samples_of(api.get(f"/v1/videos/{video_id}/media").content) == media.samples_of(large)).all()
         doctor = api.get("/v1/doctor").json()
         api.delete(f"/v1/videos/{video_id}").raise_for_status()
         eventually(

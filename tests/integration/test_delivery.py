@@ -12,7 +12,7 @@ from aiokafka.partitioner import murmur2
 
 from app.adapters.cluster import Partition
 from app.models.ids import digest
-from app.models.messages import Discovered, Fetched, JobEvent
+from app.models.messages import Discovered, Download, Fetched, JobEvent
 from app.runtime import dead_letters as headers
 from app.topology import DISCOVERED
 from tests.support import messages
@@ -204,7 +204,7 @@ def test_sigterm_finishes_running_jobs_and_hands_back_the_rest(one):
     one.eventually(lambda: not worker.running)
 
     assert (one.outputs(), one.lag()) == ({"job0": 1, "job1": 1}, 2)
-    assert one.cluster.members(one.names.group("fetch")) == 0
+    assert one.cluster.members(one.names.group("fetch")) == []
     one.worker()
     one.drained()
     assert Counter(one.titles("start")) == Counter(f"job{n}" for n in range(4))
@@ -221,7 +221,7 @@ def test_nothing_is_lost_or_stalls_when_workers_come_go_and_freeze_over_fresh_pa
 
     os.kill(workers[0].pid, signal.SIGSTOP)
     workers[1].kill()
-    four.eventually(lambda: four.cluster.members(four.names.group("fetch")) == 1)
+    four.eventually(lambda: len(four.cluster.members(four.names.group("fetch"))) == 1)
     os.kill(workers[0].pid, signal.SIGCONT)
     four.drained()
 
@@ -302,12 +302,12 @@ def test_a_worker_listens_only_on_its_probe_port(one):
 def test_two_owners_that_overlap_publish_the_same_result(one):
     async def race(services):
         async def owner(seconds):
-            async def make():
+            async def compute(_):
                 await asyncio.sleep(seconds)
-                return messages.media(duration_s=seconds)
+                return Download(media=messages.media(duration_s=seconds))
 
-            return await services.archive.once("0" * 20, type(messages.media()), "test", make)
+            return await services.catalog.results.get_or_compute("0" * 20, Download, bool, compute)
 
         return await asyncio.gather(owner(0.3), owner(0.1))
 
-    assert [result.duration_s for result in one.with_services(race)] == [0.1, 0.1]
+    assert [result.media.duration_s for result in one.with_services(race)] == [0.1, 0.1]

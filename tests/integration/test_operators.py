@@ -46,7 +46,7 @@ def test_replaying_every_stage_from_the_start_changes_no_document_and_transcribe
     plans = {stage: own.post("/v1/replays", stage=stage, from_offset=0, execute=True) for stage in STAGES}
     own.idle()
 
-    assert [plans[stage]["records"] for stage in STAGES[:5]] == [1, 5, 4, 3, 4]
+    assert [plan["records"] for plan in plans.values()][:5] == [1, 5, 4, 3, 4]
     assert own.metric("transcribe", "saidwhen_jobs_total", outcome="done") >= 4 + 9
     assert own.documents() == documents
     assert own.hearings() == heard
@@ -166,6 +166,20 @@ def test_a_failed_video_can_be_sent_again(own):
     assert own.finished(own.submit(url))["state"] == "done"
 
 
+def test_a_video_has_one_letter_in_a_stage_and_it_closes_when_the_video_succeeds(own):
+    url = own.site.put("/slow-to-come.mp4", 404)
+    for title in ("First try", "Second try", "Third try"):
+        assert own.finished(video_id := own.submit(url, title=title))["state"] == "failed"
+    own.idle()
+    assert len(own.dead_letters(ids=video_id)) == 1
+
+    own.site.put("/slow-to-come.mp4", media.encode(media.silence(4)))
+    assert own.finished(own.submit(url))["state"] == "done"
+    own.idle()
+
+    assert own.dead_letters(ids=video_id) == []
+
+
 def is_erased(pipeline, video_id):
     last_values = [
         [record.value for record in pipeline.records(pipeline.names.topic(topic)) if record.key == video_id.encode()][
@@ -173,12 +187,12 @@ def is_erased(pipeline, video_id):
         ]
         for topic in VIDEO_TOPICS
     ]
-    files = [path for folder in ("media", "videos") for path in (pipeline.objects / folder / video_id).rglob("*")]
-    return (
-        not files
-        and last_values == [[None]] * 6
-        and pipeline.documents()[video_id] == {"id": video_id, "state": "removed"}
-    )
+    files = [
+        path for folder in ("kept", "media", "videos") for path in (pipeline.objects / folder / video_id).rglob("*")
+    ]
+    document = pipeline.documents()[video_id]
+    is_blank = document.keys() == {"id", "state", "generation", "versions"} and document["state"] == "removed"
+    return not files and last_values == [[None]] * 6 and is_blank
 
 
 def test_a_removed_video_is_erased_and_no_replay_poll_or_upload_brings_it_back(own):
@@ -216,30 +230,6 @@ def test_a_video_removed_in_flight_leaves_nothing(own):
 
     assert is_erased(own, video_id)
     assert own.hearings(video_id) == []
-
-
-def test_retention_deletes_only_finished_media_and_keeps_the_words(own):
-    lighthouse = own.spoken[1]
-    own.stop("transcribe")
-    waiting = own.upload(media.clip("recipe"))
-    own.eventually(lambda: own.video(waiting)["stage"] == "transcribe")
-
-    own.restart("fetch", store={"media_retention_days": 1e-6, "sweep_interval_s": 0.2})
-    own.eventually(lambda: [path.name for path in (own.objects / "media").iterdir()] == [waiting])
-    own.start("transcribe", transcribe={"model": "base"})
-
-    assert "butter" in own.transcript(waiting)["text"]
-    assert own.found("midnight") == [lighthouse]
-    plan = own.post("/v1/replays", stage="transcribe", ids=[lighthouse], force=True)
-    assert (plan["records"], plan["media_expired"], plan["retention_covers"]) == (0, 1, False)
-
-
-def test_past_the_media_budget_the_oldest_finished_media_goes_first(own):
-    own.restart("fetch", store={"media_budget_gb": 0.0005, "sweep_interval_s": 0.2})
-
-    ids = [own.finished(own.upload(media.encode(media.silence(6 + n / 10))))["id"] for n in range(4)]
-
-    own.eventually(lambda: {path.name for path in (own.objects / "media").iterdir()} == set(ids[2:]))
 
 
 def test_metrics_and_logs_account_for_each_video(pipeline):

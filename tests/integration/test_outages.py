@@ -46,6 +46,17 @@ def test_a_search_outage_delays_a_clip_but_never_dead_letters_it(quiet, link):
     assert "FAIL" not in quiet.cli("doctor").stdout
 
 
+def test_a_video_is_called_removed_only_once_search_agrees(quiet, link):
+    video_id = quiet.finished(quiet.upload(media.unique(media.encode(media.silence(1))), title="Doomed"))["id"]
+
+    with link.cut():
+        assert quiet.http.delete(f"/v1/videos/{video_id}").json()["state"] == "removing"
+        assert quiet.video(video_id)["state"] == "removing"
+
+    quiet.eventually(lambda: quiet.video(video_id)["state"] == "removed")
+    assert quiet.found("doomed") == []
+
+
 def test_a_read_only_index_is_noticed_inside_a_successful_bulk_reply(quiet):
     settings = f"{quiet.servers.opensearch}/{quiet.names.index}/_settings"
     quiet.http.put(settings, json={"index.blocks.write": True}).raise_for_status()
@@ -135,7 +146,7 @@ def test_uploads_are_refused_past_the_backlog_limit_and_those_accepted_all_finis
 def test_without_the_broker_an_upload_is_an_error_and_probes_fail_until_it_is_back(quiet):
     quiet.restart("enrich", worker={"out_of_group_s": 1})
     (enrich,) = quiet.workers["enrich"]
-    clip, before = media.fresh("science"), set((quiet.objects / "media").iterdir())
+    clip, before = media.fresh("science"), set((quiet.objects / "kept").iterdir())
 
     with quiet.servers.stopped("kafka"):
         refused = quiet.http.post("/v1/videos", files={"file": ("a.mp4", clip)})
@@ -144,6 +155,6 @@ def test_without_the_broker_an_upload_is_an_error_and_probes_fail_until_it_is_ba
         assert quiet.http.get(f"{enrich.url}/readyz").status_code == 503
 
     assert refused.status_code == 503
-    assert set((quiet.objects / "media").iterdir()) == before
+    assert set((quiet.objects / "kept").iterdir()) == before
     quiet.ready(*(process for processes in quiet.workers.values() for process in processes))
     assert "telescope" in quiet.transcript(quiet.upload(clip))["text"]

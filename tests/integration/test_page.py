@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from app.topology import STAGES
 from tests.support import media, messages
 from tests.support.browser import chromium
 from tests.support.indexed import index
@@ -124,7 +125,7 @@ def test_sources_health_and_the_api_reference(page, site):
     expect(row).to_contain_text("paused")
 
     page.get_by_role("link", name="Health").click()
-    expect(page.locator("tbody tr")).to_have_count(7)
+    expect(page.locator(".stages tbody tr")).to_have_count(len(STAGES))
     page.goto("/docs")
     expect(page.get_by_text("GET /v1/search")).to_be_visible()
 

@@ -6,9 +6,10 @@ from datetime import timedelta
 import pytest
 from confluent_kafka.admin import ConfigResource
 
+from app.catalog.records import listing_of
 from app.models import clock
 from app.models.messages import Discovered
-from app.topology import ENRICHED, FETCHED, REMOVED
+from app.topology import CHANGES, ENRICHED, FETCHED
 from tests.support import messages
 from tests.support.messages import START
 from tests.support.pipeline import Pipeline
@@ -17,7 +18,7 @@ from tests.support.pipeline import Pipeline
 @pytest.fixture(scope="module")
 def own(servers):
     with Pipeline(servers) as pipeline:
-        yield pipeline.start("index", "api")
+        yield pipeline.start("index", "operate", "api")
 
 
 def homes(pipeline):
@@ -40,7 +41,7 @@ def test_late_updates_and_removals_find_their_documents_before_and_after_the_per
     own.eventually(lambda: len(own.found("tidal")) == 2)
     assert homes(own) == sorted([(old.id, "2026-05-25"), (newer.id, "2026-06-01"), (gone.id, "2026-06-08")])
 
-    own.restart("api", opensearch={"period_days": 1})  # The index stage still has the old setting.
+    own.restart("operate", opensearch={"period_days": 1})  # The index stage still has the old setting.
     assert own.post("/v1/reindex")["videos"] == 2
     retitle("corrected")
 
@@ -62,7 +63,7 @@ def test_search_keeps_answering_while_periods_begin(own):
 
 def test_only_the_topics_between_stages_expire(servers):
     with Pipeline(servers, kafka={"stage_retention_days": 3}) as own:
-        topics = [ConfigResource("topic", own.names.topic(topic)) for topic in (FETCHED, ENRICHED, REMOVED)]
+        topics = [ConfigResource("topic", own.names.topic(topic)) for topic in (FETCHED, ENRICHED, CHANGES)]
         found = [answer.result() for answer in own.cluster.admin.describe_configs(topics).values()]
 
     assert [one["cleanup.policy"].value for one in found] == ["compact,delete", "compact", "compact"]
@@ -72,6 +73,7 @@ def test_only_the_topics_between_stages_expire(servers):
 def test_all_who_accept_one_video_agree_on_when_that_was(own):
     async def race(services):
         times = (START + timedelta(days=days) for days in range(20))
-        return await asyncio.gather(*(services.archive.accept("0" * 20, time) for time in times))
+        listings = (listing_of(messages.video("raced", at=time, source_id=f"{time:%j}")) for time in times)
+        return await asyncio.gather(*map(services.catalog.records.add, listings))
 
-    assert len(set(own.with_services(race))) == 1
+    assert len({record.accepted_at for record in own.with_services(race)}) == 1

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from app.models.ids import address_id, is_covered
-from app.models.messages import Discovered
+from app.models.messages import Discovered, Enriched
 from tests.support import media, platforms
 from tests.support.pipeline import Pipeline
 from tests.support.site import Site, item, rss
@@ -158,6 +158,117 @@ def test_another_feed_can_neither_retitle_nor_delete_a_video(own, site):
     assert titles(own, source) == ["True title"]
 
 
+def test_a_second_feed_cannot_take_or_erase_a_video_that_is_still_queued(own, site):
+    url = site.put("/a.mp4", QUIET)
+    own.stop("fetch")
+    first = watching(own, site.put("/feed", rss(item("True title", url, "a"))))
+    second = watching(own, site.put("/other", rss(item("Smear", url, "b"))))
+
+    site.put("/other", rss(extra='<at:deleted-entry xmlns:at="x" ref="b"/>'))
+    own.after_more_polls(second, 3)
+    own.start("fetch")
+
+    video = own.finished(address_id(url))
+    assert (video["state"], video["title"], video["source"]) == ("done", "True title", first)
+
+
+def test_a_video_is_erased_only_when_all_who_brought_it_have_deleted_it(own, site):
+    shared, mine = site.put("/shared.mp4", QUIET), site.put("/mine.mp4", QUIET)
+    gone = '<at:deleted-entry xmlns:at="x" ref="a"/><at:deleted-entry xmlns:at="x" ref="b"/>'
+    first = watching(own, site.put("/first", rss(item("First's", shared, "a"), item("Mine", mine, "b"))))
+    second = watching(own, site.put("/second", rss(item("Second's", shared, "a"))))
+    own.finished(own.submit(mine))
+
+    site.put("/first", rss(extra=gone))
+    own.eventually(lambda: titles(own, second, state="done") == ["Second's"])
+    own.after_more_polls(first)
+    assert own.finished(address_id(mine))["state"] == "done"
+    site.put("/second", rss(extra=gone))
+
+    own.eventually(lambda: own.video(address_id(shared))["state"] == "removed")
+
+
+def test_a_users_edit_outlives_the_sources(own, site):
+    url = site.put("/a.mp4", QUIET)
+    source = watching(own, site.put("/feed", rss(item("Draft", url, "a"))))
+    own.cli("edit", own.finished(address_id(url))["id"], "--title", "Mine", "--published-at", "2014-05-06")
+
+    site.put("/feed", rss(item("Final", url, "a", "<description>About it</description>")))
+
+    (hit,) = own.eventually(lambda: own.hits("about", source=source))
+    assert (hit["title"], hit["published_at"]) == ("Mine", "2014-05-06T00:00:00Z")
+
+
+def test_pausing_a_source_holds_what_it_queued_and_removing_it_drops_that(own, site):
+    own.stop("fetch")
+    feeds = {name: site.put(f"/{name}", rss(item(name, site.put(f"/{name}.mp4", QUIET)))) for name in "abc"}
+    resumed, paused_then_removed, removed = (watching(own, feed) for feed in feeds.values())
+    for source in (resumed, paused_then_removed):
+        own.cli("sources", "pause", source)
+    own.cli("sources", "remove", removed)
+    own.start("fetch")
+    own.idle()
+    own.eventually(lambda: own.get("/v1/search")["covers"].get("held") == 2, 30)
+    assert [(hit["state"], hit["cause"]) for hit in own.hits(source=resumed)] == [("queued", "source_paused")]
+
+    own.cli("sources", "remove", paused_then_removed)
+    own.eventually(lambda: [hit["cause"] for hit in own.hits(source=paused_then_removed)] == ["source_removed"])
+    assert [(hit["state"], hit["cause"]) for hit in own.hits(source=removed)] == [("failed", "source_removed")]
+    assert [request.route for request in site.requests if request.route.endswith(".mp4")] == []
+    assert own.dead_letters(cause="source_removed") == []
+    own.cli("sources", "resume", resumed)
+    own.watch(feeds["c"])
+
+    own.eventually(lambda: [titles(own, source, state="done") for source in (resumed, removed)] == [["a"], ["c"]])
+
+
+@pytest.mark.parametrize("kind", [platforms.PeerTube, platforms.Mastodon])
+def test_one_404_only_withdraws_a_video_and_it_comes_back_whole(own, site, kind):
+    place = kind(site)
+    source = watching(own, place.url)
+    key = place.publish("Unlucky", media.clip("lighthouse"))
+    (video_id,) = own.eventually(lambda: own.found("midnight", source=source))
+    words, pages = own.transcript(video_id), dict(site.pages)
+
+    place.delete(key)
+    own.eventually(lambda: own.video(video_id)["state"] != "done")
+    assert (own.video(video_id)["state"], own.found(source=source)) == ("withdrawn", [])
+    assert {own.http.get(f"/v1/videos/{video_id}/{part}").status_code for part in ("transcript", "media")} == {410}
+    own.eventually(lambda: own.messages(Enriched, video_id)[-1] is None)
+    own.post("/v1/reindex")
+    assert own.found(source=source) == []
+    site.pages.update(pages)
+
+    own.eventually(lambda: own.found("midnight", source=source, collapse=False) == [video_id])
+    first, *_, last = own.messages(Enriched, video_id)
+    assert (own.transcript(video_id), last.transcript, last.revision > first.revision) == (
+        words,
+        first.transcript,
+        True,
+    )
+
+
+@pytest.mark.parametrize("status", ["deactivated", "suspended"])
+def test_an_account_that_may_come_back_withdraws_its_videos_until_they_expire(own, big_site, status):
+    with platforms.Bluesky(big_site) as bluesky:
+        source, did = watching(own, bluesky.url, bluesky), f"did:plc:{secrets.token_hex(6)}"
+        bluesky.publish("Post", QUIET, did=did)
+        (video_id,) = own.eventually(lambda: own.found(source=source, state="done"))
+
+        for _ in range(2):
+            bluesky.send(did, "account", {"active": True})
+            assert own.eventually(lambda: own.found(source=source, state="done"), 30) == [video_id]
+            bluesky.send(did, "account", {"active": False, "status": status})
+            own.eventually(lambda: own.video(video_id)["state"] != "done")
+            assert (own.video(video_id)["state"], own.found(source=source)) == ("withdrawn", [])
+
+    own.restart("operate", store={"withdrawn_retention_days": 0})
+    own.eventually(
+        lambda: own.video(video_id)["state"] == "removed" and not (own.objects / "videos" / video_id).exists()
+    )
+    own.restart("operate")
+
+
 def test_a_failing_source_shows_its_error_backs_off_and_recovers(own, site):
     source = watching(own, site.put("/feed", rss()))
     site.put("/feed", 404)
@@ -205,21 +316,19 @@ def test_coverage_takes_effect_at_once_and_raising_it_only_adds(own, site):
 
 
 @pytest.mark.parametrize("kind", [platforms.PeerTube, platforms.Mastodon])
-def test_a_burst_longer_than_a_page_is_read_whole_and_a_deletion_removes_the_video(own, site, kind):
+def test_a_burst_longer_than_a_page_is_read_whole(own, site, kind):
     place = kind(site)
     source = watching(own, place.url)
-    doomed = place.publish("Doomed", QUIET)
-    (video_id,) = own.eventually(lambda: own.found(source=source, state="done"))
+    place.publish("Earlier", QUIET)
+    own.eventually(lambda: own.found(source=source, state="done"))
 
-    place.delete(doomed)
-    own.eventually(lambda: own.video(video_id)["state"] == "removed")
     own.http.patch(f"/v1/sources/{source}", json={"paused": True})
     own.idle()
     for n in range(110):
         place.publish(f"Burst {n}", 404)
     own.http.patch(f"/v1/sources/{source}", json={"paused": False})
 
-    own.eventually(lambda: own.get("/v1/search", source=source)["total"] == 110)
+    own.eventually(lambda: own.get("/v1/search", source=source)["total"] == 111)
 
 
 def test_authors_who_opt_out_are_left_out(own, site, big_site):

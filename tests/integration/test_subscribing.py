@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*authlib.*")
 @pytest.fixture(scope="module")
 def own(servers):
     with Pipeline(servers) as own:
-        yield own.start("enrich", "index", "api")
+        yield own.start("enrich", "index", "operate", "api")
 
 
 def stock_records(pipeline):
@@ -87,7 +87,7 @@ def test_a_long_transcript_is_never_cut(own, text, count, is_inline):
     words.append(Word(text=" finale", start_ms=400 * count, end_ms=400 * count + 300, confidence=1))
     message = messages.transcribed(messages.video(f"long {count}"), "")
     transcript = own.with_services(
-        lambda services: services.archive.with_words(message.video.id, message.transcript, words)
+        lambda services: services.catalog.results.with_words(message.video.id, message.transcript, words)
     )
 
     video_id = finish(own, message.model_copy(update={"transcript": transcript}))

@@ -6,6 +6,7 @@ import pysubs2
 import pytest
 
 from tests.support import media
+from tests.support.relay import Relay
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +46,11 @@ def test_every_transcript_format_has_the_same_words(pipeline, council):
 def test_the_media_and_a_thumbnail_can_be_played_back(pipeline, council):
     video_id, clip = council
 
+    played = pipeline.http.get(f"/v1/videos/{video_id}/media").content
     part = pipeline.http.get(f"/v1/videos/{video_id}/media", headers={"Range": "bytes=100-199"})
-    assert (part.status_code, part.content, part.headers["Content-Type"]) == (206, clip[100:200], "video/mp4")
-    assert pipeline.http.get(f"/v1/videos/{video_id}/media").content == clip
+    assert (part.status_code, part.content, part.headers["Content-Type"]) == (206, played[100:200], "video/mp4")
+    assert (media.samples_of(played) == media.samples_of(clip)).all()
+    assert pipeline.http.get(f"/v1/videos/{video_id}/media?original=true").content == clip
     with wave.open(io.BytesIO(pipeline.http.get(f"/v1/videos/{video_id}/media?audio=true").content)) as sound:
         assert len(sound.readframes(10**7)) / 32000 == pytest.approx(pipeline.video(video_id)["duration_s"], abs=0.01)
     assert pipeline.http.get(f"/v1/videos/{video_id}/thumbnail").content.startswith(b"\xff\xd8")
@@ -104,9 +107,65 @@ def test_bad_requests_get_problem_details(pipeline, method, path, options, statu
     assert words in response.json()["detail"]
 
 
+@pytest.mark.parametrize(
+    ("method", "path", "options", "words"),
+    [
+        ("GET", "/v1/search?lang=de", {}, "`lang`. Did you mean `language`?"),
+        ("GET", "/v1/search?q=a&from=2030-01-01", {}, "`from`. Did you mean `since`?"),
+        ("GET", "/v1/export?chanel=x", {}, "Did you mean `channel`?"),
+        ("GET", "/v1/timeline?sort=recency", {}, "no parameter `sort`"),
+        ("GET", "/v1/search?language=de&language=en", {}, "given 2 times"),
+        ("GET", "/v1/sources?paused=true", {}, "It takes none"),
+        ("POST", "/v1/videos?language=de", {"json": {"url": "http://127.0.0.1:1/a"}}, "no parameter `language`"),
+        ("POST", "/v1/videos", {"json": {"url": "http://127.0.0.1:1/a", "titel": "x"}}, "Did you mean `title`?"),
+        ("POST", "/v1/videos", {"files": {"file": b"x"}, "data": {"lang": "de"}}, "Did you mean `language`?"),
+        ("POST", "/v1/alerts", {"json": {"query": "x", "webhook": "http://127.0.0.1:1"}}, "mean `webhook_url`?"),
+        ("POST", "/v1/sources", {"json": {"url": "http://127.0.0.1:1/a", "paused": True}}, "no field `paused`"),
+        ("POST", "/v1/replays", {"json": {"stage": "fetch", "id": ["a"]}}, "Did you mean `ids`?"),
+    ],
+)
+def test_an_unknown_name_is_refused_and_the_nearest_is_named(pipeline, method, path, options, words):
+    response = pipeline.http.request(method, path, **options)
+
+    assert response.status_code == 400
+    assert words in response.json()["detail"]
+
+
+@pytest.mark.parametrize("content_type", ["video/mp4", "application/x-www-form-urlencoded", "multipart/mixed"])
+def test_a_large_body_that_is_no_form_is_refused_before_it_is_sent(pipeline, content_type):
+    head = f"POST /v1/videos HTTP/1.1\r\nHost: localhost\r\nContent-Length: {10**9}\r\nContent-Type: {content_type}\r\n\r\n"
+
+    with socket.create_connection(("127.0.0.1", pipeline.settings.api.port), timeout=30) as connection:
+        connection.sendall(head.encode())
+        assert connection.recv(12) == b"HTTP/1.1 413"
+
+    endless = (bytes(100_000) for _ in range(100))
+    refused = pipeline.http.post("/v1/videos", content=endless, headers={"Content-Type": content_type})
+    assert (refused.status_code, "multipart/form-data" in refused.json()["detail"]) == (413, True)
+
+
+def test_the_command_sends_none_of_a_file_that_is_too_large(pipeline, tmp_path):
+    with (file := tmp_path / "huge.mp4").open("wb") as sparse:
+        sparse.truncate(5 * 10**9)
+    sent = []
+
+    with Relay(pipeline.settings.api.port, lambda data: sent.append(len(data))) as relay:
+        refused = pipeline.cli("add", file, check=False, SAIDWHEN_URL=f"http://127.0.0.1:{relay.port}")
+
+    assert (refused.returncode, "4096 MB" in refused.stderr) == (1, True)
+    assert sum(sent) < 1000
+
+
 def test_a_broken_upload_leaves_nothing_behind(pipeline):
     pipeline.idle()
-    files = lambda: {path for folder in ("objects/media", "scratch") for path in (pipeline.folder / folder).rglob("*")}  # noqa: E731
+
+    def files():
+        return {
+            path
+            for folder in ("objects/kept", "objects/media", "scratch")
+            for path in (pipeline.folder / folder).rglob("*")
+        }
+
     before, refused = (
         files(),
         pipeline.metric("api", "saidwhen_request_seconds_count", route="/v1/videos", status="400"),

@@ -3,7 +3,7 @@
 import asyncio
 
 from app.adapters.opensearch import connect
-from app.search.parts import parts_of
+from app.search.parts import update_of
 from app.search.writer import IndexWriter
 from tests.support import messages
 from tests.support.waiting import run
@@ -14,9 +14,7 @@ def index(pipeline, transcribed):
         async with connect(pipeline.settings.opensearch) as client:
             writer = IndexWriter(client, pipeline.names.index, pipeline.settings.opensearch)
             records = map(messages.enriched, transcribed)
-            await asyncio.gather(
-                *(writer.write(one.id, one.video.accepted_at, parts_of(one, one.transcript.words)) for one in records)
-            )
+            await asyncio.gather(*(writer.write(update_of(one, words=one.transcript.words)) for one in records))
             await client.indices.refresh(index=pipeline.names.index)
 
     run(write())

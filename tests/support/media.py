@@ -110,3 +110,13 @@ def with_picture(seconds, form, add_tracks=lambda _: []):
         for write in writers:
             write()
     return output.getvalue()
+
+
+def long_silence(hours):
+    """A FLAC of a few kilobytes."""
+    with av.open(output := io.BytesIO(), "w", "flac") as container:
+        stream = container.add_stream("flac", 100, {"frame_size": "65535"}, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, hours * 3600 * 100), np.int16), "s16", "mono")
+        frame.sample_rate, frame.pts, frame.time_base = 100, 0, Fraction(1, 100)
+        container.mux([*stream.encode(frame), *stream.encode()])
+    return output.getvalue()

@@ -1,9 +1,9 @@
 """Messages as the stages write them, for tests that start in the middle of the pipeline."""
 
+from app.catalog.state import results_version
 from app.models import clock
 from app.models.ids import digest
 from app.models.messages import Enriched, Media, Transcribed, Transcript, Verdict, Video, Word, Work
-from app.models.revisions import revision_of
 
 START = clock.from_ms(1_780_000_000_000)
 
@@ -50,7 +50,9 @@ def transcribed(of, text, language="en", at=START, **more):
 
 
 def enriched(message):
-    revision = revision_of(message.video, message.media, message.verdict, message.transcript)
+    revision = clock.to_ms(message.video.updated_at) + results_version(
+        message.media, message.verdict, message.transcript
+    )
     return Enriched(
         id=message.video.id,
         revision=revision,

@@ -91,10 +91,16 @@ class Pipeline:
         process = Process(
             f"{stage}-{self._started}", [sys.executable, *command], self.folder / "logs", env, {"cwd": release}
         )
-        process.url = self.url if stage == "api" else f"http://127.0.0.1:{port}"
+        api_url = f"http://127.0.0.1:{sections.get('api', {}).get('port', self.settings.api.port)}"
+        process.url = api_url if stage == "api" else f"http://127.0.0.1:{port}"
         process.start()
         self.workers[stage].append(process)
         return process
+
+    def another_api(self, **sections):
+        """A second API process, and a client for it."""
+        self.ready(process := self.spawn("api", **sections | {"api": {"port": free_port(), **sections.get("api", {})}}))
+        return httpx.Client(base_url=process.url, trust_env=False, timeout=120)
 
     def start(self, *stages, **sections):
         self.ready(*[self.spawn(stage, **sections) for stage in stages or (*STAGES, "api")])
@@ -152,6 +158,11 @@ class Pipeline:
         assert response.status_code == 202, response.text
         return response.json()["id"]
 
+    def edit(self, video_id, **fields):
+        response = self.http.patch(f"/v1/videos/{video_id}", json=fields)
+        assert response.is_success, response.text
+        return response.json()
+
     def submit(self, url, **fields):
         return self.post("/v1/videos", url=url, **fields)["id"]
 
@@ -171,7 +182,7 @@ class Pipeline:
         return self.get(f"/v1/videos/{video_id}")
 
     def finished(self, video_id, timeout_s=PATIENCE_S):
-        ended = ("done", "failed", "removed")
+        ended = ("done", "failed", "withdrawn", "removed")
         return self.eventually(lambda: (video := self.video(video_id))["state"] in ended and video, timeout_s)
 
     def transcript(self, video_id):
@@ -202,7 +213,7 @@ class Pipeline:
         """The command, told nothing but the API's address."""
         command = [sys.executable, "-m", "app", *map(str, arguments)]
         done = subprocess.run(
-            command, env=os.environ | {"SAIDWHEN_URL": self.url} | env, capture_output=True, text=True
+            command, env=os.environ | {"SAIDWHEN_URL": self.url} | env, input="", capture_output=True, text=True
         )
         assert not check or done.returncode == 0, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
@@ -218,7 +229,7 @@ class Pipeline:
     def publish(self, *messages):
         async def in_batches(services):
             for start in range(0, len(messages), 5000):
-                await services.publish_all(list(messages[start : start + 5000]))
+                await services.topics.publish_all(list(messages[start : start + 5000]))
 
         self.with_services(in_batches)
 

@@ -4,12 +4,13 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from app.adapters.objects import Snapshot
+from app.catalog.sounds import MOST_IN_A_BUCKET, Bucket, KnownSound
 from app.media.fingerprint import ROWS_PER_S, delay_of_copy_ms, fingerprint, stretches
 from app.media.pcm import RATE
-from app.media.sound_hash import MOST_COMPARED, MOST_PROBES, MOST_UNDER_A_KEY, SoundHash, hash_sound
+from app.media.sound_hash import MOST_COMPARED, MOST_PROBES, hash_sound
 from tests.support import media
 
-ORIGINAL = "f" * 20
 CLIPS = ("markets", "council", "science", "orchard", "lighthouse", "recipe", "german", "russian")
 
 
@@ -17,21 +18,14 @@ def hashed(samples):
     return hash_sound(fingerprint(samples))
 
 
-def crowded(bucket, sketches):
-    for number, sketch in enumerate(sketches):
-        bucket = SoundHash([], [sketch]).added_to(bucket, f"{number:020x}")
-    return bucket
-
-
 def test_a_copy_is_compared_with_its_original_alone_however_many_strangers_share_the_key():
     chance, samples = random.Random(0), media.sound("markets")
     original, copy = hashed(samples), hashed(media.samples_of(media.encode(samples, "mp3", "libmp3lame")))
-    strangers = [chance.getrandbits(128) for _ in range(MOST_UNDER_A_KEY - 2)]
+    strangers = [chance.getrandbits(128) for _ in range(MOST_IN_A_BUCKET - 2)]
     other_speech = hashed(media.join("council", "orchard")[: len(samples)])
-    bucket = crowded(original.added_to(b"", ORIGINAL), [*strangers, other_speech.sketches[0]])
 
     assert original.keys[0] in copy.keys
-    assert copy.shortlist([bucket, b""]) == [ORIGINAL]
+    assert copy.shortlist([original.sketches[0], *strangers, other_speech.sketches[0]]) == [0]
 
 
 def test_no_sound_probes_more_than_four_buckets():
@@ -74,18 +68,18 @@ def test_different_sounds_of_one_length_spread_over_the_buckets():
 
 def test_a_flood_of_near_copies_bounds_the_work_and_leaves_the_earliest_first():
     original = hashed(media.sound("markets"))
-    bucket = crowded(original.added_to(b"", ORIGINAL), [original.sketches[0] ^ 1 << bit for bit in range(100)])
 
-    assert len(original.shortlist([bucket])) == MOST_COMPARED
-    assert original.shortlist([bucket])[0] == ORIGINAL
+    shortlist = original.shortlist([original.sketches[0], *(original.sketches[0] ^ 1 << bit for bit in range(100))])
+
+    assert (len(shortlist), shortlist[0]) == (MOST_COMPARED, 0)
 
 
-def test_a_full_key_drops_its_oldest_video():
-    original = hashed(media.sound("markets"))
-    bucket = crowded(original.added_to(b"", ORIGINAL), range(MOST_UNDER_A_KEY))
+def test_a_full_bucket_drops_its_oldest_video():
+    bucket, sounds = Bucket("key"), [KnownSound(f"{n:020x}", n, "ab", 0) for n in range(MOST_IN_A_BUCKET + 1)]
+    for sound in sounds:
+        bucket = Bucket("key", Snapshot(bucket.content_with(sound)))
 
-    assert len(bucket.splitlines()) == MOST_UNDER_A_KEY
-    assert original.shortlist([bucket]) == []
+    assert bucket.sounds == sounds[1:]
 
 
 @pytest.fixture(scope="module")

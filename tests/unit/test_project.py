@@ -1,5 +1,6 @@
 """Things that must stay in step."""
 
+import importlib
 import json
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from app import resources
 from app.errors import UserError
 from app.models import messages
 from app.settings import load_settings
+from app.topology import STAGES
+from scripts import generate_deployment
 from tests.support.pipeline import ROOT
 
 
@@ -19,6 +22,17 @@ def test_the_models_are_those_that_the_schemas_generate():
     )
 
     assert generated.stdout == (ROOT / messages.__file__).read_text(), "Run `make models`."
+
+
+def test_the_chart_and_the_compose_file_have_the_stages_of_the_table():
+    assert all(path.read_text() == text for path, text in generate_deployment.generate().items()), "Run `make models`."
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_each_stage_of_the_table_has_its_module(name):
+    module = importlib.import_module(f"app.agents.{name.replace('-', '_')}.stage")
+
+    assert module.stage(load_settings()).name == name
 
 
 def test_every_record_and_field_is_documented():

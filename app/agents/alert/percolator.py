@@ -8,10 +8,9 @@ from opensearchpy import AsyncOpenSearch, NotFoundError
 from app.adapters.opensearch import outage, outages
 from app.models.ids import digest
 from app.models.messages import Alert
-from app.search.dsl import compile_query
-from app.search.mapping import PROPERTIES
+from app.search.document import PROPERTIES
+from app.search.dsl import Json, compile_query
 from app.search.query import parse
-from app.search.reader import Document
 
 _MAPPINGS = {"dynamic": False, "properties": PROPERTIES | {"query": {"type": "percolator"}}}
 
@@ -23,8 +22,8 @@ class Percolator:
         self._stored: set[str] = set()
         self._storing = asyncio.Lock()
 
-    async def matching(self, alerts: dict[str, Alert], document: Document) -> list[Alert]:
-        searchable = {name: value for name, value in document.items() if name in PROPERTIES}
+    async def matching(self, alerts: dict[str, Alert], source: Json) -> list[Alert]:
+        searchable = {name: value for name, value in source.items() if name in PROPERTIES}
         body = {"query": {"percolate": {"field": "query", "document": searchable}}, "size": 10_000, "_source": False}
         with outages():
             await self._store(alerts)

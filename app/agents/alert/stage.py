@@ -6,20 +6,18 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
-from app.adapters.cluster import Cluster
 from app.adapters.opensearch import connect
 from app.adapters.web.client import Web
 from app.agents.alert import webhook
 from app.agents.alert.percolator import Percolator
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
 from app.models.messages import Alert, Enriched, Match, Record
-from app.operations.views import View
-from app.runtime.archive import video_key
+from app.runtime.assignment import Assignment
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
-from app.runtime.tables import Tables
-from app.search.parts import document_of, parts_of
+from app.runtime.views import View
+from app.search.parts import update_of
 from app.settings import Settings
 from app.topology import key_of
 
@@ -35,9 +33,8 @@ class Alerting:
     read_at_s: float = 0.0
 
     async def __call__(self, message: Enriched | Match, attempt: Attempt) -> list[Record]:
-        if (
-            isinstance(message, Match) or self.read_at_s < attempt.first_written_at_s
-        ):  # An alert may be newer than that.
+        may_miss_an_alert = self.read_at_s < attempt.first_written_at_s
+        if isinstance(message, Match) or may_miss_an_alert:
             started_s = time.time()
             await self.percolator.forget_all_but(await self.alerts.read())
             self.read_at_s = started_s
@@ -49,7 +46,7 @@ class Alerting:
 
     async def _match(self, record: Enriched) -> list[Record]:
         """An alert's feed is answered by search, so only those with a webhook are matched here."""
-        archive = self.services.archive
+        results = self.services.catalog.results
         waiting = {
             alert.id: alert
             for alert in self.alerts.last_read.values()
@@ -57,19 +54,27 @@ class Alerting:
         }
         if not waiting:
             return []
-        document = document_of(parts_of(record, await archive.words_of(record.transcript)))
+        if record.transcript.words_object and not await self._is_present(record.id):
+            return []  # Its words may have been erased.
+        update = update_of(record, words=await results.words_of(record.transcript))
+        matching = await self.percolator.matching(waiting, update.source())
+        if not matching or not await self._is_present(record.id):
+            return []
         matches: list[Record] = []
-        for alert in await self.percolator.matching(waiting, document):
-            # What is to be posted stays with the video, so that removing the video erases it.
-            key = _key(record.id, alert.id)
-            await archive.objects.create(key, json.dumps(webhook.payload(alert, document)).encode())
-            if await archive.objects.size(f"{key}.sent") is None:
+        for alert in matching:
+            body = json.dumps(webhook.payload(alert, update.document())).encode()
+            if await results.queue_webhook(record.id, alert.id, body):
                 matches.append(Match(alert_id=alert.id, video_id=record.id))
         return matches
 
+    async def _is_present(self, video_id: str) -> bool:
+        record = await self.services.catalog.records.erase_again_if_removed(video_id)
+        return record.presence == "present"
+
     async def _deliver(self, alert: Alert, match: Match, attempt: Attempt) -> None:
-        objects, key = self.services.archive.objects, _key(match.video_id, alert.id)
-        if await objects.size(f"{key}.sent") is not None or not (content := await objects.get(key)):
+        results = self.services.catalog.results
+        content = await results.unposted_webhook(match.video_id, alert.id)
+        if not content or not await self._is_present(match.video_id):
             return
         try:
             await webhook.post(self.web, alert, key_of(match), content)
@@ -80,21 +85,15 @@ class Alerting:
                 raise PermanentError("webhook_down", error.detail) from error
             delay_s = min(max(self.services.settings.worker.backoff_s, waited_s), _LONGEST_PAUSE_S)
             raise NotYetError("webhook_down", error.detail, max(delay_s, getattr(error, "delay_s", 0))) from error
-        await objects.put(f"{key}.sent", b"")
+        await results.mark_posted(match.video_id, alert.id)
         log.info("posted", alert_id=alert.id, video_id=match.video_id)
 
 
-def _key(video_id: str, alert_id: str) -> str:
-    return video_key(video_id, f"alerts/{alert_id}")
-
-
 @asynccontextmanager
-async def _open(services: Services, _: Tables) -> AsyncIterator[Handler]:
+async def _open(services: Services, _: Assignment) -> AsyncIterator[Handler]:
     settings = services.settings
-    async with connect(settings.opensearch) as client, aclosing(Web(settings.fetch, services.archive.objects)) as web:
-        yield Alerting(
-            services, View(services, Cluster(settings.kafka), Alert), Percolator(client, settings.prefix), web
-        )
+    async with connect(settings.opensearch) as client, aclosing(Web(settings.fetch, services.objects)) as web:
+        yield Alerting(services, View(services, Alert), Percolator(client, settings.prefix), web)
 
 
 def stage(settings: Settings) -> Stage:

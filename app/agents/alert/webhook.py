@@ -9,9 +9,9 @@ from typing import Any
 
 from app.adapters.web.client import Web
 from app.models.messages import Alert
+from app.search.document import Document
 from app.search.moments import Moments, link
 from app.search.query import parse
-from app.search.reader import Document
 
 _MOST_MOMENTS = 10
 _MOST_IN_SLACK = 3
@@ -19,9 +19,9 @@ _MOST_IN_SLACK = 3
 
 def payload(alert: Alert, document: Document) -> dict[str, Any]:
     moments = Moments(parse(alert.query), document, alert.base_url).first(_MOST_MOMENTS)
-    url = moments[0].url if moments else document.get("page_url") or link(document, alert.base_url, 0)
+    url = moments[0].url if moments else document.page_url or link(document, alert.base_url, 0)
     if alert.webhook_format == "json":
-        video = {name: document.get(name) for name in ("id", "title", "channel", "language", "duration_s", "copy_of")}
+        video = document.model_dump(include={"id", "title", "channel", "language", "duration_s", "copy_of"})
         about = {"id": alert.id, "name": alert.name, "query": alert.query}
         return {
             "type": "alert.matched",
@@ -29,7 +29,7 @@ def payload(alert: Alert, document: Document) -> dict[str, Any]:
             "video": video | {"url": url},
             "moments": list(map(asdict, moments)),
         }
-    lines = [f"{alert.name}: {document.get('title', '')}", *(f"“{moment.text}”" for moment in moments[:_MOST_IN_SLACK])]
+    lines = [f"{alert.name}: {document.title or ''}", *(f"“{moment.text}”" for moment in moments[:_MOST_IN_SLACK])]
     # Escaped, and with formatting off, so that a title cannot mention a whole channel.
     text = html.escape("\n".join(lines), quote=False)
     return {

@@ -7,15 +7,16 @@ from functools import partial
 
 import numpy as np
 
+from app.catalog.files import StoredAudio
+from app.catalog.versions import is_reusable, version_of
 from app.media.pcm import RATE
 from app.models.ids import digest
-from app.models.messages import Fetched, Record, SpeechFound, Transcribed, Transcript, Verdict
-from app.runtime.audio import StoredAudio
+from app.models.messages import Fetched, Record, SpeechFound, Transcribed, Transcript, Transcription, Verdict
+from app.runtime.assignment import Assignment
+from app.runtime.audio import AudioReader
 from app.runtime.native import NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
-from app.runtime.tables import Tables
-from app.runtime.versions import post_recipe, version_of
 from app.settings import Settings
 from app.speech.gate import CAREFUL_S, LIKELY, QUICK_S, SURE, Gate, Guess
 from app.speech.models import get_model
@@ -30,29 +31,47 @@ _NO_SOUND = {"absent": "no_audio", "unsupported": "unsupported_audio"}
 class LanguageGate:
     services: Services
     pool: NativePool[Gate]
+    audio: AudioReader
     recipe: str
 
     async def __call__(self, fetched: Fetched, attempt: Attempt) -> list[Record]:
-        video, media, version = fetched.video, fetched.media, version_of(self.recipe, fetched)
-
-        async def listen() -> Verdict:
-            audio = await StoredAudio.open(self.services.archive, video.id) if media.audio == "decoded" else None
-            guess = await self.listen(audio, attempt) if audio else None
-            language, confidence = (guess.language, guess.confidence) if guess else (None, 0)
-            return Verdict(language=language, confidence=confidence, work=attempt.work(version))
-
-        verdict = await self.services.archive.once(video.id, Verdict, version, listen, not_before=attempt.forced_at)
-        forced = video.force_transcription or video.forced_language is not None
-        outcome = _NO_SOUND.get(media.audio)
-        if outcome is None and verdict.language is None and not video.force_transcription:
-            outcome = "no_speech"
-        if verdict.language is not None and self._rules_out(Guess(verdict.language, verdict.confidence)) and not forced:
-            outcome = "language_not_allowed"
+        verdict = await self._verdict(fetched, attempt)
+        outcome = self._why_not_transcribed(fetched, verdict)
         if outcome is None:
-            return [SpeechFound(video=video, media=media, verdict=verdict)]
+            return [SpeechFound(video=fetched.video, media=fetched.media, verdict=verdict)]
+        return [await self._without_words(fetched, verdict, outcome)]
+
+    async def _verdict(self, fetched: Fetched, attempt: Attempt) -> Verdict:
+        """It is stored with the transcript, which saves a write for each video."""
+        video, media, version = fetched.video, fetched.media, version_of(self.recipe, fetched)
+        stored = await self.services.catalog.results.get(video.id, Transcription)
+        if stored and is_reusable(stored.verdict.work, version, attempt.forced_at):
+            return stored.verdict
+        guess = None
+        if media.audio == "decoded":
+            guess = await self.listen(await self.audio.open(video.id, media, attempt), attempt)
+        if guess is None:
+            return Verdict(confidence=0, work=attempt.work(version))
+        return Verdict(language=guess.language, confidence=guess.confidence, work=attempt.work(version))
+
+    def _why_not_transcribed(self, fetched: Fetched, verdict: Verdict) -> str | None:
+        video = fetched.video
+        if fetched.media.audio != "decoded":
+            return _NO_SOUND[fetched.media.audio]
+        if video.force_transcription:
+            return None
+        if verdict.language is None:
+            return "no_speech"
+        if video.forced_language is None and self._rules_out(Guess(verdict.language, verdict.confidence)):
+            return "language_not_allowed"
+        return None
+
+    async def _without_words(self, fetched: Fetched, verdict: Verdict, outcome: str) -> Transcribed:
         languages = [verdict.language] if verdict.language else []
-        wordless = Transcript.model_validate({"outcome": outcome, "languages": languages, "work": verdict.work})
-        return [Transcribed(video=video, media=media, verdict=verdict, transcript=wordless)]
+        transcript = Transcript.model_validate({"outcome": outcome, "languages": languages, "work": verdict.work})
+        result = Transcription(media=fetched.media, verdict=verdict, transcript=transcript)
+        await self.services.catalog.results.put(fetched.video.id, result)
+        return Transcribed(video=fetched.video, media=fetched.media, verdict=verdict, transcript=transcript)
 
     def _rules_out(self, guess: Guess) -> bool:
         """A wrong refusal loses a video, so doubt lets it pass."""
@@ -89,13 +108,13 @@ class LanguageGate:
 
 
 @asynccontextmanager
-async def open_gate(services: Services, _: Tables | None = None) -> AsyncIterator[Handler]:
+async def open_gate(services: Services, _: Assignment | None = None) -> AsyncIterator[Handler]:
     config, cache = services.settings.detect_language, services.settings.cache_dir
     build = partial(Gate, get_model(config.quick_model, cache), get_model(config.careful_model, cache))
     async with NativePool(build, config.workers, config.timeout_s).started() as pool:
         recipe = f"gate-{VERSION}-{digest(config.quick_model, config.careful_model, sorted(config.allowed), length=6)}"
-        await post_recipe(services.archive.objects, "detect-language", recipe)
-        yield LanguageGate(services, pool, recipe)
+        await services.catalog.results.post_recipe("detect-language", recipe)
+        yield LanguageGate(services, pool, AudioReader(services, pool, 3 * _FIRST_READ_S * RATE), recipe)
 
 
 def stage(settings: Settings) -> Stage:

@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Literal
 
 from app.models.ids import address_id
 from app.models.messages import CaptionTrack
 
+Action = Literal["delete", "withdraw", "reinstate"]
 _ZONES = {
     "CET": "+0100",
     "CEST": "+0200",
@@ -39,12 +41,16 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Deletion:
-    """One video, by its GUID or ID; or in a stream, with neither, all of an author's."""
+class PresenceChange:
+    """One video, by its GUID or ID; or in a stream, with neither, all of an author's.
+
+    Only a source's own word deletes. What may be a passing fault, or may be undone, withdraws.
+    """
 
     guid: str = ""
     video_id: str = ""
     author: str = ""
+    action: Action = "delete"
 
 
 def parse_date(text: object) -> datetime | None:

@@ -10,7 +10,7 @@ from urllib.parse import urljoin, urlsplit
 
 import feedparser
 
-from app.agents.discover.entries import Deletion, Entry, parse_date
+from app.agents.discover.entries import Entry, PresenceChange, parse_date
 from app.agents.discover.renditions import Rendition, best_rendition
 from app.errors import PermanentError
 from app.models.ids import PEERTUBE_WATCH_PATH, address_id, canonical_url
@@ -31,7 +31,7 @@ _TIMED_TYPES = ("text/vtt", "application/x-subrip", "application/srt", "text/srt
 class Feed:
     title: str
     entries: list[Entry]
-    deletions: list[Deletion]
+    changes: list[PresenceChange]
     hub: str | None
     self_url: str | None
     is_blocked: bool
@@ -109,7 +109,7 @@ class FeedReader:
         return Feed(
             title=title,
             entries=entries,
-            deletions=[_deletion(ref) for ref in extensions.deleted],
+            changes=[_deletion(ref) for ref in extensions.deleted],
             hub=links.get("hub"),
             self_url=links.get("self"),
             is_blocked=extensions.is_blocked,
@@ -126,9 +126,9 @@ def newest_first(entries: list[Entry]) -> list[Entry]:
     return [entry for _, entry in dated]
 
 
-def _deletion(ref: str) -> Deletion:
+def _deletion(ref: str) -> PresenceChange:
     youtube_id = ref.removeprefix("yt:video:")
-    return Deletion(ref, address_id(_watch_url(youtube_id)))
+    return PresenceChange(ref, address_id(_watch_url(youtube_id)))
 
 
 def _watch_url(youtube_id: str) -> str:

@@ -1,137 +1,136 @@
 """Publishes what is new in a batch, and only then remembers it."""
 
 import asyncio
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from app.adapters.limits import KeyedLimits
-from app.agents.discover.entries import Deletion, Entry
+from app.agents.discover.entries import Entry, PresenceChange
 from app.agents.discover.kinds import Batch
 from app.agents.discover.seen import Memory, is_edit, sighting_of
+from app.catalog import state
+from app.catalog.records import listing_of
 from app.models import clock
-from app.models.ids import digest, is_covered
-from app.models.messages import Discovered, Sighting, Source, Video
+from app.models.ids import is_covered
+from app.models.messages import Listing, Seen, Sighting, Source, Video, VideoRecord
 from app.runtime import metrics
+from app.runtime.assignment import Table
 from app.runtime.logs import log
 from app.runtime.services import Services
-from app.runtime.tables import Tables
 
 
 @dataclass
 class Intake:
     services: Services
-    tables: Tables
+    seen: Table[Seen]
     coverage: float = 1.0
     _locks: KeyedLimits = field(default_factory=KeyedLimits)
 
     async def knows_any(self, source_id: str, entries: list[Entry]) -> bool:
-        memory = Memory(await self.tables.seen.get(source_id))
+        memory = Memory(await self.seen.get(source_id))
         return any(memory.recall(sighting_of(entry)) for entry in entries)
 
     async def take(
         self, source: Source, batch: Batch, *, is_first: bool = False, known_before: datetime | None = None
     ) -> int:
         """Returns the source's total, or 0 for an empty batch. New entries from before `known_before` are left."""
-        if not batch.entries and not batch.deletions:
+        if not batch.entries and not batch.changes:
             return 0
         async with self._locks.hold(source.id):
-            memory = Memory(await self.tables.seen.get(source.id))
+            memory = Memory(await self.seen.get(source.id))
             new, edited = [], []
             for place, (entry, now, earlier) in enumerate(memory.compare(batch.entries)):
                 is_old = known_before is not None and (entry.published_at or known_before) < known_before
-                if earlier is None and (is_old or (is_first and place >= self.services.settings.discover.backfill)):
+                is_past_backfill = is_first and place >= self.services.settings.discover.backfill
+                if earlier is None and (is_old or is_past_backfill):
                     memory.remember(now)
                 elif earlier is None or earlier.awaits_coverage:
                     new.append((entry, now.model_copy(update={"video_id": (earlier or now).video_id})))
                 else:
                     content = now.content if is_edit(earlier, now) else earlier.content
                     same = {"video_id": earlier.video_id, "accepted_at": earlier.accepted_at, "content": content}
-                    memory.remember(now := now.model_copy(update=same))
-                    edited += [(entry, now)] if earlier.accepted_at and content != earlier.content else []
+                    memory.remember(now.model_copy(update=same))
+                    if earlier.accepted_at and content != earlier.content:
+                        edited.append((entry, earlier.video_id))
             accepted = await asyncio.gather(*(self._accept(source, *pair, backfill=is_first) for pair in new))
             await asyncio.gather(*(self._edit(source, *pair) for pair in edited))
             for sighting in accepted:
                 memory.videos_found += sighting.accepted_at is not None
                 memory.remember(sighting)
             if seen := memory.changed():
-                await self.tables.seen.put(source.id, seen)
-            for deletion in batch.deletions:
-                await self._delete(source, deletion, memory)
+                await self.seen.put(source.id, seen)
+            for change in batch.changes:
+                known = memory.by_guid(change.guid)
+                await self._apply(source, change, known.video_id if known else change.video_id)
         return memory.videos_found
 
     async def _accept(self, source: Source, entry: Entry, now: Sighting, *, backfill: bool) -> Sighting:
-        archive = self.services.archive
         if not is_covered(now.video_id, self.coverage):
             return now.model_copy(update={"awaits_coverage": True})
-        known = await archive.stored(now.video_id, Video)
-        # Whoever brought a video first keeps it, so that no feed can retitle or delete another's.
-        if (known and known.source_id != source.id) or await archive.is_removed(now.video_id):
+        record = await self._add(_listing(source, entry, now.video_id, clock.now(), backfill=backfill))
+        if not state.is_listed_by(record, source.id):
             return now
-        video = known or await self._publish(_video(source, entry, now.video_id, clock.now(), backfill=backfill))
-        return now.model_copy(update={"accepted_at": video.accepted_at})
+        return now.model_copy(update={"accepted_at": record.accepted_at})
 
-    async def _edit(self, source: Source, entry: Entry, now: Sighting) -> None:
-        known = await self.services.archive.stored(now.video_id, Video)
-        if await self.services.archive.is_removed(now.video_id) or (known and known.source_id != source.id):
-            return
-        video = known or _video(source, entry, now.video_id, now.accepted_at or clock.now())
-        changes = {
-            "title": entry.title,
-            "description": entry.description or video.description,
-            "media_url": entry.media_url,
-        }
-        edited = video.model_copy(update={**changes, "updated_at": clock.after(video.updated_at)})
-        await self.services.publish(Discovered(video=edited))
+    async def _edit(self, source: Source, entry: Entry, video_id: str) -> None:
+        records = self.services.catalog.records
+        listing = _listing(source, entry, video_id, clock.now())
+        names = ["title", "media_url", "private_address"]
+        if entry.description:  # A hub's push has none.
+            names.append("description")
+        record = await records.describe(video_id, source.id, {name: getattr(listing.video, name) for name in names})
+        if any(own.source_id == source.id and own.media_url != listing.media_url for own in record.listings):
+            await records.add(listing)
 
-    async def _delete(self, source: Source, deletion: Deletion, memory: Memory) -> None:
-        sighting = memory.by_guid(deletion.guid) or memory.by_video_id(deletion.video_id)
-        video_id = sighting.video_id if sighting else deletion.video_id
-        known = await self.services.archive.stored(video_id, Video)
-        is_its_own = known.source_id == source.id if known else sighting and sighting.accepted_at
-        if is_its_own and not await self.services.archive.is_removed(video_id):
-            await self.services.remove(video_id, "source")
+    async def _apply(self, source: Source, change: PresenceChange, video_id: str) -> VideoRecord:
+        records = self.services.catalog.records
+        if change.action == "delete":
+            return await records.unlist(video_id, source.id)
+        return await records.set_withdrawn(video_id, source.id, change.action == "withdraw")
 
     async def take_from_stream(self, source: Source, batch: Batch) -> int:
-        """A stream is too long for a table. What was taken is noted under its author, where deletions look for it."""
         covered = [entry for entry in batch.entries if is_covered(entry.video_id, self.coverage)]
         taken = await asyncio.gather(*(self._accept_from_stream(source, entry) for entry in covered))
-        await asyncio.gather(*(self._delete_from_stream(deletion) for deletion in batch.deletions))
+        by_author = defaultdict(list)
+        for change in batch.changes:
+            by_author[change.author].append(change)
+        await asyncio.gather(*(self._apply_from_stream(source, *pair) for pair in by_author.items()))
         return sum(taken)
 
     async def _accept_from_stream(self, source: Source, entry: Entry) -> bool:
-        objects, key = self.services.archive.objects, f"{_author_key(entry.author)}/{entry.video_id}"
-        if await objects.size(key) is not None:
+        markers = self.services.catalog.markers
+        if await markers.credited_through(entry.author, entry.video_id) == source.id:
             return False
         # The event's own time, so that reading it twice gives the same record twice.
-        await self._publish(_video(source, entry, entry.video_id, entry.published_at or clock.now()), durable=False)
-        await objects.put(key, b"", durable=False)
+        await self._add(_listing(source, entry, entry.video_id, entry.published_at or clock.now()), durable=False)
+        await markers.credit(entry.author, entry.video_id, source.id)
         return True
 
-    async def _delete_from_stream(self, deletion: Deletion) -> None:
-        objects, author = self.services.archive.objects, _author_key(deletion.author)
-        if deletion.video_id:
-            keys = [key] if await objects.size(key := f"{author}/{deletion.video_id}") is not None else []
-        else:
-            keys = [found.key async for found in objects.under(author)]
-        for key in keys:
-            await self.services.remove(key.rpartition("/")[2], "source")
-            await objects.delete(key)
+    async def _apply_from_stream(self, source: Source, author: str, changes: list[PresenceChange]) -> None:
+        """In order, since an account can go and come back within one batch."""
+        markers = self.services.catalog.markers
+        for change in changes:
+            if not change.video_id:
+                video_ids = await markers.videos_by(author)
+            elif await markers.credited_through(author, change.video_id) is not None:
+                video_ids = [change.video_id]
+            else:
+                continue  # Most deleted posts had no video.
+            for video_id in video_ids:
+                record = await self._apply(source, change, video_id)
+                if record.presence == "removed":
+                    await markers.uncredit(author, video_id)
 
-    async def _publish(self, video: Video, *, durable: bool = True) -> Video:
-        accepted_at = await self.services.archive.accept(video.id, video.accepted_at, durable=durable)
-        video = video.model_copy(update={"accepted_at": accepted_at})
-        await self.services.publish(Discovered(video=video))
-        metrics.DISCOVERED.labels(video.source_kind).inc()
-        log.info("discovered", video_id=video.id)
-        return video
+    async def _add(self, listing: Listing, *, durable: bool = True) -> VideoRecord:
+        record = await self.services.catalog.records.add(listing, durable=durable)
+        metrics.DISCOVERED.labels(listing.video.source_kind).inc()
+        log.info("discovered", video_id=record.id)
+        return record
 
 
-def _author_key(author: str) -> str:
-    return f"authors/{digest(author)}"
-
-
-def _video(source: Source, entry: Entry, video_id: str, accepted_at: datetime, *, backfill: bool = False) -> Video:
-    return Video(
+def _listing(source: Source, entry: Entry, video_id: str, accepted_at: datetime, *, backfill: bool = False) -> Listing:
+    video = Video(
         id=video_id,
         title=entry.title,
         description=entry.description,
@@ -147,3 +146,4 @@ def _video(source: Source, entry: Entry, video_id: str, accepted_at: datetime, *
         accepted_at=accepted_at,
         updated_at=accepted_at,
     )
+    return listing_of(video, source.url)

@@ -8,7 +8,7 @@ from functools import cache
 
 from app.adapters.web.client import Web
 from app.agents.discover import sources
-from app.agents.discover.entries import Deletion, Entry
+from app.agents.discover.entries import Entry, PresenceChange
 from app.agents.discover.feeds import Feed, FeedReader
 from app.errors import JobError, UserError
 from app.models import clock
@@ -24,7 +24,7 @@ class Batch:
     """`position` is stored only once the broker has the batch's videos. None leaves it as it was."""
 
     entries: list[Entry] = field(default_factory=list)
-    deletions: list[Deletion] = field(default_factory=list)
+    changes: list[PresenceChange] = field(default_factory=list)
     position: Mapping[str, str] | None = None
     gap: Gap | None = None
 

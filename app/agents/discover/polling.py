@@ -48,4 +48,4 @@ async def poll_feed(reading: Reading) -> AsyncGenerator[Batch]:
     if cursor.last_success_at and len(feed.entries) >= _FULL_FEED and not await reading.knows_any(feed.entries):
         reason = "Every entry was new, so some may have been missed."
         gap = Gap(start=cursor.last_success_at, end=clock.now(), reason=reason)
-    yield Batch(newest_first(feed.entries), feed.deletions, position, gap)
+    yield Batch(newest_first(feed.entries), feed.changes, position, gap)

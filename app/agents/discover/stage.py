@@ -7,22 +7,22 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-from app.adapters.cluster import Cluster
 from app.adapters.web.client import Web
 from app.agents.discover.feeds import FeedReader
 from app.agents.discover.intake import Intake
 from app.agents.discover.kinds import Batch, SourceClient, identify
 from app.agents.discover.polling import refuse_if_blocked
 from app.agents.discover.watchers import Watchers
+from app.catalog import Catalog
 from app.errors import DependencyDownError
-from app.models.messages import Cursor, Push, Record, Source
+from app.models.messages import Cursor, Push, Record, Seen, Source
 from app.operations.coverage import LiveCoverage
 from app.operations.websub import WebSub
+from app.runtime.assignment import Assignment, Table
 from app.runtime.background import running
 from app.runtime.native import NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
-from app.runtime.tables import Tables
 from app.settings import Settings
 
 _PARSERS, _PARSE_TIMEOUT_S = 2, 120
@@ -32,27 +32,49 @@ _PUSH_IS_OLD = timedelta(days=2)
 
 @dataclass(frozen=True)
 class Discovery:
-    tables: Tables
+    catalog: Catalog
+    cursors: Table[Cursor]
+    seen: Table[Seen]
     watchers: Watchers
     intake: Intake
     client: SourceClient
 
-    async def __call__(self, message: Source | Push, _: Attempt) -> list[Record]:
+    async def __call__(self, message: Source | Push, attempt: Attempt) -> list[Record]:
         if isinstance(message, Source):
             await self._define(message)
-        elif (cursor := await self.tables.cursors.get(message.source_id)) and not cursor.source.paused:
+            await self._release_held(message, attempt)
+            return []
+        cursor = await self.cursors.get(message.source_id)
+        if cursor and not cursor.source.paused:
             await self._take_push(cursor.source, message)
         return []
 
     async def _define(self, source: Source) -> None:
         async with self.watchers.locks.hold(source.id):
             if source.removed:
-                await self.tables.cursors.delete(source.id)
-                await self.tables.seen.delete(source.id)
+                await self.cursors.delete(source.id)
+                await self.seen.delete(source.id)
             else:
-                cursor = await self.tables.cursors.get(source.id) or Cursor(source=source)
-                await self.tables.cursors.put(source.id, cursor.model_copy(update={"source": source}))
+                cursor = await self.cursors.get(source.id) or await self._first_cursor(source)
+                await self.cursors.put(source.id, cursor.model_copy(update={"source": source}))
+            await self.catalog.bookmarks.delete(source.id)
         self.watchers.restart(source.id)
+
+    async def _first_cursor(self, source: Source) -> Cursor:
+        bookmark = await self.catalog.bookmarks.get(source.id)
+        if bookmark is None:
+            return Cursor(source=source)
+        if bookmark.seen:
+            await self.seen.put(source.id, bookmark.seen)
+        return bookmark.cursor
+
+    async def _release_held(self, source: Source, attempt: Attempt) -> None:
+        """If the source is removed, fetch then drops those that nobody else wants."""
+        if source.paused and not source.removed:
+            return
+        for video_id in await self.catalog.markers.held_by(source.id):
+            await self.catalog.records.release(video_id, source.id)
+            await attempt.progressed()
 
     async def _take_push(self, source: Source, push: Push) -> None:
         if push.lease_s is not None:
@@ -60,7 +82,7 @@ class Discovery:
         if push.body:
             feed = await self.client.parse_feed(push.body, source.url)
             refuse_if_blocked(feed)
-            batch = Batch(feed.entries, feed.deletions)
+            batch = Batch(feed.entries, feed.changes)
             if found := await self.intake.take(source, batch, known_before=source.added_at - _PUSH_IS_OLD):
                 await self.watchers.update(source.id, lambda cursor: {"videos_found": max(cursor.videos_found, found)})
 
@@ -68,7 +90,7 @@ class Discovery:
 @asynccontextmanager
 async def _client(services: Services) -> AsyncIterator[SourceClient]:
     parsers = NativePool(FeedReader, _PARSERS, _PARSE_TIMEOUT_S, niceness=0)
-    async with aclosing(Web(services.settings.fetch, services.archive.objects)) as web, aclosing(parsers):
+    async with aclosing(Web(services.settings.fetch, services.objects)) as web, aclosing(parsers):
         yield SourceClient(web, services.settings, parsers)
 
 
@@ -80,9 +102,10 @@ async def open_identifier(services: Services) -> AsyncIterator[Callable[[str], A
 
 
 @asynccontextmanager
-async def _open(services: Services, tables: Tables) -> AsyncIterator[Handler]:
-    coverage = LiveCoverage(services, Cluster(services.settings.kafka))
-    intake = Intake(services, tables, await coverage.get())
+async def _open(services: Services, assignment: Assignment) -> AsyncIterator[Handler]:
+    cursors, seen = assignment.table(Cursor), assignment.table(Seen)
+    coverage = LiveCoverage(services)
+    intake = Intake(services, seen, await coverage.get())
 
     async def follow_coverage() -> None:
         while True:
@@ -91,10 +114,10 @@ async def _open(services: Services, tables: Tables) -> AsyncIterator[Handler]:
                 intake.coverage = await coverage.get()
 
     async with _client(services) as client, client.parsers.started(1):
-        watchers = Watchers(tables, intake, client, WebSub(services))
-        async with running(follow_coverage()), running(watchers.follow_assignment()):
-            yield Discovery(tables, watchers, intake, client)
+        watchers = Watchers(cursors, intake, client, WebSub(services))
+        async with running(follow_coverage()), running(watchers.follow(assignment)):
+            yield Discovery(services.catalog, cursors, seen, watchers, intake, client)
 
 
 def stage(settings: Settings) -> Stage:
-    return Stage("discover", _open, settings.discover.concurrency, has_tables=True)
+    return Stage("discover", _open, settings.discover.concurrency)

@@ -19,9 +19,10 @@ from app.models import clock
 from app.models.messages import Cursor
 from app.operations.websub import WebSub
 from app.runtime import metrics
+from app.runtime.assignment import Assignment, Table
 from app.runtime.logs import log
 from app.runtime.retry import as_job_error, jittered
-from app.runtime.tables import Tables
+from app.topology import SOURCES
 
 _LONGEST_BACKOFF_S = 3600
 _POLL_TIMEOUT_S = 300
@@ -30,8 +31,8 @@ _RESUBSCRIBE_AFTER_S = 600  # When a hub has not confirmed.
 
 
 class Watchers:
-    def __init__(self, tables: Tables, intake: Intake, client: SourceClient, websub: WebSub) -> None:
-        self._tables = tables
+    def __init__(self, cursors: Table[Cursor], intake: Intake, client: SourceClient, websub: WebSub) -> None:
+        self._cursors = cursors
         self._intake = intake
         self._client = client
         self._websub = websub
@@ -40,9 +41,9 @@ class Watchers:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self.locks = KeyedLimits()
 
-    async def follow_assignment(self) -> None:
+    async def follow(self, assignment: Assignment) -> None:
         while True:
-            owned = self._tables.owned_sources() or set()
+            owned = assignment.owned(SOURCES, self._cursors.keys())
             for source_id in self._tasks.keys() - owned:
                 self._tasks.pop(source_id).cancel()
             for source_id in owned - self._tasks.keys():
@@ -59,7 +60,8 @@ class Watchers:
         structlog.contextvars.bind_contextvars(source_id=source_id)
         while True:
             try:
-                if (cursor := await self._tables.cursors.get(source_id)) is None or cursor.source.paused:
+                cursor = await self._cursors.get(source_id)
+                if cursor is None or cursor.source.paused:
                     return
                 if not at_once:
                     await asyncio.sleep(self._due_in_s(cursor))
@@ -76,13 +78,14 @@ class Watchers:
         if last is None or (is_stream and not cursor.failures):
             return 0
         first_s, longest_s = (0.5, 60) if is_stream else (self._config.interval_s, 60 * self._config.interval_s)
-        wait_s = min(
-            first_s * 2 ** min(max(0, cursor.failures - 1), 12), max(first_s, min(longest_s, _LONGEST_BACKOFF_S))
-        )
+        longest_s = max(first_s, min(longest_s, _LONGEST_BACKOFF_S))
+        doublings = min(max(0, cursor.failures - 1), 12)
+        wait_s = min(first_s * 2**doublings, longest_s)
         return last.timestamp() + wait_s * random.uniform(0.95, 1) - time.time()
 
     async def _read(self, source_id: str) -> None:
-        if (cursor := await self._tables.cursors.get(source_id)) is None:
+        cursor = await self._cursors.get(source_id)
+        if cursor is None:
             return
         kind = kinds()[cursor.source.kind]
         coverage = str(self._intake.coverage)
@@ -149,7 +152,7 @@ class Watchers:
             await asyncio.sleep(raised.delay_s)
 
     async def _renew_subscription(self, source_id: str) -> None:
-        cursor = await self._tables.cursors.get(source_id)
+        cursor = await self._cursors.get(source_id)
         if cursor is None or "hub" not in cursor.position or not self._client.settings.api.public_url:
             return
         if cursor.resubscribe_at is None or cursor.resubscribe_at <= clock.now():
@@ -169,5 +172,5 @@ class Watchers:
 
     async def update(self, source_id: str, changes: Callable[[Cursor], Mapping[str, object]]) -> None:
         async with self.locks.hold(source_id):
-            if cursor := await self._tables.cursors.get(source_id):
-                await self._tables.cursors.put(source_id, cursor.model_copy(update=changes(cursor)))
+            if cursor := await self._cursors.get(source_id):
+                await self._cursors.put(source_id, cursor.model_copy(update=changes(cursor)))

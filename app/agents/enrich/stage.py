@@ -1,55 +1,113 @@
-"""Makes the finished, self-contained record that data teams subscribe to."""
+"""Keeps the enriched topic true to each video's record: its finished, self-contained account, or a tombstone."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
+from dataclasses import dataclass
 
 from app.agents.enrich.key_phrases import key_phrases
-from app.models.clock import from_ms
-from app.models.messages import Enriched, Finish, Record, Transcribed
-from app.models.revisions import heard_at_ms, revision_of
+from app.catalog import state
+from app.models import clock
+from app.models.messages import Changed, DeadLetter, Enriched, Record, Transcribed, Transcription, VideoRecord
 from app.models.subtitles import cues_of, text_of
-from app.models.text import without_credentials
-from app.runtime.archive import Archive
+from app.runtime.assignment import Assignment
+from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
-from app.runtime.tables import Tables
 from app.settings import Settings
+from app.topology import ENRICHED, VIDEO_PATH, VIDEO_TOPICS, key_of
 
 
-async def enrich(archive: Archive, message: Transcribed, _: Attempt) -> list[Record]:
-    video, last = await asyncio.gather(archive.newest(message.video), archive.stored(message.video.id, Finish))
-    transcript = message.transcript
-    revision = revision_of(video, message.media, message.verdict, transcript)
-    first_finished_at = last.first_finished_at if last else from_ms(heard_at_ms(message.verdict, transcript))
-    if last and revision < last.revision:  # Compaction keeps the last record, so an old one must not follow a newer.
-        return []
-    if not last or revision > last.revision:
-        finish = Finish(revision=revision, video_updated_at=video.updated_at, first_finished_at=first_finished_at)
-        await archive.store(video.id, finish)
-    addresses = {name: without_credentials(url) for name in ("page_url", "media_url") if (url := getattr(video, name))}
-    tracks = [track.model_copy(update={"url": without_credentials(track.url)}) for track in video.captions]
-    return [
-        Enriched(
-            id=video.id,
-            revision=revision,
-            first_finished_at=first_finished_at,
-            video=video.model_copy(update={**addresses, "captions": tracks}),
-            media=message.media,
-            verdict=message.verdict,
+@dataclass(frozen=True)
+class Enrich:
+    services: Services
+
+    async def __call__(self, message: Transcribed | Changed, _: Attempt) -> list[Record]:
+        records = self.services.catalog.records
+        if isinstance(message, Transcribed):
+            published = await self._finish(message)
+        else:
+            published = await self._follow(await records.get(message.video_id))
+        # Compaction keeps the last message for a key, and another worker may have published since the record was read.
+        record = await records.get(key_of(message))
+        while _has_moved_on(record, published):
+            published = await self._follow(record)
+            record = await records.get(record.id)
+        is_outdated = isinstance(message, Changed) and message != state.changed(record)
+        return [state.changed(record)] if is_outdated and (record.video or record.generation) else []
+
+    async def _finish(self, message: Transcribed) -> VideoRecord:
+        version = state.results_version(message.media, message.verdict, message.transcript)
+        heard_at = clock.from_ms(state.heard_at_ms(message.verdict, message.transcript))
+        record = await self.services.catalog.records.finish(message.video, version, heard_at)
+        if not state.is_current(record, message.video) or not record.finish or record.finish.results_version != version:
+            return await self._follow(record)
+        await self._publish(record, message)
+        await self._close_letters(
+            [name for name, stage in record.dead_letters.items() if stage in VIDEO_PATH], "succeeded"
+        )
+        log.info("done")
+        return record
+
+    async def _follow(self, record: VideoRecord) -> VideoRecord:
+        """Acts on a record as it is now, from stored results. So an edit needs neither the media nor a model."""
+        if record.presence == "removed":
+            return await self._erase(record)
+        if record.presence == "withdrawn":
+            await self.services.topics.tombstone(record.id, ENRICHED)
+        if record.presence != "present":
+            return record
+        catalog = self.services.catalog
+        await catalog.files.place_original(record)
+        stored = await catalog.results.get(record.id, Transcription) if record.finish else None
+        if stored is None:
+            return record
+        version = state.results_version(stored.media, stored.verdict, stored.transcript)
+        revised = await catalog.records.revise(record, version)
+        if revised is None or revised.presence != "present" or not revised.finish:
+            return await self._follow(await catalog.records.get(record.id))
+        await self._publish(revised, stored)
+        return revised
+
+    async def _publish(self, record: VideoRecord, results: Transcribed | Transcription) -> None:
+        assert record.video is not None and record.finish is not None
+        transcript = results.transcript
+        enriched = Enriched(
+            id=record.id,
+            revision=record.finish.revision,
+            first_finished_at=record.finish.first_finished_at,
+            video=record.video.model_copy(update={"submission": record.finish.submission}),
+            media=results.media,
+            verdict=results.verdict,
             language=next(iter(transcript.languages), None),
             transcript=transcript,
             text=None if transcript.words_object else text_of(transcript.words),
             subtitles=list(cues_of(transcript.words)),
-            key_phrases=key_phrases(await archive.words_of(transcript)),
+            key_phrases=key_phrases(await self.services.catalog.results.words_of(transcript)),
         )
-    ]
+        await self.services.topics.publish(enriched)
+
+    async def _erase(self, record: VideoRecord) -> VideoRecord:
+        await self.services.catalog.files.erase(record.id)
+        await self.services.topics.tombstone(record.id, *VIDEO_TOPICS)
+        await self._close_letters(list(record.dead_letters), "removed")
+        await self.services.catalog.records.mark_erased(record.id)
+        log.info("erased")
+        return record
+
+    async def _close_letters(self, letter_ids: list[str], why: str) -> None:
+        closings = [DeadLetter(id=letter_id, at=clock.now(), closed_as=why) for letter_id in letter_ids]
+        await self.services.topics.publish_all(closings)
+
+
+def _has_moved_on(record: VideoRecord, published: VideoRecord) -> bool:
+    if record.presence == "absent":
+        return False
+    return (record.presence, record.video, record.finish) != (published.presence, published.video, published.finish)
 
 
 @asynccontextmanager
-async def _open(services: Services, _: Tables) -> AsyncIterator[Handler]:
-    yield partial(enrich, services.archive)
+async def _open(services: Services, _: Assignment) -> AsyncIterator[Handler]:
+    yield Enrich(services)
 
 
 def stage(settings: Settings) -> Stage:

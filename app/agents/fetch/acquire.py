@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import urlsplit
 
+from app.adapters.scratch import Workspace
 from app.adapters.web import bluesky
 from app.adapters.web.client import HttpStatusError, Web
 from app.adapters.web.tunnel import Tunnel
@@ -15,7 +15,7 @@ from app.agents.fetch.watch_page import Located, Locator
 from app.errors import JobError, PermanentError, TransientError
 from app.media.decode import Part
 from app.models.ids import PEERTUBE_WATCH_PATH
-from app.models.messages import Video
+from app.models.messages import Listing
 from app.runtime.native import NativePool
 from app.runtime.stage import Attempt
 from app.settings import Settings
@@ -39,15 +39,15 @@ class Acquirer:
         self._services = settings.discover
         self._locators = NativePool(Locator, _LOCATORS, _LOCATE_TIMEOUT_S)
 
-    async def acquire(self, video: Video, folder: Path, attempt: Attempt) -> Acquired:
-        url = str(video.media_url).replace("https://www.youtube.com/", f"{self._services.youtube_url}/", 1)
+    async def acquire(self, listing: Listing, workspace: Workspace, attempt: Attempt) -> Acquired:
+        url = str(listing.media_url).replace("https://www.youtube.com/", f"{self._services.youtube_url}/", 1)
         located = await self._ask_platform(url)
         if located is None:
-            if acquired := await self._download(Located([url]), video, folder, is_located=False):
+            if acquired := await self._download(Located([url]), listing, workspace, is_located=False):
                 return acquired
             located = await self._ask_yt_dlp(url, attempt)
         try:
-            acquired = await self._download(located, video, folder, is_located=True)
+            acquired = await self._download(located, listing, workspace, is_located=True)
         except HttpStatusError as error:
             if error.status in (403, 404):  # The site just gave this address, so it is not ready yet or has expired.
                 raise TransientError(error.cause, error.detail) from error
@@ -76,10 +76,16 @@ class Acquirer:
             except JobError as error:
                 raise tunnel.refusal or error from None
 
-    async def _download(self, located: Located, video: Video, folder: Path, *, is_located: bool) -> Acquired | None:
+    async def _download(
+        self, located: Located, listing: Listing, workspace: Workspace, *, is_located: bool
+    ) -> Acquired | None:
         """None if it is a page."""
         # A video site's robots.txt speaks for its pages. Its media servers shut out every crawler, and expect players.
-        downloader = Downloader(self._web, self._config.max_media_mb * 1e6, located.headers, not located.by_site_rules)
+        obeys_robots = not located.by_site_rules
+        downloader = Downloader(
+            self._web, self._config.max_media_mb * 1e6, workspace.reserve, located.headers, obeys_robots
+        )
+        folder = workspace.folder
         path = folder / "original"
         with path.open("w+b") as file:
             for address in located.urls:
@@ -90,6 +96,6 @@ class Acquirer:
             return None
         parts, missing_s = [Part(path)], 0.0
         if kind == "playlist":
-            limit_s, language = self._config.max_duration_s, video.declared_language
+            limit_s, language = self._config.max_duration_s, listing.video.declared_language
             parts, missing_s = await download_hls(downloader, path.read_bytes(), url, folder, limit_s, language)
         return Acquired(parts, kind is None and not is_located, missing_s, located if is_located else None)

@@ -29,6 +29,7 @@ class Downloader:
 
     web: Web
     max_bytes: float
+    reserve: Callable[[int], None]  # Disk for that many bytes in all.
     headers: Mapping[str, str] = field(default_factory=dict)
     robots: bool = True
     received_bytes: int = 0
@@ -69,6 +70,7 @@ class Downloader:
     def _refuse_past(self, size_bytes: int) -> None:
         if size_bytes > self.max_bytes:
             raise PermanentError("too_large", f"It is larger than the limit of {self.max_bytes / 1e6:g} MB.")
+        self.reserve(size_bytes)
 
 
 @dataclass
@@ -93,12 +95,13 @@ class _Transfer:
         return headers | ({"If-Range": self.validator} if self.validator and self.written else {})
 
     def begin(self, response: httpx.Response) -> None:
-        span = (
-            _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", "")) if response.status_code == 206 else None
-        )
+        span = None
+        if response.status_code == 206:
+            span = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
         size = span[2] if span else response.headers.get("Content-Length", "")
         plain = response.headers.get("Content-Encoding", "identity") == "identity"
-        total = self.length if self.length is not None else int(size) if size.isdigit() and plain else None
+        announced = int(size) if size.isdigit() and plain else None
+        total = announced if self.length is None else self.length
         if span and (int(span[1]) != self.first + self.written or self.total not in (None, total)):
             raise TransientError("changed", f"{response.url.host} changed the file in the middle of the download.")
         if not span:  # The whole file: it has changed, or the host knows nothing of ranges.
@@ -107,7 +110,8 @@ class _Transfer:
             self.count(-self.written)
             self.written, self._to_skip = 0, self.first
         etag = response.headers.get("ETag", "W/")
-        self.total, self.validator = total, response.headers.get("Last-Modified") if etag.startswith("W/") else etag
+        self.validator = response.headers.get("Last-Modified") if etag.startswith("W/") else etag
+        self.total = total
 
     def write(self, chunk: bytes) -> bool:
         """Returns whether that was the last that is wanted."""

@@ -1,37 +1,33 @@
-"""Deletes old media. Transcripts stay, and so does the media of any video that is not finished."""
+"""Deletes media that can be had again. Uploads, kept originals and what an unfinished video needs all stay."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
-from app import settings
 from app.adapters.scratch import DISK, Scratch
+from app.catalog import state
+from app.catalog.files import ExpiringFile
 from app.errors import DependencyDownError, JobError
-from app.models.messages import Finish, Video
-from app.runtime.archive import MEDIA, Archive
+from app.media.decoder import Decoder
 from app.runtime.logs import log
-
-_ORPHAN_AFTER_S = 3600
-
-
-@dataclass(slots=True)
-class _Held:
-    size_bytes: int = 0
-    written_at_s: float = 0.0
+from app.runtime.native import Meter, NativePool
+from app.runtime.services import Services
 
 
 class Retention:
-    def __init__(self, archive: Archive, scratch: Scratch, config: settings.Store) -> None:
-        self._archive = archive
+    def __init__(self, services: Services, scratch: Scratch, decoders: NativePool[Decoder]) -> None:
+        self._catalog = services.catalog
+        self._config = services.settings.store
+        self._is_on_this_disk = services.objects.folder is not None
         self._scratch = scratch
-        self._config = config
+        self._decoders = decoders
         self._over_budget = False
 
     def require_room(self) -> None:
         if self._over_budget:
-            detail = f"Unfinished videos hold more than the media budget of {self._config.media_budget_gb:g} GB."
-            raise DependencyDownError(DISK, detail)
+            budget_gb = self._config.media_budget_gb
+            raise DependencyDownError(DISK, f"Kept and unfinished videos fill the media budget of {budget_gb:g} GB.")
 
     async def keep_sweeping(self, is_first_worker: Callable[[], bool]) -> None:
         """Each worker must know whether the budget is spent. With no budget, one worker's listing is enough."""
@@ -45,32 +41,45 @@ class Retention:
             await asyncio.sleep(max(self._config.sweep_interval_s, 10 * (time.monotonic() - started)))
 
     async def _sweep(self) -> None:
-        objects, config = self._archive.objects, self._config
-        held: dict[str, _Held] = {}
-        async for found in objects.under(MEDIA):
-            media = held.setdefault(found.key.split("/")[1], _Held())
-            media.size_bytes += found.size_bytes
-            media.written_at_s = max(media.written_at_s, found.modified_at.timestamp())
-        total = sum(media.size_bytes for media in held.values())
-        over_budget = total - config.media_budget_gb * 1e9 if config.media_budget_gb else -float("inf")
-        short_of_disk = self._scratch.shortfall_bytes(objects.folder) if objects.folder else 0
+        config, files = self._config, await self._catalog.files.expiring()
+        over_budget = -math.inf
+        if config.media_budget_gb:
+            total = sum(file.size_bytes for file in files) + await self._catalog.files.kept_bytes()
+            over_budget = total - config.media_budget_gb * 1e9
+        short_of_disk = -self._scratch.spare_bytes() if self._is_on_this_disk else 0
         freed = 0
-        for video_id, media in sorted(held.items(), key=lambda item: item[1].written_at_s):
-            age_s = time.time() - media.written_at_s
-            expired = 0 < config.media_retention_days * 86400 < age_s
+        for file in files:
+            expired = 0 < config.media_retention_days * 86400 < time.time() - file.written_at.timestamp()
             if not expired and freed >= max(over_budget, short_of_disk):
                 break
-            if await self._can_go(video_id, age_s, expired=expired):
-                await objects.delete_under(f"{MEDIA}/{video_id}")
-                freed += media.size_bytes
-                log.info("deleted old media", video_id=video_id, expired=expired)
+            if await self._prepare_to_lose(file):
+                await self._catalog.files.delete(file)
+                freed += file.size_bytes
+                log.info("deleted old media", video_id=file.video_id, kind=file.kind, expired=expired)
         self._over_budget = freed < over_budget
 
-    async def _can_go(self, video_id: str, age_s: float, *, expired: bool) -> bool:
-        if (video := await self._archive.stored(video_id, Video)) is None:
-            return age_s > _ORPHAN_AFTER_S  # Left by an upload that was never accepted.
-        if (finish := await self._archive.stored(video_id, Finish)) and finish.video_updated_at >= video.updated_at:
-            return True
-        # A failed upload cannot be downloaded again, so it keeps its whole time in which to be redriven.
-        may_go = expired or video.media_url is not None
-        return may_go and await self._archive.has_failed(video)
+    async def _prepare_to_lose(self, file: ExpiringFile) -> bool:
+        """Whether the file can go."""
+        record = await self._catalog.records.get(file.video_id)
+        if record.presence == "absent":  # Its message has yet to give it a record.
+            return False
+        if file.kind == "original" and state.keeps_original(record):
+            await self._catalog.files.place_original(record)
+            return False
+        if file.kind != "playable" and record.presence == "present" and state.outcome(record) == "pending":
+            return False
+        if file.kind == "pcm" and file.size_bytes and self._config.keep_sound and record.presence != "removed":
+            await self._keep_sound(file.video_id)
+        return True
+
+    async def _keep_sound(self, video_id: str) -> None:
+        """For a video that was fetched while sound was not being kept."""
+        files = self._catalog.files
+        pcm = None if await files.opus(video_id) else await files.pcm(video_id)
+        if pcm is None:
+            return
+        with self._scratch.workspace() as workspace:
+            opus = workspace.folder / "sound.opus"
+            await self._decoders.call(Meter(), Decoder.encode_opus, await pcm.on_disk(workspace), opus)
+            await files.put_opus(video_id, opus)
+        await self._catalog.records.erase_again_if_removed(video_id)

@@ -9,8 +9,6 @@ from rapidfuzz.distance import Indel
 from app.agents.transcribe.job import TranscriptionJob
 from app.media.pcm import RATE
 from app.models.messages import Cue, Word
-from app.models.subtitles import CUES
-from app.runtime.archive import captions_key
 from app.speech import voice
 from app.speech.voice import FRAME, Window
 from app.text.terms import terms
@@ -28,9 +26,12 @@ async def words_from_captions(job: TranscriptionJob) -> list[Word] | None:
     language = job.expected_language
     if job.found.media.caption_language not in (language, "und"):
         return None
-    cues = CUES.validate_json(await job.archive.objects.get(captions_key(job.found.video.id)) or b"[]")
+    cues = await job.catalog.results.captions(job.found.video.id)
     end_ms = job.audio.samples * 1000 // RATE
-    if not cues or cues[-1].start_ms > end_ms + _SLACK_MS or not (samples := await _samples_if_covered(job, cues)):
+    if not cues or cues[-1].start_ms > end_ms + _SLACK_MS:
+        return None
+    samples = await _samples_if_covered(job, cues)
+    if not samples:
         return None
     words = [word for cue in cues for word in _spread(cue)]
     agreements = [

@@ -1,9 +1,5 @@
-"""Finds an earlier video with the same bytes or the same sound, so that its words can be reused.
+"""Finds an earlier video with the same bytes or the same sound, so that its words can be reused."""
 
-The shared keys hold only a video's ID and hashes. Its words and fingerprint stay under its own keys, and go with it.
-"""
-
-import asyncio
 import time
 from dataclasses import dataclass
 
@@ -11,86 +7,78 @@ import numpy as np
 
 from app.agents.transcribe.job import TranscriptionJob
 from app.agents.transcribe.preprocessor import Preprocessor
+from app.catalog import state
+from app.catalog.sounds import KnownSound, known_sound
 from app.errors import NotYetError
 from app.media.fingerprint import BANDS, HOP, SPAN, Fingerprint
-from app.models.messages import Transcript, Word
-from app.runtime.archive import video_key
+from app.media.sound_hash import SoundHash, hash_bytes
+from app.models.messages import Transcript, Transcription, Word
 
 _ROWS_A_READ = 1500
-_WAIT_S = 2
+_LEAST_WAIT_S = 2
 
 
 @dataclass(frozen=True)
-class Copy:
+class Original:
+    video_id: str
     transcript: Transcript
-    words: list[Word]
-    original_id: str
+    words: list[Word]  # At the copy's times.
 
 
-class Copies:
-    """`method` names the model and settings. Only a transcript that was made the same way is reused."""
+async def fingerprint_of(job: TranscriptionJob) -> Fingerprint:
+    step, pieces = _ROWS_A_READ * HOP, [np.zeros((0, BANDS), np.uint8)]
+    for start in range(0, job.audio.samples, step):
+        audio = await job.audio.read(start, step + SPAN - HOP)
+        pieces.append(await job.preprocessors.call(job.attempt, Preprocessor.fingerprint, audio))
+    return np.concatenate(pieces)
 
-    def __init__(self, job: TranscriptionJob, method: str) -> None:
-        self._job = job
-        self._archive = job.archive
-        self._objects = job.archive.objects
-        self._method = method
-        self._video_id = job.found.video.id
-        self._bytes_key = f"heard/{method}/{job.found.media.sha256}"
 
-    async def of_same_bytes(self) -> Copy | None:
-        """The first video with these bytes claims them, and any other waits a while for it to finish."""
-        claim = f"{self._video_id} {time.time()}".encode()
-        if await self._objects.create(self._bytes_key, claim):
+async def find_original(job: TranscriptionJob, rows: Fingerprint, method: str) -> Original | None:
+    """If there is none, this video is added for later copies to find, and any with the same bytes wait for it."""
+    sounds, sha256 = job.catalog.sounds, job.found.media.sha256
+    sound_hash = await job.preprocessors.call(job.attempt, Preprocessor.sound_hash, rows) or hash_bytes(sha256)
+    own = known_sound(job.found.video.id, sound_hash, sha256, time.time())
+    while True:
+        buckets = await sounds.buckets(method, sound_hash.keys)
+        others = [sound for bucket in buckets for sound in bucket.sounds if sound.video_id != own.video_id]
+        same_bytes = [other for other in others if other.sha256 == own.sha256]
+        for other in dict.fromkeys([*same_bytes, *_likely(sound_hash, others)]):
+            if original := await _compare(job, rows, method, other.video_id):
+                return original
+        for other in same_bytes:
+            await _wait_if_under_way(job, other)
+        if await sounds.add(buckets[0], own):
             return None
-        owner, _, claimed_at = (await self._objects.get(self._bytes_key) or claim).decode().partition(" ")
-        if owner == self._video_id:
-            return None
-        if copy := await self._copy(owner, 0):
-            return copy
-        patience_s = 60 + 2 * (self._job.found.media.duration_s or 0)
-        if time.time() - float(claimed_at) < patience_s and not await self._archive.is_removed(owner):
-            raise NotYetError("same_media", "Another video with the same media is being transcribed.", _WAIT_S)
-        await self._objects.put(self._bytes_key, claim)
+
+
+def _likely(sound_hash: SoundHash, others: list[KnownSound]) -> list[KnownSound]:
+    return [others[place] for place in sound_hash.shortlist([other.sketch for other in others])]
+
+
+async def _compare(job: TranscriptionJob, rows: Fingerprint, method: str, other_id: str) -> Original | None:
+    stored = await job.catalog.results.get(other_id, Transcription)
+    if stored is None or not stored.transcript.work.version.startswith(method):
         return None
-
-    async def of_same_sound(self) -> Copy | None:
-        """If there is none, this video is filed for later copies to find."""
-        preprocessors, attempt = self._job.preprocessors, self._job.attempt
-        rows = await self._fingerprint()
-        if (filing := await preprocessors.call(attempt, Preprocessor.filing, rows)) is None:
-            return None
-        keys = [f"sounds/{self._method}/{key}" for key in filing.keys]
-        filed = [lines or b"" for lines in await asyncio.gather(*map(self._objects.get, keys))]
-        shortlist = filing.shortlist(filed)
-        for other in (other for other in shortlist if other != self._video_id):
-            known = np.frombuffer(await self._objects.get(video_key(other, "fingerprint")) or b"", np.uint8)
-            delay_ms = await preprocessors.call(attempt, Preprocessor.delay_of_copy_ms, rows, known.reshape(-1, BANDS))
-            if delay_ms is not None and (copy := await self._copy(other, delay_ms)):
-                return copy
-        if self._video_id not in shortlist:
-            await self._objects.put(video_key(self._video_id, "fingerprint"), rows.tobytes())
-            await self._objects.put(keys[0], filing.added_to(filed[0], self._video_id))
+    delay_ms: int | None = 0
+    if stored.media.sha256 != job.found.media.sha256:
+        known = np.frombuffer(stored.fingerprint or b"", np.uint8).reshape(-1, BANDS)
+        delay_ms = await job.preprocessors.call(job.attempt, Preprocessor.delay_of_copy_ms, rows, known)
+    if delay_ms is None or stored.transcript.copy_of == job.found.video.id:
         return None
+    words = [_delayed(word, delay_ms) for word in await job.catalog.results.words_of(stored.transcript)]
+    return Original(stored.transcript.copy_of or other_id, stored.transcript, words)
 
-    async def _fingerprint(self) -> Fingerprint:
-        audio, step = self._job.audio, _ROWS_A_READ * HOP
-        pieces = [
-            await self._job.preprocessors.call(
-                self._job.attempt, Preprocessor.fingerprint, await audio.read(at, step + SPAN - HOP)
-            )
-            for at in range(0, audio.samples, step)
-        ]
-        return np.concatenate(pieces)
 
-    async def _copy(self, other: str, delay_ms: int) -> Copy | None:
-        transcript = await self._archive.stored(other, Transcript)
-        if transcript is None or not transcript.work.version.startswith(self._method):
-            return None
-        words = [
-            word.model_copy(
-                update={"start_ms": max(0, word.start_ms + delay_ms), "end_ms": max(0, word.end_ms + delay_ms)}
-            )
-            for word in await self._archive.words_of(transcript)
-        ]
-        return Copy(transcript, words, transcript.copy_of or other)
+def _delayed(word: Word, delay_ms: int) -> Word:
+    times = {"start_ms": max(0, word.start_ms + delay_ms), "end_ms": max(0, word.end_ms + delay_ms)}
+    return word.model_copy(update=times)
+
+
+async def _wait_if_under_way(job: TranscriptionJob, other: KnownSound) -> None:
+    duration_s = job.found.media.duration_s or 0
+    if time.time() - other.added_at_s > 60 + 2 * duration_s:
+        return
+    record = await job.catalog.records.get(other.video_id)
+    if record.presence == "present" and state.outcome(record) != "failed":
+        delay_s = max(_LEAST_WAIT_S, duration_s / 30)  # Each look reads all of the audio again.
+        raise NotYetError("same_media", "Another video with the same media is being transcribed.", delay_s)

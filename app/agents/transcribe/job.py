@@ -9,10 +9,10 @@ from functools import partial
 
 from app.agents.transcribe.batcher import Batcher
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
+from app.catalog import Catalog
+from app.catalog.files import StoredAudio
 from app.media.pcm import RATE
 from app.models.messages import Checkpoint, SpeechFound, Word
-from app.runtime.archive import Archive, video_key
-from app.runtime.audio import StoredAudio
 from app.runtime.logs import log
 from app.runtime.native import NativePool
 from app.runtime.stage import Attempt
@@ -26,7 +26,7 @@ class TranscriptionJob:
     found: SpeechFound
     audio: StoredAudio
     attempt: Attempt
-    archive: Archive
+    catalog: Catalog
     preprocessors: NativePool[Preprocessor]
     batcher: Batcher
 
@@ -72,40 +72,51 @@ class TranscriptionJob:
 
     @property
     def _certainty(self) -> LanguageCertainty:
-        is_sure = self.found.verdict.confidence >= SURE
-        was_heard_whole = is_sure and (self.found.media.duration_s or 0) <= 2 * QUICK_S
-        return "fixed" if self.found.video.forced_language or was_heard_whole else "sure" if is_sure else "unsure"
+        if self.found.video.forced_language:
+            return "fixed"
+        if self.found.verdict.confidence < SURE:
+            return "unsure"
+        was_heard_whole = (self.found.media.duration_s or 0) <= 2 * QUICK_S
+        return "fixed" if was_heard_whole else "sure"
 
     async def whole(self, name: str) -> tuple[list[Word], list[str]]:
         """The words and the languages. Another attempt with the same `name` resumes from the checkpoints."""
-        folder = video_key(self.found.video.id, "checkpoints")
-        done: list[Checkpoint] = []
-        start, language = 0, self.expected_language
-        while self.audio.samples > STRETCH and (
-            stored := await self.archive.load(f"{folder}/{name}-{start}", Checkpoint)
-        ):
-            done.append(stored)
-            self.attempt.compute_s += stored.compute_s
-            start, language = stored.end_sample, stored.language
+        done = await self._checkpoints(name)
+        self.attempt.compute_s += sum(checkpoint.compute_s for checkpoint in done)
+        start = done[-1].end_sample if done else 0
+        language = done[-1].language if done else self.expected_language
         async with aclosing(self.stretches(start)) as stretches:
             cost_before_s = self.attempt.compute_s
             async for windows, end in stretches:
                 heard = await self.hear(windows, language)
-                runs, speech_s = [run for window in heard for run in window], seconds_by_language(heard)
-                words = [word for run in runs for word in run.words]
+                words = [word for window in heard for run in window for word in run.words]
+                speech_s = seconds_by_language(heard)
                 language = max(speech_s, key=speech_s.__getitem__, default=language)
-                cost_s, cost_before_s = self.attempt.compute_s - cost_before_s, self.attempt.compute_s
+                cost_s = self.attempt.compute_s - cost_before_s
+                cost_before_s = self.attempt.compute_s
                 done.append(
                     Checkpoint(end_sample=end, words=words, speech_s=speech_s, language=language, compute_s=cost_s)
                 )
                 if end < self.audio.samples:
-                    await self.archive.save(f"{folder}/{name}-{start}", done[-1])
+                    await self.catalog.results.put_checkpoint(self.found.video.id, f"{name}-{start}", done[-1])
                     await self.attempt.progressed()
                 start = end
-        totals: dict[str, float] = defaultdict(float)
-        for checkpoint in done:
-            for code, seconds in checkpoint.speech_s.items():
-                totals[code] += seconds
-        return [word for checkpoint in done for word in checkpoint.words], sorted(
-            totals, key=lambda code: -totals[code]
-        )
+        return [word for checkpoint in done for word in checkpoint.words], _most_spoken_first(done)
+
+    async def _checkpoints(self, name: str) -> list[Checkpoint]:
+        done: list[Checkpoint] = []
+        while self.audio.samples > STRETCH:
+            start = done[-1].end_sample if done else 0
+            checkpoint = await self.catalog.results.checkpoint(self.found.video.id, f"{name}-{start}")
+            if checkpoint is None:
+                break
+            done.append(checkpoint)
+        return done
+
+
+def _most_spoken_first(checkpoints: list[Checkpoint]) -> list[str]:
+    totals: dict[str, float] = defaultdict(float)
+    for checkpoint in checkpoints:
+        for language, seconds in checkpoint.speech_s.items():
+            totals[language] += seconds
+    return sorted(totals, key=lambda language: -totals[language])

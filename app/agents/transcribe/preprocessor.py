@@ -30,7 +30,7 @@ class Preprocessor:
     def fingerprint(self, audio: bytes) -> Fingerprint:
         return fingerprint.fingerprint(pcm.to_samples(audio))
 
-    def filing(self, rows: Fingerprint) -> SoundHash | None:
+    def sound_hash(self, rows: Fingerprint) -> SoundHash | None:
         return hash_sound(rows)
 
     def delay_of_copy_ms(self, new: Fingerprint, known: Fingerprint) -> int | None:

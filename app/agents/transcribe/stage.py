@@ -10,20 +10,21 @@ from pathlib import Path
 
 from app.agents.transcribe.batcher import Batcher
 from app.agents.transcribe.captions import words_from_captions
-from app.agents.transcribe.copies import Copies
+from app.agents.transcribe.copies import find_original, fingerprint_of
 from app.agents.transcribe.job import TranscriptionJob
-from app.agents.transcribe.preprocessor import STRETCH, Preprocessor
+from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
+from app.catalog import Catalog
+from app.catalog.versions import is_reusable, method_of, version_of
+from app.media.fingerprint import Fingerprint
 from app.media.pcm import RATE
 from app.models.ids import digest
-from app.models.messages import Record, SpeechFound, Transcribed, Transcript
-from app.runtime.archive import video_key
-from app.runtime.audio import StoredAudio
+from app.models.messages import Record, SpeechFound, Transcribed, Transcript, Transcription
+from app.runtime.assignment import Assignment
+from app.runtime.audio import AudioReader
 from app.runtime.logs import log
 from app.runtime.native import NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
-from app.runtime.tables import Tables
-from app.runtime.versions import method_of, post_recipe, version_of
 from app.settings import Settings
 from app.speech import models
 from app.speech.models import Model
@@ -35,47 +36,74 @@ _MOST_CPU_WORKERS = 8
 
 
 @dataclass(frozen=True)
-class Transcription:
-    services: Services
+class Transcribe:
+    catalog: Catalog
     model: Model
+    audio: AudioReader
     preprocessors: NativePool[Preprocessor]
     batcher: Batcher
     recipe: str
 
     async def __call__(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
-        video, archive, version = found.video, self.services.archive, version_of(self.recipe, found)
-        make = partial(self._transcribe, found, attempt, version)
         with self.batcher.expecting_windows():
-            transcript = await archive.once(video.id, Transcript, version, make, not_before=attempt.forced_at)
+            result = await self.catalog.results.get_or_compute(
+                found.video.id,
+                Transcription,
+                partial(self._is_up_to_date, found, attempt),
+                partial(self._bring_up_to_date, found, attempt),
+            )
         if _is_long(found):
-            await archive.objects.delete_under(video_key(video.id, "checkpoints"))
-        return [Transcribed(video=video, media=found.media, verdict=found.verdict, transcript=transcript)]
+            await self.catalog.results.delete_checkpoints(found.video.id)
+        return [
+            Transcribed(video=found.video, media=result.media, verdict=result.verdict, transcript=result.transcript)
+        ]
 
-    async def _transcribe(self, found: SpeechFound, attempt: Attempt, version: str) -> Transcript:
-        video, archive = found.video, self.services.archive
-        job = TranscriptionJob(
-            found, await StoredAudio.open(archive, video.id), attempt, archive, self.preprocessors, self.batcher
-        )
-        may_reuse = not video.force_transcription and attempt.forced_at is None
-        copies = Copies(job, method_of(self.recipe, found))
-        if may_reuse and (copy := await copies.of_same_bytes() or await copies.of_same_sound()):
-            transcript = copy.transcript.model_copy(update={"copy_of": copy.original_id, "work": attempt.work(version)})
-            return await archive.with_words(video.id, transcript, copy.words)
-        words, languages = (
-            None if video.force_transcription else await words_from_captions(job),
-            [job.expected_language],
-        )
-        from_captions = words is not None
-        if words is None:
-            words, languages = await job.whole(digest(version, attempt.forced_at))
+    def _has_the_words(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
+        return is_reusable(stored.transcript.work, version_of(self.recipe, found), attempt.forced_at)
+
+    def _is_up_to_date(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
+        has_the_media = stored.media.work.finished_at >= found.media.work.finished_at
+        has_the_verdict = stored.verdict.work.finished_at >= found.verdict.work.finished_at
+        return has_the_media and has_the_verdict and self._has_the_words(found, attempt, stored)
+
+    async def _bring_up_to_date(
+        self, found: SpeechFound, attempt: Attempt, stored: Transcription | None
+    ) -> Transcription:
+        if stored and self._has_the_words(found, attempt, stored):
+            return stored.model_copy(update={"media": found.media, "verdict": found.verdict})
+        audio = await self.audio.open(found.video.id, found.media, attempt)
+        job = TranscriptionJob(found, audio, attempt, self.catalog, self.preprocessors, self.batcher)
+        transcript, fingerprint = None, stored.fingerprint if stored else None
+        if not found.video.force_transcription and attempt.forced_at is None:
+            rows = await fingerprint_of(job)
+            transcript = await self._copied(job, rows)
+            fingerprint = None if transcript else rows.tobytes()
+        transcript = transcript or await self._transcribed(job)
+        return Transcription(media=found.media, verdict=found.verdict, transcript=transcript, fingerprint=fingerprint)
+
+    async def _copied(self, job: TranscriptionJob, rows: Fingerprint) -> Transcript | None:
+        original = await find_original(job, rows, method_of(self.recipe, job.found))
+        if original is None:
+            return None
+        work = job.attempt.work(version_of(self.recipe, job.found))
+        transcript = original.transcript.model_copy(update={"copy_of": original.video_id, "work": work})
+        return await self.catalog.results.with_words(job.found.video.id, transcript, original.words)
+
+    async def _transcribed(self, job: TranscriptionJob) -> Transcript:
+        video, version = job.found.video, version_of(self.recipe, job.found)
+        captioned = None if video.force_transcription else await words_from_captions(job)
+        if captioned is None:
+            words, languages = await job.whole(digest(version, job.attempt.forced_at))
+        else:
+            words, languages = captioned, [job.expected_language]
         transcript = Transcript(
             outcome="speech" if words else "no_speech",
             languages=languages,
-            method="captions" if from_captions else "model",
+            method="model" if captioned is None else "captions",
             model=Path(self.model.name).name if Path(self.model.name).is_absolute() else self.model.name,
-            work=attempt.work(version),
+            work=job.attempt.work(version),
         )
-        return await archive.with_words(video.id, transcript, words)
+        return await self.catalog.results.with_words(video.id, transcript, words)
 
 
 def _is_long(found: SpeechFound) -> bool:
@@ -91,7 +119,7 @@ def _cores() -> int:
 
 
 @asynccontextmanager
-async def open_transcription(services: Services, _: Tables | None = None) -> AsyncIterator[Handler]:
+async def open_transcription(services: Services, _: Assignment | None = None) -> AsyncIterator[Handler]:
     config = services.settings.transcribe
     model = models.get_model(models.transcription_model(config), services.settings.cache_dir)
     if models.choose_device(config) == "cuda":
@@ -115,8 +143,10 @@ async def open_transcription(services: Services, _: Tables | None = None) -> Asy
         for pool in pools:
             await stack.enter_async_context(pool.started())
         recipe = f"transcribe-{VERSION}-{digest(model.folder.name, config.beam_size, config.vocabulary, length=6)}"
-        await post_recipe(services.archive.objects, "transcribe", recipe)
-        yield Transcription(services, model, preprocessors, Batcher(pools, batch_size, long_batch_s), recipe)
+        await services.catalog.results.post_recipe("transcribe", recipe)
+        audio = AudioReader(services, preprocessors, READ_AHEAD)
+        batcher = Batcher(pools, batch_size, long_batch_s)
+        yield Transcribe(services.catalog, model, audio, preprocessors, batcher, recipe)
 
 
 def stage(settings: Settings) -> Stage:
@@ -138,4 +168,5 @@ def stage(settings: Settings) -> Stage:
         config.concurrency,
         config.timeout_s * config.concurrency,
         {SpeechFound: lanes},
+        yields_to_sources=True,
     )

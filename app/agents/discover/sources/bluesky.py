@@ -14,7 +14,7 @@ from websockets.exceptions import WebSocketException
 
 from app.adapters.web import bluesky
 from app.adapters.web.guard import port_of
-from app.agents.discover.entries import Deletion, Entry, parse_date
+from app.agents.discover.entries import Action, Entry, PresenceChange, parse_date
 from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient
 from app.errors import JobError, TransientError
 from app.models import clock
@@ -27,7 +27,12 @@ _DEFAULT = "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.sub
 _BATCH_S = 0.5
 _REWIND_US = 3_000_000  # Events are not strictly in time order.
 _LOOKUP_TIMEOUT_S = 2
-_GONE = ("deleted", "takendown", "suspended", "deactivated")
+_ACCOUNT_ACTIONS: dict[str, Action] = {
+    "deleted": "delete",
+    "takendown": "withdraw",
+    "suspended": "withdraw",
+    "deactivated": "withdraw",
+}
 
 
 async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
@@ -73,7 +78,7 @@ class _Direct(connect):
 class _Events:
     newest_us: int = 0
     posts: dict[str, Entry] = field(default_factory=dict)
-    deletions: list[Deletion] = field(default_factory=list)
+    changes: list[PresenceChange] = field(default_factory=list)
 
     def add(self, frame: Any) -> None:
         event = frame.get("payload", frame)
@@ -83,12 +88,15 @@ class _Events:
         time_us = clock.to_ms(moment) * 1000 if moment else int(event["time_us"])
         self.newest_us = max(self.newest_us, time_us)
         did, commit = event["did"], event.get("commit", event)
-        if event.get("account", event).get("status") in _GONE:
-            self.deletions.append(Deletion(author=did))
+        account = event.get("account", event)
+        if account.get("status") in _ACCOUNT_ACTIONS:
+            self.changes.append(PresenceChange(author=did, action=_ACCOUNT_ACTIONS[account["status"]]))
+        elif account.get("active") is True:
+            self.changes.append(PresenceChange(author=did, action="reinstate"))
         elif commit.get("collection") == bluesky.POSTS:
             url = bluesky.post_url(did, commit["rkey"])
             if commit["operation"] == "delete":  # It does not say whether the post had a video.
-                self.deletions.append(Deletion(video_id=address_id(url), author=did))
+                self.changes.append(PresenceChange(video_id=address_id(url), author=did))
             elif bluesky.POST_URL.fullmatch(url) and (entry := _entry(url, did, commit["record"], time_us)):
                 self.posts[bluesky.post_uri(did, commit["rkey"])] = entry
 
@@ -121,7 +129,7 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
             while True:
                 events = await _gather(socket, config.fetch.idle_timeout_s)
                 position_us = max(position_us, events.newest_us)
-                yield Batch(await _consenting(events.posts, client), events.deletions, {"time_us": str(position_us)})
+                yield Batch(await _consenting(events.posts, client), events.changes, {"time_us": str(position_us)})
                 if events.newest_us:
                     lag_s = time.time() - position_us / 1e6
                     servers_lag_s = max(0, lag_s) if servers_lag_s is None else servers_lag_s
@@ -141,9 +149,8 @@ async def _gather(socket: ClientConnection, idle_timeout_s: float) -> _Events:
             while len(frames) < 20_000:
                 frames.append(await socket.recv())
     for frame in frames:
-        with suppress(
-            ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError
-        ):  # Anyone can post anything.
+        # Anyone can post anything.
+        with suppress(ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
             events.add(json.loads(frame))
     return events
 

@@ -64,8 +64,8 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
             entries[:0] = found
         yield Batch(entries, position={"min_id": newest or "0", **rechecks.position})
         if not statuses:
-            deletions = await rechecks.run(urljoin(address, "/api/v1/statuses"), lambda status: not _consents(status))
-            yield Batch(deletions=deletions, position={"min_id": newest or "0", **rechecks.position})
+            changes = await rechecks.run(urljoin(address, "/api/v1/statuses"), lambda status: not _consents(status))
+            yield Batch(changes=changes, position={"min_id": newest or "0", **rechecks.position})
             return
     reached_at = parse_date(status.get("created_at")) or clock.now()
     if (clock.now() - reached_at).total_seconds() > reading.client.settings.discover.max_lag_s:

@@ -55,8 +55,8 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
         gap = Gap(start=cursor.last_success_at or cursor.source.added_at, end=clock.now(), reason=reason)
     for uuid, entry in reversed(found.items()):
         rechecks.listed(uuid, [entry])
-    deletions = await rechecks.run(urljoin(address, "/api/v1/videos"), lambda _: False)
-    yield Batch(list(found.values()), deletions, rechecks.position, gap)
+    changes = await rechecks.run(urljoin(address, "/api/v1/videos"), lambda _: False)
+    yield Batch(list(found.values()), changes, rechecks.position, gap)
 
 
 def _entry(item: Any, address: str) -> Entry | None:

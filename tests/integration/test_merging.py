@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -9,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.adapters.opensearch import connect
-from app.models.messages import Discovered, Fetched, JobEvent, Removal, SpeechFound
-from app.search.parts import parts_of
+from app.models.messages import Changed, Discovered, Fetched, JobEvent, SpeechFound
+from app.search.parts import update_of
 from app.search.periods import Periods
 from app.search.writer import IndexWriter
 from tests.support import messages
@@ -31,6 +32,7 @@ def message(draw):
     """Times come from a few values, so that different contents also tie."""
     moment = st.integers(0, 3).map(lambda seconds: START + timedelta(seconds=seconds))
     fields = {"description": draw(st.sampled_from(["", "About"])), "updated_at": draw(moment)}
+    fields["submission"] = draw(st.integers(0, 1))
     video = messages.video("one", draw(st.sampled_from(["First", "Edited"])), **fields)
     heard = messages.transcribed(video, draw(st.sampled_from(["", "old words", "better words here"])), at=draw(moment))
     event = JobEvent(
@@ -39,13 +41,22 @@ def message(draw):
         video_updated_at=video.updated_at,
         state=draw(st.sampled_from(["queued", "retrying", "failed"])),
         stage=draw(st.sampled_from(["fetch", "transcribe", "index"])),
-        redrives=draw(st.integers(0, 1)),
+        submission=video.submission,
         reason=draw(st.sampled_from([None, "Why"])),
         at=draw(moment),
     )
     fetched = Fetched(video=video, media=messages.media(draw(st.sampled_from([None, 5.5])), draw(moment)))
     found = SpeechFound(video=video, media=fetched.media, verdict=heard.verdict)
-    return draw(st.sampled_from([Discovered(video=video), fetched, found, heard, messages.enriched(heard), event]))
+    withdrawn_at = draw(st.sampled_from([None, START]))
+    presence = "withdrawn" if withdrawn_at else "present"
+    changed = Changed(video_id=video.id, accepted_at=START, presence=presence, withdrawn_at=withdrawn_at, video=video)
+    kinds = [Discovered(video=video), fetched, found, heard, messages.enriched(heard), event, changed]
+    return draw(st.sampled_from(kinds))
+
+
+def update(message, name):
+    words = message.transcript.words if hasattr(message, "transcript") else ()
+    return replace(update_of(message, len(type(message).__name__), words), video_id=name)
 
 
 def document_from(index, batches):
@@ -55,14 +66,9 @@ def document_from(index, batches):
     async def write():
         writer = IndexWriter(client, pipeline.names.index, pipeline.settings.opensearch)
         for batch in batches:
-            await asyncio.gather(
-                *(
-                    writer.write(name, START, parts_of(one, getattr(one, "transcript", None) and one.transcript.words))
-                    for one in batch
-                )
-            )
+            await asyncio.gather(*(writer.write(update(one, name)) for one in batch))
         home = await Periods(client, pipeline.names.index, pipeline.settings.opensearch).home(START)
-        return (await client.get(index=home, id=name))["_source"]
+        return (await client.get(index=home, id=name))["_source"] | {"id": "any"}
 
     return runner.run(write())
 
@@ -71,14 +77,16 @@ def document_from(index, batches):
 @given(st.lists(message(), min_size=1, max_size=6), st.sampled_from([False, False, False, True]), st.data())
 def test_any_order_repetition_and_batching_gives_the_same_document(index, sent, is_removed, data):
     video_id = messages.video("one").id
-    sent = sent + [Removal(video_id=video_id, accepted_at=START, reason="user", removed_at=START)] * is_removed
+    sent = sent + [Changed(video_id=video_id, accepted_at=START, generation=1, presence="removed")] * is_removed
     shuffled = data.draw(st.permutations(sent + data.draw(st.lists(st.sampled_from(sent), max_size=4))))
     size = data.draw(st.integers(1, 3))
 
     in_order = document_from(index, [[one] for one in sent])
 
     assert document_from(index, [shuffled[at : at + size] for at in range(0, len(shuffled), size)]) == in_order
-    assert (in_order == {"id": video_id, "state": "removed"}) == is_removed
+    assert (
+        in_order.keys() == {"id", "state", "generation", "versions"} and in_order["state"] == "removed"
+    ) == is_removed
     assert None not in in_order.values()
 
 
@@ -92,3 +100,13 @@ def test_the_later_title_and_transcript_win_whichever_arrives_last(index):
 
     assert (document["title"], document["said_terms"], document["state"]) == ("Final", "better words", "done")
     assert "description" not in document
+
+
+def test_a_video_that_is_added_again_has_nothing_from_before_its_removal(index):
+    old = messages.enriched(messages.transcribed(messages.video("one", "Before"), "old words"))
+    removal = Changed(video_id=old.id, accepted_at=START, generation=1, presence="removed")
+    again = Discovered(video=messages.video("one", "After", generation=2))
+
+    document = document_from(index, [[old], [again], [removal], [old]])
+
+    assert (document["title"], document["state"], "said_terms" in document) == ("After", "queued", False)

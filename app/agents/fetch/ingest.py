@@ -1,0 +1,161 @@
+"""From an address or an upload to what is stored: the original, its sound twice over, and any captions."""
+
+import asyncio
+import hashlib
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.adapters.scratch import Scratch, Workspace
+from app.adapters.web.client import EGRESS, Web
+from app.agents.fetch.acquire import Acquired, Acquirer
+from app.agents.fetch.captions import fetch_captions
+from app.agents.fetch.retention import Retention
+from app.agents.fetch.watch_page import Located
+from app.catalog import state
+from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
+from app.media.decode import Decoded, Part
+from app.media.decoder import Decoder
+from app.media.pcm import BYTES_PER_S
+from app.models.messages import Download, Listing, Media, VideoRecord
+from app.models.text import one_line, title_from_url
+from app.runtime.native import NativePool
+from app.runtime.services import Services
+from app.runtime.stage import Attempt
+
+RECIPE = "fetch-1"
+_LONGEST_WAIT_S = 14 * 86400
+_SOUND_BYTES_PER_S = BYTES_PER_S + 3400  # Decoded, and as Opus.
+
+
+@dataclass(frozen=True)
+class Ingest:
+    services: Services
+    web: Web
+    acquirer: Acquirer
+    decoders: NativePool[Decoder]
+    scratch: Scratch
+    retention: Retention
+
+    async def run(self, record: VideoRecord, attempt: Attempt) -> Download:
+        assert record.video is not None
+        catalog, listing = self.services.catalog, state.listing_to_fetch(record)
+        self.scratch.require_room()
+        with self.scratch.workspace() as workspace:
+            if listing.media_url is None:
+                acquired = await self._find_upload(record.id, workspace)
+            else:
+                acquired = await self._download(listing, workspace, attempt)
+            pcm = workspace.folder / "audio"
+            decoded, thumbnail = await self._decode(acquired.parts, pcm, workspace, attempt)
+            original = await self._joined(acquired.parts, workspace)
+            sha256, size_bytes = await asyncio.to_thread(_hash_and_size, original)
+            if listing.media_url is not None:
+                await catalog.files.put_original(record.id, original, kept=state.keeps_original(record))
+            if decoded.audio == "decoded":
+                await self._store_sound(record.id, pcm, attempt)
+        located = acquired.located or Located([])
+        captions = await fetch_captions(self.web, [*listing.captions, *located.captions], record.video)
+        if captions:
+            await catalog.results.put_captions(record.id, captions.cues_json)
+        await self._learn_names(listing, located)
+        media = Media(
+            sha256=sha256,
+            size_bytes=size_bytes,
+            content_type=decoded.content_type,
+            direct=acquired.direct,
+            duration_s=decoded.duration_s,
+            audio=decoded.audio,
+            audio_track=decoded.track,
+            partial=decoded.partial or acquired.missing_s > 0,
+            skipped_s=round(decoded.skipped_s + acquired.missing_s, 3),
+            has_thumbnail=thumbnail is not None,
+            caption_language=captions.language if captions else None,
+            work=attempt.work(RECIPE),
+        )
+        return Download(media=media, thumbnail=thumbnail)
+
+    async def _find_upload(self, video_id: str, workspace: Workspace) -> Acquired:
+        original = await self.services.catalog.files.original(video_id)
+        if original is None:
+            await self.services.objects.check()
+            raise PermanentError("media_expired", "The uploaded file is no longer stored.")
+        return Acquired([Part(await original.on_disk(workspace))])
+
+    async def _download(self, listing: Listing, workspace: Workspace, attempt: Attempt) -> Acquired:
+        """Waiting costs no attempts, but has an end, so that no video stays unfinished for ever."""
+        config = self.services.settings.fetch
+        waited_s = time.time() - attempt.first_written_at_s
+        self.retention.require_room()
+        try:
+            async with asyncio.timeout(config.timeout_s):
+                return await self.acquirer.acquire(listing, workspace, attempt)
+        except TimeoutError:
+            raise TransientError("timeout", f"The download took longer than {config.timeout_s:g} s.") from None
+        except DependencyDownError as error:
+            if error.cause == EGRESS and attempt.waited_s > config.outage_patience_s:
+                raise TransientError("unreachable", error.detail) from error
+            raise
+        except NotYetError as error:
+            if waited_s > _LONGEST_WAIT_S:
+                raise PermanentError(error.cause, f"{error.detail} That has gone on for two weeks.") from error
+            if error.cause == "live":
+                error.delay_s = config.live_recheck_s
+            raise
+
+    async def _decode(
+        self, parts: list[Part], pcm: Path, workspace: Workspace, attempt: Attempt
+    ) -> tuple[Decoded, bytes | None]:
+        """The decoder may write only what there is room for. If the sound proves longer, it starts again with more."""
+        limit_s = self.services.settings.fetch.max_duration_s
+        media_bytes = workspace.reserved_bytes
+        allowed_s = 1.05 * await self.decoders.call(attempt, Decoder.measure_s, parts, limit_s) + 10
+        while True:
+            allowed_s = min(allowed_s, limit_s)
+            workspace.reserve(media_bytes + allowed_s * _SOUND_BYTES_PER_S)
+            try:
+                return await self.decoders.call(attempt, Decoder.decode, parts, pcm, allowed_s)
+            except PermanentError as error:
+                if error.cause != "too_long" or allowed_s == limit_s:
+                    raise
+            allowed_s *= 4
+
+    async def _joined(self, parts: list[Part], workspace: Workspace) -> Path:
+        """One file of all the bytes."""
+        first, *others = (part.path for part in parts)
+        if others:
+            workspace.reserve(workspace.reserved_bytes + sum(path.stat().st_size for path in others))
+            await asyncio.to_thread(_append, first, others)
+        return first
+
+    async def _store_sound(self, video_id: str, pcm: Path, attempt: Attempt) -> None:
+        files = self.services.catalog.files
+        if self.services.settings.store.keep_sound:
+            opus = pcm.with_suffix(".opus")
+            await self.decoders.call(attempt, Decoder.encode_opus, pcm, opus)
+            await files.put_opus(video_id, opus)
+        await files.put_pcm(video_id, pcm)
+
+    async def _learn_names(self, listing: Listing, located: Located) -> None:
+        """A pasted address has no title or channel but what its page says."""
+        video, learnt = listing.video, {}
+        if isinstance(located.title, str) and video.title == title_from_url(listing.media_url or ""):
+            learnt["title"] = one_line(located.title)
+        if isinstance(located.channel, str) and not video.channel:
+            learnt["channel"] = one_line(located.channel)
+        learnt = {field: name for field, name in learnt.items() if name}
+        if learnt:
+            await self.services.catalog.records.describe(video.id, listing.source_id, learnt)
+
+
+def _append(path: Path, others: list[Path]) -> None:
+    with path.open("ab") as whole:
+        for other in others:
+            with other.open("rb") as file:
+                shutil.copyfileobj(file, whole)
+
+
+def _hash_and_size(path: Path) -> tuple[str, int]:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest(), file.tell()

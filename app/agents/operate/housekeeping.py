@@ -1,0 +1,50 @@
+"""What nobody asks for: finishing what a dead process began, and ending what has had its time."""
+
+import asyncio
+from datetime import timedelta
+
+from opensearchpy import AsyncOpenSearch
+
+from app.errors import JobError
+from app.models import clock
+from app.operations.indexing import letter_index
+from app.operations.store import Operations
+from app.runtime.logs import log
+from app.runtime.services import Services
+from app.search.reader import IndexReader
+
+_ANNOUNCING_TAKES = timedelta(seconds=15)  # Longer than the API waits for the broker.
+_OPERATIONS_KEPT = timedelta(days=30)
+
+
+class Housekeeping:
+    def __init__(self, services: Services, client: AsyncOpenSearch) -> None:
+        self._config = services.settings.store
+        self._catalog = services.catalog
+        self._operations = Operations(services)
+        self._index = IndexReader(client, services.names.index)
+        self._letters = letter_index(services, client)
+
+    async def keep_going(self) -> None:
+        duties = (self._operations.send_unsent, self._announce_changes, self._erase_withdrawn, self._forget_the_old)
+        while True:
+            for duty in duties:
+                try:
+                    await duty()
+                except JobError as error:
+                    log.warning("housekeeping must wait", duty=duty.__name__, detail=error.detail)
+            await asyncio.sleep(self._config.sweep_interval_s)
+
+    async def _announce_changes(self) -> None:
+        records = self._catalog.records
+        async for video_id in self._catalog.markers.unannounced(clock.now() - _ANNOUNCING_TAKES):
+            await records.announce(await records.get(video_id))
+
+    async def _erase_withdrawn(self) -> None:
+        before = clock.now() - timedelta(days=self._config.withdrawn_retention_days)
+        for video_id in await self._index.withdrawn_before(clock.to_ms(before)):
+            await self._catalog.records.expire(video_id, before)
+
+    async def _forget_the_old(self) -> None:
+        await self._operations.forget_before(clock.now() - _OPERATIONS_KEPT)
+        await self._letters.forget_expired()

@@ -1,0 +1,96 @@
+"""A video's state. Its record says what is so, and the index says whether search agrees yet."""
+
+import re
+
+from fastapi import HTTPException
+
+from app.api.backend import Backend
+from app.catalog import state
+from app.errors import DependencyDownError
+from app.models.ids import ID_PATTERN
+from app.models.messages import Discovered, VideoRecord
+from app.search.document import Document, VideoStatus
+from app.search.parts import update_of
+from app.topology import VIDEO_PATH
+
+_NO_JOB = {"reason": None, "cause": None, "attempt": 0, "next_attempt_at": None}
+_WITHDRAWN = "Its source no longer shows it. It comes back if the source does, and is otherwise erased in time."
+
+
+def not_found(video_id: str) -> HTTPException:
+    return HTTPException(404, f"No video has the ID {video_id[:40]!r}.")
+
+
+def require_id(video_id: str) -> None:
+    if not re.fullmatch(ID_PATTERN, video_id):
+        raise not_found(video_id)
+
+
+async def status_of(backend: Backend, video_id: str) -> VideoStatus:
+    """Either of the two can answer while the other is down."""
+    require_id(video_id)
+    record, document, outage = None, None, None
+    try:
+        record = await backend.catalog.records.get(video_id)
+    except DependencyDownError as error:
+        outage = error
+    try:
+        document = await backend.index.get(video_id)
+    except DependencyDownError as error:
+        outage = error
+    if record and record.presence == "removed":
+        is_gone = outage is None and (document is None or document.date is None)
+        return VideoStatus(id=video_id, state="removed" if is_gone else "removing", reason=outage and outage.detail)
+    if record and record.video:
+        status = _status(record, document)
+        if outage:
+            status.reason = f"{outage.detail} The video may be further on than this."
+        return status
+    if document and (document.date or (record is None and document.state == "removed")):
+        return _indexed(document)
+    raise outage or not_found(video_id)
+
+
+async def present_status(backend: Backend, video_id: str) -> VideoStatus:
+    """For what shows a video's words, sound or picture."""
+    status = await status_of(backend, video_id)
+    if status.state in ("removing", "removed"):
+        raise HTTPException(410, "This video was removed.")
+    if status.state == "withdrawn":
+        raise HTTPException(410, f"This video is withdrawn. {_WITHDRAWN}")
+    return status
+
+
+async def spoken_document(backend: Backend, video_id: str) -> Document:
+    status = await present_status(backend, video_id)
+    document = await backend.index.get(video_id, with_speech=True)
+    if document is None or document.outcome is None:
+        raise HTTPException(409, f"There is no transcript: the video is {status.state}. {status.reason or ''}".strip())
+    return document
+
+
+def _indexed(document: Document) -> VideoStatus:
+    status = document.status()
+    if document.withdrawn_at:
+        return status.model_copy(update=_NO_JOB | {"state": "withdrawn", "stage": None, "reason": _WITHDRAWN})
+    return status
+
+
+def _status(record: VideoRecord, document: Document | None) -> VideoStatus:
+    video = record.video
+    assert video is not None
+    described = update_of(Discovered(video=video)).document()
+    if document is None or document.generation != record.generation or document.date is None:
+        document = described.model_copy(update={"submission": -1})
+    if document.withdrawn_at:
+        return _indexed(document)
+    status = document.status().model_copy(update=described.part("video"))
+    is_described = document.updated_at is None or document.updated_at >= video.updated_at
+    if document.submission >= video.submission and document.stage and (is_described or document.state != "done"):
+        return status
+    outcome = state.outcome(record)
+    if outcome == "failed" and record.failure:
+        return status.model_copy(update=_NO_JOB | record.failure.model_dump(include={"state", "stage", *_NO_JOB}))
+    if outcome == "done":
+        return status.model_copy(update=_NO_JOB | {"state": "processing", "stage": VIDEO_PATH[-1]})
+    return status.model_copy(update=_NO_JOB | {"state": "queued", "stage": VIDEO_PATH[0]})

@@ -1,0 +1,77 @@
+"""The layout of the object store. docs/design.md describes it."""
+
+from app.models.ids import digest
+
+FORMAT = "format"
+RECORDS = "records"
+VIDEOS = "videos"  # What lasts as long as the video.
+KEPT = "kept"  # Originals that never expire. They are apart from media/, which a bucket's lifecycle rule may empty.
+MEDIA = "media"  # What expires.
+SOUND_HASHES = "sound-hashes"
+AUTHORS = "authors"
+HELD = "held"
+OUTBOX = "outbox"
+RESTORING = "restoring"
+# All that a backup needs besides the records. The rest can be made again, or means nothing to another installation.
+BACKED_UP = (VIDEOS, KEPT, MEDIA, SOUND_HASHES, AUTHORS)
+
+
+def record(video_id: str) -> str:
+    return f"{RECORDS}/{video_id}"
+
+
+def lasting(video_id: str, name: str) -> str:
+    return f"{VIDEOS}/{video_id}/{name}"
+
+
+def original(video_id: str, *, kept: bool) -> str:
+    return f"{KEPT if kept else MEDIA}/{video_id}/original"
+
+
+def pcm(video_id: str) -> str:
+    return f"{MEDIA}/{video_id}/audio.s16le"
+
+
+def playable(video_id: str, sha256: str) -> str:
+    return f"{MEDIA}/{video_id}/playable-{sha256[:12]}"
+
+
+def opus(video_id: str) -> str:
+    return lasting(video_id, "sound.opus")
+
+
+def captions(video_id: str) -> str:
+    return lasting(video_id, "captions.json")
+
+
+def checkpoints(video_id: str) -> str:
+    return lasting(video_id, "checkpoints")
+
+
+def webhook_body(video_id: str, alert_id: str) -> str:
+    return lasting(video_id, f"alerts/{alert_id}")
+
+
+def author(name: str) -> str:
+    return f"{AUTHORS}/{digest(name)}"
+
+
+def recipe(stage: str) -> str:
+    return f"recipes/{stage}"
+
+
+def bookmark(source_id: str) -> str:
+    return f"bookmarks/{source_id}"
+
+
+def is_playable(key: str) -> bool:
+    return key.startswith(f"{MEDIA}/") and "/playable-" in key
+
+
+def folders_of(video_id: str) -> list[str]:
+    """All that a removal erases."""
+    return [f"{folder}/{video_id}" for folder in (KEPT, MEDIA, VIDEOS)]
+
+
+def video_id_in(key: str) -> str:
+    return key.split("/")[1]

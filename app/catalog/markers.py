@@ -1,0 +1,56 @@
+"""Small objects whose keys say that something is so of a video, and that can be listed."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import datetime
+
+from app.adapters.objects import Objects
+from app.catalog import keys
+
+
+class Markers:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+
+    @asynccontextmanager
+    async def outbox(self, video_id: str) -> AsyncIterator[None]:
+        """Around a change and its announcement, for a caller that may not try again. A failure leaves the marker."""
+        key = f"{keys.OUTBOX}/{video_id}-{secrets.token_hex(4)}"
+        await self._objects.put(key, b"")
+        yield
+        await self._objects.delete(key)
+
+    async def unannounced(self, before: datetime) -> AsyncIterator[str]:
+        """Each marker goes when the caller asks for the next."""
+        async for found in self._objects.under(keys.OUTBOX):
+            if found.modified_at < before:
+                yield keys.video_id_in(found.key).partition("-")[0]
+                await self._objects.delete(found.key)
+
+    async def hold(self, source_id: str, video_id: str) -> None:
+        await self._objects.put(f"{keys.HELD}/{source_id}/{video_id}", b"")
+
+    async def held_by(self, source_id: str) -> list[str]:
+        return await self._video_ids(f"{keys.HELD}/{source_id}")
+
+    async def unhold(self, source_id: str, video_id: str) -> None:
+        await self._objects.delete(f"{keys.HELD}/{source_id}/{video_id}")
+
+    async def credit(self, author: str, video_id: str, source_id: str) -> None:
+        """A stream is too long for a table, so its videos are found again by their author."""
+        await self._objects.put(f"{keys.author(author)}/{video_id}", source_id.encode(), durable=False)
+
+    async def credited_through(self, author: str, video_id: str) -> str | None:
+        """The source that last brought the video, if it is the author's."""
+        source_id = await self._objects.get(f"{keys.author(author)}/{video_id}")
+        return None if source_id is None else source_id.decode()
+
+    async def videos_by(self, author: str) -> list[str]:
+        return await self._video_ids(keys.author(author))
+
+    async def uncredit(self, author: str, video_id: str) -> None:
+        await self._objects.delete(f"{keys.author(author)}/{video_id}")
+
+    async def _video_ids(self, prefix: str) -> list[str]:
+        return [found.key.rpartition("/")[2] async for found in self._objects.under(prefix)]

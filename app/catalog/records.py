@@ -1,0 +1,189 @@
+"""The one way to a video's record: read it, apply a transition, compare and swap, and tell the stages.
+
+A change is announced even when it changed nothing, so a caller that died before announcing only has to try again.
+"""
+
+from collections.abc import AsyncIterator, Callable
+from datetime import datetime
+
+from app.adapters.codec import Codec
+from app.adapters.limits import Recent
+from app.adapters.objects import Objects, Snapshot
+from app.adapters.topics import Topics
+from app.catalog import keys, state, transitions
+from app.catalog.format import Format
+from app.catalog.markers import Markers
+from app.catalog.transitions import Fields
+from app.models import clock
+from app.models.addresses import public_video
+from app.models.messages import Discovered, JobEvent, Listing, Record, Video, VideoRecord
+
+Transition = Callable[[VideoRecord], VideoRecord]
+
+
+def listing_of(video: Video, source_url: str = "") -> Listing:
+    """Parts what anyone may see from the addresses that only fetch may."""
+    public = public_video(video, source_url)
+    return Listing(source_id=video.source_id, video=public, media_url=video.media_url, captions=video.captions)
+
+
+class Records:
+    def __init__(self, objects: Objects, codec: Codec, topics: Topics, format: Format, markers: Markers) -> None:
+        self._objects = objects
+        self._codec = codec
+        self._topics = topics
+        self._format = format
+        self._markers = markers
+        self._last_read = Recent[tuple[VideoRecord, Snapshot | None]](1000)
+
+    async def get(self, video_id: str) -> VideoRecord:
+        """A video that nobody has brought has an absent record."""
+        record, _ = await self._read(video_id)
+        return record
+
+    async def ids(self) -> AsyncIterator[str]:
+        async for found in self._objects.under(keys.RECORDS):
+            yield keys.video_id_in(found.key)
+
+    async def of_message(self, video: Video) -> VideoRecord:
+        """The record that a stage's message is about. If it has none, as after a power cut, the message makes one."""
+        record = await self.get(video.id)
+        if record.presence != "absent" or record.generation != video.generation:
+            return record
+        return await self._update(
+            video.id, lambda one: transitions.add_listing(one, listing_of(video), clock.now()), video.accepted_at
+        )
+
+    async def add(self, listing: Listing, *, durable: bool = True) -> VideoRecord:
+        video = listing.video
+        self._last_read.put(video.id, (transitions.absent(video.id, video.accepted_at), None))  # Most are new.
+        record = await self._update(
+            video.id, lambda one: transitions.add_listing(one, listing, clock.now()), video.accepted_at, durable=durable
+        )
+        return record if record.presence == "removed" else await self.announce(record)
+
+    async def describe(self, video_id: str, source_id: str | None, fields: Fields) -> VideoRecord:
+        record = await self._update(video_id, lambda one: transitions.describe(one, source_id, fields, clock.now()))
+        return await self.announce(record, work=False)
+
+    async def set_withdrawn(self, video_id: str, source_id: str, withdrawn: bool) -> VideoRecord:
+        return await self._change_if_needed(
+            video_id, lambda one: transitions.set_withdrawn(one, source_id, withdrawn, clock.now())
+        )
+
+    async def unlist(self, video_id: str, source_id: str) -> VideoRecord:
+        return await self._change_if_needed(video_id, lambda one: transitions.unlist(one, source_id, clock.now()))
+
+    async def _change_if_needed(self, video_id: str, transition: Transition) -> VideoRecord:
+        """Sources repeat their deletions at every poll, so one that changes nothing is not announced again."""
+        record = await self.get(video_id)
+        if transition(record) == record:
+            return record
+        async with self._markers.outbox(video_id):
+            return await self._change(video_id, transition)
+
+    async def release(self, video_id: str, source_id: str) -> VideoRecord:
+        """The hold goes before the announcement, or it could take with it a new hold on the new submission."""
+        async with self._markers.outbox(video_id):
+            await self._markers.unhold(source_id, video_id)
+            return await self._change(video_id, lambda one: transitions.release(one, clock.now()))
+
+    async def expire(self, video_id: str, withdrawn_before: datetime) -> VideoRecord:
+        return await self._change(video_id, lambda one: transitions.expire(one, withdrawn_before))
+
+    async def submit(self, listing: Listing, fields: Fields) -> VideoRecord:
+        video = listing.video
+        async with self._markers.outbox(video.id):
+            record = await self._update(
+                video.id,
+                lambda one: transitions.submit(one, listing, fields, clock.now()),
+                video.accepted_at,
+            )
+            return await self.announce(record)
+
+    async def edit(self, video_id: str, fields: Fields) -> VideoRecord:
+        async with self._markers.outbox(video_id):
+            record = await self._update(video_id, lambda one: transitions.edit(one, fields, clock.now()))
+            return await self.announce(record, work=False)
+
+    async def remove(self, video_id: str, accepted_at: datetime | None = None) -> VideoRecord:
+        async with self._markers.outbox(video_id):
+            return await self.announce(await self._update(video_id, transitions.remove, accepted_at))
+
+    async def lift_ban(self, video_id: str) -> VideoRecord:
+        async with self._markers.outbox(video_id):
+            return await self._change(video_id, transitions.lift_ban)
+
+    async def resubmit(self, video_id: str) -> VideoRecord:
+        """For a caller that sends the new submission to a stage itself."""
+        return await self._update(video_id, lambda one: transitions.resubmit(one, clock.now(), requested=True))
+
+    async def fail(self, failure: JobEvent) -> VideoRecord:
+        record = await self._update(failure.video_id, lambda one: transitions.fail(one, failure))
+        await self._topics.publish(failure)
+        return record
+
+    async def add_dead_letter(self, video_id: str, letter_id: str, stage: str) -> VideoRecord:
+        return await self._update(video_id, lambda one: transitions.add_dead_letter(one, letter_id, stage))
+
+    async def finish(self, video: Video, results_version: int, heard_at: datetime) -> VideoRecord:
+        return await self._update(video.id, lambda one: transitions.finish(one, video, results_version, heard_at))
+
+    async def revise(self, read: VideoRecord, results_version: int) -> VideoRecord | None:
+        """None if other results have been published since `read`, which these might undo."""
+        record = await self._update(
+            read.id, lambda one: transitions.revise(one, results_version) if one.finish == read.finish else one
+        )
+        return record if record == transitions.revise(record, results_version) else None
+
+    async def mark_erased(self, video_id: str) -> VideoRecord:
+        return await self._update(video_id, transitions.mark_erased)
+
+    async def erase_again_if_removed(self, video_id: str) -> VideoRecord:
+        """For whoever may have stored something for a video since its erasure. Returns the record as it is now."""
+        record = await self.get(video_id)
+        return await self.announce(record) if record.presence == "removed" else record
+
+    async def announce(self, record: VideoRecord, *, work: bool = True) -> VideoRecord:
+        """Tells the stages where the video stands. With `work`, one that is unfinished is sent to the first of them."""
+        video = record.video
+        if video is None and not record.generation:
+            return record
+        messages: list[Record] = [state.changed(record)]
+        if work and video and record.presence == "present" and state.outcome(record) == "pending":
+            is_first_submission = not video.submission and not video.generation  # Discovered then says it all.
+            messages = [Discovered(video=video), *([] if is_first_submission else messages)]
+        await self._topics.publish_all(messages)
+        return record
+
+    async def _change(self, video_id: str, transition: Transition) -> VideoRecord:
+        return await self.announce(await self._update(video_id, transition))
+
+    async def _update(
+        self, video_id: str, transition: Transition, accepted_at: datetime | None = None, *, durable: bool = True
+    ) -> VideoRecord:
+        """The record as it was last read here is tried first, which saves a read: the swap fails if it is stale."""
+        await self._format.require_current()
+        known = self._last_read.get(video_id)
+        while True:
+            record, snapshot = known or await self._read(video_id)
+            if accepted_at and record.presence == "absent" and not record.generation:
+                record = transitions.absent(video_id, accepted_at)
+            changed = transition(record)
+            if changed != record:
+                content = await self._codec.encode(changed)
+                if written := await self._objects.swap(keys.record(video_id), content, snapshot, durable=durable):
+                    self._last_read.put(video_id, (changed, written))
+                    return changed
+            elif known is None:
+                return record
+            known = None
+
+    async def _read(self, video_id: str) -> tuple[VideoRecord, Snapshot | None]:
+        await self._format.require_current()
+        snapshot = await self._objects.snapshot(keys.record(video_id))
+        if snapshot and snapshot.content:  # A power cut can leave an empty file.
+            record = await self._codec.decode(VideoRecord, snapshot.content)
+        else:
+            record = transitions.absent(video_id, clock.now())
+        return self._last_read.put(video_id, (record, snapshot))

@@ -1,0 +1,118 @@
+"""What the stages have computed for each video. It is a cache: a result is reused while its version is right."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from app.adapters.codec import Codec
+from app.adapters.objects import Objects, Snapshot
+from app.catalog import keys
+from app.errors import PermanentError
+from app.models.messages import Checkpoint, Cue, Download, Transcript, Transcription, Word, Work
+from app.models.subtitles import CUES
+
+Result = TypeVar("Result", Download, Transcription)
+
+# An enriched record holds the words, their text and their subtitles, and must fit Kafka's usual 1 MB.
+MAX_INLINE_WORD_BYTES = 400_000
+_BYTES_AROUND_A_WORD = 13
+_WORDS = TypeAdapter(list[Word])
+
+
+def _key(video_id: str, kind: type[Download | Transcription]) -> str:
+    return keys.lasting(video_id, f"{kind.__name__.lower()}.avro")
+
+
+class Results:
+    def __init__(self, objects: Objects, codec: Codec) -> None:
+        self._objects = objects
+        self._codec = codec
+
+    async def get(self, video_id: str, kind: type[Result]) -> Result | None:
+        return await self._decoded(kind, await self._objects.snapshot(_key(video_id, kind)))
+
+    async def put(self, video_id: str, result: Download | Transcription) -> None:
+        await self._objects.put(_key(video_id, type(result)), await self._codec.encode(result))
+
+    async def get_or_compute(
+        self,
+        video_id: str,
+        kind: type[Result],
+        is_usable: Callable[[Result], bool],
+        compute: Callable[[Result | None], Awaitable[Result]],
+    ) -> Result:
+        """`compute` is given the result that would not do. Two that race both get the one that was stored first."""
+        key, result = _key(video_id, kind), None
+        while True:
+            snapshot = await self._objects.snapshot(key)
+            stored = await self._decoded(kind, snapshot)
+            if stored is not None and is_usable(stored):
+                return stored
+            result = result or await compute(stored)
+            if result == stored or await self._objects.swap(key, await self._codec.encode(result), snapshot):
+                return result
+
+    async def _decoded(self, kind: type[Result], snapshot: Snapshot | None) -> Result | None:
+        return await self._codec.decode(kind, snapshot.content) if snapshot and snapshot.content else None
+
+    async def work_of(self, video_id: str, part: str) -> Work | None:
+        """How the stored media, verdict or transcript was made."""
+        stored = await self.get(video_id, Download) if part == "media" else await self.get(video_id, Transcription)
+        return getattr(stored, part).work if stored else None
+
+    async def with_words(self, video_id: str, transcript: Transcript, words: list[Word]) -> Transcript:
+        """`transcript` holding `words`, or pointing to them if they are too many for one message."""
+        if sum(len(word.text.encode()) + _BYTES_AROUND_A_WORD for word in words) <= MAX_INLINE_WORD_BYTES:
+            return transcript.model_copy(update={"words": words, "words_object": None})
+        key = keys.lasting(video_id, f"words-{transcript.work.finished_at:%Y%m%dT%H%M%S%f}.json")
+        await self._objects.put(key, _WORDS.dump_json(words))
+        return transcript.model_copy(update={"words": [], "words_object": key})
+
+    async def words_of(self, transcript: Transcript) -> list[Word]:
+        if transcript.words_object is None:
+            return transcript.words
+        data = await self._objects.get(transcript.words_object)
+        if data is None:
+            await self._objects.check()
+            raise PermanentError("words_missing", f"{transcript.words_object} is not in the object store.")
+        return _WORDS.validate_json(data)
+
+    async def put_captions(self, video_id: str, cues_json: bytes) -> None:
+        await self._objects.put(keys.captions(video_id), cues_json)
+
+    async def captions(self, video_id: str) -> list[Cue]:
+        return CUES.validate_json(await self._objects.get(keys.captions(video_id)) or b"[]")
+
+    async def put_checkpoint(self, video_id: str, name: str, checkpoint: Checkpoint) -> None:
+        await self._objects.put(f"{keys.checkpoints(video_id)}/{name}", await self._codec.encode(checkpoint))
+
+    async def checkpoint(self, video_id: str, name: str) -> Checkpoint | None:
+        data = await self._objects.get(f"{keys.checkpoints(video_id)}/{name}")
+        return await self._codec.decode(Checkpoint, data) if data else None
+
+    async def delete_checkpoints(self, video_id: str) -> None:
+        await self._objects.delete_under(keys.checkpoints(video_id))
+
+    async def queue_webhook(self, video_id: str, alert_id: str, body: bytes) -> bool:
+        """Whether it is yet to be posted. The body stays with the video, so that removing the video erases it."""
+        await self._objects.create(keys.webhook_body(video_id, alert_id), body)
+        return not await self._was_posted(video_id, alert_id)
+
+    async def unposted_webhook(self, video_id: str, alert_id: str) -> bytes | None:
+        if await self._was_posted(video_id, alert_id):
+            return None
+        return await self._objects.get(keys.webhook_body(video_id, alert_id))
+
+    async def mark_posted(self, video_id: str, alert_id: str) -> None:
+        await self._objects.put(f"{keys.webhook_body(video_id, alert_id)}.sent", b"")
+
+    async def _was_posted(self, video_id: str, alert_id: str) -> bool:
+        return await self._objects.size(f"{keys.webhook_body(video_id, alert_id)}.sent") is not None
+
+    async def post_recipe(self, stage: str, recipe: str) -> None:
+        """So that a replay's plan can tell what will be reused, without knowing any worker's settings."""
+        await self._objects.put(keys.recipe(stage), recipe.encode())
+
+    async def posted_recipe(self, stage: str) -> str:
+        return (await self._objects.get(keys.recipe(stage)) or b"").decode()

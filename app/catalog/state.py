@@ -1,0 +1,61 @@
+"""What follows from a video's record."""
+
+from typing import Literal
+
+from app.models.clock import to_ms
+from app.models.messages import Changed, Listing, Media, Transcript, Verdict, Video, VideoRecord
+
+Outcome = Literal["pending", "done", "failed"]
+SOURCE_PAUSED, SOURCE_REMOVED = "source_paused", "source_removed"
+
+
+def outcome(record: VideoRecord) -> Outcome | None:
+    """Of the latest submission. None if there is no video."""
+    if record.video is None:
+        return None
+    if record.finish and record.finish.submission >= record.video.submission:
+        return "done"
+    if record.failure and record.failure.submission >= record.video.submission:
+        return "failed"
+    return "pending"
+
+
+def is_current(record: VideoRecord, video: Video) -> bool:
+    """Whether a message that carries `video` is for the latest submission of a video that is present."""
+    if record.video is None or record.presence != "present":
+        return False
+    return video.generation == record.generation and video.submission >= record.video.submission
+
+
+def is_listed_by(record: VideoRecord, source_id: str | None) -> bool:
+    return any(listing.source_id == source_id for listing in record.listings)
+
+
+def keeps_original(record: VideoRecord) -> bool:
+    """An upload cannot be fetched again."""
+    return record.video is not None and (record.video.keep or record.video.media_url is None)
+
+
+def listing_to_fetch(record: VideoRecord) -> Listing:
+    """A user's address comes first, since sending it again is how a password is corrected."""
+    return min(record.listings, key=lambda listing: (listing.withdrawn, listing.source_id is not None))
+
+
+def changed(record: VideoRecord) -> Changed:
+    return Changed(
+        video_id=record.id,
+        accepted_at=record.accepted_at,
+        generation=record.generation,
+        presence=record.presence,
+        withdrawn_at=record.withdrawn_at,
+        video=record.video,
+    )
+
+
+def heard_at_ms(verdict: Verdict, transcript: Transcript) -> int:
+    return to_ms(max(verdict.work.finished_at, transcript.work.finished_at))
+
+
+def results_version(media: Media, verdict: Verdict, transcript: Transcript) -> int:
+    """A sum of stored times, so that it rises when any one result is replaced, and a replay gives the same."""
+    return to_ms(media.work.finished_at) + heard_at_ms(verdict, transcript)

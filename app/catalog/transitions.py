@@ -1,0 +1,193 @@
+"""Every change that a video's record can undergo, each a pure function. One that does not apply changes nothing."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from app.catalog.state import SOURCE_REMOVED, is_current, is_listed_by, outcome
+from app.models.clock import to_ms
+from app.models.messages import Finish, JobEvent, Listing, Video, VideoRecord
+
+Fields = Mapping[str, object]
+MAX_SOURCES = 20
+_ASK_FOR_WORK = ("forced_language", "force_transcription")
+_OUR_OWN = ("accepted_at", "updated_at", "submission", "generation", "backfill")  # No later listing changes these.
+
+
+def absent(video_id: str, accepted_at: datetime) -> VideoRecord:
+    return VideoRecord(id=video_id, accepted_at=accepted_at, presence="absent")
+
+
+def add_listing(record: VideoRecord, listing: Listing, now: datetime) -> VideoRecord:
+    """A source or a user brings the video. One that has brought it before only renews its address."""
+    if record.presence == "removed":
+        return record
+    if record.video is None:
+        ours = {"accepted_at": record.accepted_at, "generation": record.generation}
+        video = listing.video.model_copy(update=ours)
+        return record.model_copy(update={"presence": "present", "listings": [listing], "video": video})
+    if is_listed_by(record, listing.source_id):
+        renewed = {"media_url": listing.media_url, "captions": listing.captions, "withdrawn": False}
+        record = _change_listing(record, listing.source_id, renewed, now)
+    elif listing.source_id is None or len(record.listings) < MAX_SOURCES:
+        record = _with_listings(record, [*record.listings, listing], now)
+    was_dropped = outcome(record) == "failed" and record.failure and record.failure.cause == SOURCE_REMOVED
+    return resubmit(record, now) if was_dropped else record
+
+
+def submit(record: VideoRecord, listing: Listing, fields: Fields, now: datetime) -> VideoRecord:
+    """A user sends it. That is new work only if it failed, or is to be heard another way."""
+    before = record.video
+    record = edit(add_listing(record, listing, now), fields, now)
+    if record.video is None:
+        return record
+    if before is not None:
+        asks_for_work = any(getattr(before, name) != getattr(record.video, name) for name in _ASK_FOR_WORK)
+        if asks_for_work or outcome(record) == "failed":
+            return resubmit(record, now, requested=True)
+    return record.model_copy(update={"requested": True})
+
+
+def resubmit(record: VideoRecord, now: datetime, *, requested: bool = False) -> VideoRecord:
+    if record.video is None:
+        return record
+    requested = requested or (record.requested and outcome(record) == "pending")
+    changes = {
+        "submission": record.video.submission + 1,
+        "updated_at": _later(record.video, now),
+        "backfill": record.video.backfill and not requested,
+    }
+    return record.model_copy(update={"video": record.video.model_copy(update=changes), "requested": requested})
+
+
+def release(record: VideoRecord, now: datetime) -> VideoRecord:
+    """Its source is no longer paused. The new submission voids a hold that is still being made."""
+    return resubmit(record, now) if outcome(record) == "pending" else record
+
+
+def edit(record: VideoRecord, fields: Fields, now: datetime) -> VideoRecord:
+    """What a user sets outlives anything that a source says later."""
+    if record.video is None:
+        return record
+    video = record.video.model_copy(update=fields)
+    if video != record.video:
+        video = video.model_copy(update={"updated_at": _later(video, now)})
+    return record.model_copy(update={"video": video, "edited": sorted({*record.edited, *fields})})
+
+
+def describe(record: VideoRecord, source_id: str | None, fields: Fields, now: datetime) -> VideoRecord:
+    """A source changes its own account of the video."""
+    for listing in record.listings:
+        if listing.source_id == source_id:
+            return _change_listing(record, source_id, {"video": listing.video.model_copy(update=fields)}, now)
+    return record
+
+
+def set_withdrawn(record: VideoRecord, source_id: str, withdrawn: bool, now: datetime) -> VideoRecord:
+    """The video is withdrawn only while all who list it have withdrawn it."""
+    return (
+        _change_listing(record, source_id, {"withdrawn": withdrawn}, now) if is_listed_by(record, source_id) else record
+    )
+
+
+def unlist(record: VideoRecord, source_id: str, now: datetime) -> VideoRecord:
+    """A source deletes it. That removes it only if nobody else lists it."""
+    if not is_listed_by(record, source_id):
+        return record
+    others = [listing for listing in record.listings if listing.source_id != source_id]
+    return _with_listings(record, others, now) if others else remove(record)
+
+
+def expire(record: VideoRecord, withdrawn_before: datetime) -> VideoRecord:
+    return remove(record) if record.withdrawn_at and record.withdrawn_at < withdrawn_before else record
+
+
+def remove(record: VideoRecord) -> VideoRecord:
+    if record.presence == "removed":
+        return record
+    kept = {"presence": "removed", "generation": record.generation + 1, "dead_letters": record.dead_letters}
+    return absent(record.id, record.accepted_at).model_copy(update=kept)
+
+
+def mark_erased(record: VideoRecord) -> VideoRecord:
+    return record.model_copy(update={"erased": True}) if record.presence == "removed" else record
+
+
+def lift_ban(record: VideoRecord) -> VideoRecord:
+    """Only after the erasure, which would otherwise take the video that is sent next."""
+    if not record.erased:
+        return record
+    return absent(record.id, record.accepted_at).model_copy(update={"generation": record.generation + 1})
+
+
+def add_dead_letter(record: VideoRecord, letter_id: str, stage: str) -> VideoRecord:
+    if record.presence == "absent":
+        return record
+    return record.model_copy(update={"dead_letters": record.dead_letters | {letter_id: stage}})
+
+
+def fail(record: VideoRecord, failure: JobEvent) -> VideoRecord:
+    if record.video is None or outcome(record) != "pending":
+        return record
+    is_latest = (failure.generation, failure.submission) == (record.generation, record.video.submission)
+    return record.model_copy(update={"failure": failure}) if is_latest else record
+
+
+def finish(record: VideoRecord, of: Video, results_version: int, heard_at: datetime) -> VideoRecord:
+    """The submission that carried `of` has its results. They never replace later ones of the same submission."""
+    last = record.finish
+    if not is_current(record, of):
+        return record
+    if last and last.submission == of.submission:
+        results_version = max(results_version, last.results_version)
+    return _revised(record, of.submission, results_version, last.first_finished_at if last else heard_at)
+
+
+def revise(record: VideoRecord, results_version: int) -> VideoRecord:
+    """The stored results are to be published again, under the description as it is now."""
+    last = record.finish
+    if last is None or record.presence != "present":
+        return record
+    return _revised(record, last.submission, results_version, last.first_finished_at)
+
+
+def _revised(record: VideoRecord, submission: int, results_version: int, first_finished_at: datetime) -> VideoRecord:
+    assert record.video is not None
+    last = record.finish
+    finish = Finish(
+        revision=last.revision if last else 0,
+        video_updated_at=record.video.updated_at,
+        first_finished_at=first_finished_at,
+        submission=submission,
+        results_version=results_version,
+    )
+    if finish == last:
+        return record
+    # From times as well as by counting, so that it is higher than any from before a removal, or after a backup.
+    revision = max(finish.revision + 1, to_ms(record.video.updated_at) + results_version)
+    return record.model_copy(update={"finish": finish.model_copy(update={"revision": revision})})
+
+
+def _change_listing(record: VideoRecord, source_id: str | None, changes: Fields, now: datetime) -> VideoRecord:
+    listings = [one.model_copy(update=changes) if one.source_id == source_id else one for one in record.listings]
+    return _with_listings(record, listings, now)
+
+
+def _with_listings(record: VideoRecord, listings: list[Listing], now: datetime) -> VideoRecord:
+    """The record's description and presence follow from its listings."""
+    assert record.video is not None
+    first = min(listings, key=lambda listing: listing.withdrawn)
+    video = first.video.model_copy(update={name: getattr(record.video, name) for name in (*_OUR_OWN, *record.edited)})
+    presence = "withdrawn" if first.withdrawn else "present"
+    if video != record.video or presence != record.presence:
+        video = video.model_copy(update={"updated_at": _later(video, now)})
+    withdrawn_at = (record.withdrawn_at or now) if first.withdrawn else None
+    changed = record.model_copy(
+        update={"listings": listings, "video": video, "presence": presence, "withdrawn_at": withdrawn_at}
+    )
+    is_back = record.presence == "withdrawn" and presence == "present"
+    return release(changed, now) if is_back else changed  # Stages passed over it while it was withdrawn.
+
+
+def _later(video: Video, now: datetime) -> datetime:
+    """Later than the last change, even if another machine's clock dated that."""
+    return max(now, video.updated_at + timedelta(milliseconds=1))

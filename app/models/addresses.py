@@ -1,0 +1,74 @@
+"""Addresses without their secrets. A secret can have any name, so only parameters known to be harmless stay."""
+
+import re
+from urllib.parse import unquote, urlsplit, urlunsplit
+
+from app.models.messages import CaptionTrack, Video
+
+_NAMES_THAT_IDENTIFY = """
+v id p list vid video video_id videoid episode episode_id page page_id post post_id channel_id playlist_id user t start
+feed format type lang language only_media local dids wanteddids
+"""
+_HARMLESS = frozenset(_NAMES_THAT_IDENTIFY.split())
+_SOUNDS_SECRET = re.compile("tok|auth|key|sig|sec|pass|pw|pin|code|sess|cred|access|otp|hash|member|subscri|uid|sid")
+_SMALL_NUMBER = re.compile(r"[0-9]{0,10}")
+_ADDRESS = re.compile(r"""(?:https?|wss?)://[^\s\x00-\x1f"<>]+""", re.IGNORECASE)
+_SHORTEST_SECRET = 6  # Anything shorter may be in another address by chance.
+
+
+def _is_harmless(parameter: str) -> bool:
+    name, has_value, value = parameter.lower().partition("=")
+    if re.search("[;?]|%3f|%40", value):  # Further parameters, or a whole address, inside this one.
+        return False
+    if name in _HARMLESS:
+        return True
+    return bool(has_value and _SMALL_NUMBER.fullmatch(value)) and not _SOUNDS_SECRET.search(name)
+
+
+def public_url(url: str) -> str:
+    """`url` without its password, and without any parameter that may be a token."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return url.partition("://")[0] + "://"
+    host = parts.netloc.rpartition("@")[2]
+    path = re.sub(r";[^/]*=[^/]*", "", parts.path)  # As in ;jsessionid=
+    query = "&".join(filter(_is_harmless, parts.query.split("&")))
+    fragment = parts.fragment if "=" not in parts.fragment or re.fullmatch(r"t=[\w:.,]*", parts.fragment) else ""
+    public = (parts.scheme, host, path, query, fragment)
+    return url if public == tuple(parts) else urlunsplit(public)
+
+
+def without_secrets(text: str) -> str:
+    """`text` with each address in it made public."""
+    return _ADDRESS.sub(lambda address: public_url(address[0]), text)
+
+
+def _secrets_in(url: str) -> list[str]:
+    parts = urlsplit(url)
+    hidden = (parameter for parameter in parts.query.split("&") if not _is_harmless(parameter))
+    values = [parts.password or parts.username or "", *(parameter.split("=", 1)[-1] for parameter in hidden)]
+    return [unquote(value) for value in values if len(value) >= _SHORTEST_SECRET]
+
+
+def public_video(video: Video, source_url: str = "") -> Video:
+    """`video` as anyone may see it. Private feeds also put their own token in the paths of their files."""
+    secrets = _secrets_in(source_url)
+
+    def shown(url: str) -> str:
+        parts = urlsplit(public := public_url(url))
+        if any(secret in unquote(parts.path + parts.query) for secret in secrets):
+            return f"{parts.scheme}://{parts.netloc}/"
+        return public
+
+    media_url = video.media_url and shown(video.media_url)
+    description = without_secrets(video.description) if secrets else video.description
+    return video.model_copy(
+        update={
+            "media_url": media_url,
+            "private_address": video.private_address or media_url != video.media_url,
+            "page_url": video.page_url and shown(video.page_url),
+            "captions": [CaptionTrack(url=shown(track.url), language=track.language) for track in video.captions],
+            "description": description,
+        }
+    )

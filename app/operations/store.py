@@ -1,0 +1,102 @@
+"""Long operations: asking for one, following it and cancelling it. The operate stage runs them."""
+
+import asyncio
+import secrets
+from datetime import datetime
+from typing import Protocol
+
+from pydantic import BaseModel
+
+from app.adapters.codec import Codec
+from app.adapters.objects import Objects
+from app.models import clock
+from app.models.messages import Operation, OperationRequest
+from app.runtime.services import Services
+
+_OPERATIONS, _UNSENT = "operations", "unsent-operations"
+_LISTED = 50
+
+
+class StoppedError(Exception):
+    """The operation was cancelled, or another worker has taken it over."""
+
+    def __init__(self, *, cancelled: bool) -> None:
+        self.cancelled = cancelled
+
+
+class Report(Protocol):
+    async def __call__(self, done: int, total: int | None, *, now: bool = False) -> None:
+        """Saves the checkpoint and the progress, now or if it is time to. It may raise StoppedError."""
+
+
+def has_ended(operation: Operation) -> bool:
+    return operation.state not in ("queued", "running")
+
+
+class Operations:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._objects = services.objects
+        self._codec = services.codec
+
+    async def request(self, kind: str, request: BaseModel | None = None) -> Operation:
+        operation = new_operation(kind, request)
+        await store_unsent(self._objects, self._codec, operation)
+        await self._send(operation)
+        return operation
+
+    async def send_unsent(self) -> None:
+        """Those whose requester died, or had no broker."""
+        for key in [found.key async for found in self._objects.under(_UNSENT)]:
+            if operation := await self.get(key.rpartition("/")[2]):
+                await self._send(operation)
+
+    async def _send(self, operation: Operation) -> None:
+        await self._services.topics.publish(OperationRequest(id=operation.id, kind=operation.kind))
+        await self._objects.delete(f"{_UNSENT}/{operation.id}")
+
+    async def get(self, operation_id: str) -> Operation | None:
+        data = await self._objects.get(f"{_OPERATIONS}/{operation_id}")
+        return await self._codec.decode(Operation, data) if data else None
+
+    async def latest(self) -> list[Operation]:
+        """Newest first."""
+        keys = sorted([found.key async for found in self._objects.under(_OPERATIONS)], reverse=True)
+        operations = await asyncio.gather(*(self.get(key.rpartition("/")[2]) for key in keys[:_LISTED]))
+        return [operation for operation in operations if operation]
+
+    async def update(self, operation_id: str, owner: str | None = None, /, **changes: object) -> Operation | None:
+        """None if it has ended, or is not `owner`'s."""
+        key = f"{_OPERATIONS}/{operation_id}"
+        while snapshot := await self._objects.snapshot(key):
+            operation = await self._codec.decode(Operation, snapshot.content)
+            if has_ended(operation) or owner not in (None, operation.owner):
+                break
+            operation = operation.model_copy(update=changes)
+            if await self._objects.swap(key, await self._codec.encode(operation), snapshot):
+                return operation
+        return None
+
+    async def cancel(self, operation_id: str) -> None:
+        """Its worker stops at the next checkpoint. What it has done stays done."""
+        await self.update(operation_id, state="cancelled", finished_at=clock.now())
+
+    async def forget_before(self, moment: datetime) -> None:
+        async for found in self._objects.under(_OPERATIONS):
+            operation = await self.get(found.key.rpartition("/")[2]) if found.modified_at < moment else None
+            if operation and has_ended(operation):
+                await self._objects.delete(found.key)
+
+
+def new_operation(kind: str, request: BaseModel | None = None) -> Operation:
+    now = clock.now()
+    operation_id = f"{clock.to_ms(now):012x}{secrets.token_hex(4)}"
+    return Operation(
+        id=operation_id, kind=kind, requested_at=now, request=request.model_dump_json() if request else "{}"
+    )
+
+
+async def store_unsent(objects: Objects, codec: Codec, operation: Operation) -> None:
+    """All that asking takes when there is no broker. The operate stage finds it when it next looks."""
+    await objects.put(f"{_UNSENT}/{operation.id}", b"")
+    await objects.put(f"{_OPERATIONS}/{operation.id}", await codec.encode(operation))

@@ -1,0 +1,95 @@
+"""The search document, declared once. The index's mapping, each message's part and the API's answers follow from it.
+
+A field that has the name of a field of the record behind its part is copied from there, with no further code.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator
+
+from app.models import clock
+
+State = Literal["queued", "processing", "retrying", "done", "failed", "withdrawn", "removing", "removed"]
+Time = Annotated[datetime, BeforeValidator(lambda value: clock.from_ms(value) if isinstance(value, int) else value)]
+
+_KEYWORD = {"type": "keyword"}
+_ADDRESS = {"type": "keyword", "doc_values": False}
+_TERMS = {"type": "text", "analyzer": "whitespace"}
+_DATE = {"type": "date", "format": "epoch_millis"}
+_NUMBER = {"type": "double"}
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """The part that writes a field, and how it is indexed. With no mapping it is only stored."""
+
+    part: Literal["video", "presence", "job", "media", "speech"] | None
+    mapping: dict[str, Any] | None = None
+
+
+class VideoStatus(BaseModel):
+    """What the API shows of a video."""
+
+    id: Annotated[str, Field(None, _KEYWORD)]
+    state: Annotated[State, Field("job", _KEYWORD)] = "queued"
+    stage: Annotated[str | None, Field("job", _KEYWORD)] = None
+    reason: Annotated[str | None, Field("job")] = None
+    cause: Annotated[str | None, Field("job", _KEYWORD)] = None
+    attempt: Annotated[int, Field("job")] = 0
+    next_attempt_at: Annotated[Time | None, Field("job")] = None
+    title: Annotated[str | None, Field("video")] = None
+    description: Annotated[str | None, Field("video")] = None
+    channel: Annotated[str | None, Field("video", _KEYWORD)] = None
+    source: Annotated[str | None, Field("video", _KEYWORD)] = None
+    source_kind: Annotated[str | None, Field("video", _KEYWORD)] = None
+    page_url: Annotated[str | None, Field("video", _ADDRESS)] = None
+    published_at: Annotated[Time | None, Field("video")] = None
+    accepted_at: Annotated[Time | None, Field("video")] = None
+    keep: Annotated[bool, Field("video")] = False
+    language: Annotated[str | None, Field("speech", _KEYWORD)] = None
+    languages: Annotated[list[str], Field("speech", _KEYWORD)] = []
+    duration_s: Annotated[float | None, Field("media", _NUMBER)] = None
+    partial: Annotated[bool, Field("media")] = False
+    skipped_s: Annotated[float, Field("media")] = 0
+    has_thumbnail: Annotated[bool, Field("media")] = False
+    copy_of: Annotated[str | None, Field("speech", _KEYWORD)] = None
+    key_phrases: Annotated[list[str], Field("speech")] = []
+
+
+class Document(VideoStatus):
+    generation: Annotated[int, Field(None)] = 0
+    submission: Annotated[int, Field("job")] = 0
+    withdrawn_at: Annotated[Time | None, Field("presence", _DATE)] = None
+    date: Annotated[Time | None, Field("video", _DATE)] = None
+    updated_at: Annotated[Time | None, Field("video")] = None
+    media_url: Annotated[str | None, Field("video", _ADDRESS)] = None
+    private_address: Annotated[bool, Field("video")] = False
+    title_terms: Annotated[str, Field("video", _TERMS)] = ""
+    description_terms: Annotated[str, Field("video", _TERMS)] = ""
+    channel_terms: Annotated[str, Field("video", _TERMS)] = ""
+    media_sha256: Annotated[str | None, Field("media")] = None
+    direct: Annotated[bool, Field("media")] = False
+    said_terms: Annotated[str, Field("speech", _TERMS)] = ""
+    words: Annotated[str, Field("speech")] = ""
+    times: Annotated[str, Field("speech")] = ""
+    outcome: Annotated[str | None, Field("speech")] = None
+    method: Annotated[str | None, Field("speech")] = None
+    model: Annotated[str | None, Field("speech")] = None
+    processing_version: Annotated[str | None, Field("speech")] = None
+    finished_at: Annotated[Time | None, Field("speech", _DATE)] = None
+
+    def part(self, name: str) -> dict[str, Any]:
+        """What the API shows of it."""
+        return {field: getattr(self, field) for field in VideoStatus.model_fields if FIELDS[field].part == name}
+
+    def status(self) -> VideoStatus:
+        return VideoStatus.model_construct(**{name: getattr(self, name) for name in VideoStatus.model_fields})
+
+
+FIELDS = {
+    name: next(note for note in info.metadata if isinstance(note, Field))
+    for name, info in Document.model_fields.items()
+}
+PROPERTIES = {name: field.mapping for name, field in FIELDS.items() if field.mapping}

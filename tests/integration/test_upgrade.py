@@ -1,0 +1,148 @@
+"""What the first release stored opens whole: in a data folder under `up`, and in a rolling upgrade."""
+
+import io
+import signal
+import subprocess
+import tarfile
+import threading
+
+import httpx
+import psutil
+import pytest
+
+from app.local.ports import free_port
+from app.models.ids import address_id
+from app.models.messages import Enriched
+from app.topology import STAGES
+from tests.integration.test_up import up
+from tests.support import media
+from tests.support.pipeline import ROOT, Pipeline
+from tests.support.site import item, rss
+from tests.support.waiting import eventually
+
+FIRST_RELEASE = "67707a0"
+SETTINGS = {"SAIDWHEN_FETCH__ALLOW_HOSTS": "127.0.0.1", "SAIDWHEN_DISCOVER__INTERVAL_S": "1"}
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        tar.extractall(folder, filter="data")
+    return folder
+
+
+def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site, tmp_path):
+    folder, port, go_on = tmp_path / "data", free_port(), threading.Event()
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}/v1", trust_env=False, timeout=60) as api:
+
+        def get(path, **params):
+            return api.get(path, params=params).raise_for_status().json()
+
+        def upload(content, **fields):
+            return api.post("/videos", files={"file": content}, data=fields).raise_for_status().json()["id"]
+
+        def reach(video_id, **wanted):
+            eventually(lambda: wanted.items() <= api.get(f"/videos/{video_id}").json().items(), 180)
+            return video_id
+
+        def seen(ids):
+            queries = ("bridge", '"interest rates"', "title:broken", "apples")
+            return {
+                "states": [get(f"/videos/{video_id}") for video_id in ids],
+                "words": [api.get(f"/videos/{video_id}/transcript").json().get("words") for video_id in ids],
+                "hits": [get("/search", q=query, sort="recency")["hits"] for query in queries],
+                "thumbnails": [api.get(f"/videos/{video_id}/thumbnail").content for video_id in ids],
+            }
+
+        def heard():
+            return [line for line in (folder / "logs/transcribe.log").read_text().splitlines() if '"hearing"' in line]
+
+        with up(folder, port, PYTHONPATH=str(release), **SETTINGS) as (process, _):
+            assert "operate" not in get("/status")["stages"]
+            alert = api.post(
+                "/alerts", json={"query": "bridge OR telescope", "webhook_url": site.put("/hook", 200)}
+            ).json()
+            entries = [item("Markets", markets := site.put("/markets.mp4", media.clip("markets")), "1")]
+            source = api.post("/sources", json={"url": site.put("/feed", rss(*entries))}).json()["id"]
+            council = reach(upload(media.clip("council"), title="Council"), state="done")
+            silent = reach(upload(media.encode(media.silence(2))), state="done")
+            failed = reach(upload(b"not a video", title="Broken"), state="failed")
+            discarded = reach(upload(b"nor is this"), state="failed")
+            api.post("/dead-letters/discard", json={"ids": [discarded]}).raise_for_status()
+            removed = reach(upload(media.clip("orchard")), state="done")
+            api.delete(f"/videos/{removed}").raise_for_status()
+            private_url = site.put("/private.mp4", media.fresh("recipe")) + "?token=hunter2"
+            private = reach(api.post("/videos", json={"url": private_url}).json()["id"], state="done")
+            settled = [council, reach(address_id(markets), state="done"), silent, failed, discarded, removed]
+            eventually(lambda: site.asked_for("/hook") and not any(s["lag"] for s in get("/status")["stages"].values()))
+
+            next(child for child in psutil.Process(process.pid).children() if "transcribe" in child.cmdline()).suspend()
+            queued = [reach(upload(media.clip("lighthouse")), stage="transcribe")]
+            slow = site.put(
+                "/science.mp4", lambda _: (go_on.is_set() and media.clip("science")) or _.reply(429, Retry_After=1)
+            )
+            site.put("/feed", rss(item("Science", slow, "2"), *entries))
+            queued.append(reach(address_id(slow), stage="fetch"))
+            before, heard_before = seen(settled), heard()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(120) == 0
+
+        go_on.set()
+        with up(folder, port, **SETTINGS):
+            after = seen(settled)
+            for answer in (*after["states"], *(hit for hits in after["hits"] for hit in hits)):
+                assert answer.pop("keep") is False
+            assert after == before
+            for video_id in queued:
+                reach(video_id, state="done")
+            assert {hit["id"] for hit in get("/search", q="midnight OR telescope")["hits"]} == set(queued)
+            assert [letter["video_id"] for letter in get("/dead-letters")["letters"]] == [failed]
+            assert api.post("/videos", files={"file": media.clip("orchard")}).status_code == 410
+            assert api.get(f"/videos/{council}/media?original=true").content == media.clip("council")
+            assert "hunter2" not in api.get("/search", params={"q": "butter"}).text
+            assert get("/search", q="butter")["hits"][0]["id"] == private
+
+            api.patch(f"/videos/{council}", json={"title": "Renamed"}).raise_for_status()
+            copy = reach(upload(media.encode(media.sound("council"), "mp3", "libmp3lame")), state="done")
+            for stage in STAGES:
+                api.post("/replays", json={"stage": stage, "execute": True}).raise_for_status()
+            eventually(lambda: not any(stage["lag"] for stage in get("/status")["stages"].values()))
+
+            assert get(f"/videos/{copy}")["copy_of"] == council
+            assert [hit["id"] for hit in get("/search", q="title:renamed bridge")["hits"]] == [council]
+            assert all(any(video_id in line for video_id in queued) for line in heard()[len(heard_before) :])
+            assert (len(site.asked_for("/markets.mp4")), len(site.asked_for("/private.mp4"))) == (1, 1)
+            posted = sorted(httpx.Response(200, content=r.body).json()["video"]["id"] for r in site.asked_for("/hook"))
+            assert posted == sorted([council, queued[1], copy])
+            assert [(one["id"], one["videos_found"]) for one in get("/sources")["sources"]] == [(source, 2)]
+            assert [one["id"] for one in get("/alerts")["alerts"]] == [alert["id"]]
+            assert not (folder / "objects" / "accepted").exists()
+
+
+def test_a_rolling_upgrade_waits_for_the_last_old_worker_and_loses_nothing_that_it_did(servers, release):
+    own = Pipeline(servers, transcribe={"model": "tiny"})
+    old_stages = ("fetch", "detect-language", "enrich", "index", "api")
+
+    def start_old(*arguments):
+        return own.spawn(arguments[-1], command=["-m", "app", *arguments], release=release)
+
+    setup = start_old("setup")
+    own.eventually(lambda: not setup.running)
+    own.ready(*[start_old("run", stage) for stage in old_stages])
+    first = own.finished(own.upload(media.encode(media.silence(1))))["id"]
+
+    with own:  # The chart's hook runs while the old pods are still there.
+        during = own.finished(own.upload(media.encode(media.silence(2))))["id"]
+        own.start("operate")
+        own.eventually(lambda: own.events("operate", "will try again"))
+        for stage in old_stages:
+            late = own.upload(media.encode(media.silence(3))) if stage == "api" else None
+            own.restart(stage)
+
+        own.eventually(lambda: [one["state"] for one in own.get("/v1/operations")["operations"]] == ["done"])
+        assert [own.finished(video_id)["state"] for video_id in (first, during, late)] == ["done"] * 3
+        own.edit(during, title="Still editable")
+        own.eventually(lambda: own.messages(Enriched, during)[-1].video.title == "Still editable")
+        assert own.dead_letters() == []

@@ -1,0 +1,40 @@
+import pytest
+
+from app.errors import PermanentError
+from app.models.addresses import public_url
+
+
+@pytest.mark.parametrize(
+    ("url", "public"),
+    [
+        ("https://user:p@ss@example.org:8443/a.mp3", "https://example.org:8443/a.mp3"),
+        ("https://TOKEN@example.org/a.mp3", "https://example.org/a.mp3"),
+        ("https://example.org/a.mp3?token=1", "https://example.org/a.mp3"),
+        ("https://example.org/a.mp3?X-Amz-Signature=ab12&X-Amz-Credential=cd", "https://example.org/a.mp3"),
+        ("https://example.org/feed?k=Zx81&format=rss", "https://example.org/feed?format=rss"),
+        ("https://example.org/feed?Zx81Zx81", "https://example.org/feed"),
+        ("https://example.org/feed?PIN=1234", "https://example.org/feed"),
+        ("https://example.org/feed?id=4;token=Zx81", "https://example.org/feed"),
+        ("https://example.org/a.mp3;jsessionid=Zx81", "https://example.org/a.mp3"),
+        ("https://example.org/watch#access_token=Zx81", "https://example.org/watch"),
+        ("wss://user:Zx81@example.org/subscribe", "wss://example.org/subscribe"),
+    ],
+)
+def test_a_secret_is_left_out_whatever_it_is_called(url, public):
+    assert public_url(url) == public
+    assert PermanentError("unavailable", f"Cannot get {url} now.").detail == f"Cannot get {public} now."
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://www.youtube.com/watch?v=aB3_-xY9zQw",
+        "https://www.youtube.com/feeds/videos.xml?channel_id=UCqqqqqqqqqqqqqqqqqqqqqq",
+        "https://example.org/api/v1/timelines/public?only_media=true&local=true",
+        "https://example.org/?story=4021#comments",
+        "https://example.org/a.mp3?updated=1700000000",
+        "HTTP://Example.org/@ada/a%20b.mp3#t=5",
+    ],
+)
+def test_an_address_with_no_secret_stays_as_it_is(url):
+    assert public_url(url) == url
