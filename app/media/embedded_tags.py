@@ -1,4 +1,4 @@
-"""Tags that lie inside a sound track's own data, where a new container would not shed them."""
+"""Tags that lie inside a track's own data, where a new container would not shed them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,6 +13,8 @@ _ID3V2_HEADER = re.compile(rb"ID3[\x02-\x04]\x00.([\x00-\x7f]{4})", re.DOTALL)
 _MP3_SYNC = re.compile(rb"\xff[\xe0-\xff]")
 _EMPTY_VORBIS_COMMENTS = b"\x03vorbis" + bytes(8) + b"\x01"
 _OGG_HEADERS = (b"OpusHead", b"OpusTags", b"\x01vorbis", b"\x03vorbis", b"\x05vorbis")
+_SEI_USER_DATA = 5
+_SEI_HEADER = re.compile(rb"(\xff*[^\xff])(\xff*[^\xff])")  # A type and a size, each the sum of its bytes.
 
 
 def end_of_sound(path: Path) -> int:
@@ -61,3 +63,30 @@ def without_vorbis_comments(extradata: bytes) -> bytes:
     comments_end = comments_start + sum(extradata[2:size_end])
     sizes = extradata[:2] + bytes([len(_EMPTY_VORBIS_COMMENTS)])
     return sizes + extradata[size_end:comments_start] + _EMPTY_VORBIS_COMMENTS + extradata[comments_end:]
+
+
+def without_user_data(frame: bytes, codec: str, extradata: bytes) -> bytes:
+    """A frame of H.264 or HEVC without the SEI units in which camcorders and drones write their position."""
+    place = 4 if codec == "h264" else 21
+    if extradata[:1] != b"\x01" or len(extradata) <= place:
+        raise ValueError("The picture's units have no lengths.")
+    length_bytes = (extradata[place] & 3) + 1
+    kept = bytearray()
+    position = 0
+    while position + length_bytes < len(frame):
+        start = position + length_bytes
+        end = start + int.from_bytes(frame[position:start])
+        if end > start and _SEI_USER_DATA not in _sei_types(frame[start:end], codec):
+            kept += frame[position:end]
+        position = end
+    return bytes(kept)
+
+
+def _sei_types(unit: bytes, codec: str) -> Iterator[int]:
+    is_sei = unit[0] & 31 == 6 if codec == "h264" else unit[0] >> 1 in (39, 40)
+    if is_sei:
+        messages = unit[1 if codec == "h264" else 2 :].replace(b"\0\0\3", b"\0\0")
+        position = 0
+        while header := _SEI_HEADER.match(messages, position):
+            yield sum(header[1])
+            position = header.end() + sum(header[2])

@@ -130,6 +130,9 @@ def _copy_packets(
         data = bytes(packet)
         if end is not None and packet.pos is not None:
             data = data[: max(0, end - packet.pos)]
+        context = packet.stream.codec_context
+        if data and context.codec.canonical_name in ("h264", "hevc"):
+            data = embedded_tags.without_user_data(data, context.codec.canonical_name, context.extradata or b"")
         if not data:
             continue
         if source_type == "audio/ogg" and _starts_new_link(packet, data):

@@ -244,3 +244,25 @@ def test_a_timeline_that_would_move_is_refused(remux):
 )
 def test_what_cannot_be_made_safe_is_refused(remux, make):
     assert remux(make()) is None
+
+
+@pytest.mark.parametrize(("picture", "sei_header"), [("h264", b"\x06"), ("hevc", b"\x4e\x01")])
+def test_a_position_that_a_camera_wrote_into_each_frame_goes(remux, picture, sei_header):
+    user_data = b"U" * 16 + SECRET.encode()
+    filler_message = b"\x03\x02\xff\xff"
+    unit = sei_header + filler_message + bytes([5, len(user_data)]) + user_data + b"\x80"
+    with av.open(io.BytesIO(tagged("mp4", "aac", picture))) as plain, av.open(data := io.BytesIO(), "w", "mp4") as out:
+        copies = {stream: out.add_stream_from_template(stream, opaque=True) for stream in plain.streams}
+        for packet in filter(lambda packet: packet.size, plain.demux()):
+            prefix = len(unit).to_bytes(4) + unit if packet.stream.type == "video" else b""
+            copy = av.Packet(prefix + bytes(packet))
+            copy.pts, copy.dts, copy.duration = packet.pts, packet.dts, packet.duration
+            copy.time_base, copy.is_keyframe, copy.stream = packet.time_base, packet.is_keyframe, copies[packet.stream]
+            out.mux(copy)
+    source = data.getvalue()
+
+    output = remux(source)
+
+    assert source.count(SECRET.encode()) == 30
+    assert SECRET.encode() not in output
+    assert seen(output) == seen(source)
