@@ -12,6 +12,7 @@ feed format type lang language only_media local dids wanteddids
 _HARMLESS = frozenset(_NAMES_THAT_IDENTIFY.split())
 _SOUNDS_SECRET = re.compile("tok|auth|key|sig|sec|pass|pw|pin|code|sess|cred|access|otp|hash|member|subscri|uid|sid")
 _SMALL_NUMBER = re.compile(r"[0-9]{0,10}")
+_WORDS = re.compile(r"[a-z_.-]*")
 _ADDRESS = re.compile(r"""(?:https?|wss?)://[^\s\x00-\x1f"<>]+""", re.IGNORECASE)
 _SHORTEST_SECRET = 6  # Anything shorter may be in another address by chance.
 
@@ -45,30 +46,39 @@ def without_secrets(text: str) -> str:
 
 
 def _secrets_in(url: str) -> list[str]:
+    """To look for in other addresses. A plain word, as in ?from=podcast, would be found there by chance."""
     parts = urlsplit(url)
-    hidden = (parameter for parameter in parts.query.split("&") if not _is_harmless(parameter))
-    values = [parts.password or parts.username or "", *(parameter.split("=", 1)[-1] for parameter in hidden)]
-    return [unquote(value) for value in values if len(value) >= _SHORTEST_SECRET]
+    secrets = [parts.password or parts.username or ""]
+    for parameter in parts.query.split("&"):
+        name, _, value = parameter.rpartition("=")
+        is_word = _WORDS.fullmatch(value) and not _SOUNDS_SECRET.search(name.lower())
+        if not _is_harmless(parameter) and not is_word:
+            secrets.append(value)
+    return [unquote(secret) for secret in secrets if len(secret) >= _SHORTEST_SECRET]
 
 
 def public_video(video: Video, source_url: str = "") -> Video:
     """`video` as anyone may see it. Private feeds also put their own token in the paths of their files."""
-    secrets = _secrets_in(source_url)
+    secrets = _secrets_in(source_url) + _secrets_in(video.media_url or "")
+
+    def has_secret(text: str) -> bool:
+        return any(secret in unquote(text) for secret in secrets)
 
     def shown(url: str) -> str:
         parts = urlsplit(public := public_url(url))
-        if any(secret in unquote(parts.path + parts.query) for secret in secrets):
-            return f"{parts.scheme}://{parts.netloc}/"
-        return public
+        return f"{parts.scheme}://{parts.netloc}/" if has_secret(parts.path + parts.query) else public
+
+    def in_description(address: re.Match[str]) -> str:
+        """Other links are the publisher's words, and stay as they are."""
+        return shown(address[0]) if has_secret(address[0]) else address[0]
 
     media_url = video.media_url and shown(video.media_url)
-    description = without_secrets(video.description) if secrets else video.description
     return video.model_copy(
         update={
             "media_url": media_url,
             "private_address": video.private_address or media_url != video.media_url,
             "page_url": video.page_url and shown(video.page_url),
             "captions": [CaptionTrack(url=shown(track.url), language=track.language) for track in video.captions],
-            "description": description,
+            "description": _ADDRESS.sub(in_description, video.description) if secrets else video.description,
         }
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
+from app.models.addresses import public_url
 from app.models.languages import known_language
 from app.models.text import web_url
 from app.text.terms import terms
@@ -174,7 +175,8 @@ def _leaf(token: Token, field: str | None) -> Query | None:
         written = Text(found, fields, exact=True)
         if field or not web_url(text):
             return written
-        return AnyOf((written, Is("page_url", text), Is("media_url", text)))
+        address = public_url(text)  # As the index has it.
+        return AnyOf((written, Is("page_url", address), Is("media_url", address)))
     last = found[-1]
     # In a script without spaces each character is a term, so a prefix adds nothing.
     is_unspaced = len(last) == 1 and last >= "\u0e00"

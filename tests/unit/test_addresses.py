@@ -1,7 +1,8 @@
 import pytest
 
 from app.errors import PermanentError
-from app.models.addresses import public_url
+from app.models.addresses import public_url, public_video
+from tests.support.messages import video
 
 
 @pytest.mark.parametrize(
@@ -38,3 +39,19 @@ def test_a_secret_is_left_out_whatever_it_is_called(url, public):
 )
 def test_an_address_with_no_secret_stays_as_it_is(url):
     assert public_url(url) == url
+
+
+def test_a_feeds_token_goes_from_paths_and_descriptions_and_other_links_stay():
+    shop = "https://shop.example.org/podcast?ref=radio"
+    listed = video(
+        "episode",
+        media_url="https://example.org/Zx81Zx81/a.mp3?from=podcast&sig=Qq42Qq42",
+        page_url="https://example.org/podcast/a",
+        description=f"{shop} https://example.org/Zx81Zx81/notes https://example.org/a.mp3?sig=Qq42Qq42",
+    )
+
+    shown = public_video(listed, "https://example.org/feed?show=podcast&k=Zx81Zx81")
+
+    assert (shown.media_url, shown.private_address) == ("https://example.org/", True)
+    assert shown.page_url == listed.page_url
+    assert shown.description == f"{shop} https://example.org/ https://example.org/a.mp3"
