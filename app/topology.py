@@ -70,6 +70,11 @@ class StageSpec:
     stores: Literal["media", "verdict", "transcript"] | None = None  # The result that a replay can reuse.
     awaited: bool = False  # A video is done only once it has passed this stage.
 
+    @property
+    def works_on_videos(self) -> bool:
+        """Such a stage passes over removed videos and earlier submissions. The index must hear of every one."""
+        return self.awaited and bool(self.writes)
+
 
 STAGES = {
     stage.name: stage

@@ -81,8 +81,8 @@ def _status(record: VideoRecord, document: Document | None) -> VideoStatus:
     assert video is not None
     described = update_of(Discovered(video=video)).document()
     if document is None or document.generation != record.generation or document.date is None:
-        document = described.model_copy(update={"submission": -1})
-    if document.withdrawn_at:
+        document = described.model_copy(update={"submission": -1, "withdrawn_at": record.withdrawn_at})
+    if document.withdrawn_at or record.withdrawn_at:  # It is withdrawn, or back, once search agrees.
         return _indexed(document)
     status = document.status().model_copy(update=described.part("video"))
     is_described = document.updated_at is None or document.updated_at >= video.updated_at

@@ -145,7 +145,7 @@ async def _send_back(services: Services, letter: DeadLetter, stored: Stored) -> 
         record = await services.catalog.records.get(message.video.id)
         if record.generation != message.video.generation:  # It has been removed.
             return
-        if isinstance(message, VideoJob) and STAGES[letter.stage].writes:
+        if isinstance(message, VideoJob) and STAGES[letter.stage].works_on_videos:
             await _resubmit(services, record, message, again)
             return
     inputs = services.names.inputs(letter.stage)

@@ -185,7 +185,7 @@ class _Replay:
             if record.presence != "present" or record.video is None or record.generation != video.generation:
                 plan.removed += 1
                 return None
-            if isinstance(message, VideoJob) and self._stage.writes:  # A stage passes over an earlier submission.
+            if isinstance(message, VideoJob) and self._stage.works_on_videos:
                 message = message.model_copy(update={"video": record.video})
             if not await self._count_work(record.video, message):
                 return None

@@ -85,7 +85,7 @@ async def set_up(settings: Settings) -> None:
             await letter_index(services, client).create()
             has_index = await client.indices.exists_alias(name=services.names.index)
         if needs_upgrade:
-            await Operations(services).request("upgrade")
+            await Operations(services).request_once("upgrade")
         elif not has_index:  # An empty one would answer every search with nothing, though the topics have it all.
             await reindex(services, None, Checkpoint(), _report_to_nobody)
 

@@ -45,6 +45,13 @@ class Operations:
         await self._send(operation)
         return operation
 
+    async def request_once(self, kind: str) -> None:
+        """One that is waiting already is only sent again."""
+        waiting = [
+            operation for operation in await self.latest() if operation.kind == kind and not has_ended(operation)
+        ]
+        await (self._send(waiting[0]) if waiting else self.request(kind))
+
     async def send_unsent(self) -> None:
         """Those whose requester died, or had no broker."""
         for key in [found.key async for found in self._objects.under(_UNSENT)]:

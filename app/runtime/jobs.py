@@ -124,7 +124,7 @@ class Jobs:
         if not job.entry.attempts and not job.entry.waiting_for:
             self._waiting.observe(max(0, time.time() - job.record.timestamp_ms / 1000))
         video_record = None
-        if job.video and self._works_on_videos:
+        if job.video and self._spec.works_on_videos:
             if dead_letters.RESTORED in job.record.headers:
                 return
             video_record = await self._admission.current_record(job.video)
@@ -137,13 +137,8 @@ class Jobs:
                 raise
             log.info("stopped, since the video has been removed or sent again")
 
-    @property
-    def _works_on_videos(self) -> bool:
-        """The index only reports on them, and must hear of every one."""
-        return self._spec.awaited and bool(self._spec.writes)
-
     async def _is_void(self, job: Job) -> bool:
-        if job.video is None or not self._works_on_videos:
+        if job.video is None or not self._spec.works_on_videos:
             return False
         return await self._admission.current_record(job.video) is None
 
@@ -211,7 +206,7 @@ class Jobs:
         if is_news:
             log.warning("will try again", cause=error.cause, detail=error.detail, attempts=job.entry.attempts)
             # An outage at the index would otherwise add an event to its own backlog for each record that it holds.
-            if self._works_on_videos:
+            if self._spec.works_on_videos:
                 await self._retry_outages(lambda: self._report_retry(job, error, delay_s))
         await asyncio.sleep(delay_s)
         if isinstance(error, NotYetError) and delay_s >= _REQUEUE_AFTER_S:
@@ -239,7 +234,7 @@ class Jobs:
             await services.catalog.records.fail(event(job.video, stage, "failed", **details))
         if job.video_id:
             record = await services.catalog.records.add_dead_letter(job.video_id, letter.id, stage)
-            if record.presence == "removed" and job.video and self._works_on_videos:  # In the meantime.
+            if record.presence == "removed" and job.video and self._spec.works_on_videos:  # In the meantime.
                 await services.catalog.records.announce(record)
         metrics.JOBS.labels(stage, "dead_letter").inc()
         log.error("dead-lettered", cause=error.cause, detail=error.detail)

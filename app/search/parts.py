@@ -89,7 +89,7 @@ def _part(name: str, version: Sequence[int], record: BaseModel | None, **derived
     fields = {}
     for field, default in _defaults(name).items():
         value = values.get(field)
-        is_empty = value == "" or (value == default and field != "state")
+        is_empty = value == "" or (value == default and field != "state")  # Filters ask for "queued".
         fields[field] = None if is_empty else to_ms(value) if isinstance(value, datetime) else value
     # Versions sort as text, so each number is led by its count of digits.
     numbers = [f"{max(0, number):x}" for number in version]

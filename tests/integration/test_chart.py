@@ -101,9 +101,10 @@ def test_alert_rules_the_dashboard_and_the_docs_use_the_metrics_and_labels_of_th
     rules = of_kind(resources, "PrometheusRule")["alerts"]["spec"]["groups"][0]["rules"]
     panels = json.loads(of_kind(resources, "ConfigMap")["dashboard"]["data"]["saidwhen.json"])["panels"]
 
-    for expression in [rule["expr"] for rule in rules] + [
-        target["expr"] for panel in panels for target in panel["targets"]
-    ]:
+    expressions = [rule["expr"] for rule in rules] + [target["expr"] for panel in panels for target in panel["targets"]]
+
+    # A scalar has no labels, so each side of such a division answers for its own.
+    for expression in [operand for whole in expressions for operand in whole.split(" / scalar(")]:
         used = {label for group in re.findall(r"by \((.*?)\)", expression) for label in group.split(", ")}
         used |= set(re.findall(r'(\w+)="', expression))
         assert all(used <= labels[name] for name in re.findall(r"saidwhen_\w+", expression)), expression

@@ -65,7 +65,7 @@ TestOnePartition = OnePartition.TestCase
 
 
 @given(st.integers(0, 2**50), st.integers(2, 900), st.integers(1, 5000), st.booleans())
-def test_a_note_always_fits_the_broker_and_never_hides_unfinished_work(start, stride, count, tried):
+def test_commit_metadata_always_fits_the_broker_and_never_hides_unfinished_work(start, stride, count, tried):
     ledger, unfinished = Ledger(start), [start + n * stride for n in range(count)]
     for offset in unfinished:
         entry = ledger.admit(offset)

@@ -55,12 +55,8 @@ class Operate:
             result = await kind.run(
                 self.services, kind.request.model_validate_json(operation.request), checkpoint, report
             )
-        except (
-            StoppedError,
-            DependencyDownError,
-            NotYetError,
-        ):  # The runner waits, and then goes on from the checkpoint.
-            raise
+        except (StoppedError, DependencyDownError, NotYetError):
+            raise  # After an outage the runner tries again, from the checkpoint.
         except Exception as error:
             log.exception("the operation failed", kind=operation.kind)
             return progress | {"state": "failed", "error": as_job_error(error).detail}
