@@ -161,7 +161,9 @@ class Objects:
             if self.folder:
                 swapped = await asyncio.to_thread(_swap_file, self.folder, key, content, expected, durable)
                 return Snapshot(content) if swapped else None
-            mode: Any = {"e_tag": expected.e_tag, "version": expected.version} if expected else "create"
+            mode: Any = "create"
+            if expected:  # A bucket without versioning gives no version, and obstore takes no None.
+                mode = {"e_tag": expected.e_tag} | ({"version": expected.version} if expected.version else {})
             written = await obstore.put_async(self._store, key, content, mode=mode)
             return Snapshot(content, written["e_tag"], written["version"])
         return None
