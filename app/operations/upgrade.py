@@ -145,7 +145,7 @@ class _Upgrade:
         await self._objects.put(keys.record(video_id), await self._services.codec.encode(record))
         # Only what the topics do not already say: a removal, a new submission, or a description to publish.
         is_published = record.finish is None or (video and record.finish.video_updated_at == video.updated_at)
-        if record.video != video or not is_published:
+        if record.presence == "removed" or record.video != video or not is_published:
             is_resubmitted = record.video is not None and record.video.submission > 0
             await self._catalog.records.announce(record, work=is_resubmitted)
 

@@ -22,7 +22,7 @@ SMALL = {
 
 
 def command(folder, port, *more):
-    return [sys.executable, "-m", "app", "up", "--data-dir", folder, "--port", str(port), *more]
+    return [sys.executable, "-P", "-m", "app", "up", "--data-dir", folder, "--port", str(port), *more]
 
 
 def refusal(folder, port, **env):

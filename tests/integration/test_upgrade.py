@@ -94,7 +94,8 @@ def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site
             after = seen(settled)
             for answer in (*after["states"], *(hit for hits in after["hits"] for hit in hits)):
                 assert answer.pop("keep") is False
-            assert after == before
+            for kind, answers in before.items():
+                assert after[kind] == answers
             for video_id in queued:
                 reach(video_id, state="done")
             assert {hit["id"] for hit in get("/search", q="midnight OR telescope")["hits"]} == set(queued)

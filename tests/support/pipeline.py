@@ -86,7 +86,7 @@ class Pipeline:
 
     def spawn(self, stage, *, command=None, release=ROOT, **sections):
         port, self._started = free_port(), self._started + 1
-        env = self.environment(**sections) | {"SAIDWHEN_WORKER__PORT": str(port)}
+        env = self.environment(**sections) | {"SAIDWHEN_WORKER__PORT": str(port), "PYTHONPATH": str(release)}
         command = command or ["-m", "app", "run", stage]
         process = Process(
             f"{stage}-{self._started}", [sys.executable, *command], self.folder / "logs", env, {"cwd": release}
