@@ -1,18 +1,21 @@
 """A video's state. Its record says what is so, and the index says whether search agrees yet."""
 
 import re
+from datetime import timedelta
 
 from fastapi import HTTPException
 
 from app.api.backend import Backend
 from app.catalog import state
 from app.errors import DependencyDownError
+from app.models import clock
 from app.models.ids import ID_PATTERN
 from app.models.messages import Discovered, VideoRecord
 from app.search.document import Document, VideoStatus
 from app.search.parts import update_of
 from app.topology import VIDEO_PATH
 
+_INDEXING_TIME = timedelta(seconds=10)  # A failure is told once search agrees, or after this long.
 _NO_JOB = {"reason": None, "cause": None, "attempt": 0, "next_attempt_at": None}
 _WITHDRAWN = "Its source no longer shows it. It comes back if the source does, and is otherwise erased in time."
 
@@ -89,8 +92,8 @@ def _status(record: VideoRecord, document: Document | None) -> VideoStatus:
     if document.submission >= video.submission and document.stage and (is_described or document.state != "done"):
         return status
     outcome = state.outcome(record)
-    if outcome == "failed" and record.failure:
+    if outcome == "failed" and record.failure and clock.now() - record.failure.at > _INDEXING_TIME:
         return status.model_copy(update=_NO_JOB | record.failure.model_dump(include={"state", "stage", *_NO_JOB}))
-    if outcome == "done":
+    if outcome in ("done", "failed"):
         return status.model_copy(update=_NO_JOB | {"state": "processing", "stage": VIDEO_PATH[-1]})
     return status.model_copy(update=_NO_JOB | {"state": "queued", "stage": VIDEO_PATH[0]})

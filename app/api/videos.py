@@ -97,7 +97,7 @@ async def lift_ban(video_id: str, backend: BackendDep) -> Response:
     if record.presence != "removed":
         raise HTTPException(404, f"No removed video has the ID {video_id!r}.")
     if not record.erased:
-        raise HTTPException(503, "It is still being erased. Try again when the enrich stage has caught up.", RETRY_SOON)
+        raise HTTPException(409, "It is still being erased. Try again when the enrich stage has caught up.", RETRY_SOON)
     await records.lift_ban(video_id)
     return Response(status_code=204)
 

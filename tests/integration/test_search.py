@@ -233,25 +233,13 @@ def test_exported_cells_stay_text_in_a_spreadsheet(own):
 
 def test_schemathesis_finds_no_server_error(own, tmp_path):
     """Last, since it reindexes. Calls that fetch an address are left out, because it would make addresses up."""
-    command = [
-        Path(sys.executable).with_name("schemathesis"),
-        "run",
-        f"{own.url}/openapi.json",
-        "--checks",
-        "not_a_server_error",
-    ]
-    command += [
-        "--max-examples",
-        "12",
-        "--seed",
-        "1",
-        "--phases",
-        "examples,coverage,fuzzing",
-        "--suppress-health-check",
-        "all",
-    ]
+    options = "--checks not_a_server_error --max-examples 12 --seed 1 --phases examples,coverage,fuzzing"
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{own.url}/openapi.json", *options.split()]
+    command += ["--suppress-health-check", "all", "--header", "Prefer: respond-async"]
     command += ["--exclude-name-regex", "POST /v1/(sources|alerts)"]
+    own.start("enrich", "operate")
 
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout[-4000:]
+    assert own.events("operate", "the operation failed") == []
