@@ -18,6 +18,7 @@ from tests.support.servers import running_servers
 from tests.support.site import Site, item, rss
 
 COUNT = 20
+OVERHEAD = ("/egress-witnesses", "/bookmarks/")  # These grow with time and with sources, not with videos.
 
 
 def clip(number):
@@ -27,10 +28,12 @@ def clip(number):
 
 
 def main(folder, servers, site, s3_url):
-    requests, clips = Counter(), [clip(number) for number in range(COUNT)]
+    requests, overhead, clips = Counter(), Counter(), [clip(number) for number in range(COUNT)]
 
     def count(data):
-        requests.update(method.decode() for method in re.findall(rb"^([A-Z]+) /videos\S* HTTP/1", data))
+        for method, path in re.findall(r"^([A-Z]+) /videos(\S*) HTTP/1", data.decode("latin-1")):
+            is_overhead = path.startswith(OVERHEAD)
+            (overhead if is_overhead else requests).update([method])
 
     with Relay(urlsplit(s3_url).port, count) as relay:
         store = {"url": "s3://videos", "endpoint": f"http://127.0.0.1:{relay.port}", "region": "us-east-1"}
@@ -43,6 +46,7 @@ def main(folder, servers, site, s3_url):
             pipeline.idle()
             before_s = cpu_s(fetch)
             requests.clear()
+            overhead.clear()
             pipeline.watch(feed)
             pipeline.eventually(lambda: len(pipeline.found(state="done", source="feed")) == COUNT, 600)
             pipeline.idle()
@@ -52,6 +56,7 @@ def main(folder, servers, site, s3_url):
     print("  S3 requests a video:", {method: round(total / COUNT, 2) for method, total in counted.items()})
     reads = counted["GET"] + counted["HEAD"]
     print(f"  {(counted.total() - reads) / COUNT:.2f} writes and {reads / COUNT:.2f} reads")
+    print("  Besides, in the whole run:", dict(overhead))
     print(f"  fetch: {fetch_s / minutes:.2f} CPU s an audio minute")
     for name in ("media", "videos"):
         files = (folder / "s3" / "videos" / name).rglob("*")
