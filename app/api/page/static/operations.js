@@ -11,7 +11,7 @@ const HEADINGS = ["Operation", "State", "Progress", "Requested", "Finished", ""]
  * @param {AbortSignal} signal
  */
 export function operationsSection(signal) {
-  const section = h("section");
+  const section = h("section", { class: "apart" });
 
   async function refresh() {
     const { operations } = await api.operations(signal);
