@@ -199,7 +199,8 @@ def check_subscribers(seen, corrupt):
     """One revision is one content, and what compaction would leave is the latest, as search has it."""
     by_revision, last = {}, {}
     for record in seen["enriched"]:
-        assert by_revision.setdefault((record.id, record.revision), record) == record
+        first = by_revision.setdefault((record.id, record.revision), record)
+        assert first == record, [(ours, theirs) for ours, theirs in zip(first, record, strict=True) if ours != theirs]
         last[record.id] = record
     assert last.keys() == set(seen["ids"]) - corrupt
     for video_id, record in last.items():

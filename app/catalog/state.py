@@ -52,10 +52,6 @@ def changed(record: VideoRecord) -> Changed:
     )
 
 
-def heard_at_ms(verdict: Verdict, transcript: Transcript) -> int:
-    return to_ms(max(verdict.work.finished_at, transcript.work.finished_at))
-
-
 def results_version(media: Media, verdict: Verdict, transcript: Transcript) -> int:
     """A sum of stored times, so that it rises when any one result is replaced, and a replay gives the same."""
-    return to_ms(media.work.finished_at) + heard_at_ms(verdict, transcript)
+    return sum(to_ms(result.work.finished_at) for result in (media, verdict, transcript))

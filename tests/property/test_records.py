@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
@@ -152,3 +152,18 @@ class Life(RuleBasedStateMachine):
 
 TestLife = Life.TestCase
 TestLife.settings = settings(max_examples=150, stateful_step_count=30)
+
+
+@given(st.lists(TIMES, min_size=3, max_size=3), st.integers(0, 2))
+def test_replacing_any_one_result_raises_the_version(times, replaced):
+    """A verdict that was made twice, both times before the transcript, is such a case."""
+
+    def version():
+        made = messages.transcribed(messages.video("one"), "word")
+        results = zip((made.media, made.verdict, made.transcript), times, strict=True)
+        return state.results_version(*(one.model_copy(update={"work": messages.work(at)}) for one, at in results))
+
+    before = version()
+    times[replaced] += timedelta(milliseconds=1)
+
+    assert version() > before

@@ -37,7 +37,7 @@ class Enrich:
 
     async def _finish(self, message: Transcribed) -> VideoRecord:
         version = state.results_version(message.media, message.verdict, message.transcript)
-        heard_at = clock.from_ms(state.heard_at_ms(message.verdict, message.transcript))
+        heard_at = max(message.verdict.work.finished_at, message.transcript.work.finished_at)
         record = await self.services.catalog.records.finish(message.video, version, heard_at)
         if not state.is_current(record, message.video) or not record.finish or record.finish.results_version != version:
             return await self._follow(record)
