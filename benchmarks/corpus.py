@@ -13,7 +13,7 @@ from rapidfuzz.distance import Levenshtein
 from app.media import pcm
 from app.media.decode import Part, decode_audio
 from app.media.pcm import RATE
-from app.text.terms import terms
+from app.text.scripts import plain_terms
 
 MUSIC_BELOW_DB = 10
 
@@ -89,5 +89,5 @@ def over_music(clips, everything, below_db=MUSIC_BELOW_DB):
 
 
 def word_error_rate(clips, texts):
-    pairs = [(terms(clip.reference), terms(text)) for clip, text in zip(clips, texts, strict=True)]
+    pairs = [(plain_terms(clip.reference), plain_terms(text)) for clip, text in zip(clips, texts, strict=True)]
     return 100 * sum(Levenshtein.distance(*pair) for pair in pairs) / sum(len(reference) for reference, _ in pairs)

@@ -16,13 +16,15 @@ from multiprocessing import get_context
 import httpx
 import numpy as np
 
+from app.models import clock
+from app.search.cursors import Cursor
 from app.search.filters import Filters
+from app.search.pages import search_body
 from app.search.parts import update_of
 from app.search.query import parse
-from app.search.reader import search_body
 from benchmarks import transcripts
 from benchmarks.machine import percentiles
-from benchmarks.transcripts import WORDS
+from benchmarks.transcripts import NAMES, WORDS
 from tests.support import messages
 from tests.support.pipeline import Pipeline
 from tests.support.servers import running_servers
@@ -68,7 +70,7 @@ def measure(pipeline, size):
     index = f"{pipeline.servers.opensearch}/{pipeline.names.index}"
     http, chance, seconds = pipeline.http, np.random.default_rng(size), defaultdict(list)
     for number, (kind, text) in enumerate(queries(chance, 30) + queries(chance, 60)):
-        body = search_body(parse(text), Filters(), "relevance", 10, None, facets=True)
+        body = search_body(parse(text), Filters(), Cursor(sort="relevance", began_ms=clock.to_ms(clock.now())), 10)
         calls = {
             "api": lambda text=text: http.get("/v1/search", params={"q": text}),
             "straight": lambda body=body: http.post(f"{index}/_search", json=body),
@@ -81,6 +83,9 @@ def measure(pipeline, size):
     print(f"  API with moments: {percentiles(seconds['api'])}")
     print(f"  straight:         {percentiles(seconds['straight'])}; ratio at the 95th {ratio:.2f}")
     print("  by kind:", {key[1]: round(1000 * np.median(times)) for key, times in seconds.items() if key[0] == "api"})
+    by_sound = [f'sounds:"{" ".join(chance.choice(NAMES, 1 + number % 2))}"' for number in range(130)]
+    taken = [timed(lambda text=text: http.get("/v1/search", params={"q": text}))[0] for text in by_sound][30:]
+    print(f"  sounds:           {percentiles(taken)}")
     cursor, pages = "", []
     for _ in range(505):
         taken, page = timed(lambda cursor=cursor: http.get("/v1/search", params={"q": WORDS[60], "cursor": cursor}))

@@ -16,6 +16,8 @@ def _spelt(rank):
 
 
 WORDS = [_spelt(rank) for rank in range(SIZE)]
+NAMES = WORDS[100::12]
+_NAMES = set(NAMES)
 _SHARES = np.cumsum(1 / np.arange(1, SIZE + 1))
 
 
@@ -23,11 +25,22 @@ def draw(chance, count):
     return [WORDS[rank] for rank in _SHARES.searchsorted(chance.random(count) * _SHARES[-1])]
 
 
+def written(chance, spoken):
+    """With a sentence's end after one word in 15, a comma after one in 15, and capitals on one rare word in 12."""
+    endings = chance.choice(["", ".", ","], len(spoken), p=[13 / 15, 1 / 15, 1 / 15]).tolist()
+    capitals = (before == "." or word in _NAMES for before, word in zip([".", *endings], spoken, strict=False))
+    return [
+        (word.title() if capital else word) + end for word, capital, end in zip(spoken, capitals, endings, strict=True)
+    ]
+
+
 def words(chance, count):
     lengths = chance.integers(6, 30, count) * 20
     starts = np.cumsum(lengths + (chance.random(count) < 0.1) * chance.integers(0, 40, count) * 20) - lengths
     confidences = (1 - chance.random(count) ** 4).round(2)
-    timed = zip(draw(chance, count), starts.tolist(), lengths.tolist(), confidences.tolist(), strict=True)
+    timed = zip(
+        written(chance, draw(chance, count)), starts.tolist(), lengths.tolist(), confidences.tolist(), strict=True
+    )
     return [Word(text=f" {text}", start_ms=at, end_ms=at + length, confidence=sure) for text, at, length, sure in timed]
 
 

@@ -7,6 +7,7 @@ why nothing else in the project uses it. The voices are from rhasspy/piper-voice
 import io
 import subprocess
 import wave
+from functools import cache
 from pathlib import Path
 
 import av
@@ -44,6 +45,9 @@ CLIPS = {
     TESTS / "recipe.mp4": (CORI, "#775544", "Recipe", [
         "Add the butter and sugar, and bake the cake for forty minutes.",
     ]),
+    TESTS / "guest.mp4": (JOHN, "#446666", "Guest", [
+        "Tonight we are talking about Volodymyr Zelenskyy and the winter ahead.",
+    ]),
     TESTS / "german.mp4": ("de:140", "#333333", "Wetter", [
         "Guten Abend, meine Damen und Herren.",
         "Morgen scheint im ganzen Land die Sonne, und am Wochenende wird es wieder kalt.",
@@ -68,10 +72,14 @@ def speak(voice: str, text: str) -> np.ndarray:
         sound = subprocess.run(command, capture_output=True, check=True)
         with wave.open(io.BytesIO(sound.stdout)) as file:
             return np.frombuffer(file.readframes(RATE * 60), "<i2").astype(np.float32) / 32768
+    return np.concatenate([chunk.audio_float_array for chunk in piper(voice).synthesize(text)]) * 0.7
+
+
+@cache
+def piper(voice: str) -> PiperVoice:
     region, name, quality = voice.split("-")
     path = f"en/{region}/{name}/{quality}/{voice}.onnx"
-    piper = PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", file) for file in (path, f"{path}.json")))
-    return np.concatenate([chunk.audio_float_array for chunk in piper.synthesize(text)]) * 0.7
+    return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", file) for file in (path, f"{path}.json")))
 
 
 def write(path: Path, voice: str, colour: str, title: str, sentences: list[str]) -> None:

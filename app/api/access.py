@@ -19,11 +19,13 @@ from app import settings
 from app.adapters.limits import Rate
 from app.api.problems import problem
 from app.errors import UserError
+from app.models.text import MAX_TRANSCRIPT_BYTES
 from app.runtime import metrics
 
 KEY_COOKIE = "saidwhen_key"  # For the page, whose media and picture requests cannot carry a header.
 _MAX_BODY_BYTES = 900_000
 FORM_OVERHEAD_BYTES = 10_000
+TRANSCRIPT_TOO_LARGE = f"The limit for a transcript is {MAX_TRANSCRIPT_BYTES / 1e6:g} MB."
 # These hold no data, or carry their own proof.
 _PUBLIC = re.compile(r"/(|docs|openapi\.json|page/.*)")
 _FROM_ANYWHERE = re.compile(r"/(healthz|readyz|websub/.*)")
@@ -131,6 +133,8 @@ class Access:
             return upload_mb * 1e6 + FORM_OVERHEAD_BYTES, HTTPException(
                 413, f"The limit for an upload is {upload_mb:g} MB."
             )
+        if request.method == "PUT" and request.scope["path"].endswith("/transcript"):
+            return MAX_TRANSCRIPT_BYTES, HTTPException(413, TRANSCRIPT_TOO_LARGE)
         detail = f"The limit for this request is {_MAX_BODY_BYTES / 1e6:g} MB."
         if request.scope["path"] == "/v1/videos":
             detail += " Send a file as multipart/form-data, in a field named `file`."

@@ -21,7 +21,8 @@ from app.models.text import one_line, web_url
 from app.search.answers import Answers
 from app.search.document import Document
 from app.search.moments import Moment, link
-from app.search.query import EVERYTHING, parse
+from app.search.query import parse
+from app.search.tree import EVERYTHING
 from app.topology import ALERTS
 
 router = APIRouter(prefix="/v1/alerts", tags=["alerts"])

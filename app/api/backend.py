@@ -70,6 +70,7 @@ class Backend:
         self.websub = WebSub(services)
         self.looked_at = clock.now()
         self.accepted_since_look = 0
+        self.is_index_outdated = False
         self.cursors_with_gaps: list[Cursor] = []
 
     async def require_broker(self) -> None:
@@ -88,6 +89,7 @@ class Backend:
             heard = [cursor.last_success_at or cursor.source.added_at for cursor in watched]
             patience_s = max(_SILENT_AFTER_S, 3 * self.settings.discover.interval_s)
             metrics.SILENT_SOURCES.set(sum((now - moment).total_seconds() > patience_s for moment in heard))
+            self.is_index_outdated = await self.index.is_outdated()
 
     @property
     def backlog(self) -> int:

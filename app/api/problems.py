@@ -12,8 +12,8 @@ from starlette.requests import ClientDisconnect
 
 from app.adapters.scratch import DISK, NO_ROOM
 from app.errors import DependencyDownError, JobError, UserError
-from app.search.query import QueryError
-from app.search.reader import CursorError
+from app.search.cursors import CursorError
+from app.search.syntax import QueryError
 
 RETRY_SOON = {"Retry-After": "5"}
 _FIELDS = {"type": "string", "title": "string", "status": "integer", "detail": "string", "position": "integer"}

@@ -1,27 +1,34 @@
 """Search, the moments in one video, and mentions over time."""
 
+import asyncio
 from datetime import datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel
 
+from app.api.also_heard import AlsoHeard, also_heard_as
 from app.api.backend import Backend, BackendDep, BaseUrl
 from app.api.status import spoken_document
 from app.models import clock
 from app.models.languages import language_code
+from app.search import cursors
+from app.search.absence import NothingFound, why_nothing
 from app.search.answers import Answers
+from app.search.cursors import Cursor, Sort
 from app.search.document import State, VideoStatus
 from app.search.filters import Filters, parse_time
 from app.search.moments import Moment
+from app.search.pages import page_of
 from app.search.query import parse
-from app.search.reader import Sort
 
 router = APIRouter(prefix="/v1", tags=["search"])
 Interval = Literal["minute", "hour", "day", "week", "month", "year"]
 Words = Annotated[
     str,
-    Query(description='Words, "phrases", AND, OR, NOT, -word, (groups), prefix*, NEAR/5, name~, title:, lang:'),
+    Query(
+        description='Words, "phrases", AND, OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:, title:, lang:'
+    ),
 ]
 Time = Annotated[
     str | None, Query(description="24h, 7d, 2026-01-31 or 2026-01-31T09:30+01:00. UTC unless it says otherwise.")
@@ -43,6 +50,7 @@ _SECONDS: dict[Interval, int] = {
 
 
 async def _filters(
+    request: Request,
     since: Time = None,
     until: Time = None,
     min_duration_s: Seconds = None,
@@ -52,7 +60,9 @@ async def _filters(
     source: Name = None,
     channel: Name = None,
 ) -> Filters:
-    now = clock.now()
+    """Every page of a search counts `since=24h` from the time of the first."""
+    cursor = request.query_params.get("cursor")
+    now = clock.from_ms(cursors.decoded(cursor).began_ms) if cursor else clock.now()
     try:
         start = parse_time(since, now) if since else None
         end = parse_time(until, now, end_of_day=True) if until else None
@@ -80,6 +90,7 @@ class Covers(BaseModel):
     held: int  # Videos that wait for a paused source.
     coverage: float
     gaps: list[SourceGap]
+    rebuilding: bool  # An earlier release made the index, so some forms of a word are missed until it is replaced.
     as_of: datetime
 
 
@@ -101,6 +112,8 @@ class Results(BaseModel):
     hits: list[Hit]
     next_cursor: str | None
     facets: dict[str, list[FacetValue]]
+    also_heard_as: list[AlsoHeard]
+    nothing_found: NothingFound | None
     covers: Covers
 
 
@@ -136,6 +149,7 @@ def _covers(backend: Backend, filters: Filters) -> Covers:
         held=backend.room.unfinished.held,
         coverage=backend.coverage.last_read,
         gaps=sorted(gaps, key=lambda gap: gap.end)[-_MOST_GAPS:],
+        rebuilding=backend.is_index_outdated,
         as_of=backend.looked_at,
     )
 
@@ -152,7 +166,7 @@ async def search(
     filters: Narrowed,
     q: Words = "",
     limit: Annotated[int, Query(ge=1, le=100)] = 10,
-    cursor: Annotated[str | None, Query(max_length=200)] = None,
+    cursor: Annotated[str | None, Query(max_length=cursors.MAX_CHARACTERS)] = None,
     sort: Sort = "relevance",
     collapse: bool = True,
 ) -> Results:
@@ -161,9 +175,15 @@ async def search(
     `total` counts re-uploads too, which `collapse` lists under their earliest copy. Facets come with the first page.
     """
     query, order = parse(q), sort if q.strip() else "recency"
+    place = cursors.decoded(cursor) if cursor else Cursor(sort=order, began_ms=clock.to_ms(clock.now()))
+    if place.sort != order:
+        raise HTTPException(400, "The cursor is from a search with another sort order.")
     await backend.look_if_nearly_idle()
     async with backend.searchers.turn():
-        page = await backend.index.search(query, filters, order, limit, cursor, facets=not cursor, collapse=collapse)
+        page, also_heard = await asyncio.gather(
+            page_of(backend.index, query, filters, place, limit, collapse=collapse), also_heard_as(backend, q, filters)
+        )
+        nothing_found = None if page.total else await why_nothing(backend.index, query, filters)
         found = await backend.searchers.call(Answers.first_moments, query, page.documents, base_url, _MOMENTS_A_HIT)
     hits = []
     for document, (moments, moment_count) in zip(page.documents, found, strict=True):
@@ -183,7 +203,13 @@ async def search(
         for name, values in page.facets.items()
     }
     return Results(
-        total=page.total, hits=hits, next_cursor=page.next_cursor, facets=facets, covers=_covers(backend, filters)
+        total=page.total,
+        hits=hits,
+        next_cursor=page.next_cursor.encoded() if page.next_cursor else None,
+        facets=facets,
+        also_heard_as=also_heard,
+        nothing_found=nothing_found,
+        covers=_covers(backend, filters),
     )
 
 

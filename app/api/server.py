@@ -23,6 +23,7 @@ from app.api import (
     search,
     sources,
     submissions,
+    transcripts,
     videos,
     websub,
 )
@@ -48,6 +49,7 @@ def create_api(settings: Settings) -> FastAPI:
         export,
         submissions,
         videos,
+        transcripts,
         media,
         alerts,
         sources,

@@ -5,23 +5,39 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Response
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from app.api.backend import Backend, BackendDep
 from app.api.strict import Strict
 from app.models.addresses import public_url
 from app.models.messages import Cursor, Gap, Source
+from app.models.text import one_line
 
 router = APIRouter(prefix="/v1", tags=["sources"])
 _IDENTIFY_TIMEOUT_S = 60
 
 
+def _distinct_names(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(one_line, names))))
+
+
+Vocabulary = Annotated[
+    list[Annotated[str, Field(max_length=60)]],
+    Field(max_length=200, description="Names to be spelt this way in the videos that it finds from now on."),
+    AfterValidator(_distinct_names),
+]
+
+
 class NewSource(Strict):
     url: str
+    vocabulary: Vocabulary | None = None
 
 
 class Change(Strict):
-    paused: bool
+    """A field that is left out, or null, stays as it is."""
+
+    paused: bool | None = None
+    vocabulary: Vocabulary | None = None
 
 
 class SourceStatus(BaseModel):
@@ -30,6 +46,7 @@ class SourceStatus(BaseModel):
     url: str
     title: str
     paused: bool
+    vocabulary: list[str]
     added_at: datetime
     last_success_at: datetime | None
     last_error: str | None
@@ -61,7 +78,7 @@ async def watched_source(backend: Backend, source_id: str) -> Source | None:
     return None if source is None or source.removed else source
 
 
-async def _change(backend: Backend, source_id: str, **changes: bool) -> SourceStatus:
+async def _change(backend: Backend, source_id: str, **changes: object) -> SourceStatus:
     source = await watched_source(backend, source_id)
     if source is None:
         raise HTTPException(404, f"No source has the ID {source_id[:40]!r}. `saidwhen sources list` shows them.")
@@ -79,6 +96,8 @@ async def add_source(new: NewSource, backend: BackendDep) -> Added:
         raise HTTPException(422, f"The address did not finish answering in {_IDENTIFY_TIMEOUT_S} s.") from None
     known = await watched_source(backend, found.id)
     source = known.model_copy(update={"url": found.url}) if known else found
+    if new.vocabulary is not None:
+        source = source.model_copy(update={"vocabulary": new.vocabulary})
     await backend.services.topics.publish(source)
     return Added(**dict(_status(backend, source)), is_new=known is None)
 
@@ -93,8 +112,8 @@ async def list_sources(backend: BackendDep) -> Sources:
 
 @router.patch("/sources/{source_id}")
 async def change_source(source_id: str, change: Change, backend: BackendDep) -> SourceStatus:
-    """Pause or resume. While it is paused, what it has queued is held."""
-    return await _change(backend, source_id, paused=change.paused)
+    """Pause, resume, or set its vocabulary. While it is paused, what it has queued is held."""
+    return await _change(backend, source_id, **change.model_dump(exclude_none=True))
 
 
 @router.delete("/sources/{source_id}", status_code=204)

@@ -13,10 +13,11 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.types import Message
 
 from app.adapters.scratch import Workspace
-from app.api.access import FORM_OVERHEAD_BYTES, is_upload
+from app.api.access import FORM_OVERHEAD_BYTES, TRANSCRIPT_TOO_LARGE, is_upload
 from app.api.backend import Backend, BackendDep
 from app.api.status import status_of
 from app.api.strict import Strict
+from app.api.transcripts import Supplied, read_supplied
 from app.catalog import state
 from app.catalog.records import listing_of
 from app.errors import JobError
@@ -24,7 +25,7 @@ from app.models import clock
 from app.models.ids import address_id, canonical_url, upload_id
 from app.models.languages import language_code
 from app.models.messages import Video, VideoRecord
-from app.models.text import one_line, title_from_url, web_url
+from app.models.text import MAX_TRANSCRIPT_BYTES, one_line, title_from_url, web_url
 from app.runtime.logs import log
 from app.search.document import State
 
@@ -60,6 +61,7 @@ class SubmitOptions(Strict):
 
 class Submission(SubmitOptions):
     url: Annotated[str, AfterValidator(_checked_url)]
+    transcript: str | None = None  # The text of an SRT, WebVTT or JSON file.
 
 
 class Accepted(BaseModel):
@@ -68,7 +70,8 @@ class Accepted(BaseModel):
 
 
 _FORM = SubmitOptions.model_json_schema()
-_FORM |= {"properties": _FORM["properties"] | {"file": {"type": "string", "format": "binary"}}, "required": ["file"]}
+_FILES = {name: {"type": "string", "format": "binary"} for name in ("file", "transcript")}
+_FORM |= {"properties": _FORM["properties"] | _FILES, "required": ["file"]}
 _BODIES = {"application/json": {"schema": Submission.model_json_schema()}, "multipart/form-data": {"schema": _FORM}}
 
 
@@ -100,8 +103,9 @@ async def _take_address(request: Request, backend: Backend) -> VideoRecord:
     video = _new_video(address_id(asked.url), title_from_url(asked.url), "url", asked.url)
     if asked.keep:
         await backend.room.require_in_budget(0)
+    supplied = await read_supplied(backend, asked.transcript.encode(errors="replace")) if asked.transcript else None
     await _require_open(backend, video.id)
-    return await _accept(backend, video, asked)
+    return await _accept(backend, video, asked, supplied)
 
 
 async def _take_upload(request: Request, backend: Backend) -> VideoRecord:
@@ -109,8 +113,9 @@ async def _take_upload(request: Request, backend: Backend) -> VideoRecord:
     await backend.room.require_for_upload(max(0, announced_bytes - FORM_OVERHEAD_BYTES))
     with backend.scratch.workspace() as workspace:
         workspace.reserve(announced_bytes)
-        async with _reserving(request, workspace).form(max_files=1, max_fields=10) as form:
+        async with _reserving(request, workspace).form(max_files=2, max_fields=10) as form:
             upload, options = _parts_of(form)
+            supplied = await _transcript_in(form, backend)
             size_bytes = upload.size or 0
             backend.room.require_within_limit(size_bytes)
             await backend.room.require_in_budget(size_bytes)
@@ -122,7 +127,7 @@ async def _take_upload(request: Request, backend: Backend) -> VideoRecord:
             # It is never taken back, whatever fails next: another process may have accepted the same file.
             await backend.catalog.files.put_original(video.id, upload.file, kept=True)
             backend.room.count_bytes(size_bytes)
-    return await _accept(backend, video, options)
+    return await _accept(backend, video, options, supplied)
 
 
 def _reserving(request: Request, workspace: Workspace) -> Request:
@@ -146,7 +151,17 @@ def _parts_of(form: FormData) -> tuple[UploadFile, SubmitOptions]:
     for name, count in Counter(name for name, _ in form.multi_items()).items():
         if count > 1:
             raise HTTPException(400, f"`{name[:60]}` is given {count} times, and takes one value.")
-    return upload, SubmitOptions.model_validate({name: value for name, value in form.items() if name != "file"})
+    return upload, SubmitOptions.model_validate({name: value for name, value in form.items() if name not in _FILES})
+
+
+async def _transcript_in(form: FormData, backend: Backend) -> Supplied | None:
+    """A browser sends a file with no name for a field that was left empty."""
+    given = form.get("transcript") or ""
+    if isinstance(given, str):
+        return await read_supplied(backend, given.encode()) if given else None
+    if (given.size or 0) > MAX_TRANSCRIPT_BYTES:
+        raise HTTPException(413, TRANSCRIPT_TOO_LARGE)
+    return await read_supplied(backend, await given.read()) if given.size or given.filename else None
 
 
 def _new_video(video_id: str, title: str, source_kind: str, url: str | None = None) -> Video:
@@ -167,8 +182,11 @@ def _refuse_if_banned(record: VideoRecord) -> None:
         raise HTTPException(410, f"This video was removed. An admin can allow it again: `saidwhen unban {record.id}`.")
 
 
-async def _accept(backend: Backend, video: Video, options: SubmitOptions) -> VideoRecord:
-    record = await backend.catalog.records.submit(listing_of(video), options.fields())
+async def _accept(backend: Backend, video: Video, options: SubmitOptions, supplied: Supplied | None) -> VideoRecord:
+    fields = options.fields()
+    if supplied:
+        fields["supplied_transcript"] = await backend.catalog.results.put_supplied(video.id, *supplied)
+    record = await backend.catalog.records.submit(listing_of(video), fields)
     _refuse_if_banned(record)
     if state.outcome(record) == "pending":
         backend.room.count_video(video.id)

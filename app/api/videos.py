@@ -1,27 +1,25 @@
-"""One video: its status, its description, its transcript and its removal."""
+"""One video: its status, its description and its removal."""
 
 import asyncio
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, StrictBool
 
 from app.api.backend import BackendDep
 from app.api.problems import RETRY_SOON
-from app.api.status import not_found, require_id, spoken_document, status_of
+from app.api.status import not_found, require_id, status_of
 from app.api.strict import Strict
 from app.catalog import state
 from app.errors import DependencyDownError
 from app.models import clock
 from app.models.text import MAX_DESCRIPTION, one_line
-from app.search.answers import Answers, VideoTranscript
 from app.search.document import VideoStatus
 from app.search.filters import parse_time
 from app.search.parts import update_of
 
 router = APIRouter(prefix="/v1", tags=["videos"])
-_TYPES = {"json": "application/json", "txt": "text/plain", "vtt": "text/vtt", "srt": "application/x-subrip"}
 _ERASURE_WAIT_S = 10
 
 
@@ -100,13 +98,3 @@ async def lift_ban(video_id: str, backend: BackendDep) -> Response:
         raise HTTPException(409, "It is still being erased. Try again when the enrich stage has caught up.", RETRY_SOON)
     await records.lift_ban(video_id)
     return Response(status_code=204)
-
-
-@router.get("/videos/{video_id}/transcript", response_model=VideoTranscript)
-async def get_transcript(
-    video_id: str, backend: BackendDep, format: Literal["json", "vtt", "srt", "txt"] = "json"
-) -> Response:
-    """The words with their times, or subtitles. Empty if nobody speaks."""
-    async with backend.searchers.turn():
-        document = await spoken_document(backend, video_id)
-        return Response(await backend.searchers.call(Answers.transcript, document, format), media_type=_TYPES[format])

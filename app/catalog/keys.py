@@ -44,6 +44,11 @@ def captions(video_id: str) -> str:
     return lasting(video_id, "captions.json")
 
 
+def supplied(video_id: str, name: str) -> str:
+    """The file as it was given. Its words are beside it, in the same name with .json."""
+    return lasting(video_id, f"supplied-{name}")
+
+
 def checkpoints(video_id: str) -> str:
     return lasting(video_id, "checkpoints")
 

@@ -106,6 +106,10 @@ class Records:
             record = await self._update(video_id, lambda one: transitions.edit(one, fields, clock.now()))
             return await self.announce(record, work=False)
 
+    async def supply(self, video_id: str, name: str | None) -> VideoRecord:
+        async with self._markers.outbox(video_id):
+            return await self._change(video_id, lambda one: transitions.supply(one, name, clock.now()))
+
     async def remove(self, video_id: str, accepted_at: datetime | None = None) -> VideoRecord:
         async with self._markers.outbox(video_id):
             return await self.announce(await self._update(video_id, transitions.remove, accepted_at))

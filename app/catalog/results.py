@@ -3,21 +3,21 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from pydantic import TypeAdapter
-
 from app.adapters.codec import Codec
 from app.adapters.objects import Objects, Snapshot
 from app.catalog import keys
 from app.errors import PermanentError
-from app.models.messages import Checkpoint, Cue, Download, Transcript, Transcription, Word, Work
-from app.models.subtitles import CUES
+from app.models import clock
+from app.models.ids import digest
+from app.models.messages import Checkpoint, Cue, Download, Media, Transcript, Transcription, Verdict, Word, Work
+from app.models.subtitles import CUES, WORDS
 
 Result = TypeVar("Result", Download, Transcription)
 
 # An enriched record holds the words, their text and their subtitles, and must fit Kafka's usual 1 MB.
 MAX_INLINE_WORD_BYTES = 400_000
-_BYTES_AROUND_A_WORD = 13
-_WORDS = TypeAdapter(list[Word])
+_BYTES_AROUND_A_WORD = 14
+_UNHEARD = "unheard"
 
 
 def _key(video_id: str, kind: type[Download | Transcription]) -> str:
@@ -63,20 +63,49 @@ class Results:
 
     async def with_words(self, video_id: str, transcript: Transcript, words: list[Word]) -> Transcript:
         """`transcript` holding `words`, or pointing to them if they are too many for one message."""
-        if sum(len(word.text.encode()) + _BYTES_AROUND_A_WORD for word in words) <= MAX_INLINE_WORD_BYTES:
+        if (
+            sum(len(f"{word.text}{word.heard or ''}".encode()) + _BYTES_AROUND_A_WORD for word in words)
+            <= MAX_INLINE_WORD_BYTES
+        ):
             return transcript.model_copy(update={"words": words, "words_object": None})
-        key = keys.lasting(video_id, f"words-{transcript.work.finished_at:%Y%m%dT%H%M%S%f}.json")
-        await self._objects.put(key, _WORDS.dump_json(words))
+        content = WORDS.dump_json(words, exclude_none=True)
+        key = keys.lasting(video_id, f"words-{digest(content)}.json")
+        await self._objects.put(key, content)
         return transcript.model_copy(update={"words": [], "words_object": key})
 
     async def words_of(self, transcript: Transcript) -> list[Word]:
-        if transcript.words_object is None:
-            return transcript.words
-        data = await self._objects.get(transcript.words_object)
+        return transcript.words if transcript.words_object is None else await self._words_at(transcript.words_object)
+
+    async def _words_at(self, key: str) -> list[Word]:
+        data = await self._objects.get(key)
         if data is None:
             await self._objects.check()
-            raise PermanentError("words_missing", f"{transcript.words_object} is not in the object store.")
-        return _WORDS.validate_json(data)
+            raise PermanentError("words_missing", f"{key} is not in the object store.")
+        return WORDS.validate_json(data)
+
+    async def put_supplied(self, video_id: str, file: bytes, words_json: bytes) -> str:
+        """Returns its name, for the video's record. It is no result, so no stage ever writes over it."""
+        name = digest(file)
+        await self._objects.put(keys.supplied(video_id, name), file)
+        await self._objects.put(f"{keys.supplied(video_id, name)}.json", words_json)
+        return name
+
+    async def supplied_words(self, video_id: str, name: str) -> list[Word]:
+        return await self._words_at(f"{keys.supplied(video_id, name)}.json")
+
+    async def without_listening(self, video_id: str, media: Media) -> Transcription:
+        """For a video whose transcript was supplied: whatever was heard before, or else a result with no words."""
+
+        async def compute(stored: Transcription | None) -> Transcription:
+            if stored:
+                return stored.model_copy(update={"media": media})
+            work = Work(version=_UNHEARD, finished_at=clock.now(), wall_s=0, compute_s=0)
+            transcript = Transcript(outcome="no_speech", work=work)
+            return Transcription(media=media, verdict=Verdict(confidence=0, work=work), transcript=transcript)
+
+        return await self.get_or_compute(
+            video_id, Transcription, lambda stored: stored.media.work.finished_at >= media.work.finished_at, compute
+        )
 
     async def put_captions(self, video_id: str, cues_json: bytes) -> None:
         await self._objects.put(keys.captions(video_id), cues_json)

@@ -7,6 +7,7 @@ from app.models.messages import Changed, Listing, Media, Transcript, Verdict, Vi
 
 Outcome = Literal["pending", "done", "failed"]
 SOURCE_PAUSED, SOURCE_REMOVED = "source_paused", "source_removed"
+ENRICHMENT = 1  # Raise it when enrich makes something else of the same results, so that a replay is a new revision.
 
 
 def outcome(record: VideoRecord) -> Outcome | None:
@@ -52,6 +53,10 @@ def changed(record: VideoRecord) -> Changed:
     )
 
 
-def results_version(media: Media, verdict: Verdict, transcript: Transcript) -> int:
+def results_version(media: Media, verdict: Verdict, transcript: Transcript, enrichment: int = ENRICHMENT) -> int:
     """A sum of stored times, so that it rises when any one result is replaced, and a replay gives the same."""
-    return sum(to_ms(result.work.finished_at) for result in (media, verdict, transcript))
+    return enrichment + sum(to_ms(result.work.finished_at) for result in (media, verdict, transcript))
+
+
+def has_supplied_transcript(record: VideoRecord | None) -> bool:
+    return record is not None and record.video is not None and record.video.supplied_transcript is not None

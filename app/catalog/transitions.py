@@ -74,6 +74,14 @@ def edit(record: VideoRecord, fields: Fields, now: datetime) -> VideoRecord:
     return record.model_copy(update={"video": video, "edited": sorted({*record.edited, *fields})})
 
 
+def supply(record: VideoRecord, name: str | None, now: datetime) -> VideoRecord:
+    """A user gives it a transcript. If they take that away, the model must listen after all."""
+    if record.video is None or (name is None and record.video.supplied_transcript is None):
+        return record
+    record = edit(record, {"supplied_transcript": name}, now)
+    return resubmit(record, now, requested=True) if name is None or outcome(record) != "done" else record
+
+
 def describe(record: VideoRecord, source_id: str | None, fields: Fields, now: datetime) -> VideoRecord:
     """A source changes its own account of the video."""
     for listing in record.listings:

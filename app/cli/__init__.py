@@ -19,7 +19,16 @@ cli = App(
     default_parameter=Parameter(negative=()),
 )
 _COMMANDS: list[Any] = [
-    *(videos.add, videos.edit, videos.remove, videos.unban, search.search, search.export, alerts.commands),
+    *(
+        videos.add,
+        videos.edit,
+        videos.transcript,
+        videos.remove,
+        videos.unban,
+        search.search,
+        search.export,
+        alerts.commands,
+    ),
     *(sources.commands, sources.coverage, serve.up, serve.run, serve.setup, serve.models),
     *(operate.status, operate.doctor, operate.replay, operate.reindex, dead_letters.commands, operations.commands),
     *(backup.backup, backup.restore),

@@ -1,5 +1,6 @@
 """Searching and exporting."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -66,7 +67,8 @@ def search(
     Parameters
     ----------
     query
-        Words, '"a phrase"', OR, NOT, -word, (groups), prefix*, NEAR/5, name~, title:, said:, channel:, source:, lang:
+        Words, '"a phrase"', OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:name, title:, said:,
+        channel:, source:, lang:
     cursor
         From the end of an earlier page.
     """
@@ -78,8 +80,12 @@ def search(
         return
     for hit in results["hits"]:
         _print_hit(hit)
-    console.print(f"{counted(results['total'], 'video')}.", style="dim", end="")
-    console.print(f" For more, add --cursor {results['next_cursor']}" if results["next_cursor"] else "", style="dim")
+    if results["nothing_found"]:
+        console.print(results["nothing_found"]["summary"])
+    else:
+        more = f" For more, add --cursor {results['next_cursor']}" if results["next_cursor"] else ""
+        console.print(f"{counted(results['total'], 'video')}.{more}", style="dim")
+    _print_also_heard(results["also_heard_as"])
     _print_caveats(results["covers"])
 
 
@@ -88,7 +94,11 @@ def _print_hit(hit: Any) -> None:
     console.print(Text.assemble((hit["title"] or "", "bold"), (f"  {' · '.join(filter(None, facts))}", "dim")))
     for moment in hit["moments"][:_MOMENTS_SHOWN]:
         time = (f"  {timestamp(moment['start_s'])}  ", "cyan")
-        console.print(Text.assemble(time, moment["before"], (moment["quote"], "bold yellow"), moment["after"]))
+        console.print(
+            Text.assemble(
+                time, moment["before"], (moment["quote"], "bold yellow"), moment["after"], (_marks(moment), "dim")
+            )
+        )
         console.print(f"  {' ' * len(timestamp(moment['start_s']))}  {moment['url']}", style="dim")
     if hit["moment_count"] > _MOMENTS_SHOWN:
         console.print(f"  and {hit['moment_count'] - _MOMENTS_SHOWN} more", style="dim")
@@ -99,7 +109,26 @@ def _print_hit(hit: Any) -> None:
     console.print()
 
 
+def _marks(moment: Any) -> str:
+    marks = [
+        moment["kind"] == "sounds_like" and "sounds like it",
+        moment["crosses_sentence"] and "across a sentence's end",
+        moment["heard"] and f"heard as “{moment['heard']}”",
+    ]
+    return f"  [{'; '.join(filter(None, marks))}]" if any(marks) else ""
+
+
+def _print_also_heard(variants: Any) -> None:
+    if variants:
+        console.print("Also heard as:")
+    for variant in variants:
+        command = f"  saidwhen search {shlex.quote(variant['query'])}"
+        console.print(Text.assemble((f"  {variant['text']}", "bold"), f" ({variant['videos']:,})", (command, "dim")))
+
+
 def _print_caveats(covers: Any) -> None:
+    if covers["rebuilding"]:
+        console.print("The index is being rebuilt. Until then, some forms of a word are missed.", style="yellow")
     if covers["in_pipeline"]:
         oldest = span(covers["oldest_in_pipeline_s"] or 0)
         console.print(

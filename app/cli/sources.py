@@ -132,6 +132,14 @@ def resume(source_id: str, /) -> None:
 
 
 @commands.command
+def vocabulary(source_id: str, /, *names: str, clear: bool = False) -> None:
+    """Show or set the names that are to be spelt this way in the videos that a source finds from now on."""
+    wanted = list(names) if names or clear else None
+    source = call("PATCH", f"/v1/sources/{segment(source_id)}", json={"vocabulary": wanted})
+    console.print("\n".join(source["vocabulary"]) or "It has no vocabulary.")
+
+
+@commands.command
 def remove(source_id: str, /) -> None:
     """Stop watching a source, and drop what it has queued. Its other videos stay."""
     call("DELETE", f"/v1/sources/{segment(source_id)}")

@@ -12,7 +12,7 @@ from app.cli.client import ApiError, call, poll, segment
 from app.cli.output import console, counted, errors, print_json, timestamp
 from app.errors import UserError
 from app.models.addresses import without_secrets
-from app.models.text import one_line
+from app.models.text import MAX_TRANSCRIPT_BYTES, one_line
 
 _MEDIA_ENDINGS = """
 3g2 3gp aac ac3 aif aiff amr asf avi caf flac flv m2ts m4a m4b m4v mka mkv mov mp2 mp3 mp4 mpeg mpg mts mxf oga ogg ogv
@@ -25,6 +25,7 @@ def add(
     *things: str,
     wait: bool = False,
     title: str | None = None,
+    transcript: Path | None = None,
     language: str | None = None,
     force_transcription: bool = False,
     keep: bool = False,
@@ -40,6 +41,8 @@ def add(
         Wait until each is searchable or has failed.
     title
         In place of the file's name.
+    transcript
+        An SRT, WebVTT or JSON file to use as it is, with no model.
     language
         Transcribe in this language, such as de, whatever is detected.
     force_transcription
@@ -55,11 +58,15 @@ def add(
     }
     if not things:
         raise UserError("Name at least one file, folder or address.")
+    all_things = [found for named in things for found in _expand(named)]
+    if transcript and len(all_things) > 1:
+        raise UserError("A transcript is of one video. Name just that one.")
+    words = _read(transcript) if transcript else None
     accepted: dict[str, Any] = {}
     refused = 0
-    for thing in [found for named in things for found in _expand(named)]:
+    for thing in all_things:
         try:
-            video = _send(thing, options)
+            video = _send(thing, options, words)
         except (ApiError, OSError) as error:
             if isinstance(error, ApiError) and error.status in (0, 401, 403):
                 raise
@@ -97,15 +104,32 @@ def _expand(thing: str) -> list[str | Path]:
     return media
 
 
-def _send(thing: str | Path, options: dict[str, Any]) -> Any:
+def _read(transcript: Path) -> bytes:
+    try:
+        with transcript.open("rb") as file:
+            content = file.read(MAX_TRANSCRIPT_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read {transcript}: {error.strerror}.") from error
+    if len(content) > MAX_TRANSCRIPT_BYTES:
+        raise UserError(f"{transcript} is larger than the limit of {MAX_TRANSCRIPT_BYTES // 1_000_000} MB.")
+    return content
+
+
+def _supply(video_id: str, transcript: bytes) -> Any:
+    return call("PUT", f"/v1/videos/{segment(video_id)}/transcript", content=transcript)
+
+
+def _send(thing: str | Path, options: dict[str, Any], transcript: bytes | None) -> Any:
     while True:
         try:
             if isinstance(thing, str):
-                return call("POST", "/v1/videos", json={"url": thing, **options})
+                video = call("POST", "/v1/videos", json={"url": thing, **options})
+                return video if transcript is None else _supply(video["id"], transcript)
             # Otherwise a refusal would be heard only after the whole file had been sent.
             call("GET", "/v1/uploads/room", params={"size_bytes": thing.stat().st_size})
             with thing.open("rb") as file:
-                return call("POST", "/v1/videos", files={"file": (one_line(thing.name), file)}, data=options)
+                words = {} if transcript is None else {"transcript": ("transcript", transcript)}
+                return call("POST", "/v1/videos", files={"file": (one_line(thing.name), file), **words}, data=options)
         except ApiError as error:
             if error.status != 429:
                 raise
@@ -174,6 +198,22 @@ def edit(
         print_json(video)
     else:
         console.print(f"{video['id']}  edited  {video['title']}")
+
+
+def transcript(video_id: str, file: Path | None = None, /, *, remove: bool = False, wait: bool = False) -> None:
+    """Give a video your own transcript: an SRT, WebVTT or JSON file. No replay or model replaces it.
+
+    Parameters
+    ----------
+    remove
+        Go back to what the model hears.
+    wait
+        Wait until it is searchable.
+    """
+    if remove == (file is not None):
+        raise UserError("Name a file, or give --remove.")
+    video = _supply(video_id, _read(file)) if file else call("DELETE", f"/v1/videos/{segment(video_id)}/transcript")
+    print_video(_wait_for(video["id"]) if wait else video)
 
 
 def remove(*video_ids: str, yes: Annotated[bool, Parameter(alias="-y")] = False) -> None:

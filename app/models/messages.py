@@ -37,6 +37,7 @@ class Word(Record):
     start_ms: int
     end_ms: int
     confidence: float
+    heard: str | None = None
 
 
 class Coverage(Record):
@@ -71,6 +72,7 @@ class Source(Record):
     paused: bool = False
     removed: bool = False
     added_at: datetime
+    vocabulary: list[str] = []
 
 
 class DeadLetter(Record):
@@ -201,6 +203,8 @@ class Video(Record):
     keep: bool = False
     submission: int = 0
     generation: int = 0
+    vocabulary: list[str] = []
+    supplied_transcript: str | None = None
 
 
 class Checkpoint(Record):
@@ -251,7 +255,7 @@ class Transcript(Record):
     languages: list[str] = []
     words: list[Word] = []
     words_object: str | None = None
-    method: Literal["model", "captions"] | None = None
+    method: Literal["model", "captions", "supplied"] | None = None
     model: str | None = None
     copy_of: str | None = None
     work: Work

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from app.models.messages import Cue, Word
 
 CUES = TypeAdapter(list[Cue])
+WORDS = TypeAdapter(list[Word])
 _MAX_CHARACTERS = 84
 _MAX_MS = 7000
 _PAUSE_MS = 1000

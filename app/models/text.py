@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 MAX_TITLE = 500
 MAX_DESCRIPTION = 2000
 MAX_URL = 4096
+MAX_TRANSCRIPT_BYTES = 20_000_000
 
 # Controls would drive a terminal, and lone surrogates cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")

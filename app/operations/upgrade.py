@@ -196,7 +196,7 @@ class _Upgrade:
         has_failed = int(failed_ms or 0) >= clock.to_ms(video.updated_at)
         finish = await self._load(video.id, "finish.avro", Finish)
         if finish and published:
-            version = state.results_version(published.media, published.verdict, published.transcript)
+            version = state.results_version(published.media, published.verdict, published.transcript, enrichment=0)
             record = record.model_copy(update={"finish": finish.model_copy(update={"results_version": version})})
             if finish.video_updated_at >= video.updated_at:
                 return record

@@ -10,11 +10,13 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from app.models.subtitles import cues_of, subtitles, text_of
+from app.models.subtitles import WORDS, cues_of, subtitles, text_of
+from app.search.also_heard import Subject, Variant, variants_in
 from app.search.document import Document
 from app.search.moments import Moment, Moments
-from app.search.query import Query
 from app.search.speech import Speech
+from app.search.tree import Query
+from app.text.transcripts import read_words
 
 _VIDEO_COLUMNS = (
     "id",
@@ -28,7 +30,7 @@ _VIDEO_COLUMNS = (
     "copy_of",
     "page_url",
 )
-_MOMENT_COLUMNS = ("start_s", "end_s", "quote", "text", "confidence", "url")
+_MOMENT_COLUMNS = ("start_s", "end_s", "quote", "text", "confidence", "url", "kind", "crosses_sentence", "heard")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
 
@@ -38,6 +40,7 @@ class TimedWord(BaseModel):
     end_s: float
     confidence: float
     joined: bool  # No space comes before it.
+    heard: str | None = None  # What the model wrote, if this is a name that was respelt.
 
 
 class VideoTranscript(BaseModel):
@@ -74,12 +77,19 @@ class Answers:
                 end_s=word.end_ms / 1000,
                 confidence=word.confidence,
                 joined=not word.text.startswith(" "),
+                heard=word.heard and word.heard.strip(),
             )
             for word in words
         ]
         return VideoTranscript.model_validate(
             dict(document) | {"text": text_of(words), "words": timed}
         ).model_dump_json()
+
+    def supplied_words(self, file: bytes) -> bytes:
+        return WORDS.dump_json(read_words(file), exclude_none=True)
+
+    def sound_alikes(self, subjects: list[Subject], documents: list[Document]) -> list[Variant]:
+        return variants_in(subjects, documents)
 
     def export(self, query: Query, documents: list[Document], base_url: str, form: str) -> bytes:
         videos = [

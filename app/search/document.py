@@ -16,9 +16,16 @@ Time = Annotated[datetime, BeforeValidator(lambda value: clock.from_ms(value) if
 
 _KEYWORD = {"type": "keyword"}
 _ADDRESS = {"type": "keyword", "doc_values": False}
-_TERMS = {"type": "text", "analyzer": "whitespace"}
+_TERMS = {"type": "text", "analyzer": "stacked", "search_analyzer": "whitespace"}
 _DATE = {"type": "date", "format": "epoch_millis"}
+_FLAG = {"type": "boolean"}
 _NUMBER = {"type": "double"}
+# It reads what tokens.as_text writes.
+ANALYSIS = {
+    "analyzer": {"stacked": {"tokenizer": "positions", "filter": ["tokens"]}},
+    "tokenizer": {"positions": {"type": "char_group", "tokenize_on_chars": ["\\u0020"], "max_token_length": 4096}},
+    "filter": {"tokens": {"type": "pattern_capture", "patterns": ["([^\\t]+)"], "preserve_original": False}},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +58,7 @@ class VideoStatus(BaseModel):
     language: Annotated[str | None, Field("speech", _KEYWORD)] = None
     languages: Annotated[list[str], Field("speech", _KEYWORD)] = []
     duration_s: Annotated[float | None, Field("media", _NUMBER)] = None
-    partial: Annotated[bool, Field("media")] = False
+    partial: Annotated[bool, Field("media", _FLAG)] = False
     skipped_s: Annotated[float, Field("media")] = 0
     has_thumbnail: Annotated[bool, Field("media")] = False
     copy_of: Annotated[str | None, Field("speech", _KEYWORD)] = None
@@ -74,7 +81,9 @@ class Document(VideoStatus):
     said_terms: Annotated[str, Field("speech", _TERMS)] = ""
     words: Annotated[str, Field("speech")] = ""
     times: Annotated[str, Field("speech")] = ""
-    outcome: Annotated[str | None, Field("speech")] = None
+    places: Annotated[str, Field("speech")] = ""
+    heard: Annotated[list[tuple[int, str]], Field("speech")] = []
+    outcome: Annotated[str | None, Field("speech", _KEYWORD)] = None
     method: Annotated[str | None, Field("speech")] = None
     model: Annotated[str | None, Field("speech")] = None
     processing_version: Annotated[str | None, Field("speech")] = None

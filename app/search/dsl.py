@@ -1,15 +1,21 @@
 """A query tree to OpenSearch's JSON. Users' text only ever appears as a term's value."""
 
-from collections import defaultdict
+from itertools import product
+from math import prod
 from typing import Any
 
-from app.search.match import AS_TYPED, Fuzzy, OneOf, Pattern, Prefix, TermRule, pattern_of
-from app.search.query import All, AnyOf, Is, Near, Not, Query, Text
-from app.text import plurals
+from app.search.match import Either, Fuzzy, InOrder, OneOf, Pattern, Prefix
+from app.search.tokens import ENDS_SENTENCE
+from app.search.tree import All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Text
+from app.text.analysis import DEFAULT_LANGUAGE, LANGUAGES, OTHER_LANGUAGE
 
 Json = dict[str, Any]
 _BOOSTS = {"said": 1.0, "title": 2.0, "description": 0.5, "channel": 1.0}
 _ALL_TERMS = "constant_score"  # The default rewrite keeps the 50 closest terms and silently drops the rest.
+_CLOSEST_SOUNDS = "top_terms_60"  # Within a span each term is a clause, and a large index has too many sounds.
+_RANKS_AFTER = 1e-4
+_RANKS_FIRST = 1e4
+_MOST_PHRASES = 16
 
 
 def compile_query(query: Query) -> Json:
@@ -24,98 +30,145 @@ def compile_query(query: Query) -> Json:
             return compile_query(All((query,)))
         case Is(field, value):
             return {"term": {field: value}}
+        case Readings(readings):
+            return _any(
+                [{"bool": {"filter": _spoken_in(names), "must": compile_query(one)}} for names, one in readings]
+            )
+        case Sounds(exact, alike):
+            ranked = ((exact, _RANKS_FIRST), (alike, _RANKS_AFTER))
+            return _any([{"bool": {"must": compile_query(part), "boost": boost}} for part, boost in ranked])
         case Near():
-            return _near(query)
+            return _any([_boosted(field, _near(f"{field}_terms", query)) for field in query.fields])
         case Text():
-            return _text(query)
+            return _any([_boosted(field, _text(field, query)) for field in query.fields])
 
 
-def _text(text: Text) -> Json:
-    as_typed = pattern_of(text, AS_TYPED)
-    queries = [_any([_pattern(field, as_typed) for field in text.fields])]
-    for (pattern,), languages in _other_patterns((text,)).items():
-        if len(pattern) == 1 and isinstance(pattern[0], OneOf):  # Another form scores less than the word itself.
-            others = [form for form in pattern[0].forms if form != text.terms[0]]
-            matching = _any([{"terms": {_indexed(field): others}} for field in text.fields])
-        else:
-            matching = _any([_pattern(field, pattern) for field in text.fields])
-        queries.append({"bool": {"filter": _spoken_in(languages), "must": matching}})
-    return _any(queries)
+def demoted(query: Json, where: Json) -> Json:
+    return {"boosting": {"positive": query, "negative": where, "negative_boost": _RANKS_AFTER}}
+
+
+def _boosted(field: str, query: Json) -> Json:
+    return query if _BOOSTS[field] == 1 else {"bool": {"must": query, "boost": _BOOSTS[field]}}
+
+
+def _text(field: str, text: Text) -> Json:
+    indexed = f"{field}_terms"
+    found = _pattern(indexed, text.pattern)
+    return demoted(found, _only_across_sentences(indexed, text.phrase)) if text.phrase and field == "said" else found
+
+
+def _only_across_sentences(field: str, phrase: tuple[str, ...]) -> Json:
+    ends = tuple(term + ENDS_SENTENCE for term in phrase[:-1])
+    anywhere = _span(field, InOrder(tuple(OneOf((term,)) for term in phrase)))
+    within = {"span_not": {"include": anywhere, "exclude": _span(field, OneOf(ends))}}
+    return {"bool": {"filter": [{"terms": {field: ends}}, _phrase(field, phrase)], "must_not": within}}
 
 
 def _pattern(field: str, pattern: Pattern) -> Json:
     """The cheapest kind of query that matches just what `pattern` does."""
-
-    def scored(kind: str, **options: object) -> Json:
-        return {kind: {_indexed(field): {**options, "boost": _BOOSTS[field]}}}
-
     match pattern:
-        case [OneOf([term])]:
-            return scored("term", value=term)
-        case [Prefix(start)]:
-            return scored("prefix", value=start)
-        case [Fuzzy(term, edits)]:
-            return _any([scored("term", value=term), scored("fuzzy", value=term, fuzziness=edits, rewrite=_ALL_TERMS)])
-    terms = [rule.forms[0] for rule in pattern if isinstance(rule, OneOf) and len(rule.forms) == 1]
-    if len(terms) == len(pattern):
-        return scored("match_phrase", query=" ".join(terms))
-    return {"intervals": {_indexed(field): _interval(pattern)}}
+        case Either(options):
+            return _any([_pattern(field, option) for option in options])
+        case OneOf(forms, lesser):
+            others = [{"terms": {field: lesser}}] if lesser else []
+            return _any([*({"term": {field: form}} for form in forms), *others])
+        case Prefix():
+            return _expanding(field, pattern)
+        case Fuzzy(term):
+            return _any([{"term": {field: term}}, _expanding(field, pattern)])
+    if _phrase_count(pattern) <= _MOST_PHRASES:
+        return _any([_phrase(field, terms) for terms in _phrases(pattern)])
+    return _span(field, pattern)
 
 
-def _near(near: Near) -> Json:
-    def in_fields(patterns: tuple[Pattern, ...]) -> Json:
-        left = _either([_interval(pattern) for pattern in patterns[: len(near.left)]])
-        right = _either([_interval(pattern) for pattern in patterns[len(near.left) :]])
-        rule = _either([_in_order([left, right], near.distance), _in_order([right, left], near.distance)])
-        return _any([{"intervals": {_indexed(field): rule}} for field in near.fields])
-
-    texts = (*near.left, *near.right)
-    queries = [in_fields(tuple(pattern_of(text, AS_TYPED) for text in texts))]
-    for patterns, languages in _other_patterns(texts).items():
-        queries.append({"bool": {"filter": _spoken_in(languages), "must": in_fields(patterns)}})
-    return _any(queries)
+def _expanding(field: str, rule: Prefix | Fuzzy, rewrite: str = _ALL_TERMS) -> Json:
+    if isinstance(rule, Prefix):
+        return {"prefix": {field: {"value": rule.start}}}
+    options = {"value": rule.term, "fuzziness": rule.edits, "prefix_length": rule.fixed, "rewrite": rewrite}
+    return {"fuzzy": {field: options}}
 
 
-def _other_patterns(texts: tuple[Text, ...]) -> dict[tuple[Pattern, ...], list[str]]:
-    """Where the words have other forms than those typed: their patterns, and the languages that share them."""
-    groups = defaultdict(list)
-    for language in plurals.LANGUAGES:
-        groups[tuple(pattern_of(text, language) for text in texts)].append(language)
-    groups.pop(tuple(pattern_of(text, AS_TYPED) for text in texts), None)
-    return groups
+def _phrase(field: str, terms: tuple[str, ...]) -> Json:
+    return {"match_phrase": {field: " ".join(terms)}}
 
 
-def _spoken_in(languages: list[str]) -> Json:
-    named: Json = {"terms": {"language": languages}}
-    unknown = {"bool": {"must_not": {"exists": {"field": "language"}}}}
-    return _any([named, unknown]) if plurals.DEFAULT_LANGUAGE in languages else named
+def _phrase_count(pattern: Pattern) -> float:
+    match pattern:
+        case InOrder(parts):
+            return prod(map(_phrase_count, parts))
+        case Either(options):
+            return sum(map(_phrase_count, options))
+        case OneOf(forms, lesser):
+            return float(len(forms) + len(lesser))
+    return float("inf")
 
 
-def _interval(pattern: Pattern) -> Json:
-    return _in_order([_term_interval(rule) for rule in pattern], 0)
+def _phrases(pattern: Pattern) -> list[tuple[str, ...]]:
+    match pattern:
+        case InOrder(parts):
+            return [sum(pieces, ()) for pieces in product(*map(_phrases, parts))]
+        case Either(options):
+            return [phrase for option in options for phrase in _phrases(option)]
+    assert isinstance(pattern, OneOf)
+    return [(token,) for token in (*pattern.forms, *pattern.lesser)]
 
 
-def _term_interval(rule: TermRule) -> Json:
-    match rule:
-        case OneOf(forms):
-            return _either([{"match": {"query": form}} for form in forms])
-        case Prefix(start):
-            return {"prefix": {"prefix": start}}
-        case Fuzzy(term, edits):
-            return {"fuzzy": {"term": term, "fuzziness": edits}}
+def _span(field: str, pattern: Pattern) -> Json:
+    """Not intervals, which Lucene multiplies out into every way through the pattern."""
+    match pattern:
+        case InOrder(parts):
+            return _in_order([_span(field, part) for part in parts], 0)
+        case Either(options):
+            return _either([_span(field, option) for option in options])
+        case OneOf(forms, lesser):
+            return _either([*({"span_term": {field: form}} for form in forms), *_lesser(field, lesser)])
+    is_a_sound = isinstance(pattern, Fuzzy) and pattern.fixed
+    return {"span_multi": {"match": _expanding(field, pattern, _CLOSEST_SOUNDS if is_a_sound else _ALL_TERMS)}}
 
 
-def _in_order(rules: list[Json], gaps: int) -> Json:
-    return rules[0] if len(rules) == 1 else {"all_of": {"intervals": rules, "ordered": True, "max_gaps": gaps}}
+def _lesser(field: str, tokens: tuple[str, ...]) -> list[Json]:
+    """Most are stems in languages that the index lacks. This way only those that it has count as clauses."""
+    literals = "|".join(f'"{token}"' for token in tokens)
+    return [{"span_multi": {"match": {"regexp": {field: {"value": literals}}}}}] if tokens else []
 
 
-def _either(rules: list[Json]) -> Json:
-    return rules[0] if len(rules) == 1 else {"any_of": {"intervals": rules}}
+def _near(field: str, near: Near) -> Json:
+    """Lucene never looks back, so what comes first is asked for an option at a time: a long one would hide a short."""
+    pairs = ((near.left, near.right), (near.right, near.left))
+    return _any(
+        [
+            _in_order([_span(field, first), _span(field, Either(later))], near.distance)
+            for earlier, later in pairs
+            for first in _by_length(earlier)
+        ]
+    )
+
+
+def _by_length(options: tuple[Pattern, ...]) -> list[Pattern]:
+    def is_one_word(option: Pattern) -> bool:
+        return not isinstance(option.options[0] if isinstance(option, Either) else option, InOrder)
+
+    words = tuple(filter(is_one_word, options))
+    return [*([Either(words)] if words else []), *(option for option in options if option not in words)]
+
+
+def _spoken_in(languages: tuple[str, ...]) -> Json:
+    is_known = {"exists": {"field": "language"}}
+    options: list[Json] = [{"terms": {"language": languages}}]
+    if DEFAULT_LANGUAGE in languages:
+        options.append({"bool": {"must_not": is_known}})
+    if OTHER_LANGUAGE in languages:
+        options.append({"bool": {"filter": is_known, "must_not": {"terms": {"language": LANGUAGES}}}})
+    return _any(options)
+
+
+def _in_order(spans: list[Json], gaps: int) -> Json:
+    return {"span_near": {"clauses": spans, "slop": gaps, "in_order": True}}
+
+
+def _either(spans: list[Json]) -> Json:
+    return spans[0] if len(spans) == 1 else {"span_or": {"clauses": spans}}
 
 
 def _any(queries: list[Json]) -> Json:
     return queries[0] if len(queries) == 1 else {"bool": {"should": queries}}
-
-
-def _indexed(field: str) -> str:
-    return f"{field}_terms"

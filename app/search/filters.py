@@ -43,6 +43,9 @@ class Filters:
     channel: str | None = None
 
     def clauses(self) -> list[Json]:
+        return [SHOWN, *self.narrowing()]
+
+    def narrowing(self) -> list[Json]:
         ranges = (
             ("date", "gte", self.since and to_ms(self.since)),
             ("date", "lt", self.until and to_ms(self.until)),
@@ -52,7 +55,6 @@ class Filters:
         exact = {"state": self.state, "languages": self.language, "channel": self.channel}
         source = {"bool": {"should": [{"term": {field: self.source}} for field in ("source", "source_kind")]}}
         return [
-            SHOWN,
             *({"range": {field: {side: value}}} for field, side, value in ranges if value is not None),
             *({"term": {field: value}} for field, value in exact.items() if value),
             *([source] if self.source else []),

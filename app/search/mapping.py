@@ -5,10 +5,12 @@ from typing import Any
 from opensearchpy import AsyncOpenSearch
 
 from app.models.ids import digest
-from app.search.document import PROPERTIES
+from app.search.document import ANALYSIS, PROPERTIES
 from app.settings import OpenSearch
+from app.text import analysis
 
 _SHARDS = 12
+INDEX_FORMAT = digest(PROPERTIES, ANALYSIS, analysis.VERSION, length=8)  # An index of another is rebuilt.
 
 # Each part owns its fields, and only a higher version replaces them. A later generation starts the document afresh.
 # So any order and any repetition of the same updates gives the same document.
@@ -45,6 +47,7 @@ def index_body(settings: OpenSearch) -> dict[str, Any]:
             "auto_expand_replicas": f"0-{settings.replicas}",
             "refresh_interval": f"{settings.refresh_interval_ms}ms",
             "codec": "best_compression",
+            "analysis": ANALYSIS,
         },
         "mappings": {"dynamic": False, "properties": PROPERTIES},
     }

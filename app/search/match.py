@@ -1,21 +1,20 @@
-"""What it is for a word to match. The index is asked by these patterns, and moments are found by the same ones."""
+"""What it is for words to match. The index is asked by these patterns, and moments are found by the same ones."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from app.search.query import Text
-from app.text import plurals
-
 
 @dataclass(frozen=True)
 class OneOf:
     forms: tuple[str, ...]
+    lesser: tuple[str, ...] = ()  # These match too, and score less: stems, and compounds with a neighbour.
 
     def among(self, vocabulary: Collection[str]) -> list[str]:
-        return [form for form in self.forms if form in vocabulary]
+        return [token for token in (*self.forms, *self.lesser) if token in vocabulary]
 
 
 @dataclass(frozen=True)
@@ -23,35 +22,72 @@ class Prefix:
     start: str
 
     def among(self, vocabulary: Collection[str]) -> list[str]:
-        return [term for term in vocabulary if term.startswith(self.start)]
+        return [token for token in vocabulary if token.startswith(self.start)]
 
 
 @dataclass(frozen=True)
 class Fuzzy:
     term: str
     edits: int
+    fixed: int = 0  # How many of its first characters no edit may change.
 
     def among(self, vocabulary: Collection[str]) -> list[str]:
-        close = process.extract(self.term, list(vocabulary), scorer=OSA.distance, score_cutoff=self.edits, limit=None)
-        return [term for term, _, _ in close]
+        start, rest = self.term[: self.fixed], self.term[self.fixed :]
+        rests = [token[self.fixed :] for token in vocabulary if token.startswith(start)]
+        close = process.extract(rest, rests, scorer=OSA.distance, score_cutoff=self.edits, limit=None)
+        return [start + found for found, _, _ in close]
 
 
-TermRule = OneOf | Prefix | Fuzzy
-Pattern = tuple[TermRule, ...]  # A rule for each of some terms that stand next to each other.
+@dataclass(frozen=True)
+class InOrder:
+    parts: tuple["Pattern", ...]  # With nothing between them.
 
-AS_TYPED = "und"  # A language in which no word has other forms.
+
+@dataclass(frozen=True)
+class Either:
+    options: tuple["Pattern", ...]
 
 
-def pattern_of(text: Text, language: str | None) -> Pattern:
-    """In a video whose speech is in `language`."""
-    *leading, last = text.terms
-    rule: TermRule
-    if text.prefix:
-        rule = Prefix(last)
-    elif text.edits:
-        rule = Fuzzy(last, text.edits)
-    elif text.exact or len(last) < 2:
-        rule = OneOf((last,))
-    else:
-        rule = OneOf(tuple(sorted(plurals.forms(last, language))))
-    return (*(OneOf((term,)) for term in leading), rule)
+Rule = OneOf | Prefix | Fuzzy  # For the tokens at one position.
+Pattern = Rule | InOrder | Either
+Span = tuple[int, int]  # The first and last position.
+
+
+def in_order(*parts: Pattern) -> Pattern:
+    flat = tuple(one for part in parts for one in (part.parts if isinstance(part, InOrder) else (part,)))
+    return flat[0] if len(flat) == 1 else InOrder(flat)
+
+
+def either(*options: Pattern) -> Pattern:
+    flat = tuple(one for option in options for one in (option.options if isinstance(option, Either) else (option,)))
+    return flat[0] if len(flat) == 1 else Either(flat)
+
+
+def size_of(pattern: Pattern) -> int:
+    """In clauses, of which OpenSearch allows a query 1,024."""
+    match pattern:
+        case InOrder(parts) | Either(parts):
+            return sum(map(size_of, parts))
+        case OneOf(forms, lesser):
+            return len(forms) + bool(lesser)
+    return 1
+
+
+def spans_of(pattern: Pattern, places: Mapping[str, list[int]]) -> set[Span]:
+    """`places` has each token's positions."""
+    match pattern:
+        case Either(options):
+            return set().union(*(spans_of(option, places) for option in options))
+        case InOrder(parts):
+            spans = spans_of(parts[0], places)
+            for part in parts[1:]:
+                spans = _extended(spans, spans_of(part, places)) if spans else spans
+            return spans
+    return {(place, place) for token in pattern.among(places) for place in places[token]}
+
+
+def _extended(spans: set[Span], following: set[Span]) -> set[Span]:
+    ends = defaultdict(list)
+    for first, last in following:
+        ends[first].append(last)
+    return {(first, end) for first, last in spans for end in ends.get(last + 1, ())}

@@ -1,19 +1,21 @@
 """Where in a video's speech a query matches."""
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from app.search.document import Document
-from app.search.match import pattern_of
-from app.search.query import All, AnyOf, Near, Not, Query, Text
+from app.search.match import Either, Pattern, Span, spans_of
 from app.search.speech import Speech
+from app.search.tokens import ENDS_SENTENCE, LONGEST_NAME
+from app.search.tree import All, AnyOf, Near, Not, Query, Readings, Sounds, Text
+from app.text.analysis import DEFAULT_LANGUAGE
+from app.text.sounds import likeness
 
 _CONTEXT_CHARACTERS = 50
-Span = tuple[int, int]  # The first and last term.
+_CLEARLY_ALIKE = 0.65
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,70 +28,123 @@ class Moment:
     after: str
     confidence: float
     url: str
+    kind: Literal["said", "sounds_like"]
+    crosses_sentence: bool  # The phrase starts in one sentence and ends in another.
+    heard: str | None  # What the model wrote, if the quote has a name that was respelt.
+
+
+class _Found(NamedTuple):
+    """In the order of rank."""
+
+    sounds_like: bool
+    crosses_sentence: bool
+    first: int
+    last: int
 
 
 class Moments:
     """Every place where something that the query asks for is said. Matches that touch or overlap are one moment."""
 
-    def __init__(self, query: Query, document: Document, base_url: str) -> None:
-        self._speech = Speech(document)
+    def __init__(self, query: Query, document: Document, base_url: str, speech: Speech | None = None) -> None:
+        self._speech = speech or Speech(document)
         self._document = document
         self._base_url = base_url
-        self._spans: list[Span] = []
-        for first, last in sorted(self._matches(query, negated=False)):
-            if self._spans and first <= self._spans[-1][1] + 1:
-                self._spans[-1] = (self._spans[-1][0], max(last, self._spans[-1][1]))
+        merged: list[_Found] = []
+        for found in sorted(self._matches(query, negated=False), key=lambda found: found.first):
+            if merged and found.first <= merged[-1].last + 1:
+                merged[-1] = _together(merged[-1], found)
             else:
-                self._spans.append((first, last))
+                merged.append(found)
+        self._found = sorted(merged)
 
     def __len__(self) -> int:
-        return len(self._spans)
+        return len(self._found)
 
     def first(self, limit: int | None = None) -> list[Moment]:
-        return [self._moment(*span) for span in self._spans[:limit]]
+        """By time, but those that cross a sentence's end come after the rest, and sound-alikes last."""
+        return [self._moment(found) for found in self._found[:limit]]
 
-    def _matches(self, query: Query, *, negated: bool) -> Iterator[Span]:
+    def sound_alikes(self) -> set[str]:
+        """As they are written."""
+        ranges = (self._speech.words_at(found.first, found.last) for found in self._found if found.sounds_like)
+        return {"".join(self._speech.texts[first : last + 1]) for first, last in ranges}
+
+    def _matches(self, query: Query, *, negated: bool) -> Iterator[_Found]:
         match query:
             case Not(part):
                 yield from self._matches(part, negated=not negated)
             case All(parts) | AnyOf(parts):
                 for part in parts:
                     yield from self._matches(part, negated=negated)
-            case Text() if "said" in query.fields and not negated:
-                yield from self._text(query)
-            case Near() if "said" in query.fields and not negated:
-                left = sorted(span for text in query.left for span in self._text(text))
-                right = sorted(span for text in query.right for span in self._text(text))
-                yield from _followed_by(left, right, query.distance)
-                yield from _followed_by(right, left, query.distance)
+            case Readings():
+                yield from self._matches(
+                    query.in_language(self._document.language or DEFAULT_LANGUAGE), negated=negated
+                )
+            case Sounds(exact) if not negated:
+                said = list(self._matches(exact, negated=False))
+                yield from said
+                yield from self._only_alike(query, said)
+            case Text() | Near() if "said" in query.fields and not negated:
+                for first, last in self._spans(query):
+                    yield _Found(False, isinstance(query, Text) and self._has_sentence_end(first, last), first, last)
 
-    @cached_property
-    def _places(self) -> dict[str, list[int]]:
-        places = defaultdict(list)
-        for place, term in enumerate(self._speech.terms):
-            places[term].append(place)
-        return places
+    def _spans(self, query: Text | Near) -> list[Span]:
+        if isinstance(query, Text):
+            return self._sorted(query.pattern)
+        left, right = self._sorted(Either(query.left)), self._sorted(Either(query.right))
+        return [*_followed_by(left, right, query.distance), *_followed_by(right, left, query.distance)]
 
-    def _text(self, text: Text) -> Iterator[Span]:
-        pattern = pattern_of(text, self._document.language)
-        starts: set[int] = set()
-        for step, rule in enumerate(pattern):
-            possible = {place - step for term in rule.among(self._places) for place in self._places[term]}
-            starts = starts & possible if step else possible
-        return ((start, start + len(pattern) - 1) for start in starts)
+    def _sorted(self, pattern: Pattern) -> list[Span]:
+        return sorted(spans_of(pattern, self._speech.places))
 
-    def _moment(self, first_term: int, last_term: int) -> Moment:
+    def _only_alike(self, sounds: Sounds, said: list[_Found]) -> Iterator[_Found]:
+        """Where a video has the name, or something close to it, what is only faintly like it is some other word."""
+        taken = {place for found in said for place in range(found.first, found.last + 1)}
+        rated = sorted((self._rated(span, sounds.spelling) for span in self._spans(sounds.alike)), reverse=True)
+        least = min(_CLEARLY_ALIKE, rated[0][0]) if rated and not said else _CLEARLY_ALIKE
+        for score, first, last in rated:
+            if score >= least and taken.isdisjoint(range(first, last + 1)):
+                taken.update(range(first, last + 1))
+                yield _Found(True, False, first, last)
+
+    def _rated(self, span: Span, spelling: tuple[str, ...]) -> tuple[float, int, int]:
+        """A name's outline is at its first word, however many it has, so the likest ending is taken."""
+        if not spelling:
+            return 1, *span
+        first, last = span
+        terms = [stack[0] for stack in self._speech.stacks[first : last + LONGEST_NAME]]
+        score, fewer = max(
+            (likeness(terms[:count], spelling), -count) for count in range(last - first + 1, len(terms) + 1)
+        )
+        return score, first, first - fewer - 1
+
+    def _has_sentence_end(self, first: int, last: int) -> bool:
+        return any(stack[0] + ENDS_SENTENCE in stack for stack in self._speech.stacks[first:last])
+
+    def _moment(self, found: _Found) -> Moment:
         speech, texts = self._speech, self._speech.texts
-        first, last = speech.word_holding(first_term), speech.word_holding(last_term)
+        first, last = speech.words_at(found.first, found.last)
         start_s, end_s, confidence = speech.span(first, last)
         before = "".join(reversed(_context(texts[max(0, first - _CONTEXT_CHARACTERS) : first][::-1])))
         quote = "".join(texts[first : last + 1])
         after = "".join(_context(texts[last + 1 : last + 1 + _CONTEXT_CHARACTERS]))
+        heard = "".join(speech.heard.get(number, texts[number]) for number in range(first, last + 1))
+        as_heard = heard.strip() if heard != quote else None
         if quote.startswith(" "):
             before, quote = before + " ", quote[1:]
         before = before.lstrip()
         url = link(self._document, self._base_url, start_s)
-        return Moment(start_s, end_s, before + quote + after, before, quote, after, confidence, url)
+        kind: Literal["said", "sounds_like"] = "sounds_like" if found.sounds_like else "said"
+        text = before + quote + after
+        return Moment(
+            start_s, end_s, text, before, quote, after, confidence, url, kind, found.crosses_sentence, as_heard
+        )
+
+
+def _together(earlier: _Found, later: _Found) -> _Found:
+    sounds_like = earlier.sounds_like or later.sounds_like
+    crosses = earlier.crosses_sentence or later.crosses_sentence
+    return _Found(sounds_like, crosses, earlier.first, max(earlier.last, later.last))
 
 
 def _followed_by(earlier: list[Span], later: list[Span], distance: int) -> Iterator[Span]:

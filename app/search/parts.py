@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from app.models.addresses import public_video
 from app.models.clock import to_ms
 from app.models.messages import Changed, Enriched, Fetched, JobEvent, Media, SpeechFound, Transcribed, Video, Word
-from app.search import speech
+from app.search import speech, tokens
 from app.search.document import FIELDS, Document
-from app.text.terms import terms
+from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.topology import VIDEO_PATH, VideoJob, next_stage
 
 Indexed = VideoJob | Enriched | JobEvent | Changed
@@ -70,7 +70,7 @@ def update_of(message: Indexed, written_at_ms: int = 0, words: Sequence[Word] = 
     video = message.video
     parts = {"job": _done(message) if isinstance(message, Enriched) else _progress(message, written_at_ms)}
     if not isinstance(message, ONLY_PROGRESS):
-        parts["video"] = _video(video)
+        parts["video"] = _video(video, message if isinstance(message, Enriched) else None)
     if isinstance(message, Fetched | Enriched):
         parts["media"] = _media(message.media)
     if isinstance(message, Enriched):
@@ -98,12 +98,16 @@ def _part(name: str, version: Sequence[int], record: BaseModel | None, **derived
     return {"version": f"{ordered}{zlib.crc32(repr(fields).encode()):08x}", "fields": fields}
 
 
-def _video(video: Video) -> Part:
+def _video(video: Video, finished: Enriched | None = None) -> Part:
+    """Its texts are read in the language of the speech, so the account that knows that language wins."""
     video = public_video(video)  # Anyone with a producer can write to a topic.
-    texts = {f"{name}_terms": " ".join(terms(getattr(video, name))) for name in ("title", "description", "channel")}
+    language = (finished and finished.language) or DEFAULT_LANGUAGE
+    analyses = {name: analyse(getattr(video, name).split(), language) for name in ("title", "description", "channel")}
+    texts = {f"{name}_terms": tokens.as_text(tokens.tokens_of(one, language)) for name, one in analyses.items()}
     # A date in the future would keep a video at the top of every list.
     date = max(0, to_ms(min(video.published_at or video.accepted_at, video.accepted_at)))
-    return _part("video", [to_ms(video.updated_at)], video, source=video.source_id, date=date, **texts)
+    version = [to_ms(video.updated_at), finished.revision if finished else 0]
+    return _part("video", version, video, source=video.source_id, date=date, **texts)
 
 
 def _changed(change: Changed) -> dict[str, Part]:
@@ -121,7 +125,7 @@ def _speech(record: Enriched, words: Sequence[Word]) -> Part:
         "speech",
         [record.revision],
         record.transcript,
-        **speech.pack(words),
+        **speech.pack(words, record.language),
         language=record.language,
         processing_version=record.transcript.work.version,
         key_phrases=record.key_phrases,

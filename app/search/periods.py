@@ -15,7 +15,7 @@ from opensearchpy import AsyncOpenSearch, NotFoundError, RequestError
 
 from app.adapters.opensearch import outage, outages
 from app.models import clock
-from app.search.mapping import index_body
+from app.search.mapping import INDEX_FORMAT, index_body
 from app.settings import OpenSearch
 
 _PERIOD_DAYS = 7
@@ -30,9 +30,8 @@ class Periods:
         self._looking = asyncio.Lock()
 
     async def begin(self, set_name: str) -> None:
-        await self._open(
-            {"set": set_name, "period_days": self._settings.period_days or _PERIOD_DAYS}, clock.now().date()
-        )
+        layout = {"set": set_name, "period_days": self._settings.period_days or _PERIOD_DAYS, "format": INDEX_FORMAT}
+        await self._open(layout, clock.now().date())
 
     async def home(self, accepted_at: datetime) -> str:
         """The alias to write a video to. The first video of a period creates its index."""

@@ -1,223 +1,209 @@
-"""The query language: text to a tree. docs/search.md describes it."""
+"""A query's text to its meaning."""
 
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import groupby
 
-from lark import Lark, Token, Tree, UnexpectedInput
+from lark import Token
 
 from app.models.addresses import public_url
 from app.models.languages import known_language
 from app.models.text import web_url
-from app.text.terms import terms
+from app.search.match import OneOf, Pattern, Prefix, either, in_order
+from app.search.patterns import USUAL_EDITS, Wording, compounds
+from app.search.syntax import Node, QueryError, leaves_of, position_of, syntax_tree
+from app.search.tree import EVERYTHING, TEXT_FIELDS, All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Text
+from app.text.analysis import LANGUAGES, OTHER_LANGUAGE, analyse
+from app.text.scripts import is_unspaced, plain_terms
+from app.text.spoken import with_disfluencies_asked_for
+from app.text.term import Term
 
-MAX_CHARACTERS = 1000
-MAX_CLAUSES = 24
-MAX_DEPTH = 10
 MAX_NEAR = 100
-TEXT_FIELDS = ("said", "title", "description")
-
-_QUOTES = str.maketrans(dict.fromkeys("“”„‟«»「」『』＂″", '"') | {"（": "(", "）": ")", "−": "-"})
-_PARSER = Lark(
-    r"""
-    ?any: all (_OR all)*
-    ?all: unary (_AND? unary)*
-    ?unary: NOT unary -> negation | near
-    ?near: atom | atom NEAR atom
-    ?atom: FIELD atom -> scoped | "(" any ")" | PHRASE | URL | WORD
-
-    _OR.3: /(OR|\|\|?)(?![^\s("])/
-    _AND.3: /AND(?![^\s("])/
-    NOT.3: /NOT(?![^\s("])|-(?=[\w("])/
-    NEAR.3: /(NEAR(\/[0-9]+)?|[Nn]ear\/[0-9]+)(?![^\s("])/
-    FIELD.3: /(title|said|channel|source|lang):/i
-    URL.2: /https?:\/\/([^\s()"]|\([^\s()"]*\))+/i
-    PHRASE: /"[^"]*"?/
-    WORD: /[^\s()"]+/
-    %ignore /\s+/
-    """,
-    start="any",
-    parser="lalr",
-    lexer="basic",
-)
+_CLAUSES_A_FIELD = 240  # Of OpenSearch's 1,024. There are three fields, and ranking takes about as much as another.
+_FUZZY_END = re.compile(r"~([0-9]*)$")
 
 
-class QueryError(ValueError):
-    """`position` counts characters from 0."""
-
-    def __init__(self, problem: str, position: int = 0) -> None:
-        super().__init__(problem)
-        self.position = position
-
-
-@dataclass(frozen=True)
-class Text:
-    """Terms that stand next to each other."""
-
-    terms: tuple[str, ...]
-    fields: tuple[str, ...]
-    exact: bool = False
-    prefix: bool = False  # Of the last term.
-    edits: int = 0
-
-
-@dataclass(frozen=True)
-class Near:
-    left: tuple[Text, ...]  # Any one of them.
-    right: tuple[Text, ...]
-    distance: int
-    fields: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Is:
-    field: str
-    value: str
-
-
-@dataclass(frozen=True)
-class All:
-    parts: tuple["Query", ...]
-
-
-@dataclass(frozen=True)
-class AnyOf:
-    parts: tuple["Query", ...]
-
-
-@dataclass(frozen=True)
-class Not:
-    part: "Query"
-
-
-Query = Text | Near | Is | All | AnyOf | Not
-EVERYTHING = All(())
-
-
+@lru_cache(maxsize=1024)
 def parse(text: str) -> Query:
-    if len(text) > MAX_CHARACTERS:
-        raise QueryError(f"A query may have at most {MAX_CHARACTERS} characters.", MAX_CHARACTERS)
     if text.strip() in ("", "*"):
         return EVERYTHING
-    try:
-        tree = _PARSER.parse(text.translate(_QUOTES))
-    except UnexpectedInput as error:
-        raise _explained(error, text) from None
-    query = _Builder().build(tree, None, 0)
-    if query is None:
-        raise QueryError("There are no letters or digits to search for.")
-    return query
+    tree = syntax_tree(text)
+    most_clauses = _CLAUSES_A_FIELD // len(leaves_of(tree))
+    readings = _readings(tree, most_clauses)
+    if len(readings) > 1:
+        readings = _readings(tree, most_clauses // len(readings))
+    if len(readings) == 1:
+        return next(iter(readings))
+    return Readings(tuple((tuple(languages), query) for query, languages in readings.items()))
 
 
-def _explained(error: UnexpectedInput, text: str) -> QueryError:
-    token: Any = getattr(error, "token", None)
-    if token is not None and token.type != "$END":
-        hint = " NEAR joins just two things; join more with AND." if token.type == "NEAR" else ""
-        problem = f"{token.value!r} cannot stand here. To search for it, put it in quotes.{hint}"
-        return QueryError(problem, token.start_pos)
-    if "RPAR" in getattr(error, "accepts", ()):
-        return QueryError("A bracket is never closed.", len(text))
-    return QueryError("The query ends where a word was expected.", len(text))
+def _readings(tree: Node, most_clauses: int) -> dict[Query, list[str]]:
+    readings = defaultdict(list)
+    for language in (*LANGUAGES, OTHER_LANGUAGE):
+        query = _Reader(language, most_clauses).read(tree, None)
+        if query is None:
+            raise QueryError("There are no letters or digits to search for.")
+        readings[query].append(language)
+    return readings
 
 
-class _Builder:
-    def __init__(self) -> None:
-        self._clauses = 0
+def is_plain_word(node: Node) -> bool:
+    is_word = isinstance(node, Token) and node.type == "WORD"
+    return is_word and not str(node).endswith("*") and not _FUZZY_END.search(str(node))
 
-    def build(self, node: Any, field: str | None, depth: int) -> Query | None:
+
+@dataclass(frozen=True)
+class _Reader:
+    language: str
+    most_clauses: int  # For each word or phrase.
+
+    def read(self, node: Node, field: str | None) -> Query | None:
         """None stands for punctuation alone, which is ignored."""
         if isinstance(node, Token):
-            self._clauses += 1
-            if self._clauses > MAX_CLAUSES:
-                problem = f"A query may have at most {MAX_CLAUSES} words or phrases. A quoted passage counts as one."
-                raise QueryError(problem, node.start_pos or 0)
-            return _leaf(node, field)
-        if depth >= MAX_DEPTH:
-            raise QueryError(f"A query may be nested at most {MAX_DEPTH} deep.", _position(node))
+            return self._leaf(node, field)
         match node.data, node.children:
             case "scoped", [name, inner]:
-                return self.build(inner, name[:-1].lower(), depth + 1)
+                return self.read(inner, str(name)[:-1].lower())
             case "negation", [_, inner]:
-                part = self.build(inner, field, depth + 1)
+                part = self.read(inner, field)
                 return Not(part) if part else None
-            case "near", [left, operator, right]:
-                return _near(self.build(left, field, depth + 1), operator, self.build(right, field, depth + 1))
-        built = [self.build(child, field, depth + 1) for child in node.children]
-        parts = tuple(part for part in built if part)
-        if len(parts) < 2:
-            return parts[0] if parts else None
-        return All(parts) if node.data == "all" else AnyOf(parts)
+            case "near", [left, Token() as operator, right]:
+                side = replace(self, most_clauses=self.most_clauses // 3)  # Each is asked for in both orders.
+                return _near(side.read(left, field), operator, side.read(right, field))
+            case "any", children:
+                return _joined(AnyOf, [self.read(child, field) for child in children])
+        parts: list[Query | None] = []
+        for are_words, children_in_a_row in groupby(node.children, is_plain_word):
+            if are_words and field not in ("lang", "source"):
+                parts += self._words(list(map(str, children_in_a_row)), field)
+            else:
+                parts += [self.read(child, field) for child in children_in_a_row]
+        return _joined(All, parts)
 
-
-def _position(node: Any) -> int:
-    while isinstance(node, Tree):
-        node = node.children[0]
-    return int(node.start_pos)
-
-
-def _leaf(token: Token, field: str | None) -> Query | None:
-    text = token.value.strip('"')
-    position = token.start_pos or 0
-    if field == "lang":
-        code = known_language(text)
-        if code is None:
-            raise QueryError(f"{text!r} is not a language code, such as en or de.", position)
-        return Is("languages", code)
-    if field == "source":
-        return AnyOf((Is("source", text.lower()), Is("source_kind", text.lower())))
-    words = text if token.type == "PHRASE" else _without_edits(text)
-    found = tuple(terms(words))
-    if not found:
-        return None
-    fields = (field,) if field else TEXT_FIELDS
-    if token.type == "PHRASE":
-        return Text(found, fields, exact=True)
-    if token.type == "URL":
-        written = Text(found, fields, exact=True)
-        if field or not web_url(text):
+    def _leaf(self, token: Token, field: str | None) -> Query | None:
+        edits, text = _edits(token)
+        text = text.strip('"')
+        if field == "lang":
+            code = known_language(text)
+            if code is None:
+                raise QueryError(f"{text!r} is not a language code, such as en or de.", position_of(token))
+            return Is("languages", code)
+        if field == "source":
+            return AnyOf((Is("source", text.lower()), Is("source_kind", text.lower())))
+        if is_plain_word(token):
+            return _joined(All, self._words([text], field))
+        if token.type == "WORD" and text.endswith("*"):
+            return self._prefix(text, field, position_of(token))
+        terms, is_cased = self._terms(text.split())
+        written = (
+            self._text(Wording(with_disfluencies_asked_for(terms), is_cased, edits=edits), field) if terms else None
+        )
+        if token.type != "URL" or field or not web_url(text) or not written:
             return written
         address = public_url(text)  # As the index has it.
         return AnyOf((written, Is("page_url", address), Is("media_url", address)))
-    last = found[-1]
-    # In a script without spaces each character is a term, so a prefix adds nothing.
-    is_unspaced = len(last) == 1 and last >= "\u0e00"
-    if text.endswith("*") and not is_unspaced:
-        if len(last) < 2 and len(found) == 1:
+
+    def _terms(self, words: Sequence[str]) -> tuple[list[Term], bool]:
+        """And whether their capitals mean something. Those of a lone word do, and those of a shouted phrase do not."""
+        if not any(map(str.isalnum, "".join(words))):
+            return [], False
+        terms, fillers, is_cased = analyse(words, self.language)
+        return terms or fillers[:1], is_cased or (len(terms) == 1 and terms[0].case != "lower")
+
+    def _words(self, words: Sequence[str], field: str | None) -> list[Query | None]:
+        """They are read together, since "nine point six" is one thing, but each thing may be anywhere in the video."""
+        terms, is_cased = self._terms([word for word in words if any(map(str.isalnum, word)) or word in "%$€£"])
+        groups: list[list[Term]] = []
+        for term in terms:
+            if not groups or term.first > groups[-1][-1].last:
+                groups.append([])
+            groups[-1].append(term)
+        parts: list[Query | None] = []
+        for at, group in enumerate(groups):
+            with_neighbours = (
+                *(compounds(groups[at - 1][0], group[0]) if at and len(groups[at - 1]) == len(group) == 1 else ()),
+                *(
+                    compounds(group[0], groups[at + 1][0])
+                    if groups[at + 1 :] and len(groups[at + 1]) == len(group) == 1
+                    else ()
+                ),
+            )
+            parts.append(self._text(Wording(group, is_cased, inflects=True), field, with_neighbours))
+        return parts
+
+    def _text(self, wording: Wording, field: str | None, with_neighbours: tuple[str, ...] = ()) -> Text | Sounds:
+        pattern = wording.pattern(self.most_clauses)
+        if with_neighbours:
+            pattern = either(pattern, OneOf((), with_neighbours))
+        is_one_sentence = all(term.stop != "." for term in wording.terms[:-1])
+        is_ranked = not wording.inflects and is_one_sentence and 1 < len(wording.terms) <= self.most_clauses // 2
+        exact = Text(pattern, _fields(field), wording.spelling if is_ranked else ())
+        alike = wording.by_sound() if field == "sounds" else None
+        return Sounds(exact, Text(alike, ("said",)), wording.spelling) if alike else exact
+
+    def _prefix(self, text: str, field: str | None, position: int) -> Query | None:
+        pieces = plain_terms(text)
+        if not pieces or is_unspaced(pieces[-1]) or not pieces[-1][0].isalnum():
+            return _joined(All, self._words([text], field))  # Where each character is a term, a prefix adds nothing.
+        if len(pieces) == 1 and len(pieces[0]) < 2:
             raise QueryError("A prefix needs at least two characters before the *.", position)
-        return Text(found, fields, prefix=True)
-    if text.endswith("~"):
-        return Text(found, fields, edits=_usual_edits(last))
-    if text.endswith(("~1", "~2")):
-        return Text(found, fields, edits=int(text[-1]))
-    return Text(found, fields)
+        leading, _ = self._terms(pieces[:-1])
+        before = [Wording(leading, is_cased=False).as_typed()] if leading else []
+        return Text(in_order(*before, Prefix(pieces[-1])), _fields(field))
 
 
-def _usual_edits(term: str) -> int:
-    if len(term) < 3:
-        return 0
-    return 1 if len(term) < 6 else 2
+def _fields(field: str | None) -> tuple[str, ...]:
+    return TEXT_FIELDS if field in (None, "sounds") else (field,)
 
 
-def _without_edits(word: str) -> str:
-    return word.rpartition("~")[0] if word.endswith(("~", "~1", "~2")) else word
+def _edits(token: Token) -> tuple[int, str]:
+    """How many it asks for, and its text without that."""
+    asked = _FUZZY_END.search(token) if token.type != "URL" else None
+    if asked is None or (token.type == "PHRASE" and not token[1 : asked.start()].endswith('"')):
+        return 0, str(token)
+    if asked[1] not in ("", "0", "1", "2"):
+        problem = "After ~ comes the number of edits in a word, 1 or 2. For words that are close together, use NEAR."
+        raise QueryError(problem, position_of(token) + asked.start())
+    return int(asked[1] or USUAL_EDITS), token[: asked.start()]
 
 
-def _near(left: Query | None, operator: Token, right: Query | None) -> Near:
-    position = operator.start_pos or 0
+def _joined(kind: type[All | AnyOf], built: Sequence[Query | None]) -> Query | None:
+    parts = tuple(part for part in built if part)
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    return kind(parts)
+
+
+def _near(left: Query | None, operator: Token, right: Query | None) -> Near | Sounds:
+    position = position_of(operator)
     distance = int(operator.partition("/")[2] or 10)
     if distance > MAX_NEAR:
         raise QueryError(f"NEAR reaches at most {MAX_NEAR} words.", position)
-    left_texts = _near_side(left, position)
-    right_texts = _near_side(right, position)
-    shared = set.intersection(*(set(text.fields) for text in left_texts + right_texts))
+    sides = [_near_side(side, position) for side in (left, right)]
+    exact = [[option.exact if isinstance(option, Sounds) else option for option in side] for side in sides]
+    shared = set.intersection(*(set(text.fields) for side in exact for text in side))
     fields = tuple(name for name in (*TEXT_FIELDS, "channel") if name in shared)
     if not fields:
         raise QueryError("Both sides of NEAR must be in the same field.", position)
-    return Near(left_texts, right_texts, distance, fields)
+    alike = [[option.alike for option in side if isinstance(option, Sounds)] for side in sides]
+    near = Near(_patterns(exact[0]), _patterns(exact[1]), distance, fields)
+    if not any(alike) or "said" not in fields:
+        return near
+    return Sounds(near, Near(near.left + _patterns(alike[0]), near.right + _patterns(alike[1]), distance, ("said",)))
 
 
-def _near_side(side: Query | None, position: int) -> tuple[Text, ...]:
+def _patterns(texts: Sequence[Text | Near]) -> tuple[Pattern, ...]:
+    return tuple(text.pattern for text in texts if isinstance(text, Text))
+
+
+def _near_side(side: Query | None, position: int) -> list[Text | Sounds]:
     options = side.parts if isinstance(side, AnyOf) else (side,)
-    texts = tuple(option for option in options if isinstance(option, Text))
+    texts = [
+        one for one in options if isinstance(one, Text) or (isinstance(one, Sounds) and isinstance(one.exact, Text))
+    ]
     if len(texts) != len(options):
         raise QueryError("Each side of NEAR must be a word, a phrase, or several of them joined by OR.", position)
     return texts

@@ -1,7 +1,8 @@
-"""A transcript as the index stores it: its terms as one text, its words as spoken, and their times."""
+"""A transcript as the index stores it: its tokens, its words, their times, and which words each position is."""
 
 import base64
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -10,32 +11,58 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.models.messages import Word
+from app.search import tokens
 from app.search.document import Document
-from app.text.terms import word_terms
+from app.text.analysis import DEFAULT_LANGUAGE, analyse
+from app.text.scripts import plain_terms
 
-FIELDS = ("said_terms", "words", "times")
-# A column each, because that compresses well: the step from the last start and the length, in hundredths of a second;
-# the confidence in hundredths; and the number of terms in the word.
-_COLUMNS = ("<i4", "<u2", "u1", "u1")
-_BYTES_PER_WORD = 8
+FIELDS = ("said_terms", "words", "times", "places", "heard")
+_DOUBTED = 0.5
+# A column each, because that compresses well. For each word: the step from the last start and the length, in
+# hundredths of a second, and the confidence in hundredths.
+_TIME_COLUMNS = ("<i4", "<u2", "u1")
+# For each position: the step from the first word of the one before, and how many more words it has.
+_PLACE_COLUMNS = ("<i4", "<u4")
 
 
-def pack(words: Sequence[Word]) -> dict[str, str | None]:
+def pack(words: Sequence[Word], language: str | None) -> dict[str, Any]:
     if not words:
         return dict.fromkeys(FIELDS)
-    terms = [word_terms(word.text)[:255] for word in words]
+    language = language or DEFAULT_LANGUAGE
+    analysis = analyse([word.text for word in words], language)
+    stacks = tokens.tokens_of(analysis, language)
+    tokens.add_sounds(stacks, analysis, {number for number, word in enumerate(words) if word.confidence < _DOUBTED})
+    heard = [(number, word.heard) for number, word in enumerate(words) if word.heard is not None]
+    terms = [*analysis.terms, *analysis.fillers]
+    if heard:  # What the model wrote can still be found, in case it was right.
+        for term, stack in zip(terms, stacks, strict=True):
+            pieces = plain_terms(words[term.first].heard or "")
+            stack += dict.fromkeys([*pieces, "".join(pieces)[:64]] if pieces else [])
     starts = np.array([(word.start_ms + 5) // 10 for word in words])
     lengths = np.array([(word.end_ms + 5) // 10 for word in words]) - starts
     confidences = [round(word.confidence * 100) for word in words]
-    steps = np.diff(starts, prepend=0)
-    term_counts = [len(found) for found in terms]
-    columns = (steps, lengths.clip(0, 65535), confidences, term_counts)
-    times = b"".join(np.asarray(column).astype(kind).tobytes() for column, kind in zip(columns, _COLUMNS, strict=True))
+    places = (np.diff([term.first for term in terms], prepend=0), [term.last - term.first for term in terms])
     return {
-        "said_terms": " ".join(term for found in terms for term in found),
+        "said_terms": tokens.as_text(stacks),
         "words": "\t".join(word.text.replace("\t", " ") for word in words),
-        "times": base64.b64encode(zlib.compress(times)).decode(),
+        "times": _packed((np.diff(starts, prepend=0), lengths.clip(0, 65535), confidences), _TIME_COLUMNS),
+        "places": _packed(places, _PLACE_COLUMNS),
+        "heard": heard,
     }
+
+
+def _packed(columns: Sequence[Any], kinds: Sequence[str]) -> str:
+    data = b"".join(np.asarray(column).astype(kind).tobytes() for column, kind in zip(columns, kinds, strict=True))
+    return base64.b64encode(zlib.compress(data)).decode()
+
+
+def _unpacked(text: str, kinds: Sequence[str], count: int) -> list[NDArray[Any]]:
+    data, at = zlib.decompress(base64.b64decode(text)), 0
+    columns = []
+    for kind in kinds:
+        columns.append(np.frombuffer(data, kind, count, at))
+        at += columns[-1].nbytes
+    return columns
 
 
 class Speech:
@@ -45,42 +72,67 @@ class Speech:
         self._document = document
 
     @cached_property
-    def terms(self) -> list[str]:
-        return self._document.said_terms.split(" ") if self._document.said_terms else []
-
-    @cached_property
     def texts(self) -> list[str]:
         return self._document.words.split("\t") if self._document.words else []
 
     @cached_property
-    def _columns(self) -> tuple[NDArray[Any], ...]:
-        data = zlib.decompress(base64.b64decode(self._document.times))
-        count = len(data) // _BYTES_PER_WORD
-        at = 0
-        columns = []
-        for kind in _COLUMNS:
-            columns.append(np.frombuffer(data, kind, count, at))
-            at += columns[-1].nbytes
-        steps, lengths, confidences, term_counts = columns
-        return steps.cumsum(), lengths, confidences, term_counts.cumsum(dtype=np.int64)
+    def _analysed(self) -> Document:
+        """An index that is waiting to be rebuilt has no places."""
+        document = self._document
+        if document.places or not document.words:
+            return document
+        return document.model_copy(update=pack(self.words(), document.language))
 
-    def word_holding(self, term_index: int) -> int:
-        *_, terms_so_far = self._columns
-        return int(terms_so_far.searchsorted(term_index, side="right"))
+    @cached_property
+    def stacks(self) -> list[list[str]]:
+        """The tokens at each position."""
+        text = self._analysed.said_terms
+        return [stack.split("\t") for stack in text.split(" ")] if text else []
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """The positions of each token."""
+        places = defaultdict(list)
+        for place, stack in enumerate(self.stacks):
+            for token in stack:
+                places[token].append(place)
+        return dict(places)
+
+    @cached_property
+    def _word_ranges(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        steps, more = _unpacked(self._analysed.places, _PLACE_COLUMNS, len(self.stacks))
+        firsts = steps.cumsum()
+        return firsts, firsts + more
+
+    def words_at(self, first: int, last: int) -> tuple[int, int]:
+        """The first and last word of the positions from `first` to `last`."""
+        firsts, lasts = self._word_ranges
+        ends = (int(firsts[first]), int(lasts[first]), int(firsts[last]), int(lasts[last]))
+        return min(ends), max(ends)
+
+    @cached_property
+    def _times(self) -> tuple[NDArray[Any], ...]:
+        steps, lengths, confidences = _unpacked(self._document.times, _TIME_COLUMNS, len(self.texts))
+        return steps.cumsum(), lengths, confidences
 
     def span(self, first: int, last: int) -> tuple[float, float, float]:
         """The start and end in seconds, and the mean confidence, of the words from `first` to `last`."""
-        starts, lengths, confidences, _ = self._columns
+        starts, lengths, confidences = self._times
         confidence = sum(confidences[first : last + 1].tolist()) / (last + 1 - first)
         start_s = int(starts[first]) / 100
         end_s = (int(starts[last]) + int(lengths[last])) / 100
         return start_s, end_s, round(confidence / 100, 2)
 
+    @cached_property
+    def heard(self) -> dict[int, str]:
+        """What the model wrote, for each word that was respelt."""
+        return dict(self._document.heard)
+
     def words(self) -> list[Word]:
         if not self.texts:
             return []
-        starts, lengths, confidences = (column.tolist() for column in self._columns[:3])
+        columns = zip(self.texts, *(column.tolist() for column in self._times), strict=True)
         return [
-            Word(text=text, start_ms=start * 10, end_ms=(start + length) * 10, confidence=confidence / 100)
-            for text, start, length, confidence in zip(self.texts, starts, lengths, confidences, strict=True)
+            Word(text=text, start_ms=at * 10, end_ms=(at + length) * 10, confidence=sure / 100, heard=self.heard.get(n))
+            for n, (text, at, length, sure) in enumerate(columns)
         ]

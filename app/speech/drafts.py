@@ -66,13 +66,20 @@ class Drafter:
         self._ending = whisper.ending() if whisper.model.stands_short_input else None
         tokenizer = whisper.tokenizer("en")
         self._suppressed = list(get_suppressed_tokens(tokenizer, [-1]))
-        terms = tokenizer.encode(f" {', '.join(vocabulary)}.")[:_MAX_PROMPT_TOKENS]
-        self._context = [tokenizer.sot_prev, *terms] if vocabulary else []
+        self._vocabulary = tuple(vocabulary)
 
-    def draft(self, encoded: Encoded, windows: Sequence[Window], languages: Sequence[str]) -> list[Draft]:
+    def _context(self, names: tuple[str, ...]) -> list[int]:
+        tokenizer, expected = self._whisper.tokenizer("en"), names or self._vocabulary
+        terms = tokenizer.encode(f" {', '.join(expected)}.")[:_MAX_PROMPT_TOKENS]
+        return [tokenizer.sot_prev, *terms] if expected else []
+
+    def draft(
+        self, encoded: Encoded, windows: Sequence[Window], languages: Sequence[str], names: tuple[str, ...]
+    ) -> list[Draft]:
         """All languages in one call, because each step of the decoder has a large fixed cost."""
         tokenizers = [self._whisper.tokenizer(language) for language in languages]
-        prompts = [[*self._context, *one.sot_sequence, one.no_timestamps] for one in tokenizers]
+        context = self._context(names)
+        prompts = [[*context, *one.sot_sequence, one.no_timestamps] for one in tokenizers]
         limit = max(map(_token_limit, windows, languages))
         attended = encoded if self._ending is None else self._whisper.followed_by(encoded, self._ending)
         results = self._whisper.engine.generate(

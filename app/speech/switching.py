@@ -30,6 +30,7 @@ class Request:
     language: str
     certainty: LanguageCertainty
     rivals: tuple[str, ...] = ()  # Other languages that the video has, or is said to have.
+    names: tuple[str, ...] = ()  # To prompt the model with.
 
 
 class Run(NamedTuple):

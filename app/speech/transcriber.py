@@ -24,9 +24,15 @@ class Transcriber:
         self._drafter = Drafter(self._whisper, beam_size, vocabulary)
 
     def hear(self, requests: Sequence[Request]) -> list[Heard]:
+        """Those with one prompt at a time, since CTranslate2 needs all of a batch's prompts to be of one length."""
+        heard: dict[int, Heard] = {}
+        for names in {request.names for request in requests}:
+            rows = [row for row, request in enumerate(requests) if request.names == names]
+            heard.update(zip(rows, self._hear([requests[row] for row in rows]), strict=True))
+        return [heard[row] for row in range(len(requests))]
+
+    def _hear(self, requests: Sequence[Request]) -> list[Heard]:
         """One row a window: packing two videos into one window would leak words between them."""
-        if not requests:
-            return []
         windows = [request.window for request in requests]
         inputs_s = [max(self._profile.shortest_input_s, window.seconds + _PAD_S) for window in windows]
         encoded = self._whisper.encode([window.samples for window in windows], inputs_s)
@@ -34,7 +40,7 @@ class Transcriber:
         drafts = self._best_drafts(encoded, requests, choices)
         whole = {row: draft for row, draft in drafts.items() if not _needs_halving(windows[row], draft)}
         suspects = {row: draft for row, draft in whole.items() if draft.is_suspect(self._profile.doubtful_score)}
-        whole |= self._with_more_silence(windows, suspects)
+        whole |= self._with_more_silence(windows, suspects, requests[0].names)
         heard = {row: _runs(draft, choices[row]) for row, draft in whole.items()}
         split = [row for row in range(len(requests)) if row not in whole]
         halves = self.hear([half for row in split for half in _halves(requests[row], choices.get(row))])
@@ -49,19 +55,21 @@ class Transcriber:
         rows = [row for row, choice in choices.items() for _ in choice.languages]
         languages = [language for choice in choices.values() for language in choice.languages]
         windows = [requests[row].window for row in rows]
-        drafts = iter(self._drafter.draft(self._whisper.rows(encoded, rows), windows, languages))
+        drafts = iter(self._drafter.draft(self._whisper.rows(encoded, rows), windows, languages, requests[0].names))
         return {
             row: in_best_language(requests[row], *(next(drafts) for _ in choice.languages))
             for row, choice in choices.items()
         }
 
-    def _with_more_silence(self, windows: list[Window], drafts: dict[int, Draft]) -> dict[int, Draft]:
+    def _with_more_silence(
+        self, windows: list[Window], drafts: dict[int, Draft], names: tuple[str, ...]
+    ) -> dict[int, Draft]:
         if not drafts or not self._whisper.model.stands_short_input:
             return {}
         again = [windows[row] for row in drafts]
         inputs_s = [window.seconds + _AMPLE_PAD_S for window in again]
         encoded = self._whisper.encode([window.samples for window in again], inputs_s)
-        ampler = self._drafter.draft(encoded, again, [draft.language for draft in drafts.values()])
+        ampler = self._drafter.draft(encoded, again, [draft.language for draft in drafts.values()], names)
         return {row: _best(new, drafts[row]) for row, new in zip(drafts, ampler, strict=True)}
 
 

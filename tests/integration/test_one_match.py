@@ -3,6 +3,8 @@
 import asyncio
 import random
 import secrets
+from collections import defaultdict
+from itertools import compress
 
 import pytest
 from hypothesis import given, settings
@@ -10,32 +12,43 @@ from hypothesis import strategies as st
 
 from app.adapters.opensearch import connect
 from app.agents.alert.percolator import Percolator
+from app.models import clock
 from app.models.messages import Alert
+from app.search.cursors import Cursor
 from app.search.filters import Filters
 from app.search.moments import Moments
+from app.search.pages import page_of
 from app.search.parts import update_of
 from app.search.query import parse
 from app.search.reader import IndexReader
-from tests.support import messages
+from tests.support import forms, messages
 from tests.support.indexed import index
 from tests.support.pipeline import Pipeline
 
-# Plurals of several languages, near spellings, shared prefixes, and words of several terms.
-WORDS = "bank banks banken banker bnak city cities ciudad ciudades child children covid-19 covid 19 C++ c 中央 中 é e".split()  # noqa: SIM905
+# Inflections, near spellings, shared prefixes, words of several terms, and things that are written in several ways.
+WORDS = """bank banks banken banker bnak city cities ciudad ciudades child children covid-19 covid 19 C++ c 中央 中 é e
+five 5 5% percent $5 twenty once drei million health care healthcare US us U.S. F B FBI um the it's is Chad Way Chadwick
+Kyiv Kiev bank. Müller mueller""".split()  # noqa: SIM905
 chance = random.Random(5)
 SAID = [
     messages.transcribed(
-        messages.video(f"#{n}", "-"), " ".join(chance.choices(WORDS, k=7)), chance.choice(["en", "de", "es", "zh"])
+        messages.video(f"#{n}", "-"), " ".join(chance.choices(WORDS, k=14)), chance.choice(["en", "de", "es", "zh"])
     )
-    for n in range(16)
+    for n in range(24)
 ]
 UPDATES = [update_of(messages.enriched(one), words=one.transcript.words) for one in SAID]
 
 word = st.sampled_from(WORDS)
-long_word = st.sampled_from([one for one in WORDS if len(one) > 3])
+long_word = st.sampled_from([one for one in WORDS if len(one) > 3 and one.isalpha()])
+stretch = st.tuples(st.sampled_from(SAID), st.integers(0, 13), st.integers(1, 5)).map(
+    lambda at: [word.text.strip() for word in at[0].transcript.words[at[1] : at[1] + at[2]]]
+)
+phrase = st.one_of(st.lists(word, min_size=1, max_size=2), stretch).map(lambda words: f'"{" ".join(words)}"')
 leaf = st.one_of(
     word,
-    st.lists(word, min_size=1, max_size=2).map(lambda words: f'"{" ".join(words)}"'),
+    phrase,
+    phrase.map("{}~".format),
+    st.one_of(word, phrase).map("sounds:{}".format),
     st.tuples(word, word).map("-".join),
     long_word.map(lambda one: f"{one[:3]}*"),
     st.tuples(word, long_word).map(lambda pair: f"{pair[0]}-{pair[1][:3]}*"),
@@ -45,33 +58,55 @@ near = st.tuples(leaf, st.integers(0, 3), leaf).map(lambda parts: "{} NEAR/{} {}
 query = st.lists(st.one_of(leaf, near), min_size=1, max_size=2).map(lambda parts: " OR ".join(f"({p})" for p in parts))
 
 
+CASES = list(forms.cases())
+WRITTEN = {
+    (language, said): messages.transcribed(messages.video((language, said), "-", channel="forms"), said, language)
+    for language, _, said, _ in CASES
+}
+
+
 @pytest.fixture(scope="module")
-def searching(servers):
+def ask(servers):
+    """Of some videos, those that a query finds, and those that it alerts on."""
     with Pipeline(servers) as own, asyncio.Runner() as runner:
-        index(own, SAID)
+        index(own, [*SAID, *WRITTEN.values()])
         client = connect(own.settings.opensearch)
-        yield runner, IndexReader(client, own.names.index), Percolator(client, own.settings.prefix)
+        reader, percolator = IndexReader(client, own.names.index), Percolator(client, own.settings.prefix)
+
+        async def both(text, updates):
+            name = secrets.token_hex(10)
+            alerts = {name: Alert(id=name, name="", query=text, secret="", base_url="", created_at=messages.START)}
+            cursor = Cursor(sort="relevance", began_ms=clock.to_ms(clock.now()))
+            page = await page_of(reader, parse(text), Filters(), cursor, 1000, collapse=False)
+            await percolator.forget_all_but(alerts)
+            matched = await asyncio.gather(*(percolator.matching(alerts, update.source()) for update in updates))
+            ids = [update.video_id for update in updates]
+            return {one.id for one in page.documents} & set(ids), set(compress(ids, matched))
+
+        yield lambda text, updates: runner.run(both(text, updates))
         runner.run(client.close())
 
 
-@settings(max_examples=120)
+@settings(max_examples=150)
 @given(query)
-def test_a_video_is_found_and_alerted_on_exactly_when_it_has_a_moment(searching, text):
-    runner, reader, percolator = searching
-    alerts = {
-        (name := secrets.token_hex(10)): Alert(
-            id=name, name="", query=text, secret="", base_url="", created_at=messages.START
-        )
-    }
-
-    async def ask():
-        page = await reader.search(parse(text), Filters(), "recency", 100, None, facets=False, collapse=False)
-        await percolator.forget_all_but(alerts)
-        matched = await asyncio.gather(*(percolator.matching(alerts, update.source()) for update in UPDATES))
-        return {one.id for one in page.documents}, {
-            update.video_id for update, one in zip(UPDATES, matched, strict=True) if one
-        }
-
-    found, alerted = runner.run(ask())
+def test_a_video_is_found_and_alerted_on_exactly_when_it_has_a_moment(ask, text):
+    found, alerted = ask(text, UPDATES)
 
     assert found == alerted == {one.video_id for one in UPDATES if len(Moments(parse(text), one.document(), ""))}
+
+
+def test_each_way_to_write_a_thing_finds_the_others_and_no_look_alike(ask):
+    by_query = defaultdict(list)
+    for language, text, said, expected in CASES:
+        one = WRITTEN[language, said]
+        by_query[text].append((update_of(messages.enriched(one), words=one.transcript.words), said, expected))
+    wrong = []
+    for text, cases in by_query.items():
+        found, alerted = ask(text, [update for update, *_ in cases])
+        for update, said, expected in cases:
+            quotes = [moment.quote for moment in Moments(parse(text), update.document(), "").first()]
+            is_quoted_whole = not isinstance(expected, str) or quotes == [expected]
+            if not ((update.video_id in found) == (update.video_id in alerted) == bool(expected) and is_quoted_whole):
+                wrong.append((text, said, update.video_id in found, update.video_id in alerted, quotes))
+
+    assert wrong == []

@@ -104,12 +104,43 @@ def test_facets_the_timeline_paging_export_and_alerts_on_a_phone(page, pipeline)
     expect(page.locator("td code")).to_have_text('(quartz) lang:"de"')
 
 
-def test_empty_and_wrong_searches_say_what_to_do(page):
-    page.goto("/?q=zzzz&since=24h")
+def test_empty_and_wrong_searches_say_what_to_do(page, pipeline):
+    index(pipeline, [messages.transcribed(messages.video("hidden"), "marimba")])
+    page.goto("/?q=marimba&channel=nobody")
     expect(page.get_by_role("link", name="Search without the filters")).to_be_visible()
 
     page.goto("/?q=rates OR ) x")
     expect(page.get_by_role("alert").locator("mark")).to_have_text(")")
+
+
+def test_one_press_adds_what_was_also_heard(page, pipeline):
+    index(pipeline, [messages.transcribed(messages.video("misheard"), "We met Ramoswani there")])
+    page.goto("/?q=Ramaswamy")
+    expect(page.get_by_text(re.compile(r"Not found in \d+ videos?"))).to_be_visible()
+
+    page.get_by_role("link", name="Ramoswani 1").click()
+
+    expect(page.locator(".moment mark")).to_have_text("Ramoswani")
+    page.goto("/?q=sounds:Ramaswamy")
+    expect(page.locator(".hit .badge")).to_have_text("sounds like")
+
+
+def test_a_transcript_is_brought_with_a_recording_and_replaced_in_the_player(page, tmp_path):
+    cue = "1\n00:00:00,000 --> 00:00:02,000\n{}\n"
+    files = {"own.mp4": media.unique(media.encode(media.silence(2))), "own.en.srt": cue.format("A wombat.").encode()}
+    files |= {"bad.srt": b"A numbat.", "good.srt": cue.format("A numbat.").encode()}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    page.goto("/?view=add")
+    page.locator("input[type=file]").set_input_files([tmp_path / "own.mp4", tmp_path / "own.en.srt"])
+    page.get_by_role("link", name="own", exact=True).click()
+    expect(page.locator(".transcript")).to_contain_text("A wombat.")
+
+    page.locator("dialog input[type=file]").set_input_files(tmp_path / "bad.srt")
+    expect(page.get_by_role("alert")).to_contain_text("Line 1")
+    page.locator("dialog input[type=file]").set_input_files(tmp_path / "good.srt")
+
+    expect(page.locator(".transcript")).to_contain_text("A numbat.")
 
 
 def test_sources_health_and_the_api_reference(page, site):

@@ -135,18 +135,11 @@ def test_queries_find_the_same_videos_at_the_same_times(own):
     assert with_matches > 130
 
 
-def open_contexts(pipeline):
-    stats = pipeline.get(f"{pipeline.servers.opensearch}/{pipeline.names.index}/_stats/search")["_all"]["total"][
-        "search"
-    ]
-    return stats["open_contexts"] + stats["scroll_current"] + stats["point_in_time_current"]
-
-
-def test_paging_leaves_nothing_open_on_the_server(own):
+def test_paging_by_recency_leaves_nothing_open_on_the_server(own):
     hits = every_hit(own, "")
 
     assert len({next(hits)["id"] for _ in range(450)}) == 450
-    assert open_contexts(own) == 0
+    assert own.open_snapshots() == 0
 
 
 def test_an_export_is_whole_and_from_one_moment(own):
@@ -155,7 +148,7 @@ def test_an_export_is_whole_and_from_one_moment(own):
         next(lines)
         index(own, [messages.transcribed(messages.video("late", at=messages.START.replace(year=2001)), "late")])
         assert 1 + sum(1 for _ in lines) == 2000
-    own.eventually(lambda: open_contexts(own) == 0)
+    own.eventually(lambda: own.open_snapshots() == 0)
 
 
 def test_an_export_is_closed_when_the_client_goes_away(own):
@@ -163,7 +156,7 @@ def test_an_export_is_closed_when_the_client_goes_away(own):
 
     with own.http.stream("GET", "/v1/export", params={"q": "echo"}) as response:
         next(chunks := response.iter_raw())
-        assert open_contexts(own) > 0
+        assert own.open_snapshots() > 0
         chunks.close()
 
-    own.eventually(lambda: open_contexts(own) == 0)
+    own.eventually(lambda: own.open_snapshots() == 0)

@@ -94,6 +94,9 @@ def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site
             after = seen(settled)
             for answer in (*after["states"], *(hit for hits in after["hits"] for hit in hits)):
                 assert answer.pop("keep") is False
+                for moment in answer.get("moments", ()):
+                    assert [moment.pop(name) for name in ("kind", "crosses_sentence", "heard")] == ["said", False, None]
+            assert {word.pop("heard") for words in after["words"] for word in words or ()} == {None}
             for kind, answers in before.items():
                 assert after[kind] == answers
             for video_id in queued:

@@ -10,11 +10,14 @@ from tests.support.waiting import run
 
 
 def index(pipeline, transcribed):
-    async def write():
+    write(pipeline, [update_of(one, words=one.transcript.words) for one in map(messages.enriched, transcribed)])
+
+
+def write(pipeline, updates):
+    async def write_all():
         async with connect(pipeline.settings.opensearch) as client:
             writer = IndexWriter(client, pipeline.names.index, pipeline.settings.opensearch)
-            records = map(messages.enriched, transcribed)
-            await asyncio.gather(*(writer.write(update_of(one, words=one.transcript.words)) for one in records))
+            await asyncio.gather(*map(writer.write, updates))
             await client.indices.refresh(index=pipeline.names.index)
 
-    run(write())
+    run(write_all())

@@ -153,8 +153,9 @@ class Pipeline:
         assert response.is_success, response.text
         return response.json()
 
-    def upload(self, media, name="clip.mp4", **fields):
-        response = self.http.post("/v1/videos", files={"file": (name, media)}, data=fields)
+    def upload(self, media, name="clip.mp4", transcript=None, **fields):
+        files = {"file": (name, media)} | ({"transcript": ("words", transcript)} if transcript else {})
+        response = self.http.post("/v1/videos", files=files, data=fields)
         assert response.status_code == 202, response.text
         return response.json()["id"]
 
@@ -208,6 +209,10 @@ class Pipeline:
         index = f"{self.settings.opensearch.url}/{self.names.index}"
         self.http.post(f"{index}/_refresh").raise_for_status()
         return {hit["_id"]: hit["_source"] for hit in self.get(f"{index}/_search", size=10000)["hits"]["hits"]}
+
+    def open_snapshots(self):
+        stats = self.get(f"{self.servers.opensearch}/{self.names.index}/_stats/search")["_all"]["total"]["search"]
+        return stats["open_contexts"] + stats["scroll_current"] + stats["point_in_time_current"]
 
     def cli(self, *arguments, check=True, **env):
         """The command, told nothing but the API's address."""

@@ -43,7 +43,7 @@ def test_a_short_window_is_said_once_at_the_first_try(base):
     whisper, windows = Whisper(base), voice.windows(voice.listen(media.sound("council")), 5)
     encoded = whisper.encode([one.samples for one in windows], [max(5, one.seconds + 1) for one in windows])
 
-    drafts = Drafter(whisper, 3, ()).draft(encoded, windows, ["en"] * len(windows))
+    drafts = Drafter(whisper, 3, ()).draft(encoded, windows, ["en"] * len(windows), ())
 
     assert "".join(one.text for draft in drafts for one in draft.words).count("April") == 1
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from opensearchpy import AsyncOpenSearch, NotFoundError
 
 from app.adapters.opensearch import outage, outages
-from app.models.ids import digest
 from app.models.messages import Alert
-from app.search.document import PROPERTIES
+from app.search.document import ANALYSIS, PROPERTIES
 from app.search.dsl import Json, compile_query
+from app.search.mapping import INDEX_FORMAT
 from app.search.query import parse
 
 _MAPPINGS = {"dynamic": False, "properties": PROPERTIES | {"query": {"type": "percolator"}}}
@@ -18,7 +18,7 @@ _MAPPINGS = {"dynamic": False, "properties": PROPERTIES | {"query": {"type": "pe
 class Percolator:
     def __init__(self, client: AsyncOpenSearch, prefix: str) -> None:
         self._client = client
-        self._index = f"{prefix}saidwhen-alerts-{digest(_MAPPINGS, length=6)}"
+        self._index = f"{prefix}saidwhen-alerts-{INDEX_FORMAT}"
         self._stored: set[str] = set()
         self._storing = asyncio.Lock()
 
@@ -39,7 +39,7 @@ class Percolator:
     async def _store(self, alerts: dict[str, Alert]) -> None:
         async with self._storing:
             if new := alerts.keys() - self._stored:
-                body = {"settings": {"auto_expand_replicas": "0-1"}, "mappings": _MAPPINGS}
+                body = {"settings": {"auto_expand_replicas": "0-1", "analysis": ANALYSIS}, "mappings": _MAPPINGS}
                 await self._client.indices.create(index=self._index, body=body, params={"ignore": 400})
                 for alert_id in new:
                     query = compile_query(parse(alerts[alert_id].query))

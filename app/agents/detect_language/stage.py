@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from app.catalog import state
 from app.catalog.files import StoredAudio
 from app.catalog.versions import is_reusable, version_of
 from app.media.pcm import RATE
@@ -35,6 +36,13 @@ class LanguageGate:
     recipe: str
 
     async def __call__(self, fetched: Fetched, attempt: Attempt) -> list[Record]:
+        if state.has_supplied_transcript(attempt.record):
+            result = await self.services.catalog.results.without_listening(fetched.video.id, fetched.media)
+            return [
+                Transcribed(
+                    video=fetched.video, media=result.media, verdict=result.verdict, transcript=result.transcript
+                )
+            ]
         verdict = await self._verdict(fetched, attempt)
         outcome = self._why_not_transcribed(fetched, verdict)
         if outcome is None:

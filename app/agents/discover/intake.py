@@ -145,5 +145,6 @@ def _listing(source: Source, entry: Entry, video_id: str, accepted_at: datetime,
         published_at=entry.published_at,
         accepted_at=accepted_at,
         updated_at=accepted_at,
+        vocabulary=source.vocabulary,
     )
     return listing_of(video, source.url)

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from app.agents.enrich.key_phrases import key_phrases
+from app.agents.enrich.transcript import final_transcript
 from app.catalog import state
 from app.models import clock
 from app.models.messages import Changed, DeadLetter, Enriched, Record, Transcribed, Transcription, VideoRecord
@@ -70,7 +71,7 @@ class Enrich:
 
     async def _publish(self, record: VideoRecord, results: Transcribed | Transcription) -> None:
         assert record.video is not None and record.finish is not None
-        transcript = results.transcript
+        transcript, words = await final_transcript(self.services.catalog.results, record.video, results.transcript)
         enriched = Enriched(
             id=record.id,
             revision=record.finish.revision,
@@ -82,7 +83,7 @@ class Enrich:
             transcript=transcript,
             text=None if transcript.words_object else text_of(transcript.words),
             subtitles=list(cues_of(transcript.words)),
-            key_phrases=key_phrases(await self.services.catalog.results.words_of(transcript)),
+            key_phrases=key_phrases(words),
         )
         await self.services.topics.publish(enriched)
 

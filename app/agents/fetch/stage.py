@@ -55,7 +55,7 @@ class Fetch:
     async def _needs_lost_sound(self, record: VideoRecord) -> bool:
         """As when it is to be heard another way, after its audio expired with no Opus kept."""
         was_resubmitted = record.video is not None and record.video.submission > 0
-        if not was_resubmitted or state.outcome(record) != "pending":
+        if not was_resubmitted or state.outcome(record) != "pending" or state.has_supplied_transcript(record):
             return False
         return not await self.catalog.files.has_sound(record.id)
 

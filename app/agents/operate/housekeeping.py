@@ -8,12 +8,14 @@ from opensearchpy import AsyncOpenSearch
 from app.errors import JobError
 from app.models import clock
 from app.operations.indexing import letter_index
-from app.operations.store import Operations
+from app.operations.kinds import KINDS
+from app.operations.store import Operations, has_ended
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.search.reader import IndexReader
 
 _ANNOUNCING_TAKES = timedelta(seconds=15)  # Longer than the API waits for the broker.
+_AFTER_A_STOPPED_REBUILD = timedelta(hours=1)
 _OPERATIONS_KEPT = timedelta(days=30)
 
 
@@ -26,7 +28,13 @@ class Housekeeping:
         self._letters = letter_index(services, client)
 
     async def keep_going(self) -> None:
-        duties = (self._operations.send_unsent, self._announce_changes, self._erase_withdrawn, self._forget_the_old)
+        duties = (
+            self._operations.send_unsent,
+            self._renew_index,
+            self._announce_changes,
+            self._erase_withdrawn,
+            self._forget_the_old,
+        )
         while True:
             for duty in duties:
                 try:
@@ -34,6 +42,16 @@ class Housekeeping:
                 except JobError as error:
                     log.warning("housekeeping must wait", duty=duty.__name__, detail=error.detail)
             await asyncio.sleep(self._config.sweep_interval_s)
+
+    async def _renew_index(self) -> None:
+        """One that an earlier release made. A rebuild that failed or was cancelled is asked for again in an hour."""
+        if not await self._index.is_outdated():
+            return
+        rebuilds = [operation for operation in await self._operations.latest() if KINDS[operation.kind].lane == "index"]
+        stopped_at = [one.finished_at for one in rebuilds if one.finished_at and one.state != "done"]
+        is_resting = any(clock.now() - moment < _AFTER_A_STOPPED_REBUILD for moment in stopped_at)
+        if all(map(has_ended, rebuilds)) and not is_resting and await self._index.is_outdated():
+            await self._operations.request("reindex")
 
     async def _announce_changes(self) -> None:
         records = self._catalog.records

@@ -3,7 +3,6 @@
 from contextlib import aclosing
 
 import numpy as np
-import regex
 from rapidfuzz.distance import Indel
 
 from app.agents.transcribe.job import TranscriptionJob
@@ -11,7 +10,8 @@ from app.media.pcm import RATE
 from app.models.messages import Cue, Word
 from app.speech import voice
 from app.speech.voice import FRAME, Window
-from app.text.terms import terms
+from app.text.captions import spread
+from app.text.scripts import plain_terms
 
 _SAMPLE_S = 8
 _MORE_SAMPLES_AFTER_S = 45
@@ -19,7 +19,6 @@ _MIN_AGREEMENT = 0.7
 _MIN_COVERED = 0.9
 _SLACK_MS = 1000
 _MS_PER_FRAME = FRAME * 1000 // RATE
-_WORD = regex.compile(r"\s*(?:[\p{Han}\p{Hiragana}\p{Katakana}]\p{P}*|[^\s\p{Han}\p{Hiragana}\p{Katakana}]+)")
 
 
 async def words_from_captions(job: TranscriptionJob) -> list[Word] | None:
@@ -33,7 +32,7 @@ async def words_from_captions(job: TranscriptionJob) -> list[Word] | None:
     samples = await _samples_if_covered(job, cues)
     if not samples:
         return None
-    words = [word for cue in cues for word in _spread(cue)]
+    words = [word for cue in cues for word in spread(cue, 0)]
     agreements = [
         _agreement([word for run in heard for word in run.words], words, sample)
         for sample, heard in zip(samples, await job.hear(samples, language), strict=True)
@@ -67,19 +66,12 @@ async def _samples_if_covered(job: TranscriptionJob, cues: list[Cue]) -> list[Wi
     return samples[: None if is_long else 1] if covered >= _MIN_COVERED * voiced else []
 
 
-def _spread(cue: Cue) -> list[Word]:
-    """Captions time lines, not words, so each word gets its share of the line by its length."""
-    texts: list[str] = _WORD.findall(f" {cue.text}")
-    edges = np.cumsum([0, *map(len, texts)]) * (cue.end_ms - cue.start_ms) // (len(cue.text) + 1) + cue.start_ms
-    return [
-        Word(text=text, start_ms=int(edges[n]), end_ms=int(edges[n + 1]), confidence=0) for n, text in enumerate(texts)
-    ]
-
-
 def _agreement(heard: list[Word], captioned: list[Word], sample: Window) -> float:
     """The share of the terms that were heard which the captions have, in order, at about that time."""
     start_ms = sample.start * 1000 // RATE - _SLACK_MS
     end_ms = start_ms + sample.seconds * 1000 + 2 * _SLACK_MS
-    said = terms("".join(word.text for word in heard))
-    written = terms("".join(word.text for word in captioned if word.end_ms >= start_ms and word.start_ms <= end_ms))
+    said = plain_terms("".join(word.text for word in heard))
+    written = plain_terms(
+        "".join(word.text for word in captioned if word.end_ms >= start_ms and word.start_ms <= end_ms)
+    )
     return Indel.similarity(said, written) / 2 / len(said) if said else 0

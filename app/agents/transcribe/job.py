@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
-from functools import partial
 
 from app.agents.transcribe.batcher import Batcher
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
@@ -19,6 +18,8 @@ from app.runtime.stage import Attempt
 from app.speech.gate import QUICK_S, SURE
 from app.speech.switching import Heard, LanguageCertainty, Request, second_hearings, seconds_by_language
 from app.speech.voice import Window
+from app.text.names import known_names
+from app.text.respelling import with_names_from, worth_listening_for
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,31 @@ class TranscriptionJob:
         certainty, declared = self._certainty, self.found.video.declared_language
         hints = (declared,) if declared and certainty == "unsure" else ()
         requests = [Request(window, language, certainty, hints) for window in windows]
-        backfill, is_long = self.found.video.backfill, self.audio.samples > STRETCH
-        ask = partial(self.batcher.hear, meter=self.attempt, backfill=backfill, is_long=is_long)
-        heard = await ask(requests)
+        heard = await self._ask(requests)
         if again := second_hearings(requests, heard):
-            for place, runs in zip(again, await ask(list(again.values())), strict=True):
+            for place, runs in zip(again, await self._ask(list(again.values())), strict=True):
                 heard[place] = runs
         return heard
+
+    async def _with_known_names(self, windows: list[Window], heard: list[Heard]) -> list[Word]:
+        """A window that may have a known name in it is heard again, with that name as the prompt."""
+        words = [[word for run in runs for word in run.words] for runs in heard]
+        names = known_names(self.found.video)
+        prompts = await asyncio.to_thread(lambda: [worth_listening_for(one, names) for one in words])
+        requests = {
+            place: Request(windows[place], heard[place][0].language, "fixed", names=prompt)
+            for place, prompt in enumerate(prompts)
+            if prompt
+        }
+        for place, runs in zip(requests, await self._ask(list(requests.values())), strict=True):
+            words[place] = with_names_from([word for run in runs for word in run.words], words[place], prompts[place])
+        return [word for window in words for word in window]
+
+    async def _ask(self, requests: list[Request]) -> list[Heard]:
+        if not requests:
+            return []
+        backfill, is_long = self.found.video.backfill, self.audio.samples > STRETCH
+        return await self.batcher.hear(requests, self.attempt, backfill=backfill, is_long=is_long)
 
     @property
     def _certainty(self) -> LanguageCertainty:
@@ -89,7 +108,7 @@ class TranscriptionJob:
             cost_before_s = self.attempt.compute_s
             async for windows, end in stretches:
                 heard = await self.hear(windows, language)
-                words = [word for window in heard for run in window for word in run.words]
+                words = await self._with_known_names(windows, heard)
                 speech_s = seconds_by_language(heard)
                 language = max(speech_s, key=speech_s.__getitem__, default=language)
                 cost_s = self.attempt.compute_s - cost_before_s

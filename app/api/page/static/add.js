@@ -14,6 +14,8 @@ const STAGE_LABELS = new Map([
 ]);
 /** @type {VideoState[]} */
 const FINAL_STATES = ["done", "failed", "withdrawn", "removing", "removed"];
+const TRANSCRIPT_ENDING = /(\.[a-z]{2}(-\w+)?)?\.(srt|vtt|json)$/i;
+const LONE_TRANSCRIPT = "Add a transcript together with a recording of the same name, or from that video's player.";
 const POLL_EVERY_MS = 600;
 // It outlives the view, so that progress is still there after a look at the results.
 const jobs = h("div", { "aria-live": "polite" });
@@ -28,6 +30,7 @@ export function addView() {
     { class: "narrow" },
     h("h1", {}, "Add a video"),
     h("label", { class: "dropzone" }, "Drop video or audio files anywhere on this page, or choose them", picker),
+    h("p", { class: "quiet" }, "Include an SRT or VTT file of the same name to use it as the transcript."),
     form({ class: "row" }, sendAddress, addressField, h("button", { class: "primary" }, "Add")),
     jobs,
   );
@@ -45,7 +48,17 @@ async function sendAddress({ url }, element) {
 
 /** @param {Iterable<File>} files */
 export function sendFiles(files) {
-  for (const file of files) follow(file.name, (onProgress) => api.upload(file, onProgress));
+  const transcripts = [...files].filter((file) => TRANSCRIPT_ENDING.test(file.name));
+  const recordings = [...files].filter((file) => !transcripts.includes(file));
+  const unused = new Set(transcripts);
+  for (const file of recordings) {
+    const stem = file.name.replace(/\.[^.]*$/, "");
+    const isOnlyPair = recordings.length === 1 && transcripts.length === 1;
+    const transcript = transcripts.find(({ name }) => isOnlyPair || name.replace(TRANSCRIPT_ENDING, "") === stem);
+    if (transcript) unused.delete(transcript);
+    follow(file.name, (onProgress) => api.upload(file, transcript, onProgress));
+  }
+  for (const { name } of unused) follow(name, () => Promise.reject(new Error(LONE_TRANSCRIPT)));
 }
 
 /**
@@ -100,7 +113,7 @@ function stageLabel(stage) {
  * @param {string} id
  * @param {(video: Video) => void} onProgress
  */
-async function finalStatus(id, onProgress) {
+export async function finalStatus(id, onProgress) {
   while (true) {
     await sleep(POLL_EVERY_MS);
     const video = await api.video(id).catch(() => null);

@@ -33,6 +33,7 @@
  * @property {string} word
  * @property {number} start_s
  * @property {boolean} joined No space comes before it.
+ * @property {string | null} heard What the model wrote, if this was respelt.
  */
 
 /**
@@ -52,6 +53,9 @@
  * @property {string} after
  * @property {number} confidence
  * @property {string} url
+ * @property {"said" | "sounds_like"} kind
+ * @property {boolean} crosses_sentence
+ * @property {string | null} heard
  */
 
 /** @typedef {Video & {moments: Moment[], moment_count: number, copies: Video[], copy_count: number}} Hit */
@@ -69,7 +73,12 @@
  * @property {number} held Videos that wait because their source is paused.
  * @property {number} coverage
  * @property {Gap[]} gaps
+ * @property {boolean} rebuilding
  */
+
+/** @typedef {{text: string, videos: number, query: string}} AlsoHeard */
+
+/** @typedef {{summary: string, hidden_by_filters: number}} NothingFound */
 
 /**
  * @typedef {object} Results
@@ -77,6 +86,8 @@
  * @property {Hit[]} hits
  * @property {string | null} next_cursor
  * @property {Facets} facets Only on the first page.
+ * @property {AlsoHeard[]} also_heard_as
+ * @property {NothingFound | null} nothing_found
  * @property {Covers} covers
  */
 
@@ -95,6 +106,7 @@
  * @property {string} url
  * @property {string} title
  * @property {boolean} paused
+ * @property {string[]} vocabulary
  * @property {string | null} last_success_at
  * @property {string | null} last_error
  * @property {number} failures

@@ -35,6 +35,12 @@ export const video = (id) => call("GET", videoPath(id));
 /** @type {(id: string) => Promise<Transcript>} */
 export const transcript = (id) => call("GET", `${videoPath(id)}/transcript`);
 
+/** @type {(id: string, file: File) => Promise<Video>} */
+export const supplyTranscript = (id, file) => call("PUT", `${videoPath(id)}/transcript`, { body: file });
+
+/** @type {(id: string) => Promise<Video>} */
+export const removeTranscript = (id) => call("DELETE", `${videoPath(id)}/transcript`);
+
 /** @type {(id: string, q: string | undefined) => Promise<{moments: Moment[]}>} */
 export const moments = (id, q) => call("GET", `${videoPath(id)}/moments`, { params: { q } });
 
@@ -53,13 +59,15 @@ export const addVideo = (url) => call("POST", "videos", { body: { url } });
 /**
  * Asks for room first, because a browser shows a refusal only once it has sent the whole file.
  * @param {File} file
+ * @param {File | undefined} transcript
  * @param {(share: number) => void} onProgress
  * @returns {Promise<Accepted>}
  */
-export async function upload(file, onProgress) {
+export async function upload(file, transcript, onProgress) {
   await call("GET", "uploads/room", { params: { size_bytes: file.size } });
   const body = new FormData();
   body.append("file", file);
+  if (transcript) body.append("transcript", transcript);
   return new Promise((resolve, reject) => {
     // fetch cannot report how much of a body has been sent.
     const request = new XMLHttpRequest();
@@ -80,7 +88,7 @@ export const sources = (signal) => call("GET", "sources", { signal });
 /** @type {(url: string) => Promise<Source>} */
 export const addSource = (url) => call("POST", "sources", { body: { url } });
 
-/** @type {(id: string, change: {paused: boolean}) => Promise<Source>} */
+/** @type {(id: string, change: {paused?: boolean, vocabulary?: string[]}) => Promise<Source>} */
 export const changeSource = (id, change) => call("PATCH", `sources/${id}`, { body: change });
 
 /** @type {(id: string) => Promise<unknown>} */

@@ -94,12 +94,18 @@ function momentRow(hit, moment, opening) {
   const actions = h(
     "span",
     { class: "actions" },
-    moment.confidence < UNSURE && h("span", { class: "badge retrying", title: UNSURE_ADVICE }, "unsure"),
+    moment.kind === "sounds_like" && mark("sounds like", "It only sounds like what you asked for."),
+    moment.crosses_sentence && mark("two sentences", "The phrase starts in one sentence and ends in the next."),
+    moment.heard && mark("respelt", `The model wrote “${moment.heard}”.`),
+    moment.confidence < UNSURE && mark("unsure", UNSURE_ADVICE),
     h("button", { class: "plain", onclick: () => cite(hit, moment) }, "Cite"),
     outward(moment.url, "Source"),
   );
   return h("li", {}, link(opening, { class: "moment" }, h("time", {}, clock(moment.start_s)), quote), actions);
 }
+
+/** @type {(text: string, title: string) => HTMLElement} */
+const mark = (text, title) => h("span", { class: "badge retrying", title }, text);
 
 /**
  * @param {Hit} hit

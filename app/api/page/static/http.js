@@ -29,14 +29,15 @@ export function address(path, params = {}) {
 
 /**
  * The answer is untyped, so views go through api.js, which gives each call its type.
- * @param {"GET" | "POST" | "PATCH" | "DELETE"} method
+ * @param {"GET" | "POST" | "PUT" | "PATCH" | "DELETE"} method
  * @param {string} path
  * @param {{params?: Params, body?: object, signal?: AbortSignal}} [options]
  */
 export async function call(method, path, { params, body, signal } = {}) {
   /** @type {RequestInit} */
   const request = { method, signal };
-  if (body) {
+  if (body instanceof File) request.body = body;
+  else if (body) {
     request.headers = { "Content-Type": "application/json" };
     request.body = JSON.stringify(body);
   }

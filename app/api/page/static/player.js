@@ -1,4 +1,5 @@
 /** @import { Transcript, Video, VideoState } from "./answers.js" */
+import { finalStatus } from "./add.js";
 import * as api from "./api.js";
 import { errorNotice, fill, h, notice, outward } from "./dom.js";
 import { facts } from "./format.js";
@@ -60,7 +61,8 @@ async function load(id, startS, query, heading, body) {
   const [transcript, { moments }] = await Promise.all([api.transcript(id), finding]);
   if (!body.isConnected) return;
   const media = mediaElement(video, startS);
-  const screen = h("div", {}, media, linksRow(video, transcript));
+  const reload = () => load(id, media.currentTime, query, heading, body);
+  const screen = h("div", {}, media, linksRow(video, transcript), ownTranscript(video, transcript, reload));
   const words = transcript.words.length
     ? followingTranscript(transcript.words, moments, media, startS)
     : h("p", { class: "empty" }, video.reason);
@@ -80,8 +82,45 @@ function linksRow(video, transcript) {
   return h("p", { class: "row quiet" }, source, transcript.words.length > 0 && downloads, originOf(transcript));
 }
 
+/**
+ * @param {Video} video
+ * @param {Transcript} transcript
+ * @param {() => Promise<void>} reload
+ */
+function ownTranscript(video, transcript, reload) {
+  const status = h("div", { "aria-live": "polite" });
+  const picker = h("input", { type: "file", accept: ".srt,.vtt,.json", hidden: true, onchange: supply });
+
+  function supply() {
+    const file = picker.files?.[0];
+    if (file) follow(api.supplyTranscript(video.id, file));
+  }
+
+  /** @param {Promise<Video>} change */
+  async function follow(change) {
+    fill(status, h("p", { class: "quiet" }, "Changing the transcript…"));
+    try {
+      await change;
+      await finalStatus(video.id, () => {});
+      await reload();
+    } catch (error) {
+      picker.value = "";
+      fill(status, errorNotice(error));
+    }
+  }
+
+  const choose = h("button", { class: "plain", onclick: () => picker.click() }, "Use my transcript");
+  const revert = h(
+    "button",
+    { class: "plain", onclick: () => follow(api.removeTranscript(video.id)) },
+    "Use the model's",
+  );
+  return [h("p", { class: "row" }, choose, transcript.method === "supplied" && revert, picker), status];
+}
+
 /** @param {Transcript} transcript */
 function originOf({ method, model }) {
+  if (method === "supplied") return "From a supplied transcript";
   if (method === "captions") return "From the publisher's captions";
   return model ? `Heard by ${model}` : null;
 }

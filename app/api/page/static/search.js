@@ -1,4 +1,4 @@
-/** @import { Covers, Results } from "./answers.js" */
+/** @import { AlsoHeard, Covers, NothingFound, Results } from "./answers.js" */
 /** @import { Params } from "./http.js" */
 /** @import { Values } from "./state.js" */
 import { alertDialog } from "./alerts.js";
@@ -15,7 +15,7 @@ const TIPS = [
   ['"central bank"', "an exact phrase"],
   ["rates NEAR/5 rising", "within five words"],
   ["telescop*", "any ending"],
-  ["Zelensky~", "a name that may be misheard"],
+  ["sounds:Zelensky", "a name, however it was heard"],
   ["bridge -title:council", "without, and in one field"],
 ];
 
@@ -30,8 +30,8 @@ export function searchView(values, signal) {
 
   /** @param {Results} found */
   function show(found) {
-    const list = found.total ? hits(found, values, signal) : nothing(values);
-    fill(results, summary(found, values), caveats(found.covers), chart, list);
+    const list = found.nothing_found ? nothing(found.nothing_found, values) : hits(found, values, signal);
+    fill(results, summary(found, values), caveats(found.covers), alsoHeard(found.also_heard_as, values), chart, list);
     fill(side, facets(found.facets, values), tips());
     if (found.total && values.q) showTimeline();
   }
@@ -79,9 +79,22 @@ function summary(found, values) {
   );
 }
 
+/**
+ * @param {AlsoHeard[]} variants
+ * @param {Values} values
+ */
+function alsoHeard(variants, values) {
+  const offers = variants.map(({ text, videos, query }) => {
+    const attributes = { class: "button", dir: "auto", title: `Add the ${counted(videos, "video")} with this` };
+    return link({ ...values, q: query }, attributes, text, " ", h("small", {}, videos.toLocaleString()));
+  });
+  return offers.length > 0 &&
+    h("p", { class: "row also-heard" }, h("span", { class: "quiet" }, "Also heard as"), offers);
+}
+
 /** @param {Covers} covers */
-function caveats({ in_pipeline, oldest_in_pipeline_s, held, coverage, gaps }) {
-  const lines = [];
+function caveats({ in_pipeline, oldest_in_pipeline_s, held, coverage, gaps, rebuilding }) {
+  const lines = rebuilding ? ["The index is being rebuilt. Until then, some forms of a word are missed."] : [];
   if (in_pipeline > 0) {
     const oldest = span(oldest_in_pipeline_s ?? 0);
     lines.push(`Not searchable yet: ${counted(in_pipeline, "video")}, the oldest waiting ${oldest}.`);
@@ -120,8 +133,11 @@ function hits(first, values, signal) {
   return [list, foot];
 }
 
-/** @param {Values} values */
-function nothing({ q, sort: _, ...filters }) {
+/**
+ * @param {NothingFound} why
+ * @param {Values} values
+ */
+function nothing(why, { q, sort: _, ...filters }) {
   const isNarrowed = Object.keys(filters).length > 0;
   if (!q && !isNarrowed) {
     const add = link({ view: "add" }, {}, "Add a video");
@@ -132,10 +148,22 @@ function nothing({ q, sort: _, ...filters }) {
   return h(
     "div",
     { class: "empty" },
-    h("h2", {}, "Nobody said that"),
-    h("p", {}, "Try fewer words, drop the quotes, or put ~ after a name that the model may have misheard."),
-    isNarrowed && h("p", {}, link({ q }, {}, "Search without the filters")),
+    h("h2", {}, why.hidden_by_filters ? "Hidden by the filters" : "Not found"),
+    h("p", {}, why.summary),
+    why.hidden_by_filters > 0 && h("p", {}, link({ q }, { class: "button" }, "Search without the filters")),
+    !why.hidden_by_filters && advice(q ?? "", filters),
   );
+}
+
+/**
+ * @param {string} query
+ * @param {Values} filters
+ */
+function advice(query, filters) {
+  const words = query.replace(/^"(.*)"$/, "$1");
+  if (!/^[\p{L}\p{M} .'’-]+$/u.test(words) || /\b(OR|AND|NOT|NEAR)\b|(^| )-/.test(words)) return null;
+  const bySound = link({ ...filters, q: `sounds:"${words}"` }, {}, "search by its sound");
+  return h("p", {}, "Try fewer words or, if it may have been misheard, ", bySound, ".");
 }
 
 /**

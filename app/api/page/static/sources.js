@@ -58,6 +58,14 @@ function row(source, refresh) {
     api.changeSource(id, { paused: !paused }).then(refresh, toastError);
   }
 
+  function editVocabulary() {
+    const names = prompt(
+      "Names to spell this way in its new videos, with commas between",
+      source.vocabulary.join(", "),
+    );
+    if (names !== null) api.changeSource(id, { vocabulary: names.split(",") }).then(refresh, toastError);
+  }
+
   function remove() {
     if (confirm(`Stop watching ${name}? Its videos stay.`)) api.removeSource(id).then(refresh, toastError);
   }
@@ -67,6 +75,7 @@ function row(source, refresh) {
     "span",
     { class: "actions" },
     h("button", { id: `pause-${id}`, class: "plain", onclick: toggle }, paused ? "Resume" : "Pause"),
+    h("button", { id: `vocabulary-${id}`, class: "plain", onclick: editVocabulary }, "Vocabulary"),
     h("button", { id: `remove-${id}`, class: "plain", onclick: remove }, "Remove"),
   );
   return [

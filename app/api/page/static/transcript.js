@@ -15,7 +15,7 @@ const READING_PAUSE_MS = 4000;
  * @param {number} startS
  */
 export function followingTranscript(words, moments, media, startS) {
-  const spans = wordSpans(words, moments);
+  const spans = wordSpans(words, moments.toSorted((a, b) => a.start_s - b.start_s));
   const attributes = { class: "transcript", tabindex: 0, role: "region", "aria-label": "Transcript", onclick: seek };
   const panel = h("div", attributes, inLines(words, spans));
   /** @type {HTMLElement | null} */
@@ -59,7 +59,8 @@ function wordSpans(words, moments) {
   return words.map((word, index) => {
     while (next < moments.length && isOver(moments[next], word.start_s)) next++;
     const isMatch = next < moments.length && moments[next].start_s <= word.start_s;
-    return h(isMatch ? "mark" : "span", { "data-word": index }, word.word);
+    const respelt = word.heard ? { class: "respelt", title: `The model wrote “${word.heard}”.` } : {};
+    return h(isMatch ? "mark" : "span", { "data-word": index, ...respelt }, word.word);
   });
 }
 

@@ -1,0 +1,101 @@
+"""One page of a search."""
+
+from dataclasses import dataclass
+
+from opensearchpy import NotFoundError
+
+from app.search.cursors import MOST_LISTED, Cursor, CursorError
+from app.search.document import Document
+from app.search.dsl import Json
+from app.search.filters import Filters
+from app.search.reader import SNAPSHOT_LIFE, SORTS, SPEECH, UNUSED, IndexReader, documents_in, matching_query
+from app.search.tree import Query
+
+MAX_COPIES = 20
+_FACETS = {"language": "languages", "source": "source", "source_kind": "source_kind", "channel": "channel"}
+Copies = dict[str, tuple[int, list[Document]]]  # By the original's ID: how many of its copies match, and some of them.
+
+
+@dataclass(frozen=True)
+class Page:
+    total: int
+    documents: list[Document]
+    next_cursor: Cursor | None
+    facets: dict[str, list[tuple[str, int]]]
+    copies: Copies
+
+
+def search_body(query: Query, filters: Filters, cursor: Cursor, limit: int) -> Json:
+    """One hit more than `limit` shows whether there is a next page. Facets come with the first."""
+    matching = matching_query(query, filters)
+    body: Json = {"query": matching, "size": limit + 1, "sort": SORTS[cursor.sort], "_source": UNUSED}
+    if cursor.shown:
+        matching["bool"]["must_not"] = {"ids": {"values": cursor.shown}}
+    if cursor.snapshot:
+        body["pit"] = {"id": cursor.snapshot, "keep_alive": SNAPSHOT_LIFE}
+    if cursor.after:
+        key, video_id = cursor.after
+        body["search_after"] = [key if cursor.sort == "relevance" else int(key), video_id]
+    if not cursor.shown and not cursor.after:
+        body["aggs"] = {name: {"terms": {"field": field, "size": 10}} for name, field in _FACETS.items()}
+    return body | {"track_total_hits": True}
+
+
+async def page_of(
+    index: IndexReader, query: Query, filters: Filters, cursor: Cursor, limit: int, *, collapse: bool
+) -> Page:
+    if len(cursor.shown) >= MOST_LISTED and not cursor.snapshot:
+        cursor = cursor.model_copy(update={"snapshot": await index.open_snapshot()})
+    try:
+        # By each shard's own statistics, a good match in a new, small index would rank below a poor one elsewhere.
+        reply = await index.ask(
+            search_body(query, filters, cursor, limit), whole_index_scores=cursor.sort == "relevance"
+        )
+    except NotFoundError:
+        raise CursorError(f"The cursor has ended, or was left for more than {SNAPSHOT_LIFE}. Search again.") from None
+    hits = reply["hits"]["hits"]
+    documents = documents_in(reply)[:limit]
+    if cursor.snapshot:
+        if len(hits) <= limit:
+            await index.close_snapshot(cursor.snapshot)
+        still_shown = await index.shown([document.id for document in documents])
+        documents = [document for document in documents if document.id in still_shown]
+    copies: Copies = {}
+    if collapse and documents:
+        documents, copies = await _collapsed(index, matching_query(query, filters), documents)
+    counted = {name: found["buckets"] for name, found in reply.get("aggregations", {}).items()}
+    return Page(
+        reply["hits"]["total"]["value"] + len(cursor.shown),
+        documents,
+        _after(cursor, hits[:limit]) if len(hits) > limit else None,
+        {name: [(bucket["key"], bucket["doc_count"]) for bucket in buckets] for name, buckets in counted.items()},
+        copies,
+    )
+
+
+def _after(cursor: Cursor, hits: list[Json]) -> Cursor:
+    if cursor.sort == "relevance" and not cursor.snapshot:
+        return cursor.model_copy(update={"shown": [*cursor.shown, *(hit["_id"] for hit in hits)]})
+    return cursor.model_copy(update={"after": tuple(hits[-1]["sort"])})
+
+
+async def _collapsed(index: IndexReader, matching: Json, documents: list[Document]) -> tuple[list[Document], Copies]:
+    """A copy is listed under its original if that matches too, on whichever page the original falls."""
+    originals = sorted({document.copy_of for document in documents if document.copy_of})
+    copies_here = {"terms": {"copy_of": [document.id for document in documents]}}
+    related = {"bool": {"should": [{"ids": {"values": originals}}, copies_here]}}
+    if not originals and not (await index.ask({"query": related, "size": 0}))["hits"]["total"]["value"]:
+        return documents, {}  # As is usual, and that spares OpenSearch the query's work a second time.
+    some = {"top_hits": {"size": MAX_COPIES, "sort": ["date", "id"], "_source": {"excludes": SPEECH}}}
+    aggs = {
+        "originals": {"terms": {"field": "id", "include": originals, "size": len(documents)}},
+        "copies": {"terms": {"field": "copy_of", "size": 2 * len(documents)}, "aggs": {"some": some}},
+    }
+    found = (await index.ask({"query": {"bool": {"filter": [related, matching]}}, "size": 0, "aggs": aggs}))[
+        "aggregations"
+    ]
+    shown_elsewhere = {bucket["key"] for bucket in found["originals"]["buckets"]} & set(originals)
+    copies = {
+        bucket["key"]: (bucket["doc_count"], documents_in(bucket["some"])) for bucket in found["copies"]["buckets"]
+    }
+    return [document for document in documents if document.copy_of not in shown_elsewhere], copies

@@ -1,0 +1,73 @@
+"""How a word sounds, roughly, from its spelling: keys that the spellings of one name come close to sharing."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from anyascii import anyascii
+from rapidfuzz.distance import OSA
+
+from app.text.scripts import is_unspaced
+
+# In order. C is the sound of "sh", "ch" and "j", and Y is the one that starts "yes".
+_SPELLING_RULES = [
+    (re.compile(spelling), sound)
+    for spelling, sound in (
+        (r"[^a-z]", ""),
+        (r"^[kgp]n|gn$", "n"),
+        (r"^ps|^x|^ts", "s"),
+        (r"^wr", "r"),
+        (r"ph|v", "f"),
+        (r"(?<=[aeiou])gh(?![aeiou])", ""),
+        (r"qu(?=[aeio])", "kw"),
+        (r"ch(?=[rln])|kh|ck|cq|q", "k"),
+        (r"t?sch|tch|[sc]h|[sc]z|zh|[stc]i(?=on|a[ln]|ous)", "C"),
+        (r"(?<=[^aeioudn])j", "y"),
+        (r"dg(?=[eiy])|d?j|g(?=e|[iy][aou]|y$)", "C"),
+        (r"s?c(?=[eiy])|z", "s"),
+        (r"x", "ks"),
+        (r"mb$", "m"),
+        (r"(?<=[^aeiou])le$", "el"),
+        (r"(?<=[aeiouy][^aeiouy])e(?=s?$)|(?<=[aeiouy][^aeiouy]{2})e$", ""),
+        (r"(?<=[aeiou])w(?![aeiouy])", "u"),
+        (r"(?<!^)h|h(?![aeiouy])", ""),
+        (r"^y(?=[aeiou])", "Y"),
+        (r"y|ee|ea|ie|e[iy]$", "i"),
+        (r"oo|ou|eu", "u"),
+        (r"(?<=[aeiou])r+$", ""),
+        (r"([aeiou])[aeiou]+", r"\1"),
+    )
+]
+_UNVOICED = str.maketrans("bcdg", "pktk")
+_SILENT_R = re.compile(r"(?<=[AEIOU])R(?![AEIOU])")
+_VOWELS = re.compile(r"[AEIOUWHY]+")
+_DOUBLED = re.compile(r"(.)\1+")
+
+
+@lru_cache(maxsize=50_000)
+def sound_of(word: str) -> str:
+    """Empty for a number, and for a character of a script without spaces."""
+    if is_unspaced(word) or not word[0].isalpha():
+        return ""
+    sound = anyascii(word).lower()
+    for spelling, replacement in _SPELLING_RULES:
+        sound = spelling.sub(replacement, sound)
+    return _DOUBLED.sub(r"\1", sound.translate(_UNVOICED).upper())
+
+
+@lru_cache(maxsize=50_000)
+def outline_of(sounds: str) -> str:
+    """Its consonants and where its syllables are: what is left of a long name that was badly misheard."""
+    return _DOUBLED.sub(r"\1", _VOWELS.sub("A", _SILENT_R.sub("", sounds)).replace("M", "N"))
+
+
+def keys_of(words: Sequence[str]) -> tuple[str, str, str]:
+    """The spelling, the sound and the outline of folded words that are run together."""
+    sound = _DOUBLED.sub(r"\1", "".join(map(sound_of, words)))
+    return "".join(words), sound, outline_of(sound)
+
+
+def likeness(one: Sequence[str], other: Sequence[str]) -> float:
+    """From 0 to 1, wherever their words break."""
+    spelling, sound, outline = map(OSA.normalized_similarity, keys_of(one), keys_of(other))
+    return (2 * spelling + sound + outline) / 4

@@ -1,0 +1,159 @@
+"""The ways in which one thing gets written down from speech: contractions, initials, fillers and stammers."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+from breame.spelling import get_american_spelling
+
+from app.text import lexicon
+from app.text.term import Term, merged
+
+_AFTER_FILLER, _BEFORE_FILLER = "<", ">"
+_SHORT_FORMS = lexicon.table("short_forms")
+_CONTRACTIONS = lexicon.table("contractions")
+_FILLERS = {language: frozenset(listed) for language, listed in lexicon.table("fillers").items()}
+_TAKE_IS = lexicon.words("take_is")
+_ONE_LETTER_WORDS = frozenset("aeiouy")
+_MOST_INITIALS = 10
+
+
+def in_full(terms: list[Term], language: str) -> list[Term]:
+    said: list[Term] = []
+    for term in terms:
+        text = term.text
+        if words := _uncontracted(text, language):
+            said += [replace(term, forms=(word,), lower=word, stop="", attached=False) for word in words]
+            said[-1].stop = term.stop
+            continue
+        if text == "'s":
+            term.forms = _after_apostrophe(said[-1].text if said else "")
+        elif text in _SHORT_FORMS:
+            is_word = text.isalpha()
+            term.forms = (*_SHORT_FORMS[text], *([text] if is_word else []))
+            term.stop = "" if term.stop == "." and is_word else term.stop
+        elif (american := _american(text)) != text:
+            term.forms = (american, text)
+        if term.text != text:
+            term.lower = term.text
+        said.append(term)
+    return said
+
+
+def _uncontracted(text: str, language: str) -> tuple[str, ...]:
+    if text in _CONTRACTIONS and (language == "en" or "'" in text):
+        return _CONTRACTIONS[text]
+    return (text.removesuffix("n't"), "not") if text.endswith("n't") and text not in ("n't", "ain't") else ()
+
+
+def _after_apostrophe(before: str) -> tuple[str, ...]:
+    if before == "let":
+        return ("us",)
+    return ("is", "has") if before in _TAKE_IS else ("s",)
+
+
+@lru_cache(maxsize=50_000)
+def _american(text: str) -> str:
+    return str(get_american_spelling(text))
+
+
+def with_initials(terms: list[Term]) -> list[Term]:
+    """F B I is FBI. Each letter, and each end of the run, can still be found, for "plan B I think"."""
+    joined: list[Term] = []
+    letters: list[Term] = []
+    for term in terms:
+        is_letter = len(term.text) == 1 and "a" <= term.text <= "z" and term.lower == term.text
+        if letters and not (is_letter and _spells_on(letters, term)):
+            joined += _spelt(letters)
+            letters = []
+        is_end_of_word = bool(joined) and joined[-1].attached and term.text == "s"
+        (letters if (is_letter and not letters and not is_end_of_word) or letters else joined).append(term)
+    return joined + _spelt(letters)
+
+
+def _spells_on(letters: list[Term], letter: Term) -> bool:
+    last = letters[-1]
+    is_article = len(letters) == 1 and last.text == "a" and last.case == "lower" and letter.case != "lower"
+    is_elided = last.attached and last.stop != "-"
+    return (
+        (last.runs_on or last.case == "lower")
+        and last.stop != ","
+        and not is_article
+        and not is_elided
+        and len(letters) < _MOST_INITIALS
+    )
+
+
+def _spelt(letters: list[Term]) -> list[Term]:
+    text = "".join(letter.text for letter in letters)
+    are_words = set(text) <= _ONE_LETTER_WORDS and any(letter.case == "lower" for letter in letters) and text != "ai"
+    if len(letters) < 2 or are_words or text in ("ii", "iii"):
+        return letters
+    ends = [part for cut in range(1, len(text)) for part in (text[:cut], text[cut:])]
+    initials = merged(letters, (text,), tuple(dict.fromkeys([*text, *ends])))
+    initials.lower, initials.case = text, "initials"
+    return [initials]
+
+
+def part_fillers(terms: list[Term], language: str) -> tuple[list[Term], list[Term]]:
+    """The rest, and the fillers. ER and AH in capitals are words."""
+    listed = _FILLERS.get(language, frozenset())
+    rest: list[Term] = []
+    fillers: list[Term] = []
+    for term in terms:
+        is_filler = (
+            term.text in listed and term.case != "initials" and not (term.case == "capitals" and term.text == "er")
+        )
+        is_in_a_word = term.attached or (bool(rest) and rest[-1].attached and rest[-1].last == term.first)
+        (fillers if is_filler and not is_in_a_word else rest).append(term)
+    return rest, fillers
+
+
+def mark_beside(terms: list[Term], fillers: list[Term]) -> None:
+    """For a phrase that asks for the filler too."""
+    places = {filler.first for filler in fillers}
+    for term in terms if places else ():
+        if term.first - 1 in places:
+            term.also += (term.text + _AFTER_FILLER,)
+        if term.last + 1 in places:
+            term.also += (term.text + _BEFORE_FILLER,)
+
+
+def with_disfluencies_asked_for(terms: list[Term]) -> list[Term]:
+    """A phrase's own fillers and stammers are passed over, as a transcript's are.
+
+    But it means one that it starts or ends with, and any without which it is next to nothing: "is uh we", "Bora Bora".
+    """
+    content = [term for term in terms if term.text not in lexicon.FUNCTION_WORDS["en"]]
+    is_slight = len(terms) < 3 and len(content) < 2
+    asked = []
+    for at, term in enumerate(terms):
+        is_meant = {
+            term.text * 2: is_slight,
+            term.text + _AFTER_FILLER: is_slight or at == 0,
+            term.text + _BEFORE_FILLER: at == len(terms) - 1,
+        }
+        marks = [mark for mark in term.also if is_meant.get(mark)]
+        asked.append(replace(term, forms=(marks[0],), lower=marks[0]) if marks else term)
+    return asked
+
+
+def without_stammers(terms: list[Term]) -> list[Term]:
+    """A word that is said again, or begun again, is one term. It can be found doubled too, for Bora Bora."""
+    steady: list[Term] = []
+    for term in terms:
+        while steady and steady[-1].text[0] == term.text[0] and _is_false_start(steady[-1], term):
+            before = steady.pop()
+            doubled = (term.text * 2,) if before.text == term.text else ()
+            also = tuple(dict.fromkeys([*term.also, *before.also, *doubled]))
+            term = replace(term, first=before.first, also=also)
+        steady.append(term)
+    return steady
+
+
+def _is_false_start(before: Term, term: Term) -> bool:
+    if before.stop == "." or not before.text.isalpha() or before.text >= "\u0e00":
+        return False
+    if before.text == term.text:
+        return True
+    has_no_vowel = before.text.isascii() and not set(before.text) & _ONE_LETTER_WORDS
+    return before.stop == "-" and term.text.startswith(before.text) and (has_no_vowel or not before.attached)
