@@ -15,6 +15,7 @@ import httpx
 from rapidfuzz.distance import Indel
 
 from app.models.messages import Enriched
+from app.text.scripts import plain_terms
 from app.topology import STAGES
 from tests.support import media
 from tests.support.pipeline import Pipeline
@@ -25,7 +26,7 @@ SENTENCES = ("lighthouse", "orchard", "recipe")
 MIX = {"short": 50, "long": 1, "silent": 28, "corrupt": 6, "repeated": 15}
 # These differ between any two runs. So may a word, since it depends a little on which windows share a batch.
 _INCIDENTAL = ("versions", "accepted_at", "date", "updated_at", "submission", "finished_at", "attempt", "confidence")
-_SPOKEN = ("said_terms", "words", "times", "key_phrases")
+_SPOKEN = ("said_terms", "words", "times", "places", "heard", "key_phrases")
 
 
 @dataclass(frozen=True)
@@ -222,7 +223,7 @@ def check(items, calm, wild):
     for video_id, document in wild["documents"].items():
         expected = calm["documents"][video_id]
         facts = [{k: v for k, v in one.items() if k not in (*_INCIDENTAL, *_SPOKEN)} for one in (document, expected)]
-        said = [one.get("said_terms", "").split() for one in (document, expected)]
+        said = [plain_terms(one.get("words", "")) for one in (document, expected)]
         assert facts[0] == facts[1], facts
         assert Indel.normalized_similarity(*said) >= 0.7, said
         differing += said[0] != said[1]

@@ -23,7 +23,7 @@ class AlsoHeard(BaseModel):
 async def also_heard_as(backend: Backend, query: str, filters: Filters) -> list[AlsoHeard]:
     variants: list[Variant] = []
     with suppress(QueryError):  # Too much sounds like it. The search itself stands.
-        variants = (await _variants(backend, query, filters))[:MOST_OFFERED]
+        variants = [one for one in await _variants(backend, query, filters) if one.phrase not in query][:MOST_OFFERED]
     counts = await backend.index.counts({one.text: one.query() for one in variants}, filters.clauses())
     return [
         AlsoHeard(text=one.text, videos=counts[one.text], query=one.added_to(query))
@@ -40,7 +40,9 @@ async def _variants(backend: Backend, query: str, filters: Filters) -> list[Vari
         reply = await backend.index.ask(sample_body(subjects, filters, variants))
         sample = documents_in(reply)
         found = await backend.searchers.call(Answers.sound_alikes, subjects, sample) if sample else []
-        variants += [variant for variant in found if variant not in variants]
+        variants += [
+            variant for variant in found if all(variant.text.casefold() != one.text.casefold() for one in variants)
+        ]
         if len(sample) == reply["hits"]["total"]["value"] or not 0 < len(variants) < _ENOUGH:
             break
     return variants

@@ -56,7 +56,7 @@ def _in_turns(page: list[Document]) -> Iterator[list[Document]]:
     documents, characters = [], 0
     for document in page:
         documents.append(document)
-        characters += len(document.said_terms)
+        characters += len(document.words)
         if characters >= _CHARACTERS_A_TURN:
             yield documents
             documents, characters = [], 0

@@ -89,7 +89,8 @@ def _status(record: VideoRecord, document: Document | None) -> VideoStatus:
         return _indexed(document)
     status = document.status().model_copy(update=described.part("video"))
     is_described = document.updated_at is None or document.updated_at >= video.updated_at
-    if document.submission >= video.submission and document.stage and (is_described or document.state != "done"):
+    is_up_to_date = is_described and document.supplied_transcript == video.supplied_transcript
+    if document.submission >= video.submission and document.stage and (is_up_to_date or document.state != "done"):
         return status
     outcome = state.outcome(record)
     if outcome == "failed" and record.failure and clock.now() - record.failure.at > _INDEXING_TIME:

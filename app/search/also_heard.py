@@ -69,7 +69,7 @@ def subjects_of(query: str) -> list[Subject]:
     """Those most like names, of what the query asks to have been said."""
     leaves = _sought(syntax_tree(query)) if query.strip() not in ("", "*") else []
     subjects = [subject for leaf in leaves if (subject := _subject(leaf))]
-    subjects.sort(key=lambda subject: (subject.text.islower(), -len(subject.text)))
+    subjects.sort(key=lambda subject: (subject.text.islower(), subject.start))
     return subjects[:_MOST_SUBJECTS]
 
 
@@ -109,11 +109,19 @@ def sample_body(subjects: list[Subject], filters: Filters, known: list[Variant])
 
 def variants_in(subjects: list[Subject], documents: list[Document]) -> list[Variant]:
     """The closest first."""
-    found: dict[tuple[int, str], Variant] = {}
+    found: dict[str, Variant] = {}
+    asked = {_key(subject.text) for subject in subjects}
     for document in documents:
         speech = Speech(document)
         for subject in subjects:
             for quote in sorted(Moments(subject.sounds, document, "", speech).sound_alikes()):
                 text = " ".join(quote.translate(_NO_QUOTES).split()).strip(_PUNCTUATION)
-                found.setdefault((subject.start, " ".join(plain_terms(text))), Variant(subject, text))
+                variant = Variant(subject, text)
+                known = found.get(key := _key(text))
+                if key not in asked and (known is None or known.likeness < variant.likeness):
+                    found[key] = variant
     return sorted((one for one in found.values() if one.likeness >= _LEAST_LIKENESS), key=lambda one: -one.likeness)
+
+
+def _key(text: str) -> str:
+    return " ".join(plain_terms(text))

@@ -84,6 +84,7 @@ class Document(VideoStatus):
     places: Annotated[str, Field("speech")] = ""
     heard: Annotated[list[tuple[int, str]], Field("speech")] = []
     outcome: Annotated[str | None, Field("speech", _KEYWORD)] = None
+    supplied_transcript: Annotated[str | None, Field("speech")] = None
     method: Annotated[str | None, Field("speech")] = None
     model: Annotated[str | None, Field("speech")] = None
     processing_version: Annotated[str | None, Field("speech")] = None

@@ -127,6 +127,7 @@ def _speech(record: Enriched, words: Sequence[Word]) -> Part:
         record.transcript,
         **speech.pack(words, record.language),
         language=record.language,
+        supplied_transcript=record.video.supplied_transcript,
         processing_version=record.transcript.work.version,
         key_phrases=record.key_phrases,
         finished_at=record.first_finished_at,

@@ -10,6 +10,7 @@ from app.text import lexicon
 from app.text.numbers import unstated
 from app.text.scripts import fold, is_unspaced
 from app.text.sounds import outline_of, sound_of
+from app.text.spoken import CONTRACTED, contraction_of
 from app.text.stems import stems_in_any_language
 from app.text.term import Term
 
@@ -17,7 +18,7 @@ USUAL_EDITS = -1
 _LONGEST_CHAIN = 6
 # For each kind of key, the lengths from which it may differ by no edit, by one and by two.
 _OF_A_LONE_WORD = {WORD_SOUND: (3, 5, 7), NAME_SOUND: (2, 4), NAME_OUTLINE: (4, 5, 7)}
-_OF_A_WORD_AMONG_OTHERS = {WORD_SOUND: (1, 3), NAME_OUTLINE: (1, 3)}
+_OF_A_WORD_AMONG_OTHERS = {WORD_SOUND: (1, 2, 6), NAME_OUTLINE: (1, 3, 6)}
 _OF_WORDS_RUN_TOGETHER = {NAME_OUTLINE: (5, 6, 7)}
 
 
@@ -66,6 +67,8 @@ class Wording:
         inflects = self.inflects and at == len(self.terms) - 1 and not tokens.is_acronym(term, self.is_cased)
         stems = stems_in_any_language(term.lower) if inflects and tokens.is_content(term) else ()
         rule = OneOf(self._forms(term), (*stems, *unstated(term.text)))
+        if CONTRACTED in term.text:
+            return either(rule, in_order(*(OneOf((word,)) for word in term.text.split(CONTRACTED))))
         word = fold(term.lower)
         edits = _usual_edits(word) if self.edits == USUAL_EDITS else self.edits
         is_fuzzy = edits and not is_unspaced(word) and (word[0].isalpha() or len(self.terms) == 1)
@@ -119,6 +122,8 @@ def _is_spelt(term: Term) -> bool:
 
 def compounds(first: Term, second: Term) -> tuple[str, ...]:
     """The two as one word, if they can be one. "The rapist" is not "therapist", and "bank's" is not "banks"."""
+    if contraction := contraction_of(first.text, second.text):
+        return (contraction,)
     if not (_is_spelt(first) and _is_spelt(second)):
         return ()
     has_function_word = first.text in lexicon.ANY_FUNCTION_WORD or second.text in lexicon.ANY_FUNCTION_WORD
@@ -147,12 +152,10 @@ def _splits(term: Term) -> list[Pattern]:
 
 
 def _with_n_for_and(terms: Sequence[Term]) -> list[Pattern]:
-    """P&L is written PNL too."""
+    """P&L gets written as PNL."""
     match [term.text for term in terms]:
         case [first, "and", second] if len(first + second) <= 3 and (first + second).isalpha():
             return [OneOf((f"{first}n{second}",))]
-        case [word] if len(word) == 3 and word[1] == "n" and tokens.is_spelt_out(terms[0]):
-            return [in_order(*(OneOf((half,)) for half in (word[0], "and", word[2])))]
     return []
 
 

@@ -9,6 +9,7 @@ from app.text import lexicon
 from app.text.analysis import Analysis
 from app.text.scripts import MAX_TERM
 from app.text.sounds import outline_of, sound_of
+from app.text.spoken import CONTRACTED
 from app.text.stems import stem_in
 from app.text.term import Term
 
@@ -36,7 +37,7 @@ def is_spelt_out(term: Term) -> bool:
 
 
 def is_content(term: Term) -> bool:
-    return term.text not in lexicon.FUNCTION_WORDS["en"]
+    return term.text not in lexicon.FUNCTION_WORDS["en"] and CONTRACTED not in term.text
 
 
 def tokens_of(analysis: Analysis, language: str) -> list[list[str]]:
@@ -60,13 +61,13 @@ def _may_be_in_a_compound(terms: list[Term], at: int, is_cased: bool) -> bool:
     """It shares a written word, or may be some of the letters of initials, as in "a FFO"."""
     if terms[at].attached or (at > 0 and terms[at - 1].attached):
         return True
-    return is_cased and len(terms[at].text) <= 2 and any(map(is_spelt_out, terms[max(0, at - 1) : at + 2]))
+    before = terms[at - 1 : at] if at and terms[at - 1].stop != "," else []
+    return is_cased and len(terms[at].text) <= 2 and any(map(is_spelt_out, [*before, *terms[at : at + 2]]))
 
 
 def _case_marks(term: Term, is_cased: bool) -> list[str]:
-    if is_acronym(term, is_cased):
-        return [term.text + AS_ACRONYM]
-    return [term.text + AS_WORD] if is_cased else [term.text + AS_WORD, term.text + AS_ACRONYM]
+    marks = [AS_ACRONYM] if is_acronym(term, is_cased) else [AS_WORD] if is_cased else [AS_WORD, AS_ACRONYM]
+    return [term.text + mark for mark in marks]
 
 
 @lru_cache(maxsize=50_000)

@@ -125,7 +125,7 @@ def _ms(hours: str | None, minutes: str, seconds: str, fraction: str | None) -> 
 
 
 def _plain(line: str) -> str:
-    return html.unescape(_MARKUP.sub("", line)).strip()
+    return " ".join(html.unescape(_MARKUP.sub("", line)).split())
 
 
 def _speaker_labels(blocks: list[_Block]) -> set[str]:

@@ -17,7 +17,7 @@ _SPELLING_RULES = [
         (r"^[kgp]n|gn$", "n"),
         (r"^ps|^x|^ts", "s"),
         (r"^wr", "r"),
-        (r"ph|v", "f"),
+        (r"ph|^pf|v", "f"),
         (r"(?<=[aeiou])gh(?![aeiou])", ""),
         (r"qu(?=[aeio])", "kw"),
         (r"ch(?=[rln])|kh|ck|cq|q", "k"),
@@ -38,9 +38,9 @@ _SPELLING_RULES = [
         (r"([aeiou])[aeiou]+", r"\1"),
     )
 ]
-_UNVOICED = str.maketrans("bcdg", "pktk")
-_SILENT_R = re.compile(r"(?<=[AEIOU])R(?![AEIOU])")
-_VOWELS = re.compile(r"[AEIOUWHY]+")
+_OFTEN_CONFUSED = str.maketrans("bcdgme", "pktkni")
+_SILENT_R = re.compile(r"(?<=[AIOU])R(?![AIOU])")
+_VOWELS = re.compile(r"[AIOUWHY]+")
 _DOUBLED = re.compile(r"(.)\1+")
 
 
@@ -52,13 +52,13 @@ def sound_of(word: str) -> str:
     sound = anyascii(word).lower()
     for spelling, replacement in _SPELLING_RULES:
         sound = spelling.sub(replacement, sound)
-    return _DOUBLED.sub(r"\1", sound.translate(_UNVOICED).upper())
+    return _DOUBLED.sub(r"\1", sound.translate(_OFTEN_CONFUSED).upper())
 
 
 @lru_cache(maxsize=50_000)
 def outline_of(sounds: str) -> str:
     """Its consonants and where its syllables are: what is left of a long name that was badly misheard."""
-    return _DOUBLED.sub(r"\1", _VOWELS.sub("A", _SILENT_R.sub("", sounds)).replace("M", "N"))
+    return _DOUBLED.sub(r"\1", _VOWELS.sub("A", _SILENT_R.sub("", sounds)))
 
 
 def keys_of(words: Sequence[str]) -> tuple[str, str, str]:

@@ -6,15 +6,19 @@ from functools import lru_cache
 from breame.spelling import get_american_spelling
 
 from app.text import lexicon
+from app.text.scripts import is_unspaced
 from app.text.term import Term, merged
 
+CONTRACTED = "_"  # Between the words of a contraction, which stays one term, as NEAR counts it.
 _AFTER_FILLER, _BEFORE_FILLER = "<", ">"
 _SHORT_FORMS = lexicon.table("short_forms")
 _CONTRACTIONS = lexicon.table("contractions")
 _FILLERS = {language: frozenset(listed) for language, listed in lexicon.table("fillers").items()}
+_AUXILIARIES = lexicon.words("auxiliaries")
 _TAKE_IS = lexicon.words("take_is")
 _ONE_LETTER_WORDS = frozenset("aeiouy")
 _MOST_INITIALS = 10
+_LONGEST_STAMMER = 4  # More is a chant.
 
 
 def in_full(terms: list[Term], language: str) -> list[Term]:
@@ -22,10 +26,8 @@ def in_full(terms: list[Term], language: str) -> list[Term]:
     for term in terms:
         text = term.text
         if words := _uncontracted(text, language):
-            said += [replace(term, forms=(word,), lower=word, stop="", attached=False) for word in words]
-            said[-1].stop = term.stop
-            continue
-        if text == "'s":
+            term.forms, term.also = (CONTRACTED.join(words),), (*words, text)
+        elif text == "'s":
             term.forms = _after_apostrophe(said[-1].text if said else "")
         elif text in _SHORT_FORMS:
             is_word = text.isalpha()
@@ -42,7 +44,14 @@ def in_full(terms: list[Term], language: str) -> list[Term]:
 def _uncontracted(text: str, language: str) -> tuple[str, ...]:
     if text in _CONTRACTIONS and (language == "en" or "'" in text):
         return _CONTRACTIONS[text]
-    return (text.removesuffix("n't"), "not") if text.endswith("n't") and text not in ("n't", "ain't") else ()
+    auxiliary = text.removesuffix("n't")
+    return (auxiliary, "not") if auxiliary != text and auxiliary in _AUXILIARIES else ()
+
+
+def contraction_of(first: str, second: str) -> str | None:
+    """The term for the two, if they get said as one word."""
+    is_negation = second == "not" and first in _AUXILIARIES
+    return first + CONTRACTED + second if is_negation or (first, second) in _CONTRACTIONS.values() else None
 
 
 def _after_apostrophe(before: str) -> tuple[str, ...]:
@@ -151,9 +160,9 @@ def without_stammers(terms: list[Term]) -> list[Term]:
 
 
 def _is_false_start(before: Term, term: Term) -> bool:
-    if before.stop == "." or not before.text.isalpha() or before.text >= "\u0e00":
+    if before.stop == "." or not before.text[0].isalpha() or is_unspaced(before.text):
         return False
     if before.text == term.text:
-        return True
+        return term.last - before.first < _LONGEST_STAMMER
     has_no_vowel = before.text.isascii() and not set(before.text) & _ONE_LETTER_WORDS
     return before.stop == "-" and term.text.startswith(before.text) and (has_no_vowel or not before.attached)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -37,7 +38,7 @@ class _Entry(BaseModel):
         return self
 
     def cue(self) -> Cue:
-        text = one_line(self.word, _LONGEST_TEXT)
+        text = one_line(unicodedata.normalize("NFC", self.word), _LONGEST_TEXT)
         return Cue(start_ms=round(self.start_s * 1000), end_ms=round(self.end_s * 1000), text=text)
 
     def words(self) -> list[Word]:
@@ -75,7 +76,7 @@ def _decoded(data: bytes) -> str:
         raise unusable(data.count(b"\n", 0, error.start) + 1, not_utf8) from None
     if "\0" in text.rstrip("\0"):
         raise unusable(text.count("\n", 0, text.index("\0")) + 1, not_utf8)
-    return text.replace("\ufeff", "").rstrip("\0\x1a")
+    return unicodedata.normalize("NFC", text).replace("\ufeff", "").rstrip("\0\x1a")
 
 
 def _is_json(text: str) -> bool:

@@ -142,7 +142,7 @@ def test_each_hit_comes_once_while_videos_arrive_and_change(own, count, limit):
         if not (cursor := page["next_cursor"]):
             break
         arrivals = [said(f"{word}{turn}-{n}", word if n < 2 else "unrelated " * 50, title="-") for n in range(20)]
-        changed = messages.transcribed(videos[turn * 5].video, f"{word} " * 40, at=clock.now())
+        changed = messages.transcribed(videos[turn * 5 % count].video, f"{word} " * 40, at=clock.now())
         index(own, [*arrivals, changed])
 
     assert len(seen) == len(set(seen))
@@ -174,10 +174,10 @@ def test_an_index_of_an_earlier_release_is_rebuilt_by_itself_while_search_answer
     with Pipeline(servers) as old:
         old.publish(*(messages.enriched(said(n, "Three people came")) for n in range(300)))
         old.start("index", "api").eventually(lambda: old.get("/v1/search", q="3")["total"] == 300)
-        ((name, about),) = old.get(f"{servers.opensearch}/{old.names.index}/_mapping").items()
-        meta = about["mappings"]["_meta"]
-        assert meta.pop("format") == INDEX_FORMAT
-        old.http.put(f"{servers.opensearch}/{name}/_mapping", json={"_meta": meta}).raise_for_status()
+        for name, about in old.get(f"{servers.opensearch}/{old.names.index}/_mapping").items():
+            meta = about["mappings"]["_meta"]
+            assert meta.pop("format") == INDEX_FORMAT
+            old.http.put(f"{servers.opensearch}/{name}/_mapping", json={"_meta": meta}).raise_for_status()
         old.eventually(lambda: old.get("/v1/search")["covers"]["rebuilding"])
         totals = set()
 

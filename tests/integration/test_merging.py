@@ -98,7 +98,7 @@ def test_the_later_title_and_transcript_win_whichever_arrives_last(index):
 
     document = document_from(index, [[edit], [better], [old]])
 
-    assert (document["title"], document["said_terms"], document["state"]) == ("Final", "better words", "done")
+    assert (document["title"], document["words"], document["state"]) == ("Final", " better\t words", "done")
     assert "description" not in document
 
 

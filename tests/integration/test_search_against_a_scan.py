@@ -1,6 +1,7 @@
 """Generated queries over generated transcripts, compared with a plain scan that shares no code with the product."""
 
 import random
+from itertools import groupby
 
 import pytest
 
@@ -21,7 +22,7 @@ def transcript():
     for phrase in chance.sample(PLANTED, chance.randint(0, 3)):
         at = chance.choice([0, len(words), chance.randrange(len(words))])
         words[at:at] = phrase
-    return words
+    return [word for word, _ in groupby(words)]  # A word said twice is a stammer.
 
 
 SAID = {messages.video(n).id: (n, transcript()) for n in range(2000)}
@@ -105,7 +106,7 @@ def times(spans):
 def own(servers):
     with Pipeline(servers, opensearch={"shards": 2}) as own:
         spoken = (
-            (n, " ".join(word + chance.choice(["", "", ",", "."]) for word in words)) for n, words in SAID.values()
+            (n, " ".join(word + chance.choice(["", "", ",", ";"]) for word in words)) for n, words in SAID.values()
         )
         index(own, [messages.transcribed(messages.video(n), text) for n, text in spoken])
         yield own.start("api")

@@ -62,6 +62,7 @@ def test_a_bad_file_is_refused_by_its_line_and_changes_nothing(pipeline):
 def test_a_transcript_too_long_for_one_message_comes_back_whole(pipeline):
     words = [{"word": f"word{n % 500}", "start_s": n / 2, "end_s": n / 2 + 0.25} for n in range(30_000)]
     video_id = pipeline.upload(media.unique(media.encode(media.silence(1))))
+    assert pipeline.finished(video_id)["state"] == "done"
 
     assert put(pipeline, video_id, json.dumps({"words": words})).status_code == 202
 

@@ -124,6 +124,7 @@ FINDS = [
     ("LET US GO", "Now let us go"),
     ("us economy", "The US economy grew"),
     ("BANK", "The bank is shut"),
+    ("not guilty", "She isn't guilty"),
     ("plan B", "That is plan B I think"),
     ("um", "That is, um, hard"),
     ("Bora Bora", "We flew to Bora Bora"),

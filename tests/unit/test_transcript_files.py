@@ -34,6 +34,7 @@ def spoken(text):
         (("go", "go\ngo", "go\nhome", "home\nnow"), "go go home now"),
         (("No.", "No.", "No.", "I said no."), "No. No. No. I said no."),
         (("Speaker One: The vote", "Speaker One: is today."), "The vote is today."),
+        (("Ann\u00a0Lee:\u00a0A cafe\u0301.", "Ann Lee: Yes."), "A café. Yes."),
         (("Ann: Ready?", "Bo: Yes."), "Ready? Yes."),
         (("user7: hello", "user7: again", "guest: hi"), "hello again hi"),
         (("Speaker 2 (she/her): Hello.", "[SPEAKER_00]: Hi.", ">> HOST: Welcome."), "Hello. Hi. Welcome."),
