@@ -26,7 +26,7 @@ def draw(chance, count):
 
 
 def written(chance, spoken):
-    """With a sentence's end after one word in 15, a comma after one in 15, and capitals on one rare word in 12."""
+    """With a sentence's end after one word in 15, a comma after one in 15, and capitals on one word in 12 of all but the 100 commonest."""
     endings = chance.choice(["", ".", ","], len(spoken), p=[13 / 15, 1 / 15, 1 / 15]).tolist()
     capitals = (before == "." or word in _NAMES for before, word in zip([".", *endings], spoken, strict=False))
     return [

@@ -85,9 +85,9 @@ def _sought(node: Node) -> list[Token]:
 def _subject(leaf: Token) -> Subject | None:
     text = leaf.strip('"')
     terms, _, is_cased = analyse(text.split(), DEFAULT_LANGUAGE)
-    if len(terms) > _MOST_WORDS or not any(is_content(term) and term.text.isalpha() for term in terms):
+    if len(terms) > _MOST_WORDS or not any(is_content(term.text) and term.text.isalpha() for term in terms):
         return None
-    wording = Wording(terms, is_cased, inflects=True)
+    wording = Wording(terms, is_cased, DEFAULT_LANGUAGE, inflects=True)
     alike = wording.by_sound()
     if alike is None:
         return None

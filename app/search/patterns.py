@@ -11,7 +11,7 @@ from app.text.numbers import unstated
 from app.text.scripts import fold, is_unspaced
 from app.text.sounds import outline_of, sound_of
 from app.text.spoken import CONTRACTED, contraction_of
-from app.text.stems import stems_in_any_language
+from app.text.stems import as_english_word, stems_in_any_language
 from app.text.term import Term
 
 USUAL_EDITS = -1
@@ -28,6 +28,7 @@ class Wording:
 
     terms: Sequence[Term]
     is_cased: bool
+    language: str
     inflects: bool = False  # Its last term.
     edits: int = 0
 
@@ -65,8 +66,10 @@ class Wording:
     def _rule(self, at: int) -> Pattern:
         term = self.terms[at]
         inflects = self.inflects and at == len(self.terms) - 1 and not tokens.is_acronym(term, self.is_cased)
-        stems = stems_in_any_language(term.lower) if inflects and tokens.is_content(term) else ()
-        rule = OneOf(self._forms(term), (*stems, *unstated(term.text)))
+        stems = stems_in_any_language(term.lower) if inflects and tokens.is_content(term.text) else ()
+        words = [as_english_word(stem) for stem in stems] if self.language == "en" else []
+        own_stems = [word for word in words if word and word not in term.forms]
+        rule = OneOf(self._forms(term), (*stems, *own_stems, *unstated(term.text)))
         if CONTRACTED in term.text:
             return either(rule, in_order(*(OneOf((word,)) for word in term.text.split(CONTRACTED))))
         word = fold(term.lower)
@@ -93,7 +96,7 @@ class Wording:
             return None
         lengths = _OF_A_LONE_WORD if len(terms) == 1 else _OF_A_WORD_AMONG_OTHERS
         words = [
-            either(OneOf(term.forms), *(_alike(sound, lengths) if sound and tokens.is_content(term) else ()))
+            either(OneOf(term.forms), *(_alike(sound, lengths) if sound and tokens.is_content(term.text) else ()))
             for term, sound in zip(terms, sounds, strict=True)
         ]
         together = _alike("".join(sounds), _OF_WORDS_RUN_TOGETHER) if len(terms) > 1 and all(sounds) else []

@@ -99,7 +99,9 @@ class _Reader:
             return self._prefix(text, field, position_of(token))
         terms, is_cased = self._terms(text.split())
         written = (
-            self._text(Wording(with_disfluencies_asked_for(terms), is_cased, edits=edits), field) if terms else None
+            self._text(Wording(with_disfluencies_asked_for(terms), is_cased, self.language, edits=edits), field)
+            if terms
+            else None
         )
         if token.type != "URL" or field or not web_url(text) or not written:
             return written
@@ -131,7 +133,7 @@ class _Reader:
                     else ()
                 ),
             )
-            parts.append(self._text(Wording(group, is_cased, inflects=True), field, with_neighbours))
+            parts.append(self._text(Wording(group, is_cased, self.language, inflects=True), field, with_neighbours))
         return parts
 
     def _text(self, wording: Wording, field: str | None, with_neighbours: tuple[str, ...] = ()) -> Text | Sounds:
@@ -151,7 +153,7 @@ class _Reader:
         if len(pieces) == 1 and len(pieces[0]) < 2:
             raise QueryError("A prefix needs at least two characters before the *.", position)
         leading, _ = self._terms(pieces[:-1])
-        before = [Wording(leading, is_cased=False).as_typed()] if leading else []
+        before = [Wording(leading, False, self.language).as_typed()] if leading else []
         return Text(in_order(*before, Prefix(pieces[-1])), _fields(field))
 
 

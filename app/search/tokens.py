@@ -3,14 +3,16 @@
 A space parts two positions, and a tab two tokens at one position. Marks keep the kinds of token apart.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import compress
 
 from app.text import lexicon
 from app.text.analysis import Analysis
 from app.text.scripts import MAX_TERM
 from app.text.sounds import outline_of, sound_of
 from app.text.spoken import CONTRACTED
-from app.text.stems import stem_in
+from app.text.stems import as_english_word, stem_in
 from app.text.term import Term
 
 WORD_SOUND = "~"  # Before the sound of an ordinary word.
@@ -36,23 +38,24 @@ def is_spelt_out(term: Term) -> bool:
     )
 
 
-def is_content(term: Term) -> bool:
-    return term.text not in lexicon.FUNCTION_WORDS["en"] and CONTRACTED not in term.text
+def is_content(text: str) -> bool:
+    return text not in lexicon.FUNCTION_WORDS["en"] and CONTRACTED not in text
 
 
 def tokens_of(analysis: Analysis, language: str) -> list[list[str]]:
     """For each term, and then for each filler."""
     stacks, terms = [], analysis.terms
     for at, term in enumerate(terms):
+        text = term.forms[0]
         stack = [*term.forms, *term.also]
-        if term.text in ACRONYMS:
+        if text in ACRONYMS:
             stack += _case_marks(term, analysis.is_cased)
-        if term.text in lexicon.ANY_FUNCTION_WORD and _may_be_in_a_compound(terms, at, analysis.is_cased):
-            stack.append(term.text + IN_A_COMPOUND)
-        if is_content(term) and not is_acronym(term, analysis.is_cased):
-            stack += _stems(term.lower, term.also, language)
+        if text in lexicon.ANY_FUNCTION_WORD and _may_be_in_a_compound(terms, at, analysis.is_cased):
+            stack.append(text + IN_A_COMPOUND)
+        if text not in ACRONYMS or not is_acronym(term, analysis.is_cased):
+            stack += _stems(text, term.lower, term.also, language)
         if term.stop == ".":
-            stack.append(term.text + ENDS_SENTENCE)
+            stack.append(text + ENDS_SENTENCE)
         stacks.append(stack)
     return stacks + [[filler.text] for filler in analysis.fillers]
 
@@ -71,30 +74,45 @@ def _case_marks(term: Term, is_cased: bool) -> list[str]:
 
 
 @lru_cache(maxsize=50_000)
-def _stems(lower: str, also: tuple[str, ...], language: str) -> tuple[str, ...]:
-    words = (lower, *(word for word in also if len(word) > 3 and word.isalpha()))
-    return tuple(dict.fromkeys(stem for word in words if (stem := stem_in(word, language))))
+def _stems(text: str, lower: str, also: tuple[str, ...], language: str) -> tuple[str, ...]:
+    """Most English words are their own stem. That is left out, and a query in English asks for the word instead."""
+    words = (lower, *(word for word in also if len(word) > 3 and word.isalpha())) if is_content(text) else ()
+    stems = (stem for word in words if (stem := stem_in(word, language)))
+    return tuple(dict.fromkeys(stem for stem in stems if as_english_word(stem) not in (text, *also)))
 
 
 def add_sounds(stacks: list[list[str]], analysis: Analysis, doubted_words: set[int]) -> None:
-    """Every run of words would be far too many, so only those around a possible name have an outline."""
     terms = analysis.terms
-    sounds = [sound_of(term.text) for term in terms]
-    are_names = [
-        bool(sound)
-        and is_content(term)
-        and (term.case != "lower" or not analysis.is_cased or term.first in doubted_words)
-        for term, sound in zip(terms, sounds, strict=True)
-    ]
-    for at, (term, sound) in enumerate(zip(terms, sounds, strict=True)):
-        if sound and is_content(term):
-            stacks[at].append((NAME_SOUND if are_names[at] else WORD_SOUND) + sound)
-        comes_before_name = at + 1 < len(terms) and are_names[at + 1]
-        lengths = range(1, LONGEST_NAME + 1) if are_names[at] else (2,) if comes_before_name and sound else ()
-        for end in (at + length for length in lengths):
-            if end > len(terms) or not sounds[end - 1] or (end - at > 1 and terms[end - 2].stop == ","):
-                break
-            stacks[at].append(NAME_OUTLINE + outline_of("".join(sounds[at:end]))[:MAX_TERM])
+    are_names = [(term.case != "lower" or not analysis.is_cased) and is_content(term.text) for term in terms]
+    for term, stack, is_name in zip(terms, stacks, are_names, strict=False):
+        stack += _sounds(term.forms[0], is_name or term.first in doubted_words)
+    for start, end in _runs(are_names, analysis.is_cased):
+        if end <= len(terms) and (outline := _outline(terms[start:end])):
+            stacks[start].append(NAME_OUTLINE + outline)
+
+
+def _runs(are_names: list[bool], is_cased: bool) -> Iterator[tuple[int, int]]:
+    """Every run of words would be far too many. With no capitals to go by, any word may be a name: pairs must do."""
+    for at in compress(range(len(are_names)), are_names):
+        follows_a_name = at > 0 and are_names[at - 1]
+        if at > 0 and follows_a_name != is_cased:
+            yield at - 1, at + 1
+        if is_cased:
+            yield from ((at, at + length) for length in range(2, LONGEST_NAME + 1))
+
+
+@lru_cache(maxsize=50_000)
+def _sounds(text: str, may_be_a_name: bool) -> tuple[str, ...]:
+    sound = sound_of(text) if is_content(text) else ""
+    if sound and may_be_a_name:
+        return NAME_SOUND + sound, NAME_OUTLINE + outline_of(sound)
+    return (WORD_SOUND + sound,) if sound and len(text) > 2 else ()
+
+
+def _outline(run: list[Term]) -> str:
+    sounds = [sound_of(term.text) for term in run]
+    is_unbroken = all(sounds) and all(term.stop != "," for term in run[:-1])
+    return outline_of("".join(sounds))[:MAX_TERM] if is_unbroken else ""
 
 
 def as_text(stacks: list[list[str]]) -> str:

@@ -23,7 +23,8 @@ class Analysis(NamedTuple):
 
 def analyse(words: Sequence[str], language: str) -> Analysis:
     terms, fillers = spoken.part_fillers(written_terms(words), language)
-    terms = spoken.with_initials(spoken.in_full(terms, language))
+    spoken.write_in_full(terms, language)
+    terms = spoken.with_initials(terms)
     terms = spoken.without_stammers(numbers.with_numbers(terms, language))
     spoken.mark_beside(terms, fillers)
     text = _LONE_I.sub("", " ".join(words))  # Automatic captions with no other capitals have this one.

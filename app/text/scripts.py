@@ -76,8 +76,9 @@ def pieces_of(word: str) -> tuple[Piece, ...]:
 
 
 def _split(word: str) -> tuple[Piece, ...]:
-    word = _SILENT.sub("", unicodedata.normalize("NFKC", word.translate(_SAME_SIGN)).translate(_SAME_SIGN))
-    word = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0], 0)), word)
+    if not word.isascii() or "`" in word:
+        word = _SILENT.sub("", unicodedata.normalize("NFKC", word.translate(_SAME_SIGN)).translate(_SAME_SIGN))
+        word = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0], 0)), word)
     found = [match for match in _PIECE.finditer(word) if fold(match[0])]
     ends = [match.start() for match in found[1:]] + [len(word)]
     return tuple(

@@ -35,13 +35,13 @@ _SPELLING_RULES = [
         (r"y|ee|ea|ie|e[iy]$", "i"),
         (r"oo|ou|eu", "u"),
         (r"(?<=[aeiou])r+$", ""),
-        (r"([aeiou])[aeiou]+", r"\1"),
+        (r"(?<=[aeiou])[aeiou]+", ""),
     )
 ]
 _OFTEN_CONFUSED = str.maketrans("bcdgme", "pktkni")
 _SILENT_R = re.compile(r"(?<=[AIOU])R(?![AIOU])")
 _VOWELS = re.compile(r"[AIOUWHY]+")
-_DOUBLED = re.compile(r"(.)\1+")
+_DOUBLED = re.compile(r"(.)(?=\1)")
 
 
 @lru_cache(maxsize=50_000)
@@ -52,18 +52,18 @@ def sound_of(word: str) -> str:
     sound = anyascii(word).lower()
     for spelling, replacement in _SPELLING_RULES:
         sound = spelling.sub(replacement, sound)
-    return _DOUBLED.sub(r"\1", sound.translate(_OFTEN_CONFUSED).upper())
+    return _DOUBLED.sub("", sound.translate(_OFTEN_CONFUSED).upper())
 
 
 @lru_cache(maxsize=50_000)
 def outline_of(sounds: str) -> str:
     """Its consonants and where its syllables are: what is left of a long name that was badly misheard."""
-    return _DOUBLED.sub(r"\1", _VOWELS.sub("A", _SILENT_R.sub("", sounds)))
+    return _DOUBLED.sub("", _VOWELS.sub("A", _SILENT_R.sub("", sounds)))
 
 
 def keys_of(words: Sequence[str]) -> tuple[str, str, str]:
     """The spelling, the sound and the outline of folded words that are run together."""
-    sound = _DOUBLED.sub(r"\1", "".join(map(sound_of, words)))
+    sound = _DOUBLED.sub("", "".join(map(sound_of, words)))
     return "".join(words), sound, outline_of(sound)
 
 

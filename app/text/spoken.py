@@ -1,5 +1,6 @@
 """The ways in which one thing gets written down from speech: contractions, initials, fillers and stammers."""
 
+import string
 from dataclasses import replace
 from functools import lru_cache
 
@@ -16,29 +17,32 @@ _CONTRACTIONS = lexicon.table("contractions")
 _FILLERS = {language: frozenset(listed) for language, listed in lexicon.table("fillers").items()}
 _AUXILIARIES = lexicon.words("auxiliaries")
 _TAKE_IS = lexicon.words("take_is")
+_LETTERS = frozenset(string.ascii_lowercase)
 _ONE_LETTER_WORDS = frozenset("aeiouy")
 _MOST_INITIALS = 10
 _LONGEST_STAMMER = 4  # More is a chant.
 
 
-def in_full(terms: list[Term], language: str) -> list[Term]:
-    said: list[Term] = []
-    for term in terms:
-        text = term.text
-        if words := _uncontracted(text, language):
-            term.forms, term.also = (CONTRACTED.join(words),), (*words, text)
-        elif text == "'s":
-            term.forms = _after_apostrophe(said[-1].text if said else "")
-        elif text in _SHORT_FORMS:
-            is_word = text.isalpha()
-            term.forms = (*_SHORT_FORMS[text], *([text] if is_word else []))
-            term.stop = "" if term.stop == "." and is_word else term.stop
-        elif (american := _american(text)) != text:
-            term.forms = (american, text)
-        if term.text != text:
+def write_in_full(terms: list[Term], language: str) -> None:
+    for at, term in enumerate(terms):
+        text = term.forms[0]
+        other = (_after_apostrophe(terms[at - 1].text if at else ""), ()) if text == "'s" else _in_full(text, language)
+        if other:
+            term.forms, term.also = other
             term.lower = term.text
-        said.append(term)
-    return said
+            if term.stop == "." and text in _SHORT_FORMS and text.isalpha():
+                term.stop = ""
+
+
+@lru_cache(maxsize=50_000)
+def _in_full(text: str, language: str) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+    """Its forms, and what else it is found by, if they are not just itself."""
+    if words := _uncontracted(text, language):
+        return (CONTRACTED.join(words),), (*words, text)
+    if text in _SHORT_FORMS:
+        return (*_SHORT_FORMS[text], *([text] if text.isalpha() else [])), ()
+    american = get_american_spelling(text)
+    return None if american == text else ((american, text), ())
 
 
 def _uncontracted(text: str, language: str) -> tuple[str, ...]:
@@ -60,36 +64,25 @@ def _after_apostrophe(before: str) -> tuple[str, ...]:
     return ("is", "has") if before in _TAKE_IS else ("s",)
 
 
-@lru_cache(maxsize=50_000)
-def _american(text: str) -> str:
-    return str(get_american_spelling(text))
-
-
 def with_initials(terms: list[Term]) -> list[Term]:
     """F B I is FBI. Each letter, and each end of the run, can still be found, for "plan B I think"."""
     joined: list[Term] = []
     letters: list[Term] = []
     for term in terms:
-        is_letter = len(term.text) == 1 and "a" <= term.text <= "z" and term.lower == term.text
+        is_letter = term.lower in _LETTERS
         if letters and not (is_letter and _spells_on(letters, term)):
             joined += _spelt(letters)
             letters = []
-        is_end_of_word = bool(joined) and joined[-1].attached and term.text == "s"
-        (letters if (is_letter and not letters and not is_end_of_word) or letters else joined).append(term)
+        is_a_plural = is_letter and term.lower == "s" and not letters and bool(joined) and joined[-1].attached
+        (letters if is_letter and not is_a_plural else joined).append(term)
     return joined + _spelt(letters)
 
 
 def _spells_on(letters: list[Term], letter: Term) -> bool:
     last = letters[-1]
     is_article = len(letters) == 1 and last.text == "a" and last.case == "lower" and letter.case != "lower"
-    is_elided = last.attached and last.stop != "-"
-    return (
-        (last.runs_on or last.case == "lower")
-        and last.stop != ","
-        and not is_article
-        and not is_elided
-        and len(letters) < _MOST_INITIALS
-    )
+    is_elided = last.attached and last.stop != "-"  # As in l'a.
+    return last.stop != "," and not is_article and not is_elided and len(letters) < _MOST_INITIALS
 
 
 def _spelt(letters: list[Term]) -> list[Term]:
@@ -104,17 +97,19 @@ def _spelt(letters: list[Term]) -> list[Term]:
 
 
 def part_fillers(terms: list[Term], language: str) -> tuple[list[Term], list[Term]]:
-    """The rest, and the fillers. ER and AH in capitals are words."""
+    """The rest, and the fillers."""
     listed = _FILLERS.get(language, frozenset())
     rest: list[Term] = []
     fillers: list[Term] = []
-    for term in terms:
-        is_filler = (
-            term.text in listed and term.case != "initials" and not (term.case == "capitals" and term.text == "er")
-        )
-        is_in_a_word = term.attached or (bool(rest) and rest[-1].attached and rest[-1].last == term.first)
-        (fillers if is_filler and not is_in_a_word else rest).append(term)
+    for at, term in enumerate(terms):
+        is_filler = term.forms[0] in listed and not _is_a_word(term, is_attached=at > 0 and terms[at - 1].attached)
+        (fillers if is_filler else rest).append(term)
     return rest, fillers
+
+
+def _is_a_word(filler: Term, *, is_attached: bool) -> bool:
+    is_an_acronym = filler.case == "initials" or (filler.case == "capitals" and filler.text == "er")
+    return is_an_acronym or is_attached or filler.attached
 
 
 def mark_beside(terms: list[Term], fillers: list[Term]) -> None:
@@ -150,7 +145,7 @@ def without_stammers(terms: list[Term]) -> list[Term]:
     """A word that is said again, or begun again, is one term. It can be found doubled too, for Bora Bora."""
     steady: list[Term] = []
     for term in terms:
-        while steady and steady[-1].text[0] == term.text[0] and _is_false_start(steady[-1], term):
+        while steady and steady[-1].lower[0] == term.lower[0] and _is_false_start(steady[-1], term):
             before = steady.pop()
             doubled = (term.text * 2,) if before.text == term.text else ()
             also = tuple(dict.fromkeys([*term.also, *before.also, *doubled]))

@@ -46,6 +46,10 @@ def stems_in_any_language(lower: str) -> tuple[str, ...]:
     return tuple(stem for stem in stems if stem)
 
 
+def as_english_word(stem: str) -> str | None:
+    return stem.removeprefix("=en=") if stem.startswith("=en=") else None
+
+
 def _script(word: str) -> str:
     return unicodedata.name(word[0], "").partition(" ")[0] if word[-1] not in "+#" else ""
 
