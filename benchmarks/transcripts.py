@@ -59,7 +59,7 @@ def transcribed(chance, number, count=100):
     return message.model_copy(
         update={
             "transcript": message.transcript.model_copy(
-                update={"words": words(chance, count), "model": "openai/whisper-small"}
+                update={"words": words(chance, count), "method": "model", "model": "openai/whisper-small"}
             ),
             "media": message.media.model_copy(update={"duration_s": count / 2.5, "sha256": chance.bytes(32).hex()}),
         }

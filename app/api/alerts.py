@@ -21,7 +21,7 @@ from app.models.text import one_line, web_url
 from app.search.answers import Answers
 from app.search.document import Document
 from app.search.moments import Moment, link
-from app.search.query import parse
+from app.search.query import parse, parse_saved
 from app.search.tree import EVERYTHING
 from app.topology import ALERTS
 
@@ -126,7 +126,7 @@ async def get_feed(alert_id: str, token: str, backend: BackendDep, base_url: Bas
     alert = (await backend.alerts.read()).get(alert_id)
     if alert is None or not hmac.compare_digest(token.encode(), _feed_token(alert).encode()):
         raise HTTPException(404, "There is no such feed.")
-    query = parse(alert.query)
+    query = parse_saved(alert.query)
     async with backend.searchers.turn():
         documents = await backend.index.latest_finished(query, clock.to_ms(alert.created_at), _FEED_ENTRIES)
         found = await backend.searchers.call(Answers.first_moments, query, documents, base_url, _MOMENTS_AN_ENTRY)

@@ -40,6 +40,14 @@ def parse(text: str) -> Query:
     return Readings(tuple((tuple(languages), query) for query, languages in readings.items()))
 
 
+def parse_saved(text: str) -> Query:
+    """An alert may be older than `sounds:` and than the refusal of `~3`, which were both taken for words."""
+    try:
+        return parse(text)
+    except QueryError:
+        return parse(re.sub(r"~[0-9]+|(?<=sounds):", " ", text, flags=re.IGNORECASE))
+
+
 def _readings(tree: Node, most_clauses: int) -> dict[Query, list[str]]:
     readings = defaultdict(list)
     for language in (*LANGUAGES, OTHER_LANGUAGE):

@@ -3,6 +3,7 @@
 import html
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -28,7 +29,7 @@ _LABEL = re.compile(
 _NOT_SPOKEN = re.compile(
     rf"\[[^\[\]]{{0,200}}\]|^{_MARKS}(?:\([^()]{{0,200}}\):?)?|(?<!\w)\([A-Z ]{{3,200}}\)|>>+|[♪♫]"
 )
-_WORD = regex.compile(r"\s*(?:[\p{Han}\p{Hiragana}\p{Katakana}]\p{P}*|[^\s\p{Han}\p{Hiragana}\p{Katakana}]{1,200}|$)")
+_WORD = regex.compile(r"\s*(?:[\p{Han}\p{Hiragana}\p{Katakana}]\p{P}*|[^\s\p{Han}\p{Hiragana}\p{Katakana}]{1,200})")
 _LONGEST_LINE = 10_000
 _PARTICLES = lexicon.words("name_particles")
 
@@ -53,15 +54,12 @@ def read_cues(text: str) -> list[Cue]:
     return [cue for block in _without_repeats(blocks) for cue in _cues(block)]
 
 
-def spread(cue: Cue, confidence: float) -> list[Word]:
+def spread(cue: Cue, confidence: float) -> Iterator[Word]:
     """Captions time lines, not words, so each word gets its share of the line by its length."""
-    words, length, done = [], len(cue.text) + 1, 0
-    for text in filter(str.strip, _WORD.findall(f" {cue.text}")):
-        start_ms = cue.start_ms + done * (cue.end_ms - cue.start_ms) // length
-        done += len(text)
-        end_ms = cue.start_ms + done * (cue.end_ms - cue.start_ms) // length
-        words.append(Word(text=text, start_ms=start_ms, end_ms=end_ms, confidence=confidence))
-    return words
+    length, duration_ms = len(cue.text) + 1, cue.end_ms - cue.start_ms
+    for found in _WORD.finditer(f" {cue.text}"):
+        start_ms, end_ms = (cue.start_ms + at * duration_ms // length for at in found.span())
+        yield Word(text=found[0], start_ms=start_ms, end_ms=end_ms, confidence=confidence)
 
 
 def _blocks(lines: list[str]) -> list[_Block]:

@@ -18,7 +18,9 @@ Name = tuple[str, ...]  # Its words, as they are to be written.
 def known_names(video: Video) -> list[Name]:
     """Each part of each run of capitalised words, since a title may capitalise all, and a speaker use a surname."""
     runs = [tuple(name.split()) for name in video.vocabulary]
-    runs += [run for text in (video.title, video.description, video.channel) for run in _capitalised_runs(text)]
+    has_capitals = video.description != video.description.lower()
+    texts = (video.title, video.channel, video.description if has_capitals else "")
+    runs += [run for text in texts for run in _capitalised_runs(text)]
     parts = (
         run[start:end]
         for run in runs

@@ -16,7 +16,8 @@ from app.text import captions, lexicon
 from app.text.captions import LATEST_MS, unusable
 from app.text.scripts import plain_terms
 
-MAX_WORDS = 300_000
+MAX_WORDS, MAX_CHARACTERS = 250_000, 1_500_000
+_TOO_LONG = f"A transcript may have at most {MAX_WORDS:,} words and {MAX_CHARACTERS:,} characters."
 _LONGEST_TEXT = 10_000
 _WORDS_FOR_LANGUAGE = 2000
 Seconds = Annotated[float, Field(ge=0, le=LATEST_MS // 1000, allow_inf_nan=False)]
@@ -42,7 +43,7 @@ class _Entry(BaseModel):
         return Cue(start_ms=round(self.start_s * 1000), end_ms=round(self.end_s * 1000), text=text)
 
     def words(self) -> list[Word]:
-        words = captions.spread(self.cue(), 1 if self.confidence is None else self.confidence)
+        words = list(captions.spread(self.cue(), 1 if self.confidence is None else self.confidence))
         if words and self.joined:
             words[0] = words[0].model_copy(update={"text": words[0].text.lstrip()})
         return words
@@ -61,8 +62,8 @@ def read_words(data: bytes) -> list[Word]:
     else:
         found = (word for cue in captions.read_cues(text) for word in captions.spread(cue, 1))
     words = list(islice(found, MAX_WORDS + 1))
-    if len(words) > MAX_WORDS:
-        raise unusable(None, f"A transcript may have at most {MAX_WORDS:,} words.")
+    if len(words) > MAX_WORDS or sum(len(word.text) for word in words) > MAX_CHARACTERS:
+        raise unusable(None, _TOO_LONG)
     if not words:
         raise unusable(None, "There are no spoken words in it.")
     return words
@@ -95,7 +96,7 @@ def _entries(text: str) -> list[_Entry]:
     if not isinstance(listed, list):
         raise unusable(1, 'JSON must be like {"words": [{"word": "Hello", "start_s": 0.5, "end_s": 0.9}]}.')
     if len(listed) > MAX_WORDS:
-        raise unusable(None, f"A transcript may have at most {MAX_WORDS:,} words.")
+        raise unusable(None, _TOO_LONG)
     entries = []
     for number, entry in enumerate(listed):
         try:

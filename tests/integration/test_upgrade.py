@@ -64,6 +64,8 @@ def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site
             alert = api.post(
                 "/alerts", json={"query": "bridge OR telescope", "webhook_url": site.put("/hook", 200)}
             ).json()
+            slop = {"query": '"no such phrase"~5', "webhook_url": site.put("/never", 200)}  # It is refused now.
+            api.post("/alerts", json=slop).raise_for_status()
             entries = [item("Markets", markets := site.put("/markets.mp4", media.clip("markets")), "1")]
             source = api.post("/sources", json={"url": site.put("/feed", rss(*entries))}).json()["id"]
             council = reach(upload(media.clip("council"), title="Council"), state="done")

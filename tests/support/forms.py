@@ -25,6 +25,7 @@ SAME = {
         1905 | nineteen oh five
         1990s | nineteen nineties | 1990's
         10° | ten degrees
+        007 | zero zero seven
         Q3 | Q three
         US | U.S. | U. S.
         A.I. | AI | A I

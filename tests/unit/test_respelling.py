@@ -48,7 +48,8 @@ def test_a_second_hearing_is_asked_for_only_near_a_name_and_gives_only_the_name(
     known, first = names("Talks with Chiwetel Ejiofor"), heard("Our guest is Chewatel~ Edgy~ Offer~ from London")
 
     assert worth_listening_for(heard("Our guest is late"), known) == ()
-    assert (prompt := worth_listening_for(first, known)) == ("Chiwetel Ejiofor",)
+    prompt = worth_listening_for(first, known)
+    assert prompt == ("Chiwetel Ejiofor",)
     mended = with_names_from(heard("Chiwetel Ejiofor. Our guest is Chiwetel Ejiofor from Lyndon"), first, prompt)
     assert text_of(mended) == "Our guest is Chiwetel Ejiofor from London"
     assert [word.heard for word in mended[3:5]] == [" Chewatel Edgy Offer", ""]

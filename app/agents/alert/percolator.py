@@ -10,7 +10,7 @@ from app.models.messages import Alert
 from app.search.document import ANALYSIS, PROPERTIES
 from app.search.dsl import Json, compile_query
 from app.search.mapping import INDEX_FORMAT
-from app.search.query import parse
+from app.search.query import parse_saved
 
 _MAPPINGS = {"dynamic": False, "properties": PROPERTIES | {"query": {"type": "percolator"}}}
 
@@ -42,7 +42,7 @@ class Percolator:
                 body = {"settings": {"auto_expand_replicas": "0-1", "analysis": ANALYSIS}, "mappings": _MAPPINGS}
                 await self._client.indices.create(index=self._index, body=body, params={"ignore": 400})
                 for alert_id in new:
-                    query = compile_query(parse(alerts[alert_id].query))
+                    query = compile_query(parse_saved(alerts[alert_id].query))
                     await self._client.index(index=self._index, id=alert_id, body={"query": query})
                 await self._client.indices.refresh(index=self._index)
                 self._stored |= new

@@ -11,14 +11,14 @@ from app.adapters.web.client import Web
 from app.models.messages import Alert
 from app.search.document import Document
 from app.search.moments import Moments, link
-from app.search.query import parse
+from app.search.query import parse_saved
 
 _MOST_MOMENTS = 10
 _MOST_IN_SLACK = 3
 
 
 def payload(alert: Alert, document: Document) -> dict[str, Any]:
-    moments = Moments(parse(alert.query), document, alert.base_url).first(_MOST_MOMENTS)
+    moments = Moments(parse_saved(alert.query), document, alert.base_url).first(_MOST_MOMENTS)
     url = moments[0].url if moments else document.page_url or link(document, alert.base_url, 0)
     if alert.webhook_format == "json":
         video = document.model_dump(include={"id", "title", "channel", "language", "duration_s", "copy_of"})
