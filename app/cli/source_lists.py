@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from app.cli.files import read_at_most
 from app.errors import UserError
 
 _MAX_BYTES = 20_000_000
@@ -26,13 +27,7 @@ class SourceList:
 
 
 def read_source_list(path: Path) -> SourceList:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(data) > _MAX_BYTES:
-        raise UserError(f"{path} is larger than the limit of {_MAX_BYTES // 1_000_000} MB.")
+    data = read_at_most(path, _MAX_BYTES)
     text = data.decode("utf-8-sig", errors="replace")  # Only the addresses matter, so a title may be in any encoding.
     if "\0" in text:
         raise UserError(f"{path} is not UTF-8 text. Save it as OPML, CSV or plain text, in UTF-8.")

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from rich.text import Text
 
 from app.cli.client import ApiError, call, poll, segment
+from app.cli.files import read_at_most
 from app.cli.output import console, counted, errors, print_json, timestamp
 from app.errors import UserError
 from app.models.addresses import without_secrets
@@ -61,7 +62,7 @@ def add(
     all_things = [found for named in things for found in _expand(named)]
     if transcript and len(all_things) > 1:
         raise UserError("A transcript is of one video. Name just that one.")
-    words = _read(transcript) if transcript else None
+    words = read_at_most(transcript, MAX_TRANSCRIPT_BYTES) if transcript else None
     accepted: dict[str, Any] = {}
     refused = 0
     for thing in all_things:
@@ -102,17 +103,6 @@ def _expand(thing: str) -> list[str | Path]:
     if skipped := len(files) - len(media):
         errors.print(f"Passing over {skipped} in {path} whose names are not those of audio or video files.")
     return media
-
-
-def _read(transcript: Path) -> bytes:
-    try:
-        with transcript.open("rb") as file:
-            content = file.read(MAX_TRANSCRIPT_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"Cannot read {transcript}: {error.strerror}.") from error
-    if len(content) > MAX_TRANSCRIPT_BYTES:
-        raise UserError(f"{transcript} is larger than the limit of {MAX_TRANSCRIPT_BYTES // 1_000_000} MB.")
-    return content
 
 
 def _supply(video_id: str, transcript: bytes) -> Any:
@@ -212,7 +202,10 @@ def transcript(video_id: str, file: Path | None = None, /, *, remove: bool = Fal
     """
     if remove == (file is not None):
         raise UserError("Name a file, or give --remove.")
-    video = _supply(video_id, _read(file)) if file else call("DELETE", f"/v1/videos/{segment(video_id)}/transcript")
+    if file:
+        video = _supply(video_id, read_at_most(file, MAX_TRANSCRIPT_BYTES))
+    else:
+        video = call("DELETE", f"/v1/videos/{segment(video_id)}/transcript")
     print_video(_wait_for(video["id"]) if wait else video)
 
 

@@ -12,9 +12,10 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_vali
 
 from app.models.messages import Cue, Word
 from app.models.text import one_line
-from app.text import captions, lexicon
+from app.text import captions
 from app.text.captions import LATEST_MS, unusable
-from app.text.scripts import plain_terms
+from app.text.numerals import is_number_word
+from app.text.scripts import pieces_of
 
 MAX_WORDS, MAX_CHARACTERS = 250_000, 1_500_000
 _TOO_LONG = f"A transcript may have at most {MAX_WORDS:,} words and {MAX_CHARACTERS:,} characters."
@@ -122,8 +123,10 @@ def _line_of_entry(text: str, name: str, number: int) -> int:
 
 
 def language_of(words: Sequence[Word]) -> str | None:
-    """By its commonest words, if they are clearly those of one language that is known."""
-    terms = plain_terms("".join(word.text for word in words[:_WORDS_FOR_LANGUAGE]))
-    votes = Counter({name: sum(term in known for term in terms) for name, known in lexicon.FUNCTION_WORDS.items()})
+    """By its commonest words and its number words, if they are clearly those of one language that is known."""
+    pieces = [piece for word in words[:_WORDS_FOR_LANGUAGE] for piece in pieces_of(word.text)]
+    votes = Counter[str]()
+    for language, common in _COMMON_WORDS.items():
+        votes[language] = sum(piece.spellings[0] in common or is_number_word(piece.lower, language) for piece in pieces)
     (language, most), (_, second) = votes.most_common(2)
-    return language if most >= max(2, len(terms) / 8) and most >= 1.3 * second else None
+    return language if most >= max(2, len(pieces) / 5) and most >= 1.1 * second else None
