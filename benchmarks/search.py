@@ -107,6 +107,7 @@ def grow(pipeline, loaded, size):
         pipeline.http.post(f"{index}/_refresh", timeout=600)
         pipeline.http.post(f"{index}/_flush", timeout=600)
         pipeline.eventually(lambda: not pipeline.get(f"{index}/_stats")["_all"]["total"]["merges"]["current"], 900)
+        time.sleep(11)  # OpenSearch remembers a store's size for ten seconds.
         before, stored = stored, pipeline.get(f"{index}/_stats")["_all"]["primaries"]["store"]["size_in_bytes"]
     print(f"{size} videos: {stored / 1e6:.0f} MB, {stored / size:.0f} bytes a video")
 

@@ -12,7 +12,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError, model_vali
 
 from app.models.messages import Cue, Word
 from app.models.text import one_line
-from app.text import captions
+from app.text import captions, lexicon
 from app.text.captions import LATEST_MS, unusable
 from app.text.numerals import is_number_word
 from app.text.scripts import pieces_of
@@ -21,6 +21,7 @@ MAX_WORDS, MAX_CHARACTERS = 250_000, 1_500_000
 _TOO_LONG = f"A transcript may have at most {MAX_WORDS:,} words and {MAX_CHARACTERS:,} characters."
 _LONGEST_TEXT = 10_000
 _WORDS_FOR_LANGUAGE = 2000
+_COMMON_WORDS = {name: lexicon.FUNCTION_WORDS[name] | set(more) for name, more in lexicon.table("common_words").items()}
 Seconds = Annotated[float, Field(ge=0, le=LATEST_MS // 1000, allow_inf_nan=False)]
 
 
