@@ -8,9 +8,10 @@ from lark import Token
 from app.search.document import Document
 from app.search.dsl import Json, compile_query, demoted
 from app.search.filters import Filters
+from app.search.match import OneOf, in_order
 from app.search.moments import Moments
 from app.search.patterns import Wording
-from app.search.query import is_plain_word, parse
+from app.search.query import is_plain_word
 from app.search.reader import SPEECH
 from app.search.speech import Speech
 from app.search.syntax import Node, syntax_tree
@@ -20,11 +21,12 @@ from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.text.scripts import plain_terms
 from app.text.sounds import likeness
 
-MOST_OFFERED = 8
+MOST_OFFERED = 5
 _MOST_SUBJECTS = 3
 _MOST_WORDS = 4
+_FEWEST_LETTERS = 4
 _MOST_CLAUSES = 40
-_LEAST_LIKENESS = 0.55
+_LEAST_LIKENESS = 0.6
 _SAMPLE = 8
 _MOST_LOOKED_AT = 500  # On each shard, for a sample.
 _NO_QUOTES = str.maketrans("", "", '"“”„‟«»「」『』＂″')
@@ -45,6 +47,7 @@ class Subject:
 class Variant:
     subject: Subject
     text: str
+    as_written: Text
 
     @property
     def phrase(self) -> str:
@@ -55,7 +58,8 @@ class Variant:
         return likeness(plain_terms(self.text), self.subject.sounds.spelling)
 
     def query(self) -> Json:
-        return compile_query(parse(f"said:{self.phrase}"))
+        """As it is written. Another spacing of it is another variant."""
+        return compile_query(self.as_written)
 
     def added_to(self, query: str) -> str:
         start, end = self.subject.start, self.subject.end
@@ -85,7 +89,8 @@ def _sought(node: Node) -> list[Token]:
 def _subject(leaf: Token) -> Subject | None:
     text = leaf.strip('"')
     terms, _, is_cased = analyse(text.split(), DEFAULT_LANGUAGE)
-    if len(terms) > _MOST_WORDS or not any(is_content(term.text) and term.text.isalpha() for term in terms):
+    words = [term for term in terms if is_content(term.text) and term.text.isalpha()]
+    if len(terms) > _MOST_WORDS or all(len(word.text) < _FEWEST_LETTERS and word.case == "lower" for word in words):
         return None
     wording = Wording(terms, is_cased, DEFAULT_LANGUAGE, inflects=True)
     alike = wording.by_sound()
@@ -114,9 +119,9 @@ def variants_in(subjects: list[Subject], documents: list[Document]) -> list[Vari
     for document in documents:
         speech = Speech(document)
         for subject in subjects:
-            for quote in sorted(Moments(subject.sounds, document, "", speech).sound_alikes()):
+            for quote, terms in sorted(Moments(subject.sounds, document, "", speech).sound_alikes()):
                 text = " ".join(quote.translate(_NO_QUOTES).split()).strip(_PUNCTUATION)
-                variant = Variant(subject, text)
+                variant = Variant(subject, text, Text(in_order(*(OneOf((term,)) for term in terms)), ("said",)))
                 known = found.get(key := _key(text))
                 if key not in asked and (known is None or known.likeness < variant.likeness):
                     found[key] = variant

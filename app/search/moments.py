@@ -64,10 +64,14 @@ class Moments:
         """By time, but those that cross a sentence's end come after the rest, and sound-alikes last."""
         return [self._moment(found) for found in self._found[:limit]]
 
-    def sound_alikes(self) -> set[str]:
-        """As they are written."""
-        ranges = (self._speech.words_at(found.first, found.last) for found in self._found if found.sounds_like)
-        return {"".join(self._speech.texts[first : last + 1]) for first, last in ranges}
+    def sound_alikes(self) -> set[tuple[str, tuple[str, ...]]]:
+        """Each as it is written, and its terms."""
+        speech, alike = self._speech, set()
+        for found in (found for found in self._found if found.sounds_like):
+            first, last = speech.words_at(found.first, found.last)
+            terms = tuple(stack[0] for stack in speech.stacks[found.first : found.last + 1])
+            alike.add(("".join(speech.texts[first : last + 1]), terms))
+        return alike
 
     def _matches(self, query: Query, *, negated: bool) -> Iterator[_Found]:
         match query:

@@ -17,8 +17,8 @@ from app.text.term import Term
 USUAL_EDITS = -1
 _LONGEST_CHAIN = 6
 # For each kind of key, the lengths from which it may differ by no edit, by one and by two.
-_OF_A_LONE_WORD = {WORD_SOUND: (3, 5, 7), NAME_SOUND: (2, 4), NAME_OUTLINE: (4, 5, 7)}
-_OF_A_WORD_AMONG_OTHERS = {WORD_SOUND: (1, 2, 6), NAME_OUTLINE: (1, 3, 6)}
+_OF_A_LONE_WORD = {WORD_SOUND: (3, 5, 7), NAME_SOUND: (2, 4), NAME_OUTLINE: (3, 5, 7)}
+_OF_A_WORD_AMONG_OTHERS = {WORD_SOUND: (1, 3, 5), NAME_SOUND: (1, 3, 6), NAME_OUTLINE: (6, 6, 7)}
 _OF_WORDS_RUN_TOGETHER = {NAME_OUTLINE: (5, 6, 7)}
 
 
@@ -151,7 +151,7 @@ def _splits(term: Term) -> list[Pattern]:
         return []
     may_be_plural_initials = is_spelt_out and len(word) < 6  # NPLs, which is also written NPL's.
     halves = [(word[:cut], word[cut:]) for cut in range(1, len(word)) if word[cut:] != "s" or may_be_plural_initials]
-    return [in_order(*map(_as_half, pair)) for pair in halves]
+    return [in_order(*(_as_half(half, word) for half in pair)) for pair in halves]
 
 
 def _with_n_for_and(terms: Sequence[Term]) -> list[Pattern]:
@@ -162,5 +162,7 @@ def _with_n_for_and(terms: Sequence[Term]) -> list[Pattern]:
     return []
 
 
-def _as_half(half: str) -> Pattern:
-    return OneOf((half + tokens.IN_A_COMPOUND if half in lexicon.ANY_FUNCTION_WORD else half,))
+def _as_half(half: str, word: str) -> Pattern:
+    """Two short words in a row are common in any language, and seldom one word unless they are written so."""
+    is_slight = len(half) == 2 and len(word) <= 5 and half != "up"
+    return OneOf((half + tokens.IN_A_COMPOUND if is_slight or half in lexicon.ANY_FUNCTION_WORD else half,))

@@ -18,7 +18,7 @@ from app.text.term import Term
 WORD_SOUND = "~"  # Before the sound of an ordinary word.
 NAME_SOUND = "^"  # Before the sound of what may be a name.
 NAME_OUTLINE = "*"  # Before the outline of a few words in a row that may be one, at the first of them.
-IN_A_COMPOUND = "-"  # After a function word that is written as part of another, as in on-line.
+IN_A_COMPOUND = "-"  # After a short or common word that is written as part of another: on-line, Wi-Fi.
 AS_ACRONYM, AS_WORD = "^", "_"  # After a term such as "who", which is another thing in capitals.
 ENDS_SENTENCE = "."
 ACRONYMS = lexicon.words("acronyms")
@@ -50,7 +50,9 @@ def tokens_of(analysis: Analysis, language: str) -> list[list[str]]:
         stack = [*term.forms, *term.also]
         if text in ACRONYMS:
             stack += _case_marks(term, analysis.is_cased)
-        if text in lexicon.ANY_FUNCTION_WORD and _may_be_in_a_compound(terms, at, analysis.is_cased):
+        if (len(text) == 2 or text in lexicon.ANY_FUNCTION_WORD) and _may_be_in_a_compound(
+            terms, at, analysis.is_cased
+        ):
             stack.append(text + IN_A_COMPOUND)
         if text not in ACRONYMS or not is_acronym(term, analysis.is_cased):
             stack += _stems(text, term.lower, term.also, language)
@@ -64,8 +66,10 @@ def _may_be_in_a_compound(terms: list[Term], at: int, is_cased: bool) -> bool:
     """It shares a written word, or may be some of the letters of initials, as in "a FFO"."""
     if terms[at].attached or (at > 0 and terms[at - 1].attached):
         return True
+    if not is_cased:
+        return terms[at].text not in lexicon.ANY_FUNCTION_WORD
     before = terms[at - 1 : at] if at and terms[at - 1].stop != "," else []
-    return is_cased and len(terms[at].text) <= 2 and any(map(is_spelt_out, [*before, *terms[at : at + 2]]))
+    return len(terms[at].text) <= 2 and any(map(is_spelt_out, [*before, *terms[at : at + 2]]))
 
 
 def _case_marks(term: Term, is_cased: bool) -> list[str]:

@@ -40,6 +40,8 @@ SAME = {
         COVID-19 | covid nineteen | Covid19
         J.P. Morgan | JPMorgan | JP Morgan | J. P. Morgan
         odwyer | O'Dwyer | O’Dwyer
+        Wi-Fi | wifi
+        setup | set up | set-up
         e-mail | email
         on-line | online
         401(k) | 401k
