@@ -64,8 +64,8 @@ def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site
             alert = api.post(
                 "/alerts", json={"query": "bridge OR telescope", "webhook_url": site.put("/hook", 200)}
             ).json()
-            slop = {"query": '"no such phrase"~5', "webhook_url": site.put("/never", 200)}  # It is refused now.
-            api.post("/alerts", json=slop).raise_for_status()
+            slop = {"query": '"no such phrase"~5', "webhook_url": site.put("/never", 200)}
+            refused_now = api.post("/alerts", json=slop).raise_for_status().json()
             entries = [item("Markets", markets := site.put("/markets.mp4", media.clip("markets")), "1")]
             source = api.post("/sources", json={"url": site.put("/feed", rss(*entries))}).json()["id"]
             council = reach(upload(media.clip("council"), title="Council"), state="done")
@@ -123,7 +123,8 @@ def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site
             posted = sorted(httpx.Response(200, content=r.body).json()["video"]["id"] for r in site.asked_for("/hook"))
             assert posted == sorted([council, queued[1], copy])
             assert [(one["id"], one["videos_found"]) for one in get("/sources")["sources"]] == [(source, 2)]
-            assert [one["id"] for one in get("/alerts")["alerts"]] == [alert["id"]]
+            assert [one["id"] for one in get("/alerts")["alerts"]] == [alert["id"], refused_now["id"]]
+            assert api.get(refused_now["feed_url"]).is_success
             assert not (folder / "objects" / "accepted").exists()
 
 
