@@ -1,24 +1,24 @@
 """The other ways in which a query's words were heard: found in a sample of what sounds alike, and then counted."""
 
-import string
 from dataclasses import dataclass
+from functools import cached_property
 
 from lark import Token
 
 from app.search.document import Document
 from app.search.dsl import Json, compile_query, demoted
 from app.search.filters import Filters
-from app.search.match import OneOf, in_order
+from app.search.match import exactly
 from app.search.moments import Moments
 from app.search.patterns import Wording
 from app.search.query import is_plain_word
 from app.search.reader import SPEECH
 from app.search.speech import Speech
-from app.search.syntax import Node, syntax_tree
+from app.search.syntax import QUOTATION_MARKS, Node, syntax_tree
 from app.search.tokens import is_content
 from app.search.tree import Sounds, Text
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
-from app.text.scripts import plain_terms
+from app.text.scripts import PUNCTUATION, plain_terms
 from app.text.sounds import likeness
 
 MOST_OFFERED = 5
@@ -29,8 +29,8 @@ _MOST_CLAUSES = 40
 _LEAST_LIKENESS = 0.6
 _SAMPLE = 8
 _MOST_LOOKED_AT = 500  # On each shard, for a sample.
-_NO_QUOTES = str.maketrans("", "", '"“”„‟«»「」『』＂″')
-_PUNCTUATION = string.punctuation + "“”„«»¿¡…’。、"
+_NO_QUOTES = str.maketrans("", "", QUOTATION_MARKS)
+_PUNCTUATION = PUNCTUATION + "。、"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Variant:
     def phrase(self) -> str:
         return f'"{self.text}"'
 
-    @property
+    @cached_property
     def likeness(self) -> float:
         return likeness(plain_terms(self.text), self.subject.sounds.spelling)
 
@@ -121,7 +121,7 @@ def variants_in(subjects: list[Subject], documents: list[Document]) -> list[Vari
         for subject in subjects:
             for quote, terms in sorted(Moments(subject.sounds, document, "", speech).sound_alikes()):
                 text = " ".join(quote.translate(_NO_QUOTES).split()).strip(_PUNCTUATION)
-                variant = Variant(subject, text, Text(in_order(*(OneOf((term,)) for term in terms)), ("said",)))
+                variant = Variant(subject, text, Text(exactly(terms), ("said",)))
                 known = found.get(key := _key(text))
                 if key not in asked and (known is None or known.likeness < variant.likeness):
                     found[key] = variant

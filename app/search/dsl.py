@@ -4,7 +4,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from app.search.match import Either, Fuzzy, InOrder, OneOf, Pattern, Prefix
+from app.search.match import Either, Fuzzy, InOrder, OneOf, Pattern, Prefix, exactly
 from app.search.tokens import ENDS_SENTENCE
 from app.search.tree import All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Text
 from app.text.analysis import DEFAULT_LANGUAGE, LANGUAGES, OTHER_LANGUAGE
@@ -59,7 +59,7 @@ def _text(field: str, text: Text) -> Json:
 
 def _only_across_sentences(field: str, phrase: tuple[str, ...]) -> Json:
     ends = tuple(term + ENDS_SENTENCE for term in phrase[:-1])
-    anywhere = _span(field, InOrder(tuple(OneOf((term,)) for term in phrase)))
+    anywhere = _span(field, exactly(phrase))
     within = {"span_not": {"include": anywhere, "exclude": _span(field, OneOf(ends))}}
     return {"bool": {"filter": [{"terms": {field: ends}}, _phrase(field, phrase)], "must_not": within}}
 

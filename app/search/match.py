@@ -1,7 +1,7 @@
 """What it is for words to match. The index is asked by these patterns, and moments are found by the same ones."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from rapidfuzz import process
@@ -56,6 +56,10 @@ Span = tuple[int, int]  # The first and last position.
 def in_order(*parts: Pattern) -> Pattern:
     flat = tuple(one for part in parts for one in (part.parts if isinstance(part, InOrder) else (part,)))
     return flat[0] if len(flat) == 1 else InOrder(flat)
+
+
+def exactly(terms: Iterable[str]) -> Pattern:
+    return in_order(*(OneOf((term,)) for term in terms))
 
 
 def either(*options: Pattern) -> Pattern:

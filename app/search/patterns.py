@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from app.search import tokens
-from app.search.match import Fuzzy, OneOf, Pattern, either, in_order, size_of
+from app.search.match import Fuzzy, OneOf, Pattern, either, exactly, in_order, size_of
 from app.search.tokens import NAME_OUTLINE, NAME_SOUND, WORD_SOUND
 from app.text import lexicon
 from app.text.numbers import unstated
@@ -42,7 +42,7 @@ class Wording:
         return pattern if size_of(pattern) <= most_clauses or len(self.terms) == 1 or self.edits else self.as_typed()
 
     def as_typed(self) -> Pattern:
-        return in_order(*(OneOf(self._forms(term)[:1]) for term in self.terms))
+        return exactly(self._forms(term)[0] for term in self.terms)
 
     def _chains(self) -> list[tuple[int, int]]:
         """Stretches within which neighbours may have been written as one word."""
@@ -71,7 +71,7 @@ class Wording:
         own_stems = [word for word in words if word and word not in term.forms]
         rule = OneOf(self._forms(term), (*stems, *own_stems, *unstated(term.text)))
         if CONTRACTED in term.text:
-            return either(rule, in_order(*(OneOf((word,)) for word in term.text.split(CONTRACTED))))
+            return either(rule, exactly(term.text.split(CONTRACTED)))
         word = fold(term.lower)
         edits = _usual_edits(word) if self.edits == USUAL_EDITS else self.edits
         is_fuzzy = edits and not is_unspaced(word) and (word[0].isalpha() or len(self.terms) == 1)

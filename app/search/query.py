@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from lark import Token
 
@@ -131,18 +131,14 @@ class _Reader:
             if not groups or term.first > groups[-1][-1].last:
                 groups.append([])
             groups[-1].append(term)
-        parts: list[Query | None] = []
-        for at, group in enumerate(groups):
-            with_neighbours = (
-                *(compounds(groups[at - 1][0], group[0]) if at and len(groups[at - 1]) == len(group) == 1 else ()),
-                *(
-                    compounds(group[0], groups[at + 1][0])
-                    if groups[at + 1 :] and len(groups[at + 1]) == len(group) == 1
-                    else ()
-                ),
-            )
-            parts.append(self._text(Wording(group, is_cased, self.language, inflects=True), field, with_neighbours))
-        return parts
+        between = [
+            compounds(left[0], right[0]) if len(left) == len(right) == 1 else () for left, right in pairwise(groups)
+        ]
+        with_neighbours = [before + after for before, after in pairwise([(), *between, ()])]
+        return [
+            self._text(Wording(group, is_cased, self.language, inflects=True), field, with_neighbours[at])
+            for at, group in enumerate(groups)
+        ]
 
     def _text(self, wording: Wording, field: str | None, with_neighbours: tuple[str, ...] = ()) -> Text | Sounds:
         pattern = wording.pattern(self.most_clauses)

@@ -14,7 +14,7 @@ from app.models.messages import Word
 from app.search import tokens
 from app.search.document import Document
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
-from app.text.scripts import plain_terms
+from app.text.scripts import MAX_TERM, plain_terms
 
 FIELDS = ("said_terms", "words", "times", "places", "heard")
 _DOUBTED = 0.5
@@ -37,7 +37,7 @@ def pack(words: Sequence[Word], language: str | None) -> dict[str, Any]:
     if heard:  # What the model wrote can still be found, in case it was right.
         for term, stack in zip(terms, stacks, strict=True):
             pieces = plain_terms(words[term.first].heard or "")
-            stack += dict.fromkeys([*pieces, "".join(pieces)[:64]] if pieces else [])
+            stack += dict.fromkeys([*pieces, "".join(pieces)[:MAX_TERM]] if pieces else [])
     starts = np.array([(word.start_ms + 5) // 10 for word in words])
     lengths = np.array([(word.end_ms + 5) // 10 for word in words]) - starts
     confidences = [round(word.confidence * 100) for word in words]

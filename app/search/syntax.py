@@ -10,7 +10,8 @@ MAX_CHARACTERS = 1000
 MAX_CLAUSES = 24
 MAX_DEPTH = 10
 
-_QUOTES = str.maketrans(dict.fromkeys("“”„‟«»「」『』＂″", '"') | {"（": "(", "）": ")", "−": "-"})
+QUOTATION_MARKS = '"“”„‟«»「」『』＂″'
+_QUOTES = str.maketrans(dict.fromkeys(QUOTATION_MARKS, '"') | {"（": "(", "）": ")", "−": "-"})
 _SPACED = rf"(?:(?![{UNSPACED}])[\p{{L}}\p{{N}}\p{{M}}])"
 # Punctuation inside a word is not syntax: Hebrew's acronyms have a quotation mark, and 401(k) has brackets.
 _INNER_QUOTE = rf'(?<={_SPACED})"(?=(?!OR\b|AND\b|NOT\b){_SPACED})'

@@ -1,14 +1,12 @@
 """The names that are known before anyone listens: those in a video's title, description, channel and vocabulary."""
 
-import string
 from collections.abc import Iterator
 
 from app.models.messages import Video
 from app.text import lexicon
-from app.text.scripts import is_unspaced, plain_terms
+from app.text.scripts import PUNCTUATION, is_unspaced, plain_terms
 
 PARTICLES = lexicon.words("name_particles")
-_PUNCTUATION = string.punctuation + "“”„«»¿¡…’"
 _MOST_WORDS = 4
 _FEWEST_LETTERS = 4
 
@@ -31,7 +29,7 @@ def known_names(video: Video) -> list[Name]:
 
 
 def bare(written: str) -> str:
-    return written.strip().strip(_PUNCTUATION).removesuffix("'s").removesuffix("’s")
+    return written.strip().strip(PUNCTUATION).removesuffix("'s").removesuffix("’s")
 
 
 def is_spelt(terms: list[str]) -> bool:

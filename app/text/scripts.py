@@ -1,5 +1,6 @@
 """Written words to their pieces, in any script, with the differences that nobody hears folded away."""
 
+import string
 import unicodedata
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
@@ -8,6 +9,7 @@ import regex
 from opencc import OpenCC
 
 MAX_TERM = 64
+PUNCTUATION = string.punctuation + "“”„«»¿¡…’"
 _USUAL_WORD = 24
 # Scripts without spaces between words, and Korean, whose words carry their particles. Each character is a piece.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Myanmar}\p{Khmer}ー"

@@ -3,17 +3,16 @@
 A phrase is a short run of long or capitalised words. It counts if it is a name, or if it is said more than once.
 """
 
-import string
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from app.models.messages import Word
+from app.text.scripts import PUNCTUATION
 
 _MOST = 10
 _LONGEST_RUN = 4
 _SHORTEST_IN_PAIR = 4
 _LONG_WORD = 6
-_PUNCTUATION = string.punctuation + "“”„«»¿¡…’"
 
 
 def key_phrases(words: Sequence[Word]) -> list[str]:
@@ -39,7 +38,7 @@ def _candidates(words: Sequence[Word]) -> Iterator[tuple[str, bool]]:
     starts_sentence = True
     for word in words:
         spoken = word.text.strip()
-        bare = spoken.strip(_PUNCTUATION)
+        bare = spoken.strip(PUNCTUATION)
         ends_clause = not spoken.endswith(bare)
         is_name = bare[:1].isupper() and len(bare) > 2 and not starts_sentence and not bare.startswith("I'")
         if is_name:
