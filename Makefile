@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
-PAGE := --config config/deno.json app/api/page/static/*.js
+PAGE := --config config/deno.json app/api/page/static/*.js app/api/page/static/*/*.js
 
 .PHONY: run test quick lint format models
 
@@ -32,6 +32,7 @@ models: .venv/installed-dev
 	$(BIN)/python scripts/generate_models.py > app/models/messages.py
 	$(BIN)/python scripts/record_schemas.py
 	$(BIN)/python scripts/generate_deployment.py
+	$(BIN)/python scripts/generate_page_types.py > app/api/page/static/answers.d.ts
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "saidwhen needs Python 3.11 or newer: make PYTHON=python3.12")'

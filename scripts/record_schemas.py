@@ -8,6 +8,7 @@ from app.adapters.codec import built_in_id, schema_text
 from app.models.messages import (
     Bookmark,
     Checkpoint,
+    Delivery,
     Download,
     Finish,
     Media,
@@ -22,6 +23,7 @@ from app.topology import TOPICS
 
 HISTORY = Path(__file__).parent.parent / "schemas" / "history"
 KINDS = [*(topic.carries for topic in TOPICS), VideoRecord, Download, Transcription, Checkpoint, Operation, Bookmark]
+KINDS += [Delivery]
 KINDS += [Video, Media, Verdict, Transcript, Finish]  # Format 1 stored these on their own.
 
 

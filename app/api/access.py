@@ -31,6 +31,8 @@ _PUBLIC = re.compile(r"/(|docs|openapi\.json|page/.*)")
 _FROM_ANYWHERE = re.compile(r"/(healthz|readyz|websub/.*)")
 _OWN_PROOF = re.compile(r"/v1/alerts/\w+/feed/\w+")
 _OPERATORS = re.compile(r"/v1/(dead-letters|replays|reindex|operations|removals|backup|doctor).*")
+_ERASES = re.compile(r"/v1/videos/[^/]+(/transcript)?/?")
+_HOLDS_FILES = re.compile(r"/v1/(videos/[^/]+/sidecars|uploads/plan|sources/lists)")
 _SAFETY = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
@@ -64,7 +66,7 @@ def _needed_role(method: str, path: str) -> Role:
         return Role.ADMIN
     if method in ("GET", "HEAD") or path.startswith("/registry/"):
         return Role.READ
-    if path == "/v1/coverage" or (method == "DELETE" and path.startswith("/v1/videos")):
+    if path == "/v1/coverage" or (method == "DELETE" and _ERASES.fullmatch(path)):
         return Role.ADMIN
     return Role.WRITE
 
@@ -135,10 +137,11 @@ class Access:
             )
         if request.method == "PUT" and request.scope["path"].endswith("/transcript"):
             return MAX_TRANSCRIPT_BYTES, HTTPException(413, TRANSCRIPT_TOO_LARGE)
-        detail = f"The limit for this request is {_MAX_BODY_BYTES / 1e6:g} MB."
+        most = MAX_TRANSCRIPT_BYTES if _HOLDS_FILES.fullmatch(request.scope["path"]) else _MAX_BODY_BYTES
+        detail = f"The limit for this request is {most / 1e6:g} MB."
         if request.scope["path"] == "/v1/videos":
             detail += " Send a file as multipart/form-data, in a field named `file`."
-        return _MAX_BODY_BYTES, HTTPException(413, detail)
+        return most, HTTPException(413, detail)
 
     def _check(self, request: Request) -> None:
         path = request.scope["path"]
@@ -148,9 +151,11 @@ class Access:
         self._check_browser(request)
         if not self._keys or _PUBLIC.fullmatch(path) or _OWN_PROOF.fullmatch(path):
             return
-        holder = self._keys.get(_hashed(_presented_key(request)))
+        key = _presented_key(request)
+        holder = self._keys.get(_hashed(key))
         if holder is None:
-            raise HTTPException(401, "Send an API key, as `Authorization: Bearer KEY`.", {"WWW-Authenticate": "Bearer"})
+            detail = "That API key is wrong." if key else "Send an API key, as `Authorization: Bearer KEY`."
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
         request.state.role, rate = holder
         require_role(request, _needed_role(request.method, path))
         if delay_s := rate.delay_s():

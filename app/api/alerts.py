@@ -1,70 +1,119 @@
-"""Saved searches, and their Atom feeds."""
+"""Saved searches."""
 
+import asyncio
 import base64
-import hmac
-import re
+import json
 import secrets
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
-from xml.etree import ElementTree
 
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, Field
 
 from app.adapters.web.guard import Guard, port_of
-from app.api.backend import BackendDep, BaseUrl
+from app.api.alert_feeds import feed_url
+from app.api.backend import Backend, BackendDep, BaseUrl
+from app.api.parameters import GivenFilters, Words, checked
 from app.api.strict import Strict
+from app.errors import JobError
 from app.models import clock
-from app.models.messages import Alert
+from app.models.messages import Alert, Delivery
 from app.models.text import one_line, web_url
-from app.search.answers import Answers
-from app.search.document import Document
-from app.search.moments import Moment, link
-from app.search.query import parse, parse_saved
+from app.operations import webhooks
+from app.search.alerts import alert_query, latest_matches, query_of
+from app.search.document import Document, VideoStatus
+from app.search.filters import FilterValues
+from app.search.query import parse
 from app.search.tree import EVERYTHING
 from app.topology import ALERTS
 
 router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
 MAX_ALERTS = 1000
-_FEED_ENTRIES = 100
-_MOMENTS_AN_ENTRY = 5
+_PREVIEWED, _MOST_PREVIEWED = timedelta(days=30), 10
+Text = Annotated[str, Field(max_length=500)]
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
 
 
-class NewAlert(Strict):
-    query: str
+class AlertChange(Strict):
+    """A field that is left out, or null, stays as it is. An empty one is taken away."""
+
+    query: str | None = None
     name: Annotated[str, Field(max_length=200)] | None = None
     webhook_url: str | None = None
     webhook_format: Literal["json", "slack"] | None = None
+    since: Text | None = None
+    until: Text | None = None
+    min_duration_s: Seconds | Literal[""] | None = None
+    max_duration_s: Seconds | Literal[""] | None = None
+    language: Text | None = None
+    source: Text | None = None
+    channel: Text | None = None
+    tag: Text | None = None
+    time_zone: Text | None = None
+
+
+class NewAlert(AlertChange):
+    """Its filters are those of a search. A time such as 24h is counted back from when each video is finished."""
+
+    query: str
+
+
+class DeliveryStatus(BaseModel):
+    at: datetime
+    is_test: bool
+    error: str | None
 
 
 class AlertStatus(BaseModel):
     id: str
     name: str
     query: str
+    filters: dict[str, str]
     feed_url: str
     webhook_host: str | None  # The rest of a webhook's address is often its password.
+    webhook_format: str
     created_at: datetime
+    last_delivery: DeliveryStatus | None
+    last_failure: DeliveryStatus | None
 
 
 class Created(AlertStatus):
     secret: str
 
 
+class Edited(AlertStatus):
+    secret: str | None  # Only when it is given its first webhook.
+
+
 class Alerts(BaseModel):
     alerts: list[AlertStatus]
 
 
-def _feed_token(alert: Alert) -> str:
-    """A feed reader cannot send an API key, so the address is its proof."""
-    return hmac.digest(alert.secret.encode(), b"feed", "sha256").hex()[:32]
+class Preview(BaseModel):
+    total: int
+    videos: list[VideoStatus]  # The last ten.
 
 
-def _status(alert: Alert, base_url: str) -> AlertStatus:
-    host = urlsplit(alert.webhook_url).hostname if alert.webhook_url else None
-    return AlertStatus(
-        **dict(alert), feed_url=f"{base_url}/v1/alerts/{alert.id}/feed/{_feed_token(alert)}", webhook_host=host
-    )
+async def _status(backend: Backend, alert: Alert, base_url: str) -> AlertStatus:
+    async def latest(*, failed: bool) -> dict[str, object] | None:
+        delivery = await backend.catalog.deliveries.latest(alert.id, failed=failed) if alert.webhook_url else None
+        return dict(delivery) if delivery else None
+
+    derived = {
+        "feed_url": feed_url(alert, base_url),
+        "webhook_host": urlsplit(alert.webhook_url).hostname if alert.webhook_url else None,
+        "last_delivery": await latest(failed=False),
+        "last_failure": await latest(failed=True),
+    }
+    return AlertStatus.model_validate(dict(alert) | derived)
+
+
+async def _find(backend: Backend, alert_id: str) -> Alert:
+    alert = (await backend.alerts.read()).get(alert_id)
+    if alert is None:
+        raise HTTPException(404, f"No alert has the ID {alert_id[:40]!r}.")
+    return alert
 
 
 async def _checked_webhook(text: str, guard: Guard) -> str:
@@ -79,84 +128,95 @@ async def _checked_webhook(text: str, guard: Guard) -> str:
     return url
 
 
+async def _changed(backend: Backend, alert: Alert, change: AlertChange) -> Alert:
+    given = change.model_dump(include=set(FilterValues.model_fields), exclude_none=True)
+    filters = alert.filters | {name: one_line(str(value)) for name, value in given.items()}
+    fields: dict[str, object] = {"filters": {name: value for name, value in filters.items() if value}}
+    checked(FilterValues.model_validate(fields["filters"]))
+    if change.query is not None:
+        if parse(change.query) == EVERYTHING:
+            raise HTTPException(400, "An alert needs something to look for.")
+        fields["query"] = one_line(change.query, len(change.query))
+    name = change.name if change.name is not None or alert.name != alert.query[:200] else ""
+    if name is not None:
+        fields["name"] = one_line(name, 200) or str(fields.get("query", alert.query))[:200]
+    if change.webhook_url is not None:
+        url = await _checked_webhook(change.webhook_url, backend.web.guard) if change.webhook_url else None
+        is_slack = urlsplit(url or "").hostname == "hooks.slack.com"
+        fields |= {"webhook_url": url, "webhook_format": "slack" if is_slack else "json"}
+    if change.webhook_format:
+        fields["webhook_format"] = change.webhook_format
+    changed = alert.model_copy(update=fields)
+    await latest_matches(
+        backend.index, query_of(changed), clock.to_ms(clock.now()), 1
+    )  # Refuses one that is too broad.
+    return changed
+
+
 @router.post("", status_code=201)
 async def add_alert(new: NewAlert, backend: BackendDep, base_url: BaseUrl) -> Created:
     """Hear of each video that matches from now on. The secret signs webhooks, and is shown only here."""
-    query = parse(new.query)
-    if query == EVERYTHING:
-        raise HTTPException(400, "An alert needs something to look for.")
     if len(await backend.alerts.read()) >= MAX_ALERTS:
         raise HTTPException(409, f"There are {MAX_ALERTS} alerts already. Remove one first.")
-    await backend.index.latest_finished(query, clock.to_ms(clock.now()), 1)  # Refuses a query that is too broad.
-    url = (
-        await _checked_webhook(new.webhook_url, Guard(backend.settings.fetch.allow_hosts)) if new.webhook_url else None
-    )
-    alert = Alert(
-        id=secrets.token_hex(10),
-        name=one_line(new.name or new.query, 200),
-        query=one_line(new.query, len(new.query)),
-        webhook_url=url,
-        webhook_format=new.webhook_format or ("slack" if urlsplit(url or "").hostname == "hooks.slack.com" else "json"),
-        secret=f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}",
-        base_url=base_url,
-        created_at=clock.now(),
-    )
+    secret = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
+    blank = Alert(id=secrets.token_hex(10), name="", query="", secret=secret, base_url=base_url, created_at=clock.now())
+    alert = await _changed(backend, blank, new)
     await backend.services.topics.publish(alert)
-    return Created(**dict(_status(alert, base_url)), secret=alert.secret)
+    return Created(**dict(await _status(backend, alert, base_url)), secret=secret)
 
 
 @router.get("")
 async def list_alerts(backend: BackendDep, base_url: BaseUrl) -> Alerts:
-    """Every saved search."""
-    return Alerts(alerts=[_status(alert, base_url) for alert in (await backend.alerts.read()).values()])
+    """Every saved search, with its webhook's last delivery and last failure."""
+    alerts = list((await backend.alerts.read()).values())
+    return Alerts(alerts=await asyncio.gather(*(_status(backend, alert, base_url) for alert in alerts)))
+
+
+@router.get("/preview")
+async def preview_alert(backend: BackendDep, values: GivenFilters, q: Words) -> Preview:
+    """What an alert with this query and these filters would have matched in the last 30 days."""
+    checked(values)
+    since_ms = clock.to_ms(clock.now() - _PREVIEWED)
+    async with backend.searchers.turn():
+        total, documents = await latest_matches(backend.index, alert_query(parse(q), values), since_ms, _MOST_PREVIEWED)
+    return Preview(total=total, videos=[document.status() for document in documents])
+
+
+@router.patch("/{alert_id}")
+async def edit_alert(alert_id: str, change: AlertChange, backend: BackendDep, base_url: BaseUrl) -> Edited:
+    """It keeps its feed's address and its secret. The change holds for videos that finish from now on."""
+    before = await _find(backend, alert_id)
+    alert = await _changed(backend, before, change)
+    is_first_webhook = alert.webhook_url and not before.webhook_url
+    if (alert.query, alert.filters) != (before.query, before.filters) or is_first_webhook:
+        alert = alert.model_copy(update={"changed_at": clock.after(before.changed_at or before.created_at)})
+    await backend.services.topics.publish(alert)
+    if alert.webhook_url != before.webhook_url:
+        await backend.catalog.deliveries.forget(alert_id)
+    return Edited(**dict(await _status(backend, alert, base_url)), secret=alert.secret if is_first_webhook else None)
+
+
+@router.post("/{alert_id}/test")
+async def test_alert(alert_id: str, backend: BackendDep) -> DeliveryStatus:
+    """Post its latest match, or a made-up video, marked as a test. The answer has the receiver's failure, if any."""
+    alert = await _find(backend, alert_id)
+    if not alert.webhook_url:
+        raise HTTPException(409, "This alert has no webhook to test.")
+    async with backend.searchers.turn():
+        _, documents = await latest_matches(backend.index, query_of(alert), 0, 1)
+    document = documents[0] if documents else Document(id="0" * 20, title="An example", page_url=alert.base_url)
+    body = json.dumps(await asyncio.to_thread(webhooks.payload, alert, document, is_test=True)).encode()
+    try:
+        delivery = await webhooks.post(backend.web, backend.catalog, alert, secrets.token_hex(10), body, is_test=True)
+    except JobError as error:
+        delivery = Delivery(at=clock.now(), is_test=True, error=error.detail)
+    return DeliveryStatus(**dict(delivery))
 
 
 @router.delete("/{alert_id}", status_code=204)
 async def remove_alert(alert_id: str, backend: BackendDep) -> Response:
     """Its feed and its webhook stop."""
-    if alert_id not in await backend.alerts.read():
-        raise HTTPException(404, f"No alert has the ID {alert_id[:40]!r}.")
+    await _find(backend, alert_id)
     await backend.services.topics.tombstone(alert_id, ALERTS)
+    await backend.catalog.deliveries.forget(alert_id)
     return Response(status_code=204)
-
-
-@router.get("/{alert_id}/feed/{token}", response_class=Response)
-async def get_feed(alert_id: str, token: str, backend: BackendDep, base_url: BaseUrl) -> Response:
-    """The latest hundred matches, as Atom."""
-    alert = (await backend.alerts.read()).get(alert_id)
-    if alert is None or not hmac.compare_digest(token.encode(), _feed_token(alert).encode()):
-        raise HTTPException(404, "There is no such feed.")
-    query = parse_saved(alert.query)
-    async with backend.searchers.turn():
-        documents = await backend.index.latest_finished(query, clock.to_ms(alert.created_at), _FEED_ENTRIES)
-        found = await backend.searchers.call(Answers.first_moments, query, documents, base_url, _MOMENTS_AN_ENTRY)
-    feed = ElementTree.Element("feed", xmlns="http://www.w3.org/2005/Atom")
-    updated = max([alert.created_at, *(document.finished_at for document in documents if document.finished_at)])
-    _fill(feed, id=f"urn:saidwhen:alert:{alert.id}", title=alert.name, updated=updated.isoformat())
-    ElementTree.SubElement(feed, "link", rel="self", href=_status(alert, base_url).feed_url)
-    _fill(ElementTree.SubElement(feed, "author"), name="saidwhen")
-    for document, (moments, _) in zip(documents, found, strict=True):
-        feed.append(_entry(alert, document, moments, base_url))
-    text = ElementTree.tostring(feed, encoding="unicode", xml_declaration=True)
-    return Response(re.sub("[\ufffe\uffff]", "", text), media_type="application/atom+xml")  # XML cannot hold those two.
-
-
-def _entry(alert: Alert, document: Document, moments: list[Moment], base_url: str) -> ElementTree.Element:
-    entry = ElementTree.Element("entry")
-    _fill(
-        entry,
-        id=f"urn:saidwhen:alert:{alert.id}:{document.id}",
-        title=document.title or "",
-        updated=(document.finished_at or alert.created_at).isoformat(),
-        summary=one_line(" … ".join(moment.text for moment in moments), 2000),
-    )
-    url = moments[0].url if moments else document.page_url or link(document, base_url, 0)
-    ElementTree.SubElement(entry, "link", href=url)
-    if document.channel:
-        _fill(ElementTree.SubElement(entry, "author"), name=document.channel)
-    return entry
-
-
-def _fill(parent: ElementTree.Element, **texts: str) -> None:
-    for name, text in texts.items():
-        ElementTree.SubElement(parent, name).text = text

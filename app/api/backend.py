@@ -12,12 +12,14 @@ from opensearchpy import AsyncOpenSearch
 from app.adapters.limits import KeyedLimits
 from app.adapters.opensearch import connect
 from app.adapters.scratch import Scratch
+from app.adapters.web.client import Web
 from app.api.room import Room
 from app.api.searchers import Searchers
+from app.catalog import state
 from app.errors import DependencyDownError
 from app.media.decoder import Decoder
 from app.models import clock
-from app.models.messages import Alert, Cursor, Source
+from app.models.messages import Alert, Cursor, Source, VideoRecord
 from app.operations.coverage import LiveCoverage
 from app.operations.indexing import letter_index
 from app.operations.monitor import Monitor
@@ -39,6 +41,8 @@ OpenIdentifier = Callable[[Services], AbstractAsyncContextManager[Identify]]
 _SEND_TIMEOUT_S = 10
 _LOOK_EVERY_S = 2
 _REMUXERS = 2
+_CLIPPERS, _CLIP_TIMEOUT_S = 2, 1800
+_CLIPS_AT_ONCE = 8  # With those that wait.
 _FEW, _FRESH_S = 20, 0.3
 _SILENT_AFTER_S = 3600
 
@@ -62,6 +66,9 @@ class Backend:
         self.searchers = Searchers(self.settings.api)
         self.remuxers = NativePool(Decoder, _REMUXERS, self.settings.fetch.timeout_s)
         self.remuxing = KeyedLimits()
+        self.clippers = NativePool(Decoder, _CLIPPERS, _CLIP_TIMEOUT_S)
+        self.clip_turns = asyncio.Semaphore(_CLIPS_AT_ONCE)
+        self.web = Web(self.settings.fetch, services.objects)
         self.monitor = Monitor(services.cluster, services.names, self.letters)
         self.coverage = LiveCoverage(services)
         self.sources = View(services, Source)
@@ -71,7 +78,6 @@ class Backend:
         self.looked_at = clock.now()
         self.accepted_since_look = 0
         self.is_index_outdated = False
-        self.cursors_with_gaps: list[Cursor] = []
 
     async def require_broker(self) -> None:
         """Before a change is made, so that one which cannot be announced is refused whole."""
@@ -81,15 +87,21 @@ class Backend:
         """Keeps fresh what uploads and searches consult, so that they need not ask Kafka."""
         with suppress(DependencyDownError):
             counted = self.accepted_since_look
-            await asyncio.gather(self.monitor.look(), self.coverage.get(), self.cursors.read(), self.room.look())
+            views = self.coverage.get(), self.cursors.read(), self.sources.read()
+            await asyncio.gather(self.monitor.look(), self.room.look(), *views)
             self.accepted_since_look = max(0, self.accepted_since_look - counted)
             now = self.looked_at = clock.now()
-            self.cursors_with_gaps = [cursor for cursor in self.cursors.last_read.values() if cursor.gaps]
             watched = [cursor for cursor in self.cursors.last_read.values() if not cursor.source.paused]
             heard = [cursor.last_success_at or cursor.source.added_at for cursor in watched]
             patience_s = max(_SILENT_AFTER_S, 3 * self.settings.discover.interval_s)
             metrics.SILENT_SOURCES.set(sum((now - moment).total_seconds() > patience_s for moment in heard))
             self.is_index_outdated = await self.index.is_outdated()
+
+    def count_if_pending(self, record: VideoRecord) -> None:
+        """Until the next look, only this process knows of it."""
+        if state.outcome(record) == "pending":
+            self.room.count_video(record.id)
+            self.accepted_since_look += 1
 
     @property
     def backlog(self) -> int:
@@ -116,7 +128,13 @@ async def open_backend(settings: Settings, open_identifier: OpenIdentifier) -> A
     ):
         backend = Backend(services, opensearch, identify)
         await backend.look()
-        async with backend.searchers.pool.started(1), aclosing(backend.remuxers), running(backend.keep_looking()):
+        async with (
+            backend.searchers.pool.started(1),
+            aclosing(backend.remuxers),
+            aclosing(backend.clippers),
+            aclosing(backend.web),
+            running(backend.keep_looking()),
+        ):
             yield backend
 
 

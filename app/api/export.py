@@ -1,64 +1,52 @@
 """Every match, streamed."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing
-from typing import Literal
+from collections.abc import AsyncIterator
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import StreamingResponse
-from starlette.types import Receive, Scope, Send
 
 from app.api.backend import BackendDep, BaseUrl
-from app.api.search import Narrowed, Words
-from app.search.answers import Answers, csv_heading
+from app.api.downloads import EXPORT_TYPES, Download, named
+from app.api.parameters import Narrowed, Words
+from app.api.searchers import in_turns
+from app.search.answers import Answers
 from app.search.document import Document
+from app.search.exports import MATCH_COLUMNS, Export, Form, csv_heading
 from app.search.query import parse
 
 router = APIRouter(prefix="/v1", tags=["search"])
-_CHARACTERS_A_TURN = 150_000  # About three hours of speech.
 
 
 @router.get("/export", response_class=StreamingResponse)
 async def export(
-    backend: BackendDep, base_url: BaseUrl, filters: Narrowed, q: Words = "", format: Literal["csv", "jsonl"] = "csv"
+    backend: BackendDep,
+    base_url: BaseUrl,
+    filters: Narrowed,
+    q: Words = "",
+    format: Form = "csv",
+    transcripts: Annotated[bool, Query(description="Each video's whole transcript too. Only in JSON Lines.")] = False,
 ) -> StreamingResponse:
     """Every match as of one moment: CSV with a row a moment, or JSON Lines with a line a video.
 
     If it cannot finish, the connection is broken off, so a short file never passes for a whole one.
     """
-    query, searchers = parse(q), backend.searchers
-    pages = backend.index.export(query, filters)
+    if transcripts and format == "csv":
+        raise HTTPException(400, "Whole transcripts do not fit in a spreadsheet's cells. Ask for the format jsonl.")
+    wanted, searchers = Export(parse(q), format, base_url, filters.zone, transcripts), backend.searchers
+    pages = backend.index.export(wanted.query, filters)
     async with searchers.turn():
         first = await anext(pages)  # So that a refusal is an error status, not a broken stream.
 
     async def content() -> AsyncIterator[bytes]:
-        yield csv_heading() if format == "csv" else b""
+        yield csv_heading(MATCH_COLUMNS) if format == "csv" else b""
         page: list[Document] | None = first
         while page is not None:
-            for documents in _in_turns(page):
+            for documents in in_turns(page):
                 async with searchers.turn(patient=True):
-                    rendered = await searchers.call(Answers.export, query, documents, base_url, format)
+                    rendered = await searchers.call(Answers.export, wanted, documents)
                 yield rendered
             async with searchers.turn(patient=True):
                 page = await anext(pages, None)
 
-    class Download(StreamingResponse):
-        async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-            async with aclosing(pages):  # However the response ends.
-                await super().__call__(scope, receive, send)
-
-    headers = {"Content-Disposition": f'attachment; filename="saidwhen.{format}"'}
-    return Download(content(), headers=headers, media_type="text/csv" if format == "csv" else "application/x-ndjson")
-
-
-def _in_turns(page: list[Document]) -> Iterator[list[Document]]:
-    """So that a search never waits long behind an export."""
-    documents, characters = [], 0
-    for document in page:
-        documents.append(document)
-        characters += len(document.words)
-        if characters >= _CHARACTERS_A_TURN:
-            yield documents
-            documents, characters = [], 0
-    if documents:
-        yield documents
+    return Download(content(), EXPORT_TYPES[format], named(q or filters.tag, f".{format}"), pages.aclose)

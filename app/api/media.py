@@ -12,9 +12,11 @@ from fastapi.responses import RedirectResponse, StreamingResponse
 
 from app.api.access import Role, require_role
 from app.api.backend import Backend, BackendDep
+from app.api.downloads import named
 from app.api.status import present_status, require_id
 from app.catalog.files import StoredFile
 from app.errors import NotYetError, TransientError
+from app.media.container import file_ending
 from app.media.decoder import Decoder
 from app.media.pcm import BYTES_PER_S, BYTES_PER_SAMPLE, RATE
 from app.models.messages import Download, Media
@@ -22,6 +24,7 @@ from app.models.text import web_url
 from app.runtime.native import Meter
 
 router = APIRouter(prefix="/v1/videos", tags=["videos"])
+NOT_STORED = "Its media is not stored: it has not been fetched, or its retention period is over."
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,11 @@ async def get_media(
         body = await _playable(backend, video_id, download.media)
         body = body or await _opus(backend, video_id) or await _wav(backend, video_id)
     if body is not None:
-        return _ranged(body, range)
+        return _ranged(body, range, named(status.title, file_ending(body.content_type), inline=True))
     # A link can be followed to a page, but a player cannot use one.
     if web_url(status.page_url) and sec_fetch_dest == "document" and not original:
         return RedirectResponse(str(status.page_url))
-    raise HTTPException(404, "Its media is not stored: it has not been fetched, or its retention period is over.")
+    raise HTTPException(404, NOT_STORED)
 
 
 @router.get("/{video_id}/thumbnail", response_class=Response)
@@ -112,12 +115,14 @@ async def _make_playable(backend: Backend, video_id: str, media: Media) -> None:
     with backend.scratch.workspace() as workspace:
         workspace.reserve(original.size_bytes)
         copy = workspace.folder / "playable"
-        is_made = await backend.remuxers.call(Meter(), Decoder.remux, await original.on_disk(workspace), copy)
+        sound = await catalog.files.opus(video_id)
+        paths = await original.on_disk(workspace), await sound.on_disk(workspace) if sound else None
+        is_made = await backend.remuxers.call(Meter(), Decoder.remux, *paths, copy)
         await catalog.files.put_playable(video_id, media.sha256, copy if is_made else b"")
     await catalog.records.erase_again_if_removed(video_id)
 
 
-def _ranged(body: _Body, range_header: str) -> Response:
+def _ranged(body: _Body, range_header: str, headers: dict[str, str]) -> Response:
     head = body.head
     total = len(head) + body.file.size_bytes
     span = _span(range_header, total)
@@ -128,7 +133,7 @@ def _ranged(body: _Body, range_header: str) -> Response:
         async for chunk in body.file.stream(max(0, start - len(head)), end - len(head)):
             yield chunk
 
-    headers = {"Accept-Ranges": "bytes", "Content-Length": str(end - start)}
+    headers |= {"Accept-Ranges": "bytes", "Content-Length": str(end - start)}
     if span:
         headers["Content-Range"] = f"bytes {start}-{end - 1}/{total}"
     return StreamingResponse(content(), 206 if span else 200, headers, body.content_type)

@@ -1,7 +1,7 @@
 """Searches take turns, and their moments are found in other processes, so that the rest of the API always answers."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -12,11 +12,13 @@ from app.api.problems import RETRY_SOON
 from app.errors import TransientError
 from app.runtime.native import Meter, NativePool
 from app.search.answers import Answers
+from app.search.document import Document
 
 T = TypeVar("T")
 P = ParamSpec("P")
 _LONGEST_WAIT_S = 2
 _TIMEOUT_S = 120
+_CHARACTERS_A_TURN = 150_000  # About three hours of speech.
 
 
 class Searchers:
@@ -42,3 +44,16 @@ class Searchers:
             return await self.pool.call(Meter(), function, *args, **kwargs)
         except TransientError as error:
             raise HTTPException(503, f"The answer could not be made. {error.detail}", RETRY_SOON) from error
+
+
+def in_turns(page: list[Document]) -> Iterator[list[Document]]:
+    """So that a search never waits long behind a longer job."""
+    documents, characters = [], 0
+    for document in page:
+        documents.append(document)
+        characters += len(document.words)
+        if characters >= _CHARACTERS_A_TURN:
+            yield documents
+            documents, characters = [], 0
+    if documents:
+        yield documents

@@ -6,23 +6,30 @@ from importlib.metadata import version
 
 import uvicorn
 from fastapi import Depends, FastAPI
-from fastapi.staticfiles import StaticFiles
 from prometheus_client import start_http_server
 
 from app.api import (
+    alert_feeds,
     alerts,
+    archives,
     asyncapi,
     backup,
+    corrections,
     dead_letters,
     export,
+    keys,
+    library,
     media,
+    notes,
     operations,
     page,
     probes,
+    quotes,
     registry,
     search,
     sources,
     submissions,
+    timeline,
     transcripts,
     videos,
     websub,
@@ -46,14 +53,22 @@ def create_api(settings: Settings) -> FastAPI:
     )
     for module in (
         search,
+        timeline,
         export,
         submissions,
+        archives,
+        library,
         videos,
         transcripts,
+        corrections,
+        notes,
         media,
+        quotes,
         alerts,
+        alert_feeds,
         sources,
         websub,
+        keys,
         operations,
         dead_letters,
         backup,
@@ -63,7 +78,7 @@ def create_api(settings: Settings) -> FastAPI:
         page,
     ):
         api.include_router(module.router)
-    api.mount("/page", StaticFiles(directory=page.FOLDER))
+    api.mount("/page", page.Files(directory=page.FOLDER))
     answer_errors_as_problems(api)
     api.add_middleware(Access, config=settings.api)
     return api

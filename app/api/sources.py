@@ -1,20 +1,25 @@
 """The places that are watched, and the coverage value."""
 
 import asyncio
+from contextlib import suppress
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Response
-from pydantic import AfterValidator, BaseModel, Field
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import AfterValidator, BaseModel, Field, StrictInt
 
 from app.api.backend import Backend, BackendDep
 from app.api.strict import Strict
+from app.errors import DependencyDownError
 from app.models.addresses import public_url
-from app.models.messages import Cursor, Gap, Source
+from app.models.messages import BackCatalogue, Cursor, Gap, Source
 from app.models.text import one_line
+from app.text.source_lists import read_source_list
 
 router = APIRouter(prefix="/v1", tags=["sources"])
 _IDENTIFY_TIMEOUT_S = 60
+_ALL = 2**62
+SourceState = Literal["new", "ok", "paused", "failing", "videos_failing", "no_media", "removed"]
 
 
 def _distinct_names(names: list[str]) -> list[str]:
@@ -28,8 +33,15 @@ Vocabulary = Annotated[
 ]
 
 
+Backfill = Annotated[
+    Literal["all"] | Annotated[StrictInt, Field(ge=0, lt=_ALL)],
+    Field(description="How many of the entries that it has already to take. None of them fires an alert."),
+]
+
+
 class NewSource(Strict):
     url: str
+    backfill: Backfill | None = None
     vocabulary: Vocabulary | None = None
 
 
@@ -37,6 +49,7 @@ class Change(Strict):
     """A field that is left out, or null, stays as it is."""
 
     paused: bool | None = None
+    backfill: Backfill | None = None
     vocabulary: Vocabulary | None = None
 
 
@@ -45,6 +58,8 @@ class SourceStatus(BaseModel):
     kind: str
     url: str
     title: str
+    state: SourceState
+    problem: str | None
     paused: bool
     vocabulary: list[str]
     added_at: datetime
@@ -53,6 +68,10 @@ class SourceStatus(BaseModel):
     last_error_at: datetime | None
     failures: int
     videos_found: int
+    videos_failed: int
+    backfill: Literal["all"] | int | None
+    older_left: int  # Entries that it had already, and that have not been taken.
+    older_uncounted: bool  # It has still more of those, and does not say how many.
     gaps: list[Gap]
 
 
@@ -64,13 +83,61 @@ class Sources(BaseModel):
     sources: list[SourceStatus]
 
 
+class PassedOver(BaseModel):
+    line: int
+    text: str
+
+
+class ListedSources(BaseModel):
+    addresses: list[str]
+    passed_over: list[PassedOver]
+
+
 class CoverageValue(Strict):
     value: Annotated[float, Field(ge=0, le=1)]
 
 
-def _status(backend: Backend, source: Source) -> SourceStatus:
+def _health(source: Source, cursor: Cursor, videos: dict[str, int]) -> tuple[SourceState, str | None]:
+    if source.removed or source.paused:
+        return "removed" if source.removed else "paused", None
+    if cursor.failures:
+        return "failing", cursor.last_error
+    if videos.get("failed") and not videos.get("done"):
+        return "videos_failing", "Every one of its videos has failed so far."
+    if cursor.warning and not cursor.videos_found:
+        return "no_media", cursor.warning
+    older_error = cursor.back_catalogue and cursor.back_catalogue.error
+    problem = f"Its older entries cannot be read. {older_error}" if older_error else cursor.warning
+    return "ok" if cursor.last_success_at else "new", problem
+
+
+def _status(backend: Backend, source: Source, videos: dict[str, int] | None = None) -> SourceStatus:
+    """`videos` counts those that are done and those that failed."""
     cursor = backend.cursors.last_read.get(source.id) or Cursor(source=source)
-    return SourceStatus.model_validate(dict(cursor) | dict(source) | {"url": public_url(source.url)})
+    state, problem = _health(source, cursor, videos or {})
+    older = cursor.back_catalogue or BackCatalogue()
+    derived = {
+        "url": public_url(source.url),
+        "state": state,
+        "problem": problem,
+        "videos_failed": (videos or {}).get("failed", 0),
+        "backfill": "all" if source.backfill == _ALL else source.backfill,
+        "older_left": older.left,
+        "older_uncounted": older.has_uncounted,
+    }
+    return SourceStatus.model_validate(dict(cursor) | dict(source) | derived)
+
+
+async def _videos_by_source(backend: Backend) -> dict[str, dict[str, int]]:
+    with suppress(DependencyDownError):  # Sources can be managed while search is down.
+        return await backend.index.states_by_source()
+    return {}
+
+
+def _changed(source: Source, changes: dict[str, object]) -> Source:
+    if changes.get("backfill") and source.url.startswith("ws"):
+        raise HTTPException(422, "A firehose has no back catalogue.")
+    return source.model_copy(update=changes | ({"backfill": _ALL} if changes.get("backfill") == "all" else {}))
 
 
 async def watched_source(backend: Backend, source_id: str) -> Source | None:
@@ -78,11 +145,15 @@ async def watched_source(backend: Backend, source_id: str) -> Source | None:
     return None if source is None or source.removed else source
 
 
+def _not_found(source_id: str) -> HTTPException:
+    return HTTPException(404, f"No source has the ID {source_id[:40]!r}. `saidwhen sources list` shows them.")
+
+
 async def _change(backend: Backend, source_id: str, **changes: object) -> SourceStatus:
     source = await watched_source(backend, source_id)
     if source is None:
-        raise HTTPException(404, f"No source has the ID {source_id[:40]!r}. `saidwhen sources list` shows them.")
-    source = source.model_copy(update=changes)
+        raise _not_found(source_id)
+    source = _changed(source, changes)
     await backend.services.topics.publish(source)
     return _status(backend, source)
 
@@ -95,24 +166,45 @@ async def add_source(new: NewSource, backend: BackendDep) -> Added:
     except TimeoutError:
         raise HTTPException(422, f"The address did not finish answering in {_IDENTIFY_TIMEOUT_S} s.") from None
     known = await watched_source(backend, found.id)
-    source = known.model_copy(update={"url": found.url}) if known else found
-    if new.vocabulary is not None:
-        source = source.model_copy(update={"vocabulary": new.vocabulary})
+    source = _changed(known or found, new.model_dump(exclude_none=True) | {"url": found.url})
     await backend.services.topics.publish(source)
     return Added(**dict(_status(backend, source)), is_new=known is None)
 
 
+@router.post(
+    "/sources/lists", openapi_extra={"requestBody": {"content": {"text/plain": {"schema": {"type": "string"}}}}}
+)
+async def read_list(request: Request) -> ListedSources:
+    """The addresses in an OPML file, a YouTube Takeout CSV or any list. Nothing is added: send each to /v1/sources."""
+    found = await asyncio.to_thread(read_source_list, await request.body(), "The file")
+    passed_over = [PassedOver(line=line, text=one_line(text, 80)) for line, text in found.passed_over[:1000]]
+    return ListedSources(addresses=found.addresses, passed_over=passed_over)
+
+
 @router.get("/sources")
 async def list_sources(backend: BackendDep) -> Sources:
-    """Each source with its last success, last error, videos found and gaps."""
-    sources, _ = await asyncio.gather(backend.sources.read(), backend.cursors.read())
+    """Each source with its state, last success, last error, videos, older entries left and gaps."""
+    sources, _, videos = await asyncio.gather(
+        backend.sources.read(), backend.cursors.read(), _videos_by_source(backend)
+    )
     watched = sorted((source for source in sources.values() if not source.removed), key=lambda source: source.added_at)
-    return Sources(sources=[_status(backend, source) for source in watched])
+    return Sources(sources=[_status(backend, source, videos.get(source.id)) for source in watched])
+
+
+@router.get("/sources/{source_id}")
+async def get_source(source_id: str, backend: BackendDep) -> SourceStatus:
+    """One source, even if it has been removed."""
+    sources, _, videos = await asyncio.gather(
+        backend.sources.read(), backend.cursors.read(), _videos_by_source(backend)
+    )
+    if source_id not in sources:
+        raise _not_found(source_id)
+    return _status(backend, sources[source_id], videos.get(source_id))
 
 
 @router.patch("/sources/{source_id}")
 async def change_source(source_id: str, change: Change, backend: BackendDep) -> SourceStatus:
-    """Pause, resume, or set its vocabulary. While it is paused, what it has queued is held."""
+    """Pause, resume, take older entries, or set its vocabulary. While it is paused, what it has queued is held."""
     return await _change(backend, source_id, **change.model_dump(exclude_none=True))
 
 

@@ -1,5 +1,6 @@
 """A video's state. Its record says what is so, and the index says whether search agrees yet."""
 
+import asyncio
 import re
 from datetime import timedelta
 
@@ -41,6 +42,26 @@ async def status_of(backend: Backend, video_id: str) -> VideoStatus:
         document = await backend.index.get(video_id)
     except DependencyDownError as error:
         outage = error
+    status = _combined(video_id, record, document, outage)
+    if status is None:
+        raise outage or not_found(video_id)
+    return status
+
+
+async def statuses_of(backend: Backend, video_ids: list[str], documents: list[Document]) -> list[VideoStatus]:
+    """Of those that are known, given whatever the index has of them."""
+    by_id = {document.id: document for document in documents}
+    try:
+        records: list[VideoRecord | None] = [*await asyncio.gather(*map(backend.catalog.records.get, video_ids))]
+    except DependencyDownError:
+        records = [None] * len(video_ids)
+    pairs = zip(video_ids, records, strict=True)
+    return list(filter(None, (_combined(video_id, record, by_id.get(video_id)) for video_id, record in pairs)))
+
+
+def _combined(
+    video_id: str, record: VideoRecord | None, document: Document | None, outage: DependencyDownError | None = None
+) -> VideoStatus | None:
     if record and record.presence == "removed":
         is_gone = outage is None and (document is None or document.date is None)
         return VideoStatus(id=video_id, state="removed" if is_gone else "removing", reason=outage and outage.detail)
@@ -51,16 +72,40 @@ async def status_of(backend: Backend, video_id: str) -> VideoStatus:
         return status
     if document and (document.date or (record is None and document.state == "removed")):
         return _indexed(document)
-    raise outage or not_found(video_id)
+    return None
+
+
+def refuse_if_banned(record: VideoRecord) -> None:
+    if record.presence == "removed":
+        raise HTTPException(410, f"This video was removed. An admin can allow it again: `saidwhen unban {record.id}`.")
+
+
+def require_within(video: VideoStatus, time_s: float) -> None:
+    if video.duration_s is not None and time_s > video.duration_s:
+        raise HTTPException(400, f"That is past the video's end, which is at {video.duration_s:g} s.")
+
+
+async def present_record(backend: Backend, video_id: str) -> VideoRecord:
+    """For what reads or changes what users have written."""
+    require_id(video_id)
+    record = await backend.catalog.records.get(video_id)
+    _refuse_if_gone(record.presence)
+    if record.video is None:
+        raise not_found(video_id)
+    return record
+
+
+def _refuse_if_gone(state: str) -> None:
+    if state in ("removing", "removed"):
+        raise HTTPException(410, "This video was removed.")
+    if state == "withdrawn":
+        raise HTTPException(410, f"This video is withdrawn. {_WITHDRAWN}")
 
 
 async def present_status(backend: Backend, video_id: str) -> VideoStatus:
     """For what shows a video's words, sound or picture."""
     status = await status_of(backend, video_id)
-    if status.state in ("removing", "removed"):
-        raise HTTPException(410, "This video was removed.")
-    if status.state == "withdrawn":
-        raise HTTPException(410, f"This video is withdrawn. {_WITHDRAWN}")
+    _refuse_if_gone(status.state)
     return status
 
 
@@ -89,7 +134,11 @@ def _status(record: VideoRecord, document: Document | None) -> VideoStatus:
         return _indexed(document)
     status = document.status().model_copy(update=described.part("video"))
     is_described = document.updated_at is None or document.updated_at >= video.updated_at
-    is_up_to_date = is_described and document.supplied_transcript == video.supplied_transcript
+    has_its_words = (document.supplied_transcript, document.corrected_at) == (
+        video.supplied_transcript,
+        video.corrected_at,
+    )
+    is_up_to_date = is_described and has_its_words
     if document.submission >= video.submission and document.stage and (is_up_to_date or document.state != "done"):
         return status
     outcome = state.outcome(record)

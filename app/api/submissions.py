@@ -3,31 +3,34 @@
 import asyncio
 import hashlib
 from collections import Counter
+from contextlib import suppress
 from pathlib import PureWindowsPath
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationError
+from pydantic import AfterValidator, ValidationError
 from starlette.datastructures import FormData, UploadFile
 from starlette.types import Message
 
 from app.adapters.scratch import Workspace
 from app.api.access import FORM_OVERHEAD_BYTES, TRANSCRIPT_TOO_LARGE, is_upload
+from app.api.archives import SIDECARS_SCHEMA, Accepted, fields_from, sidecars_in
 from app.api.backend import Backend, BackendDep
-from app.api.status import status_of
-from app.api.strict import Strict
+from app.api.fields import SubmitOptions
+from app.api.status import refuse_if_banned, status_of
 from app.api.transcripts import Supplied, read_supplied
-from app.catalog import state
 from app.catalog.records import listing_of
 from app.errors import JobError
 from app.models import clock
 from app.models.ids import address_id, canonical_url, upload_id
-from app.models.languages import language_code
 from app.models.messages import Video, VideoRecord
+from app.models.recordings import MAX_SIDECARS
+from app.models.tags import MAX_TAGS
 from app.models.text import MAX_TRANSCRIPT_BYTES, one_line, title_from_url, web_url
 from app.runtime.logs import log
-from app.search.document import State
+from app.text.sidecars import Sidecars
+from app.text.source_lists import is_opml
 
 router = APIRouter(prefix="/v1", tags=["videos"])
 
@@ -39,48 +42,16 @@ def _checked_url(text: str) -> str:
     return canonical_url(url)
 
 
-Language = Annotated[Annotated[str, AfterValidator(language_code)] | None, BeforeValidator(lambda text: text or None)]
-
-
-class SubmitOptions(Strict):
-    title: Annotated[str, AfterValidator(one_line)] | None = None
-    language: Language = None
-    force_transcription: bool | None = None
-    keep: bool | None = None
-
-    def fields(self) -> dict[str, object]:
-        """Those of the video that the user has set."""
-        given = {
-            "title": self.title or None,
-            "forced_language": self.language,
-            "force_transcription": self.force_transcription,
-            "keep": self.keep,
-        }
-        return {name: value for name, value in given.items() if value is not None}
-
-
 class Submission(SubmitOptions):
     url: Annotated[str, AfterValidator(_checked_url)]
     transcript: str | None = None  # The text of an SRT, WebVTT or JSON file.
 
 
-class Accepted(BaseModel):
-    id: str
-    state: State
-
-
 _FORM = SubmitOptions.model_json_schema()
 _FILES = {name: {"type": "string", "format": "binary"} for name in ("file", "transcript")}
-_FORM |= {"properties": _FORM["properties"] | _FILES, "required": ["file"]}
+_REPEATED = ("sidecar", "tags")
+_FORM |= {"properties": _FORM["properties"] | _FILES | {"sidecar": SIDECARS_SCHEMA}, "required": ["file"]}
 _BODIES = {"application/json": {"schema": Submission.model_json_schema()}, "multipart/form-data": {"schema": _FORM}}
-
-
-@router.get("/uploads/room", status_code=204)
-async def check_room(size_bytes: Annotated[int, Query(ge=0, lt=2**62)], backend: BackendDep) -> Response:
-    """The refusal that an upload of this size would get now, if any. Ask before sending a large one."""
-    backend.room.require_for_video()
-    await backend.room.require_for_upload(size_bytes)
-    return Response(status_code=204)
 
 
 @router.post("/videos", status_code=202, openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
@@ -88,46 +59,53 @@ async def add_video(request: Request, response: Response, backend: BackendDep) -
     """Upload a file, or give the address of a file, an HLS playlist or a watch page. One video keeps one ID."""
     backend.room.require_for_video()
     try:
-        record = await (_take_upload if is_upload(request) else _take_address)(request, backend)
+        accepted = await (_take_upload if is_upload(request) else _take_address)(request, backend)
     except ValidationError as error:
         raise RequestValidationError([{**one, "loc": ("body", *one["loc"])} for one in error.errors()]) from None
-    response.headers["Location"] = f"/v1/videos/{record.id}"
-    try:
-        return Accepted(id=record.id, state=(await asyncio.wait_for(status_of(backend, record.id), 0.5)).state)
-    except (JobError, TimeoutError):
-        return Accepted(id=record.id, state="queued")
+    response.headers["Location"] = f"/v1/videos/{accepted.id}"
+    with suppress(JobError, TimeoutError):
+        accepted.state = (await asyncio.wait_for(status_of(backend, accepted.id), 0.5)).state
+    return accepted
 
 
-async def _take_address(request: Request, backend: Backend) -> VideoRecord:
+async def _take_address(request: Request, backend: Backend) -> Accepted:
     asked = Submission.model_validate_json(await request.body())
     video = _new_video(address_id(asked.url), title_from_url(asked.url), "url", asked.url)
     if asked.keep:
         await backend.room.require_in_budget(0)
     supplied = await read_supplied(backend, asked.transcript.encode(errors="replace")) if asked.transcript else None
-    await _require_open(backend, video.id)
-    return await _accept(backend, video, asked, supplied)
+    return await _accept(backend, await _open_record(backend, video.id), video, asked, supplied, Sidecars())
 
 
-async def _take_upload(request: Request, backend: Backend) -> VideoRecord:
+async def _take_upload(request: Request, backend: Backend) -> Accepted:
     announced_bytes = int(request.headers.get("content-length", 0))
     await backend.room.require_for_upload(max(0, announced_bytes - FORM_OVERHEAD_BYTES))
     with backend.scratch.workspace() as workspace:
         workspace.reserve(announced_bytes)
-        async with _reserving(request, workspace).form(max_files=2, max_fields=10) as form:
+        async with _reserving(request, workspace).form(max_files=2 + MAX_SIDECARS, max_fields=20 + MAX_TAGS) as form:
             upload, options = _parts_of(form)
             supplied = await _transcript_in(form, backend)
+            sidecars = await sidecars_in(form, backend)
+            await _refuse_list_of_sources(upload)
             size_bytes = upload.size or 0
             backend.room.require_within_limit(size_bytes)
             await backend.room.require_in_budget(size_bytes)
             digest = await asyncio.to_thread(hashlib.file_digest, upload.file, "sha256")  # type: ignore[arg-type]
             title = one_line(PureWindowsPath(upload.filename or "").stem) or "Upload"
             video = _new_video(upload_id(digest.hexdigest()), title, "upload")
-            await _require_open(backend, video.id)
+            record = await _open_record(backend, video.id)
             await upload.seek(0)
             # It is never taken back, whatever fails next: another process may have accepted the same file.
             await backend.catalog.files.put_original(video.id, upload.file, kept=True)
             backend.room.count_bytes(size_bytes)
-    return await _accept(backend, video, options, supplied)
+    return await _accept(backend, record, video, options, supplied, sidecars)
+
+
+async def _refuse_list_of_sources(upload: UploadFile) -> None:
+    start = await upload.read(1024)
+    await upload.seek(0)
+    if start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \r\n").startswith(b"<") and is_opml(start):
+        raise HTTPException(415, "That is a list of feeds, not a recording. Import it as sources.")
 
 
 def _reserving(request: Request, workspace: Workspace) -> Request:
@@ -149,9 +127,10 @@ def _parts_of(form: FormData) -> tuple[UploadFile, SubmitOptions]:
     if not isinstance(upload, UploadFile):
         raise HTTPException(400, "The form has no file in a field named `file`.")
     for name, count in Counter(name for name, _ in form.multi_items()).items():
-        if count > 1:
+        if count > 1 and name not in _REPEATED:
             raise HTTPException(400, f"`{name[:60]}` is given {count} times, and takes one value.")
-    return upload, SubmitOptions.model_validate({name: value for name, value in form.items() if name not in _FILES})
+    fields = {name: value for name, value in form.items() if name not in (*_FILES, *_REPEATED)}
+    return upload, SubmitOptions.model_validate(fields | {"tags": form.getlist("tags")})
 
 
 async def _transcript_in(form: FormData, backend: Backend) -> Supplied | None:
@@ -171,25 +150,27 @@ def _new_video(video_id: str, title: str, source_kind: str, url: str | None = No
     )
 
 
-async def _require_open(backend: Backend, video_id: str) -> None:
+async def _open_record(backend: Backend, video_id: str) -> VideoRecord:
     """Before anything is stored, so that a refusal leaves nothing."""
-    _refuse_if_banned(await backend.catalog.records.get(video_id))
+    record = await backend.catalog.records.get(video_id)
+    refuse_if_banned(record)
     await backend.require_broker()
+    return record
 
 
-def _refuse_if_banned(record: VideoRecord) -> None:
-    if record.presence == "removed":
-        raise HTTPException(410, f"This video was removed. An admin can allow it again: `saidwhen unban {record.id}`.")
-
-
-async def _accept(backend: Backend, video: Video, options: SubmitOptions, supplied: Supplied | None) -> VideoRecord:
-    fields = options.fields()
+async def _accept(
+    backend: Backend,
+    before: VideoRecord,
+    video: Video,
+    options: SubmitOptions,
+    supplied: Supplied | None,
+    sidecars: Sidecars,
+) -> Accepted:
+    fields = await fields_from(sidecars, before, backend) | options.fields_for(before)
     if supplied:
         fields["supplied_transcript"] = await backend.catalog.results.put_supplied(video.id, *supplied)
     record = await backend.catalog.records.submit(listing_of(video), fields)
-    _refuse_if_banned(record)
-    if state.outcome(record) == "pending":
-        backend.room.count_video(video.id)
-        backend.accepted_since_look += 1
+    refuse_if_banned(record)
+    backend.count_if_pending(record)
     log.info("accepted", video_id=video.id)
-    return record
+    return Accepted(id=video.id, state="queued", is_new=before.video is None, warnings=sidecars.warnings)

@@ -5,10 +5,12 @@ from typing import Literal, NamedTuple
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from app.api.backend import Backend, BackendDep
+from app.api.downloads import named
 from app.api.status import present_status, spoken_document, status_of
 from app.errors import PermanentError
-from app.search.answers import Answers, VideoTranscript
+from app.search.answers import Answers
 from app.search.document import VideoStatus
+from app.search.transcript import VideoTranscript
 
 router = APIRouter(prefix="/v1/videos/{video_id}/transcript", tags=["videos"])
 _TYPES = {"json": "application/json", "txt": "text/plain", "vtt": "text/vtt", "srt": "application/x-subrip"}
@@ -35,7 +37,8 @@ async def get_transcript(
     """The words with their times, or subtitles. Empty if nobody speaks."""
     async with backend.searchers.turn():
         document = await spoken_document(backend, video_id)
-        return Response(await backend.searchers.call(Answers.transcript, document, format), media_type=_TYPES[format])
+        content = await backend.searchers.call(Answers.transcript, document, format)
+    return Response(content, headers=named(document.title, f".{format}", inline=True), media_type=_TYPES[format])
 
 
 @router.put("", status_code=202, openapi_extra={"requestBody": _FILE})

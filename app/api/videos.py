@@ -1,47 +1,46 @@
-"""One video: its status, its description and its removal."""
+"""One video: its status, its description, another try, and its removal."""
 
 import asyncio
 from contextlib import suppress
-from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Response
-from pydantic import AfterValidator, AwareDatetime, BeforeValidator, StrictBool
+from pydantic import Field, StrictBool, field_validator
 
-from app.api.backend import BackendDep
+from app.api.backend import Backend, BackendDep
+from app.api.fields import Description, SubmitOptions, Tags
 from app.api.problems import RETRY_SOON
-from app.api.status import not_found, require_id, status_of
-from app.api.strict import Strict
+from app.api.status import not_found, present_record, require_id, status_of
 from app.catalog import state
 from app.errors import DependencyDownError
-from app.models import clock
-from app.models.text import MAX_DESCRIPTION, one_line
+from app.models.messages import VideoRecord
+from app.models.tags import distinct_tags
 from app.search.document import VideoStatus
-from app.search.filters import parse_time
 from app.search.parts import update_of
 
 router = APIRouter(prefix="/v1", tags=["videos"])
 _ERASURE_WAIT_S = 10
 
 
-def _title(text: str) -> str:
-    if not one_line(text):
-        raise ValueError("a title cannot be empty")
-    return one_line(text)
+class Edit(Description):
+    """A field that is left out, or null, stays as it is. An empty `published_at` takes the date away."""
 
-
-def _date(text: object) -> object:
-    moment = parse_time(str(text), clock.now())
-    return clock.from_ms(clock.to_ms(moment))
-
-
-class Edit(Strict):
-    """A field that is left out, or null, stays as it is."""
-
-    title: Annotated[str, AfterValidator(_title)] | None = None
-    description: Annotated[str, AfterValidator(lambda text: one_line(text, MAX_DESCRIPTION))] | None = None
-    channel: Annotated[str, AfterValidator(one_line)] | None = None
-    published_at: Annotated[AwareDatetime, BeforeValidator(_date)] | None = None
     keep: StrictBool | None = None
+    add_tags: Tags = Field([])
+    remove_tags: Tags = Field([])
+
+    @field_validator("title")
+    @classmethod
+    def _is_not_empty(cls, title: str | None) -> str | None:
+        if title == "":
+            raise ValueError("a title cannot be empty")
+        return title
+
+    def changed_tags(self, tags: list[str]) -> list[str]:
+        unwanted = {tag.lower() for tag in self.remove_tags}
+        try:
+            return distinct_tags(tag for tag in (*tags, *self.add_tags) if tag.lower() not in unwanted)
+        except ValueError as error:
+            raise HTTPException(409, f"The tags were not added: {error}.") from None
 
 
 @router.get("/videos/{video_id}")
@@ -54,19 +53,37 @@ async def get_video(video_id: str, backend: BackendDep) -> VideoStatus:
 async def edit_video(video_id: str, edit: Edit, backend: BackendDep) -> VideoStatus:
     """What is set here outlives anything that a source says later. With `keep`, a fetched original never expires."""
     require_id(video_id)
-    catalog = backend.catalog
-    record = await catalog.records.get(video_id)
-    if edit.keep and record.video and not state.keeps_original(record):
-        original = await catalog.files.original(video_id)
-        if original is None and state.outcome(record) == "done":
-            raise HTTPException(
-                409, f"Its original has expired. Run `saidwhen replay fetch --force --id {video_id}` first."
-            )
-        await backend.room.require_in_budget(original.size_bytes if original else 0)
+    records = backend.catalog.records
+    if edit.keep:
+        await _require_keepable(backend, await records.get(video_id))
     await backend.require_broker()
-    record = await catalog.records.edit(video_id, edit.model_dump(exclude_none=True))
+    record = await records.edit(
+        video_id, edit.fields(), edit.changed_tags if edit.add_tags or edit.remove_tags else None
+    )
     if record.video is None:
         raise HTTPException(410, "This video was removed.") if record.presence == "removed" else not_found(video_id)
+    return await status_of(backend, video_id)
+
+
+async def _require_keepable(backend: Backend, record: VideoRecord) -> None:
+    if record.video is None or state.keeps_original(record):
+        return
+    original = await backend.catalog.files.original(record.id)
+    if original is None and state.outcome(record) == "done":
+        command = f"saidwhen replay fetch --force --id {record.id}"
+        raise HTTPException(409, f"Its original has expired. An operator can fetch it again with `{command}`.")
+    await backend.room.require_in_budget(original.size_bytes if original else 0)
+
+
+@router.post("/videos/{video_id}/retry", status_code=202)
+async def retry_video(video_id: str, backend: BackendDep, options: SubmitOptions | None = None) -> VideoStatus:
+    """As if it were sent again, but without the file: one that failed starts anew, and any options take effect."""
+    backend.room.require_for_video()
+    record, options = await present_record(backend, video_id), options or SubmitOptions()
+    if options.keep:
+        await _require_keepable(backend, record)
+    await backend.require_broker()
+    backend.count_if_pending(await backend.catalog.records.ask_again(video_id, options.fields_for(record)))
     return await status_of(backend, video_id)
 
 

@@ -4,6 +4,7 @@ from app.adapters.codec import Codec
 from app.adapters.objects import Objects
 from app.adapters.topics import Topics
 from app.catalog.bookmarks import Bookmarks
+from app.catalog.deliveries import Deliveries
 from app.catalog.files import Files
 from app.catalog.format import Format
 from app.catalog.markers import Markers
@@ -20,4 +21,5 @@ class Catalog:
         self.results = Results(objects, codec)
         self.files = Files(objects)
         self.sounds = Sounds(objects)
+        self.deliveries = Deliveries(objects, codec)
         self.bookmarks = Bookmarks(objects, codec)

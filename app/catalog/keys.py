@@ -61,6 +61,10 @@ def author(name: str) -> str:
     return f"{AUTHORS}/{digest(name)}"
 
 
+def delivery(alert_id: str, *, failed: bool) -> str:
+    return f"deliveries/{alert_id}/{'failed' if failed else 'posted'}"
+
+
 def recipe(stage: str) -> str:
     return f"recipes/{stage}"
 

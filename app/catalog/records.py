@@ -16,7 +16,7 @@ from app.catalog.markers import Markers
 from app.catalog.transitions import Fields
 from app.models import clock
 from app.models.addresses import public_video
-from app.models.messages import Discovered, JobEvent, Listing, Record, Video, VideoRecord
+from app.models.messages import Correction, Discovered, JobEvent, Listing, Note, Record, Video, VideoRecord
 
 Transition = Callable[[VideoRecord], VideoRecord]
 
@@ -101,10 +101,30 @@ class Records:
             )
             return await self.announce(record)
 
-    async def edit(self, video_id: str, fields: Fields) -> VideoRecord:
+    async def ask_again(self, video_id: str, fields: Fields) -> VideoRecord:
         async with self._markers.outbox(video_id):
-            record = await self._update(video_id, lambda one: transitions.edit(one, fields, clock.now()))
-            return await self.announce(record, work=False)
+            return await self._change(video_id, lambda one: transitions.ask_again(one, fields, clock.now()))
+
+    async def edit(
+        self, video_id: str, fields: Fields, change_tags: Callable[[list[str]], list[str]] | None = None
+    ) -> VideoRecord:
+        def edited(record: VideoRecord) -> VideoRecord:
+            record = transitions.edit(record, fields, clock.now())
+            return transitions.change_tags(record, change_tags, clock.now()) if change_tags else record
+
+        return await self._rewrite(video_id, edited)
+
+    async def correct(self, video_id: str, change: Callable[[list[Correction]], list[Correction]]) -> VideoRecord:
+        return await self._rewrite(video_id, lambda one: transitions.correct(one, change, clock.now()))
+
+    async def annotate(self, video_id: str, change: Callable[[list[Note]], list[Note]]) -> VideoRecord:
+        return await self._rewrite(video_id, lambda one: transitions.annotate(one, change, clock.now()))
+
+    async def _rewrite(self, video_id: str, transition: Transition) -> VideoRecord:
+        """What a user writes needs no work. The transition may refuse, so it must never see a stale record."""
+        transition(await self.get(video_id))
+        async with self._markers.outbox(video_id):
+            return await self.announce(await self._update(video_id, transition), work=False)
 
     async def supply(self, video_id: str, name: str | None) -> VideoRecord:
         async with self._markers.outbox(video_id):

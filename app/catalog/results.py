@@ -64,7 +64,10 @@ class Results:
     async def with_words(self, video_id: str, transcript: Transcript, words: list[Word]) -> Transcript:
         """`transcript` holding `words`, or pointing to them if they are too many for one message."""
         if (
-            sum(len(f"{word.text}{word.heard or ''}".encode()) + _BYTES_AROUND_A_WORD for word in words)
+            sum(
+                len(f"{word.text}{word.heard or ''}{word.correction or ''}".encode()) + _BYTES_AROUND_A_WORD
+                for word in words
+            )
             <= MAX_INLINE_WORD_BYTES
         ):
             return transcript.model_copy(update={"words": words, "words_object": None})

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from app.models.clock import to_ms
-from app.models.messages import Changed, Listing, Media, Transcript, Verdict, Video, VideoRecord
+from app.models.messages import Changed, Correction, Listing, Media, Transcript, Verdict, Video, VideoRecord
 
 Outcome = Literal["pending", "done", "failed"]
 SOURCE_PAUSED, SOURCE_REMOVED = "source_paused", "source_removed"
@@ -50,6 +50,8 @@ def changed(record: VideoRecord) -> Changed:
         presence=record.presence,
         withdrawn_at=record.withdrawn_at,
         video=record.video,
+        notes=record.notes,
+        noted_at=record.noted_at,
     )
 
 
@@ -60,3 +62,9 @@ def results_version(media: Media, verdict: Verdict, transcript: Transcript, enri
 
 def has_supplied_transcript(record: VideoRecord | None) -> bool:
     return record is not None and record.video is not None and record.video.supplied_transcript is not None
+
+
+def corrections_in_force(record: VideoRecord) -> list[Correction]:
+    """Those of the transcript that is in use. The others wait, in case theirs comes back."""
+    supplied = record.video and record.video.supplied_transcript
+    return [correction for correction in record.corrections if correction.supplied_transcript == supplied]

@@ -1,16 +1,17 @@
 """Every change that a video's record can undergo, each a pure function. One that does not apply changes nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 
 from app.catalog.state import SOURCE_REMOVED, is_current, is_listed_by, outcome
 from app.models.clock import to_ms
-from app.models.messages import Finish, JobEvent, Listing, Video, VideoRecord
+from app.models.messages import Correction, Finish, JobEvent, Listing, Note, Video, VideoRecord
 
 Fields = Mapping[str, object]
 MAX_SOURCES = 20
 _ASK_FOR_WORK = ("forced_language", "force_transcription")
-_OUR_OWN = ("accepted_at", "updated_at", "submission", "generation", "backfill")  # No later listing changes these.
+# No later listing changes these.
+_OUR_OWN = ("accepted_at", "updated_at", "submission", "generation", "backfill", "back_catalogue")
 
 
 def absent(video_id: str, accepted_at: datetime) -> VideoRecord:
@@ -35,16 +36,23 @@ def add_listing(record: VideoRecord, listing: Listing, now: datetime) -> VideoRe
 
 
 def submit(record: VideoRecord, listing: Listing, fields: Fields, now: datetime) -> VideoRecord:
-    """A user sends it. That is new work only if it failed, or is to be heard another way."""
-    before = record.video
-    record = edit(add_listing(record, listing, now), fields, now)
-    if record.video is None:
-        return record
-    if before is not None:
-        asks_for_work = any(getattr(before, name) != getattr(record.video, name) for name in _ASK_FOR_WORK)
-        if asks_for_work or outcome(record) == "failed":
-            return resubmit(record, now, requested=True)
-    return record.model_copy(update={"requested": True})
+    """A user sends it."""
+    is_new = record.video is None
+    record = add_listing(record, listing, now)
+    return _requested(edit(record, fields, now)) if is_new else ask_again(record, fields, now)
+
+
+def ask_again(record: VideoRecord, fields: Fields, now: datetime) -> VideoRecord:
+    """That is new work only if it failed, or is to be heard another way."""
+    before, record = record.video, edit(record, fields, now)
+    asks_for_work = any(getattr(before, name, None) != getattr(record.video, name, None) for name in _ASK_FOR_WORK)
+    if asks_for_work or outcome(record) == "failed":
+        return resubmit(record, now, requested=True)
+    return _requested(record)
+
+
+def _requested(record: VideoRecord) -> VideoRecord:
+    return record.model_copy(update={"requested": True}) if record.video else record
 
 
 def resubmit(record: VideoRecord, now: datetime, *, requested: bool = False) -> VideoRecord:
@@ -72,6 +80,27 @@ def edit(record: VideoRecord, fields: Fields, now: datetime) -> VideoRecord:
     if video != record.video:
         video = video.model_copy(update={"updated_at": _later(video, now)})
     return record.model_copy(update={"video": video, "edited": sorted({*record.edited, *fields})})
+
+
+def change_tags(record: VideoRecord, change: Callable[[list[str]], list[str]], now: datetime) -> VideoRecord:
+    return edit(record, {"tags": change(record.video.tags)}, now) if record.video else record
+
+
+def correct(record: VideoRecord, change: Callable[[list[Correction]], list[Correction]], now: datetime) -> VideoRecord:
+    if record.video is None or (corrections := change(record.corrections)) == record.corrections:
+        return record
+    record = edit(record, {"corrected_at": _later(record.video, now)}, now)
+    return record.model_copy(update={"corrections": corrections})
+
+
+def annotate(record: VideoRecord, change: Callable[[list[Note]], list[Note]], now: datetime) -> VideoRecord:
+    if record.video is None:
+        return record
+    notes = sorted(change(record.notes), key=lambda note: (note.start_ms, note.at))
+    if notes == record.notes:
+        return record
+    noted_at = max(now, record.noted_at + timedelta(milliseconds=1)) if record.noted_at else now
+    return record.model_copy(update={"notes": notes, "noted_at": noted_at})
 
 
 def supply(record: VideoRecord, name: str | None, now: datetime) -> VideoRecord:

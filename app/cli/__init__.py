@@ -8,7 +8,20 @@ from typing import Any
 
 from cyclopts import App, Parameter
 
-from app.cli import alerts, backup, dead_letters, operate, operations, search, serve, sources, videos
+from app.cli import (
+    add,
+    alerts,
+    backup,
+    dead_letters,
+    notes,
+    operate,
+    operations,
+    quotes,
+    search,
+    serve,
+    sources,
+    videos,
+)
 from app.cli.output import errors
 from app.errors import JobError, UserError
 
@@ -19,22 +32,16 @@ cli = App(
     default_parameter=Parameter(negative=()),
 )
 _COMMANDS: list[Any] = [
-    *(
-        videos.add,
-        videos.edit,
-        videos.transcript,
-        videos.remove,
-        videos.unban,
-        search.search,
-        search.export,
-        alerts.commands,
-    ),
+    *(add.add, videos.edit, videos.retry, videos.transcript, videos.remove, videos.unban),
+    *(search.search, search.export, search.timeline, alerts.commands),
+    *(quotes.cite, quotes.clip, quotes.corrections, notes.commands),
     *(sources.commands, sources.coverage, serve.up, serve.run, serve.setup, serve.models),
     *(operate.status, operate.doctor, operate.replay, operate.reindex, dead_letters.commands, operations.commands),
     *(backup.backup, backup.restore),
 ]
 for _command in _COMMANDS:
     cli.command(_command)
+cli.command(videos.list_videos, name="list")
 
 
 def main() -> None:

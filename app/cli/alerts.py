@@ -1,14 +1,29 @@
 """Saved searches."""
 
-from typing import Literal
+from dataclasses import asdict
+from typing import Any, Literal
 
 from cyclopts import App
 
 from app.cli.client import call, segment
-from app.cli.output import console, print_json, print_table
-from app.cli.search import Words, joined_query, pointing_at
+from app.cli.output import ago, console, counted, print_json, print_table
+from app.cli.search import Narrow, Words, joined_query, pointing_at
+from app.errors import UserError
 
 commands = App(name="alerts", help="Hear of the next video that matches a search.")
+Format = Literal["json", "slack"] | None
+
+
+def _save(method: str, path: str, query: tuple[str, ...], request: dict[str, Any], *, json: bool) -> None:
+    text = joined_query(query)
+    with pointing_at(text):
+        alert = call(method, path, json=request | {"query": text if query or method == "POST" else None})
+    if json:
+        print_json(alert)
+        return
+    console.print(f"{alert['id']}  {alert['name']}\nFeed: {alert['feed_url']}")
+    if alert["webhook_host"] and alert["secret"]:
+        console.print(f"Signing secret, shown only now: {alert['secret']}")
 
 
 @commands.command
@@ -16,34 +31,80 @@ def add(
     *query: Words,
     name: str | None = None,
     webhook: str | None = None,
-    format: Literal["json", "slack"] | None = None,
+    format: Format = None,
+    narrow: Narrow | None = None,
     json: bool = False,
 ) -> None:
-    """Save a search. It gets an Atom feed, and with --webhook each match is also posted there."""
-    text = joined_query(query)
-    request = {"query": text, "name": name, "webhook_url": webhook, "webhook_format": format}
-    with pointing_at(text):
-        alert = call("POST", "/v1/alerts", json=request)
-    if json:
-        print_json(alert)
-        return
-    console.print(f"{alert['id']}  {alert['name']}\nFeed: {alert['feed_url']}")
-    if webhook:
-        console.print(f"Signing secret, shown only now: {alert['secret']}")
+    """Save a search, with its filters. It gets an Atom feed, and with --webhook each match is also posted there."""
+    request = {"name": name, "webhook_url": webhook, "webhook_format": format, **asdict(narrow or Narrow())}
+    _save("POST", "/v1/alerts", query, request, json=json)
+
+
+@commands.command
+def edit(
+    alert_id: str,
+    /,
+    *query: Words,
+    name: str | None = None,
+    webhook: str | None = None,
+    format: Format = None,
+    narrow: Narrow | None = None,
+    clear_filters: bool = False,
+    json: bool = False,
+) -> None:
+    """Change an alert. It keeps its feed and its secret. An empty value takes a webhook or a filter away."""
+    filters = asdict(narrow or Narrow())
+    if clear_filters:
+        filters = {name: "" if value is None else value for name, value in filters.items()}
+    request = {"name": name, "webhook_url": webhook, "webhook_format": format, **filters}
+    _save("PATCH", f"/v1/alerts/{segment(alert_id)}", query, request, json=json)
 
 
 @commands.command(name="list")
 def list_(*, json: bool = False) -> None:
-    """Show every saved search."""
+    """Show every saved search, with its last delivery and last failure."""
     answer = call("GET", "/v1/alerts")
     if json:
         print_json(answer)
     elif not answer["alerts"]:
         console.print("There are no alerts. Save one with `saidwhen alerts add QUERY`.")
     else:
-        fields = ("id", "name", "query", "webhook_host", "feed_url")
-        rows = ([alert[field] for field in fields] for alert in answer["alerts"])
-        print_table(("ID", "NAME", "QUERY", "WEBHOOK", "FEED"), rows)
+        headings = ("ID", "NAME", "QUERY", "WEBHOOK", "FEED", "FILTERS", "DELIVERED", "FAILED")
+        print_table(headings, map(_row, answer["alerts"]))
+
+
+def _row(alert: Any) -> list[object]:
+    delivery, failure = alert["last_delivery"], alert["last_failure"]
+    return [
+        *(alert[field] for field in ("id", "name", "query", "webhook_host", "feed_url")),
+        " ".join(f"{name}={value}" for name, value in alert["filters"].items()) or None,
+        delivery and ago(delivery["at"]),
+        failure and f"{ago(failure['at'])}: {failure['error']}",
+    ]
+
+
+@commands.command
+def preview(*query: Words, narrow: Narrow | None = None, json: bool = False) -> None:
+    """Show what an alert, given by its ID or as a query, would have matched in the last 30 days."""
+    text = joined_query(query)
+    saved = next((alert for alert in call("GET", "/v1/alerts")["alerts"] if alert["id"] == text), None)
+    params = {"q": saved["query"], **saved["filters"]} if saved else {"q": text, **asdict(narrow or Narrow())}
+    with pointing_at(text):
+        answer = call("GET", "/v1/alerts/preview", params=params)
+    if json:
+        print_json(answer)
+        return
+    for video in answer["videos"]:
+        console.print(f"{video['id']}  {video['title']}")
+    console.print(f"It would have matched {counted(answer['total'], 'video')} in the last 30 days.")
+
+
+@commands.command
+def test(alert_id: str, /) -> None:
+    """Post a test to an alert's webhook."""
+    if error := call("POST", f"/v1/alerts/{segment(alert_id)}/test")["error"]:
+        raise UserError(f"It was not delivered. {error}")
+    console.print("Delivered.")
 
 
 @commands.command

@@ -1,19 +1,24 @@
 """The API, as the commands use it."""
 
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
 import httpx
 
+from app.cli.output import errors
 from app.errors import UserError
 from app.models.addresses import public_url
 from app.settings import load_settings
 
+T = TypeVar("T")
+P = ParamSpec("P")
 _OUTAGE_PATIENCE_S = 120
+_KEY_HINTS = {False: " Set SAIDWHEN_API_KEY.", True: " Check SAIDWHEN_API_KEY, or `api_key` in the settings."}
 
 
 class ApiError(UserError):
@@ -27,7 +32,9 @@ class ApiError(UserError):
 @cache
 def _client() -> httpx.Client:
     settings = load_settings()
-    key = settings.api_key.get_secret_value()
+    key = settings.api_key.get_secret_value().strip()
+    if not key.isascii() or not key.isprintable():
+        raise UserError("That API key is wrong: it has a character that no key has." + _KEY_HINTS[True])
     url = settings.url if "://" in settings.url else f"http://{settings.url}"
     return httpx.Client(
         base_url=url,
@@ -53,7 +60,7 @@ def stream(method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
                 response.read()
                 problem = response.json() if "problem+json" in response.headers.get("Content-Type", "") else {}
                 detail = problem.get("detail", f"{url} answered {response.status_code}. Is that saidwhen's address?")
-                hint = " Set SAIDWHEN_API_KEY." if response.status_code == 401 else ""
+                hint = _KEY_HINTS["Authorization" in _client().headers] if response.status_code == 401 else ""
                 wait = response.headers.get("Retry-After", "")
                 raise ApiError(detail + hint, response.status_code, problem, int(wait) if wait.isdecimal() else 2)
             yield response
@@ -66,6 +73,24 @@ def stream(method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
 def call(method: str, path: str, **options: Any) -> Any:
     with stream(method, path, **options) as response:
         return response.json() if response.read() else None
+
+
+def patiently(request: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Waits out each 429, for commands that make many calls."""
+    while True:
+        try:
+            return request(*args, **kwargs)
+        except ApiError as error:
+            if error.status != 429:
+                raise
+            errors.print(f"{error} Trying again in {error.retry_after_s:g} s.")
+            time.sleep(error.retry_after_s)
+
+
+def print_download(path: str, params: dict[str, Any]) -> None:
+    with stream("GET", path, params=params) as response:
+        for chunk in response.iter_bytes():
+            sys.stdout.buffer.write(chunk)
 
 
 def poll(path: str) -> Iterator[Any]:

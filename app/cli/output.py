@@ -21,19 +21,11 @@ def print_json(value: object) -> None:
 def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     table = Table(box=None, pad_edge=False, header_style="dim")
     for heading in headings:
-        table.add_column(heading, overflow="fold", no_wrap=heading.endswith("ID"))
+        table.add_column(Text(heading), overflow="fold", no_wrap=heading.endswith("ID"))
     for row in rows:
         cells = ["-" if cell is None else one_line(str(cell)) for cell in row]
         table.add_row(*map(Text, cells))
     Console(width=None if console.is_terminal else 1000).print(table)
-
-
-def timestamp(seconds: float) -> str:
-    minutes, second = divmod(int(seconds), 60)
-    if minutes < 60:
-        return f"{minutes}:{second:02}"
-    hours, minute = divmod(minutes, 60)
-    return f"{hours}:{minute:02}:{second:02}"
 
 
 def span(seconds: float | None) -> str | None:

@@ -1,18 +1,20 @@
 """Searching and exporting."""
 
 import shlex
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 from rich.text import Text
 
-from app.cli.client import ApiError, call, stream
-from app.cli.output import console, counted, print_json, span, timestamp
+from app.cli.client import ApiError, call, print_download
+from app.cli.output import console, counted, print_json, print_table, span
 from app.errors import UserError
+from app.models.clock import timestamp
+from app.models.dates import dated
 from app.models.text import one_line
 
 _MOMENTS_SHOWN = 3
@@ -32,10 +34,13 @@ class Narrow:
     "A source's ID, or a kind such as upload or youtube."
     channel: str | None = None
     "A channel's exact name."
+    tag: str | None = None
     state: str | None = None
     "Such as done or failed."
     min_duration_s: float | None = None
     max_duration_s: float | None = None
+    time_zone: str | None = None
+    "Such as Europe/Berlin. Default: UTC."
 
 
 @contextmanager
@@ -68,7 +73,7 @@ def search(
     ----------
     query
         Words, '"a phrase"', OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:name, title:, said:,
-        channel:, source:, lang:
+        channel:, source:, lang:, tag:
     cursor
         From the end of an earlier page.
     """
@@ -89,8 +94,14 @@ def search(
     _print_caveats(results["covers"])
 
 
+def date_of(video: Any) -> str:
+    if not video["published_at"]:
+        return f"added {video['accepted_at'][:10]}"
+    return dated(datetime.fromisoformat(video["published_at"]), video["published_precision"]).iso(UTC)
+
+
 def _print_hit(hit: Any) -> None:
-    facts = [hit["channel"], (hit["published_at"] or hit["accepted_at"])[:10], hit["id"]]
+    facts = [hit["channel"], date_of(hit), hit["id"]]
     console.print(Text.assemble((hit["title"] or "", "bold"), (f"  {' · '.join(filter(None, facts))}", "dim")))
     for moment in hit["moments"][:_MOMENTS_SHOWN]:
         time = (f"  {timestamp(moment['start_s'])}  ", "cyan")
@@ -113,6 +124,7 @@ def _marks(moment: Any) -> str:
     marks = [
         moment["kind"] == "sounds_like" and "sounds like it",
         moment["crosses_sentence"] and "across a sentence's end",
+        moment["corrected"] and "corrected",
         moment["heard"] and f"heard as “{moment['heard']}”",
     ]
     return f"  [{'; '.join(filter(None, marks))}]" if any(marks) else ""
@@ -124,6 +136,12 @@ def _print_also_heard(variants: Any) -> None:
     for variant in variants:
         command = f"  saidwhen search {shlex.quote(variant['query'])}"
         console.print(Text.assemble((f"  {variant['text']}", "bold"), f" ({variant['videos']:,})", (command, "dim")))
+
+
+def older_count(of: Any) -> str:
+    if of["older_uncounted"]:
+        return f"more than {of['older_left']:,}" if of["older_left"] else "an unknown number"
+    return f"{of['older_left']:,}"
 
 
 def _print_caveats(covers: Any) -> None:
@@ -139,13 +157,47 @@ def _print_caveats(covers: Any) -> None:
         console.print(f"Held while their source is paused: {counted(covers['held'], 'video')}.", style="yellow")
     if covers["coverage"] < 1:
         console.print(f"Only {covers['coverage']:.0%} of discovered videos are being taken.", style="yellow")
+    if covers["older_left"] or covers["older_uncounted"]:
+        console.print(f"Sources have older entries that were not taken: {older_count(covers)}.", style="yellow")
     if covers["gaps"]:
         console.print(f"Sources have {counted(len(covers['gaps']), 'gap')} in this period.", style="yellow")
 
 
-def export(*query: Words, narrow: Narrow | None = None, format: Literal["csv", "jsonl"] = "csv") -> None:
-    """Write every match to standard output: CSV with a row a moment, or JSON Lines with a line a video."""
-    params = {"q": joined_query(query), "format": format, **asdict(narrow or Narrow())}
-    with pointing_at(joined_query(query)), stream("GET", "/v1/export", params=params) as response:
-        for chunk in response.iter_bytes():
-            sys.stdout.buffer.write(chunk)
+def export(
+    *query: Words, narrow: Narrow | None = None, format: Literal["csv", "jsonl"] = "csv", transcripts: bool = False
+) -> None:
+    """Write every match to standard output: CSV with a row a moment, or JSON Lines with a line a video.
+
+    Parameters
+    ----------
+    transcripts
+        Each video's whole transcript too. Only with --format jsonl.
+    """
+    params = {"q": joined_query(query), "format": format, "transcripts": transcripts, **asdict(narrow or Narrow())}
+    with pointing_at(joined_query(query)):
+        print_download("/v1/export", params)
+
+
+def timeline(
+    *queries: str,
+    narrow: Narrow | None = None,
+    by: Literal["videos", "mentions"] = "videos",
+    interval: str | None = None,
+    json: bool = False,
+) -> None:
+    """Count matches in each period, for up to five queries side by side. Each argument is one query.
+
+    Parameters
+    ----------
+    interval
+        minute, hour, day, week, month, quarter or year.
+    """
+    params = {"q": list(queries), "by": by, "interval": interval, **asdict(narrow or Narrow())}
+    answer = call("GET", "/v1/timeline", params=params)
+    if json:
+        print_json(answer)
+        return
+    length = len("2026-01-31T09:30" if answer["interval"] in ("minute", "hour") else "2026-01-31")
+    rows = ((period["start"][:length], *period["counts"], period["total"]) for period in answer["periods"])
+    print_table((answer["interval"].upper(), *answer["queries"], "ALL VIDEOS"), rows)
+    _print_caveats(answer["covers"])

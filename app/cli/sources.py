@@ -1,40 +1,43 @@
 """The places that are watched."""
 
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
-from app.cli.client import ApiError, call, segment
+from app.cli.client import ApiError, call, patiently, segment
+from app.cli.files import read_at_most
 from app.cli.output import ago, console, counted, errors, print_json, print_table
-from app.cli.source_lists import read_source_list
+from app.cli.search import older_count
 from app.errors import UserError
 from app.models.addresses import without_secrets
 from app.models.text import one_line
+from app.text.source_lists import MAX_LIST_BYTES, read_source_list
 
 commands = App(name="sources", help="Watch feeds, channels, timelines and firehoses.")
 _AT_ONCE = 8
 
 
-def _add(url: str) -> Any:
-    while True:
-        try:
-            return call("POST", "/v1/sources", json={"url": url})
-        except ApiError as error:
-            if error.status in (400, 422):
-                return {"url": without_secrets(url), "skipped": str(error)}
-            if error.status != 429:
-                raise
-            time.sleep(error.retry_after_s)
+All = Annotated[bool, Parameter(help="Take its whole back catalogue, behind new videos and with no alerts.")]
+Backfill = Annotated[int | None, Parameter(help="Take that many of the entries that it has already, in the same way.")]
 
 
-def _add_all(urls: list[str], *, json: bool) -> list[Any]:
+def _add(url: str, backfill: str | int | None) -> Any:
+    try:
+        return patiently(call, "POST", "/v1/sources", json={"url": url, "backfill": backfill})
+    except ApiError as error:
+        if error.status not in (400, 422):
+            raise
+        return {"url": without_secrets(url), "skipped": str(error)}
+
+
+def _add_all(urls: list[str], backfill: str | int | None, *, json: bool) -> list[Any]:
     outcomes = []
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        for outcome in pool.map(_add, urls):
+        for outcome in pool.map(partial(_add, backfill=backfill), urls):
             outcomes.append(outcome)
             if "skipped" in outcome:
                 errors.print(one_line(f"Skipped {outcome['url']}: {outcome['skipped']}", 2000))
@@ -47,14 +50,16 @@ def _add_all(urls: list[str], *, json: bool) -> list[Any]:
 
 
 @commands.command
-def add(url: str, /, *more: str, json: bool = False) -> None:
+def add(url: str, /, *more: str, all: All = False, backfill: Backfill = None, json: bool = False) -> None:
     """Watch a feed, a page that links to one, a YouTube, PeerTube or Mastodon address, or a Jetstream server."""
-    if any("skipped" in outcome for outcome in _add_all([url, *more], json=json)):
+    if any("skipped" in outcome for outcome in _add_all([url, *more], "all" if all else backfill, json=json)):
         sys.exit(1)
 
 
 @commands.command(name="import")
-def import_(file: Path, /, *, dry_run: bool = False, json: bool = False) -> None:
+def import_(
+    file: Path, /, *, all: All = False, backfill: Backfill = None, dry_run: bool = False, json: bool = False
+) -> None:
     """Add every source in an OPML file, a YouTube Takeout CSV or a list of addresses.
 
     Parameters
@@ -62,7 +67,7 @@ def import_(file: Path, /, *, dry_run: bool = False, json: bool = False) -> None
     dry_run
         Only print the addresses that the file holds.
     """
-    found = read_source_list(file)
+    found = read_source_list(read_at_most(file, MAX_LIST_BYTES), str(file))
     for number, line in found.passed_over:
         errors.print(f"Line {number} has no address: {one_line(line, 80)}")
     if dry_run:
@@ -71,7 +76,7 @@ def import_(file: Path, /, *, dry_run: bool = False, json: bool = False) -> None
         else:
             print("\n".join(one_line(url, 5000) for url in found.addresses))
         return
-    outcomes = _add_all(found.addresses, json=json)
+    outcomes = _add_all(found.addresses, "all" if all else backfill, json=json)
     added, skipped = sum(bool(one.get("is_new")) for one in outcomes), sum("skipped" in one for one in outcomes)
     if not json:
         console.print(
@@ -91,17 +96,9 @@ def list_(*, json: bool = False) -> None:
         console.print("Nothing is watched yet. Add something with `saidwhen sources add URL`.")
     else:
         print_table(
-            ("ID", "KIND", "SOURCE", "STATE", "LAST SUCCESS", "VIDEOS", "GAPS", "LAST ERROR"),
+            ("ID", "KIND", "SOURCE", "STATE", "LAST SUCCESS", "VIDEOS", "GAPS", "OLDER LEFT", "ADDRESS", "LAST ERROR"),
             map(_row, answer["sources"]),
         )
-
-
-def _state(source: Any) -> str:
-    if source["paused"]:
-        return "paused"
-    if source["failures"]:
-        return "failing"
-    return "ok" if source["last_success_at"] else "new"
 
 
 def _row(source: Any) -> tuple[object, ...]:
@@ -111,11 +108,13 @@ def _row(source: Any) -> tuple[object, ...]:
         source["id"],
         source["kind"],
         name,
-        _state(source),
+        source["state"].replace("_", " "),
         ago(source["last_success_at"]),
         source["videos_found"],
         len(source["gaps"]),
-        error,
+        older_count(source),
+        source["url"],
+        error if source["failures"] else source["problem"] or error,
     )
 
 
@@ -129,6 +128,13 @@ def pause(source_id: str, /) -> None:
 def resume(source_id: str, /) -> None:
     """Go on from where a source was paused."""
     console.print(f"Resumed {call('PATCH', f'/v1/sources/{segment(source_id)}', json={'paused': False})['url']}")
+
+
+@commands.command(name="backfill")
+def take_older(source_id: str, count: int | None = None, /) -> None:
+    """Take that many of the entries that a source had when it was added, or else all. 0 stops it."""
+    source = call("PATCH", f"/v1/sources/{segment(source_id)}", json={"backfill": "all" if count is None else count})
+    console.print(f"Older entries left: {older_count(source)}. `saidwhen sources list` shows how far it has got.")
 
 
 @commands.command

@@ -1,136 +1,93 @@
-"""Adding and removing videos."""
+"""The library: listing, editing, retrying and removing videos."""
 
 import sys
-import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 from rich.text import Text
 
-from app.cli.client import ApiError, call, poll, segment
+from app.cli.client import ApiError, call, patiently, poll, segment
 from app.cli.files import read_at_most
-from app.cli.output import console, counted, errors, print_json, timestamp
+from app.cli.output import console, counted, errors, print_json, print_table
+from app.cli.search import Narrow, Words, date_of, joined_query, pointing_at
 from app.errors import UserError
-from app.models.addresses import without_secrets
+from app.models.clock import timestamp
 from app.models.text import MAX_TRANSCRIPT_BYTES, one_line
 
-_MEDIA_ENDINGS = """
-3g2 3gp aac ac3 aif aiff amr asf avi caf flac flv m2ts m4a m4b m4v mka mkv mov mp2 mp3 mp4 mpeg mpg mts mxf oga ogg ogv
-opus ts vob wav weba webm wma wmv
-"""
-_ENDED = ("done", "failed", "withdrawn", "removed")
+ENDED = ("done", "failed", "withdrawn", "removed")
+_PAGE = 100
+Tags = Annotated[list[str] | None, Parameter(alias="--tag")]
 
 
-def add(
-    *things: str,
-    wait: bool = False,
-    title: str | None = None,
-    transcript: Path | None = None,
-    language: str | None = None,
-    force_transcription: bool = False,
-    keep: bool = False,
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Described:
+    title: str | None = None
+    description: str | None = None
+    channel: str | None = None
+    published_at: str | None = None
+    "2014, 2014-05, 2014-05-06 or 2014-05-06T09:30+01:00."
+    tags: Tags = None
+    "Give it again, or with commas, for several."
+
+
+def list_videos(
+    *query: Words,
+    narrow: Narrow | None = None,
+    sort: Literal["added", "recency", "title", "channel", "duration", "state"] = "added",
+    order: Literal["asc", "desc"] | None = None,
+    limit: int = 50,
+    ids: bool = False,
     json: bool = False,
 ) -> None:
-    """Upload files or folders, or submit addresses.
+    """Show the videos that are here, with their states.
 
     Parameters
     ----------
-    things
-        Files, folders, or the addresses of media files, HLS playlists or watch pages.
-    wait
-        Wait until each is searchable or has failed.
-    title
-        In place of the file's name.
-    transcript
-        An SRT, WebVTT or JSON file to use as it is, with no model.
-    language
-        Transcribe in this language, such as de, whatever is detected.
-    force_transcription
-        Run the model even if no speech is detected, the language is not allowed, or captions or a copy exist.
-    keep
-        Never let the original that is fetched from an address expire. An upload's never does.
+    limit
+        0 for all.
+    ids
+        Print only their IDs, for other commands.
     """
-    options = {
-        "title": title,
-        "language": language,
-        "force_transcription": force_transcription or None,
-        "keep": keep or None,
-    }
-    if not things:
-        raise UserError("Name at least one file, folder or address.")
-    all_things = [found for named in things for found in _expand(named)]
-    if transcript and len(all_things) > 1:
-        raise UserError("A transcript is of one video. Name just that one.")
-    words = read_at_most(transcript, MAX_TRANSCRIPT_BYTES) if transcript else None
-    accepted: dict[str, Any] = {}
-    refused = 0
-    for thing in all_things:
-        try:
-            video = _send(thing, options, words)
-        except (ApiError, OSError) as error:
-            if isinstance(error, ApiError) and error.status in (0, 401, 403):
-                raise
-            refused += 1
-            errors.print(f"{one_line(without_secrets(str(thing)))}: {error}")
-            continue
-        accepted[video["id"]] = video
-        if not json:
-            console.print(f"{video['id']}  {video['state']}  {one_line(without_secrets(str(thing)))}")
-    for video_id in accepted if wait else ():
-        accepted[video_id] = _wait_for(video_id)
-        if not json:
-            print_video(accepted[video_id])
+    params = {"q": joined_query(query), "sort": sort, "order": order, **asdict(narrow or Narrow())}
+    answer: dict[str, Any] = {"total": 0, "videos": [], "next_cursor": None}
+    while True:
+        wanted = min(_PAGE, limit - len(answer["videos"])) if limit else _PAGE
+        with pointing_at(joined_query(query)):
+            page = patiently(
+                call, "GET", "/v1/videos", params=params | {"limit": wanted, "cursor": answer["next_cursor"]}
+            )
+        answer = page | {"videos": answer["videos"] + page["videos"]}
+        if not page["next_cursor"] or 0 < limit <= len(answer["videos"]):
+            break
     if json:
-        print_json(list(accepted.values()))
-    if refused or any(video["state"] in _ENDED and video["state"] != "done" for video in accepted.values()):
-        sys.exit(1)
+        print_json(answer)
+    elif ids:
+        sys.stdout.writelines(f"{video['id']}\n" for video in answer["videos"])
+    else:
+        print_table(
+            ("ID", "STATE", "DATE", "LENGTH", "TITLE", "CHANNEL", "TAGS", "REASON"), map(_row, answer["videos"])
+        )
+        console.print(f"{len(answer['videos']):,} of {counted(answer['total'], 'video')}.", style="dim")
 
 
-def _expand(thing: str) -> list[str | Path]:
-    if thing.strip().lower().startswith(("http://", "https://")):
-        return [thing.strip()]
-    path = Path(thing).expanduser()
-    if not path.exists():
-        raise UserError(f"{thing} is not a file, a folder or an http(s) address. Nothing was added.")
-    if not path.is_dir():
-        return [path]
-    endings = _MEDIA_ENDINGS.split()
-    files = [file for file in sorted(path.rglob("*")) if file.is_file() and not file.name.startswith(".")]
-    media: list[str | Path] = [file for file in files if file.suffix[1:].lower() in endings]
-    if not media:
-        raise UserError(f"{path} holds no audio or video files.")
-    if skipped := len(files) - len(media):
-        errors.print(f"Passing over {skipped} in {path} whose names are not those of audio or video files.")
-    return media
+def _row(video: Any) -> tuple[object, ...]:
+    length = video["duration_s"] and timestamp(video["duration_s"])
+    about = video["title"], video["channel"], ", ".join(video["tags"]) or None, video["reason"]
+    return video["id"], _state(video), date_of(video), length, *about
 
 
-def _supply(video_id: str, transcript: bytes) -> Any:
+def supply(video_id: str, transcript: bytes) -> Any:
     return call("PUT", f"/v1/videos/{segment(video_id)}/transcript", content=transcript)
 
 
-def _send(thing: str | Path, options: dict[str, Any], transcript: bytes | None) -> Any:
-    while True:
-        try:
-            if isinstance(thing, str):
-                video = call("POST", "/v1/videos", json={"url": thing, **options})
-                return video if transcript is None else _supply(video["id"], transcript)
-            # Otherwise a refusal would be heard only after the whole file had been sent.
-            call("GET", "/v1/uploads/room", params={"size_bytes": thing.stat().st_size})
-            with thing.open("rb") as file:
-                words = {} if transcript is None else {"transcript": ("transcript", transcript)}
-                return call("POST", "/v1/videos", files={"file": (one_line(thing.name), file), **words}, data=options)
-        except ApiError as error:
-            if error.status != 429:
-                raise
-            errors.print(f"{error} Trying again in {error.retry_after_s:g} s.")
-            time.sleep(error.retry_after_s)
-
-
-def _wait_for(video_id: str) -> Any:
+def wait_for(video_id: str) -> Any:
     with errors.status("") as spinner:
         for video in poll(f"/v1/videos/{video_id}"):
-            if video["state"] in _ENDED:
+            if video["state"] in ENDED:
                 break
             spinner.update(Text(f"{video['title'] or video_id}: {_state(video)}. {video['reason'] or ''}"))
     return video
@@ -155,39 +112,59 @@ def print_video(video: Any) -> None:
 
 
 def edit(
-    video_id: str,
-    /,
-    *,
-    title: str | None = None,
-    description: str | None = None,
-    channel: str | None = None,
-    published_at: str | None = None,
+    *video_ids: str,
+    described: Described | None = None,
+    add_tag: list[str] | None = None,
+    remove_tag: list[str] | None = None,
     keep: Annotated[bool | None, Parameter(negative="--no-keep")] = None,
     json: bool = False,
 ) -> None:
-    """Change a video's description. No source can change it back.
+    """Change the description of one video or many. No source can change it back.
 
     Parameters
     ----------
-    published_at
-        2026-01-31, or 2026-01-31T09:30+01:00.
     keep
-        Never let its fetched original expire.
+        Never let a fetched original expire.
     """
-    fields = {
-        "title": title,
-        "description": description,
-        "channel": channel,
-        "published_at": published_at,
-        "keep": keep,
-    }
+    fields = asdict(described or Described()) | {"add_tags": add_tag, "remove_tags": remove_tag, "keep": keep}
     if all(value is None for value in fields.values()):
         raise UserError("Say what to change, as with --title.")
-    video = call("PATCH", f"/v1/videos/{segment(video_id)}", json=fields)
-    if json:
-        print_json(video)
-    else:
-        console.print(f"{video['id']}  edited  {video['title']}")
+
+    def edit_one(path: str) -> None:
+        video = call("PATCH", path, json=fields)
+        if json:
+            print_json(video)
+        else:
+            console.print(f"{video['id']}  edited  {video['title']}")
+
+    _for_each(video_ids, edit_one)
+
+
+def retry(*video_ids: str, wait: bool = False) -> None:
+    """Try failed videos again. `saidwhen list --state failed --ids` names them."""
+
+    def retry_one(path: str) -> None:
+        video = call("POST", f"{path}/retry")
+        print_video(wait_for(video["id"]) if wait else video)
+
+    _for_each(video_ids, retry_one)
+
+
+def _for_each(video_ids: tuple[str, ...], act: Callable[[str], None]) -> None:
+    """One that is refused stops none of the others."""
+    if not video_ids:
+        raise UserError("Name at least one video ID.")
+    refused = 0
+    for video_id in video_ids:
+        try:
+            patiently(act, f"/v1/videos/{segment(video_id)}")
+        except ApiError as error:
+            if error.status not in (404, 409, 410) or len(video_ids) == 1:
+                raise
+            refused += 1
+            errors.print(f"{one_line(video_id)}: {error}")
+    if refused:
+        sys.exit(1)
 
 
 def transcript(video_id: str, file: Path | None = None, /, *, remove: bool = False, wait: bool = False) -> None:
@@ -203,10 +180,10 @@ def transcript(video_id: str, file: Path | None = None, /, *, remove: bool = Fal
     if remove == (file is not None):
         raise UserError("Name a file, or give --remove.")
     if file:
-        video = _supply(video_id, read_at_most(file, MAX_TRANSCRIPT_BYTES))
+        video = supply(video_id, read_at_most(file, MAX_TRANSCRIPT_BYTES))
     else:
         video = call("DELETE", f"/v1/videos/{segment(video_id)}/transcript")
-    print_video(_wait_for(video["id"]) if wait else video)
+    print_video(wait_for(video["id"]) if wait else video)
 
 
 def remove(*video_ids: str, yes: Annotated[bool, Parameter(alias="-y")] = False) -> None:
@@ -217,13 +194,14 @@ def remove(*video_ids: str, yes: Annotated[bool, Parameter(alias="-y")] = False)
     yes
         Do not ask first. It asks only on a terminal.
     """
-    if not video_ids:
-        raise UserError("Name at least one video ID.")
-    if not yes and sys.stdin.isatty():
+    if video_ids and not yes and sys.stdin.isatty():
         _confirm_removal(video_ids)
-    for video_id in video_ids:
-        video = call("DELETE", f"/v1/videos/{segment(video_id)}")
-        print_video(video if video["state"] == "removed" else _wait_for(video["id"]))
+
+    def remove_one(path: str) -> None:
+        video = call("DELETE", path)
+        print_video(video if video["state"] == "removed" else wait_for(video["id"]))
+
+    _for_each(video_ids, remove_one)
 
 
 def _confirm_removal(video_ids: tuple[str, ...]) -> None:

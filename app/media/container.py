@@ -34,6 +34,7 @@ _CONTENT_TYPES = {
     "amr": "audio/amr",
     "gif": "image/gif",
 }
+_ENDINGS = {"mov": "mp4", "matroska": "webm", "mpegts": "ts", "mpeg": "mpg", "asf": "wmv"}  # Or the format's name.
 
 
 @cache
@@ -69,6 +70,11 @@ def open_media(path: Path) -> Iterator[InputContainer]:
 
 def content_type(container: InputContainer) -> str:
     return _CONTENT_TYPES[container.format.name.partition(",")[0]]
+
+
+def file_ending(content_type: str) -> str:
+    name = next((name for name, known in _CONTENT_TYPES.items() if known == content_type), None)
+    return "." + _ENDINGS.get(name, name) if name else ""
 
 
 def _why_not_media(path: Path) -> str:

@@ -1,6 +1,7 @@
 """How much audio a file holds, without decoding it, so that disk can be reserved and a long file refused early."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import av
 from av.audio.stream import AudioStream
@@ -28,8 +29,9 @@ def _end_of_part_s(part: Part, position_s: float, max_duration_s: float) -> floa
             assert isinstance(stream, AudioStream)
             check_length(part.start_s + _stated_s(container, stream), max_duration_s)
             clock = TrackClock(container, part.start_s)
-            start_s = max(position_s, part.start_s)
-            end_s = _end_of_packets_s(container, stream, clock, start_s, max_duration_s)
+            start_s = end_s = max(position_s, part.start_s)
+            for _, _, end_s in placed_packets(container, stream, clock, start_s):
+                check_length(end_s, max_duration_s)
         if end_s > start_s:
             return end_s
     return position_s
@@ -50,14 +52,13 @@ def _stated_s(container: InputContainer, stream: AudioStream) -> float:
             return 0.0
 
 
-def _end_of_packets_s(
-    container: InputContainer, stream: AudioStream, clock: TrackClock, position_s: float, max_duration_s: float
-) -> float:
+def placed_packets(
+    container: InputContainer, stream: AudioStream, clock: TrackClock, position_s: float
+) -> Iterator[tuple["av.Packet[Any]", float, float]]:
+    """Each with where it starts and ends on the timeline."""
     tick_s = float(stream.time_base or 0)
     for packet in PacketReader(container, [stream]):
-        if not packet.size or packet.is_discard:
-            continue
-        timestamp_s = None if packet.pts is None else packet.pts * tick_s
-        position_s = clock.place_s(timestamp_s, position_s) + duration_of_s(packet)
-        check_length(position_s, max_duration_s)
-    return position_s
+        if packet.size and not packet.is_discard:
+            place_s = clock.place_s(None if packet.pts is None else packet.pts * tick_s, position_s)
+            position_s = place_s + duration_of_s(packet)
+            yield packet, place_s, position_s

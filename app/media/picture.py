@@ -1,11 +1,19 @@
-"""Finds a file's picture, and decodes a frame of it in bounded memory."""
+"""Finds a file's picture, and decodes it in bounded memory. No other module decodes an untrusted picture."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
+from app.media.tracks import PacketReader, duration_of_s, is_broadcast
+
 _MAX_PIXELS = 8192 * 4320
+_LONGEST_BROADCAST_GROUP_S = 15  # From one key frame to the next.
+_SPLICE_S = (-0.5, 10)  # A step between timestamps that is outside these.
 
 
 def main_picture(container: InputContainer) -> VideoStream | None:
@@ -14,13 +22,50 @@ def main_picture(container: InputContainer) -> VideoStream | None:
     return min(moving, key=lambda stream: not stream.disposition & Disposition.default, default=None)
 
 
-def next_frame(container: InputContainer, stream: VideoStream) -> av.VideoFrame | None:
-    """None if the picture is damaged or too large. This is the only place that decodes an untrusted picture."""
+def _limit_decoder(stream: VideoStream) -> bool:
+    """False if the picture says that it is too large."""
     decoder = stream.codec_context
-    if decoder.width * decoder.height > _MAX_PIXELS:
-        return None
     decoder.options = {"max_pixels": str(_MAX_PIXELS)}  # A header need not give the true size.
+    return decoder.width * decoder.height <= _MAX_PIXELS
+
+
+def next_frame(container: InputContainer, stream: VideoStream) -> av.VideoFrame | None:
+    """None if the picture is damaged or too large."""
     try:
-        return next(container.decode(stream), None)
+        return next(container.decode(stream), None) if _limit_decoder(stream) else None
     except (av.FFmpegError, IndexError):
         return None
+
+
+def frames_from(container: InputContainer, stream: VideoStream, from_s: float) -> Iterator[tuple[float, av.VideoFrame]]:
+    """From a key frame before that time, each with its place on the timeline. Damaged ones are left out."""
+    if not _limit_decoder(stream):
+        return
+    origin_s, tick_s = (container.start_time or 0) / av.time_base, float(stream.time_base or 0)
+    packets: Iterable[av.Packet[Any]] = PacketReader(container, [stream])
+    if is_broadcast(container):
+        packets = _spliced(packets, origin_s + from_s - _LONGEST_BROADCAST_GROUP_S)
+    elif from_s > 0:
+        with suppress(av.FFmpegError):
+            container.seek(int((origin_s + from_s) / tick_s), stream=stream)
+    for packet in packets:
+        with suppress(av.FFmpegError):
+            for frame in stream.codec_context.decode(packet):
+                ticks = frame.dts if frame.pts is None else frame.pts
+                if ticks is not None:
+                    yield ticks * tick_s - origin_s, frame
+
+
+def _spliced(packets: Iterable["av.Packet[Any]"], from_s: float) -> Iterator["av.Packet[Any]"]:
+    """A broadcast's timestamps start again at each splice, so it is read from its start, and they are made to go on."""
+    shift, expected_s, has_begun = 0, None, False
+    for packet in packets:
+        if packet.dts is not None and packet.pts is not None:
+            step_s = 0 if expected_s is None else float((packet.dts + shift) * packet.time_base) - expected_s
+            if not _SPLICE_S[0] < step_s < _SPLICE_S[1]:
+                shift -= round(step_s / packet.time_base)
+            packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+            expected_s = float(packet.dts * packet.time_base) + duration_of_s(packet)
+            has_begun |= packet.is_keyframe and expected_s >= from_s
+        if has_begun:
+            yield packet

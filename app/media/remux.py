@@ -1,9 +1,14 @@
-"""A copy of a file that is safe to serve: its picture and main sound track as they are, and nothing else."""
+"""A copy of a file that is safe to serve: its picture and main sound track as they are, and nothing else.
+
+A browser that lacks a sound's codec plays the picture in silence, with no error. So the kept Opus takes its place.
+"""
 
 import errno
+import heapq
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -37,16 +42,24 @@ _MUXER_OPTIONS = {
     "wav": {"rf64": "auto"},
 }
 _PICTURE_CODECS = {"h264", "hevc", "vp8", "vp9", "av1", "mpeg4"}  # Frames of others, such as MJPEG, can carry EXIF.
+_SOUND_CODECS = {
+    "video/mp4": {"aac", "mp3", "opus", "flac"},
+    "video/webm": {"opus", "vorbis", "aac", "mp3", "flac"},
+    "audio/mpeg": {"mp3"},
+    "audio/ogg": {"opus", "vorbis", "flac"},
+    "audio/flac": {"flac"},
+    "audio/wav": {"pcm_u8", "pcm_s16le", "pcm_s24le", "pcm_f32le", "pcm_alaw", "pcm_mulaw"},
+}
 _END_IN_TAGS = {"audio/mpeg", "audio/flac", "audio/wav"}
 _KEPT_SIDE_DATA = {"skip_samples", "new_extradata"}  # Other kinds hold tags, or any bytes at all.
 _MOST_REORDERED_FRAMES = 16
 _MAX_TIMELINE_ERROR_S = 0.25
 
 
-def remux_for_playback(source: Path, output: Path) -> bool:
+def remux_for_playback(source: Path, output: Path, opus: Path | None = None) -> bool:
     """False, with no output left, unless the copy has the source's content type and timeline."""
     try:
-        is_copied = any(_try_muxer(source, output, muxer) for muxer in _muxers_for(source))
+        is_copied = any(_try_muxer(source, opus, output, muxer) for muxer in _muxers_for(source))
     except PermanentError:
         is_copied = False
     if not is_copied:
@@ -59,9 +72,9 @@ def _muxers_for(source: Path) -> tuple[str, ...]:
         return _MUXERS.get(content_type(container), ())
 
 
-def _try_muxer(source: Path, output: Path, muxer: str) -> bool:
+def _try_muxer(source: Path, opus: Path | None, output: Path, muxer: str) -> bool:
     try:
-        _remux(source, output, muxer)
+        _remux(source, opus, output, muxer)
     except (av.FFmpegError, ValueError) as error:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:  # A full disk is not the file's fault.
             raise
@@ -71,19 +84,46 @@ def _try_muxer(source: Path, output: Path, muxer: str) -> bool:
     return abs(error_s) <= _MAX_TIMELINE_ERROR_S
 
 
-def _remux(source: Path, output: Path, muxer: str) -> None:
+def _remux(source: Path, opus: Path | None, output: Path, muxer: str) -> None:
     options = {"fflags": "+bitexact", **_MUXER_OPTIONS.get(muxer, {})}  # Without it, FFmpeg adds tags of its own.
-    with open_media(source) as container, av.open(str(output), "w", muxer, container_options=options) as target:
+    with ExitStack() as files:
+        container = files.enter_context(open_media(source))
+        target = files.enter_context(av.open(str(output), "w", muxer, container_options=options))
         copies: dict[Stream, Stream] = {}
+        other_sound: Iterable[av.Packet[Any]] = ()
         picture = main_picture(container)
         if picture is not None:
             copies[picture] = _add_picture(target, picture, source)
         for sound in sound_tracks(container)[:1]:
-            copies[sound] = _add_sound(target, sound)
+            if sound.codec_context.codec.canonical_name in _SOUND_CODECS[content_type(container)]:
+                copies[sound] = _add_sound(target, sound)
+            elif opus is None or picture is None:
+                raise ValueError("Browsers cannot play its sound.")
+            else:
+                other_sound = _add_opus(target, files.enter_context(open_media(opus)), container.start_time or 0)
         if not copies:
             raise ValueError("There is nothing to play.")
         target.start_encoding()
-        _copy_packets(container, target, copies, source)
+        for packet in heapq.merge(_copied_packets(container, copies, source), other_sound, key=_decoding_time):
+            target.mux(packet)
+
+
+def _decoding_time(packet: "av.Packet[Any]") -> float:
+    return float((packet.dts or 0) * packet.time_base)
+
+
+def _add_opus(target: OutputContainer, kept: InputContainer, start_time: int) -> Iterator["av.Packet[Any]"]:
+    sound = kept.streams.audio[0]
+    copy = _add_sound(target, sound)
+
+    def packets() -> Iterator["av.Packet[Any]"]:
+        for packet in PacketReader(kept, [sound]):
+            if packet.pts is not None:
+                packet.pts = packet.dts = packet.pts + round(start_time / av.time_base / packet.time_base)
+                packet.stream = copy
+                yield packet
+
+    return packets()
 
 
 def _add_picture(target: OutputContainer, picture: VideoStream, source: Path) -> VideoStream:
@@ -116,9 +156,9 @@ def _add_sound(target: OutputContainer, sound: AudioStream) -> AudioStream:
     return copy
 
 
-def _copy_packets(
-    container: InputContainer, target: OutputContainer, copies: dict[Stream, Stream], source: Path
-) -> None:
+def _copied_packets(
+    container: InputContainer, copies: dict[Stream, Stream], source: Path
+) -> Iterator["av.Packet[Any]"]:
     source_type = content_type(container)
     packets: Iterable[av.Packet[Any]] = PacketReader(container, list(copies))
     if source_type == "audio/mpeg":
@@ -139,7 +179,7 @@ def _copy_packets(
             raise ValueError("A chained Ogg file cannot be copied as one stream.")
         copy = _bare_copy(packet, data)
         copy.stream = copies[packet.stream]
-        target.mux(copy)
+        yield copy
 
 
 def _with_decoding_times(packets: Iterable["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:

@@ -22,3 +22,12 @@ def now() -> datetime:
 def after(moment: datetime) -> datetime:
     """Now, but later than `moment` even if another machine's clock wrote that."""
     return max(now(), moment + _MS)
+
+
+def timestamp(seconds: float) -> str:
+    """A place in a video, as a player shows it."""
+    minutes, second = divmod(int(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}:{second:02}"
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}"

@@ -21,6 +21,20 @@ class Alert(Record):
     secret: str
     base_url: str
     created_at: datetime
+    filters: dict[str, str] = {}
+    changed_at: datetime | None = None
+
+
+class BackCatalogue(Record):
+    """How far a source's older entries have been taken."""
+
+    taken: int = 0
+    left: int = 0
+    has_uncounted: bool = False
+    page: str = ""
+    after: str = ""
+    under_way: list[str] = []
+    error: str | None = None
 
 
 class CaptionTrack(Record):
@@ -28,6 +42,17 @@ class CaptionTrack(Record):
 
     url: str
     language: str | None = None
+
+
+class Note(Record):
+    """A moment that a user saved."""
+
+    id: str
+    start_ms: int
+    end_ms: int
+    text: str
+    tags: list[str] = []
+    at: datetime
 
 
 class Word(Record):
@@ -38,6 +63,21 @@ class Word(Record):
     end_ms: int
     confidence: float
     heard: str | None = None
+    correction: str | None = None
+
+
+class Correction(Record):
+    """What a user says was said. The words around it find its place again in another model's transcript."""
+
+    id: str
+    start_ms: int
+    end_ms: int
+    text: str
+    was: str
+    before: str
+    after: str
+    supplied_transcript: str | None = None
+    at: datetime
 
 
 class Coverage(Record):
@@ -73,6 +113,7 @@ class Source(Record):
     removed: bool = False
     added_at: datetime
     vocabulary: list[str] = []
+    backfill: int | None = None
 
 
 class DeadLetter(Record):
@@ -91,6 +132,14 @@ class DeadLetter(Record):
     origin: str = ""
     partition: int = 0
     offset: int = 0
+
+
+class Delivery(Record):
+    """One try at posting to an alert's webhook."""
+
+    at: datetime
+    is_test: bool = False
+    error: str | None = None
 
 
 class Finish(Record):
@@ -205,6 +254,10 @@ class Video(Record):
     generation: int = 0
     vocabulary: list[str] = []
     supplied_transcript: str | None = None
+    tags: list[str] = []
+    published_precision: Literal["time", "day", "month", "year"] = "time"
+    corrected_at: datetime | None = None
+    back_catalogue: bool = False
 
 
 class Checkpoint(Record):
@@ -229,6 +282,8 @@ class Cursor(Record):
     failures: int = 0
     videos_found: int = 0
     gaps: list[Gap] = []
+    back_catalogue: BackCatalogue | None = None
+    warning: str | None = None
 
 
 class Media(Record):
@@ -277,7 +332,7 @@ class Seen(Record):
 
 
 class Changed(Record):
-    """A video's description or presence, after a change to its record."""
+    """A video's description, notes or presence, after a change to its record."""
 
     video_id: str
     accepted_at: datetime
@@ -285,6 +340,8 @@ class Changed(Record):
     presence: Literal["absent", "present", "withdrawn", "removed"]
     withdrawn_at: datetime | None = None
     video: Video | None = None
+    notes: list[Note] = []
+    noted_at: datetime | None = None
 
 
 class Discovered(Record):
@@ -382,3 +439,6 @@ class VideoRecord(Record):
     finish: Finish | None = None
     failure: JobEvent | None = None
     dead_letters: dict[str, str] = {}
+    corrections: list[Correction] = []
+    notes: list[Note] = []
+    noted_at: datetime | None = None

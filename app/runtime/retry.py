@@ -6,6 +6,20 @@ from enum import Enum, auto
 from app.catalog.state import SOURCE_REMOVED
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 
+_UP_TO_THE_PUBLISHER = [
+    "not_found",
+    "forbidden",
+    "http_error",
+    "unavailable",
+    "robots_disallowed",
+    "redirect_loop",
+    "download_disabled",
+    "bad_playlist",
+    "live",
+    "rate_limited",
+    "private_address",
+]
+
 
 class Decision(Enum):
     WAIT = auto()
@@ -42,6 +56,8 @@ def advice(error: JobError) -> str:
     """The end of a failed video's reason: whether sending it again is worth it."""
     if error.cause in ("media_expired", SOURCE_REMOVED):
         return "Send it again."
+    if isinstance(error, PermanentError) and error.cause in _UP_TO_THE_PUBLISHER:
+        return "Send it again if that changes."
     if isinstance(error, PermanentError):
         return "Sending the same thing again will not help."
     return "This may pass: send it again later, or ask an operator to redrive it."

@@ -1,56 +1,40 @@
 """The parts of an answer whose cost grows with a video's length. The API has them made in a child process."""
 
-import csv
-import io
-import json
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
-from typing import Any
+from datetime import tzinfo
 
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from app.models.subtitles import WORDS, cues_of, subtitles, text_of
+from app.models.messages import Correction, Cue, Word
+from app.models.subtitles import WORDS, cues_of, subtitles
 from app.search.also_heard import Subject, Variant, variants_in
+from app.search.citations import Citation, Citations
 from app.search.document import Document
+from app.search.exports import Export
 from app.search.moments import Moment, Moments
+from app.search.notes import SavedMoment, WantedNotes
 from app.search.speech import Speech
+from app.search.transcript import transcript_of
 from app.search.tree import Query
+from app.text.corrections import located, words_within
+from app.text.misheard import Mishearing
+from app.text.sidecars import Sidecars, read_sidecars
 from app.text.transcripts import read_words
 
-_VIDEO_COLUMNS = (
-    "id",
-    "title",
-    "channel",
-    "source_kind",
-    "language",
-    "published_at",
-    "duration_s",
-    "state",
-    "copy_of",
-    "page_url",
-)
-_MOMENT_COLUMNS = ("start_s", "end_s", "quote", "text", "confidence", "url", "kind", "crosses_sentence", "heard")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
+_WORDS_OF_CONTEXT = 7
 
 
-class TimedWord(BaseModel):
-    word: str
+class Mend(BaseModel):
+    """Its times, `was` and `text` are the correction to send."""
+
+    video_id: str
+    title: str
     start_s: float
     end_s: float
-    confidence: float
-    joined: bool  # No space comes before it.
-    heard: str | None = None  # What the model wrote, if this is a name that was respelt.
-
-
-class VideoTranscript(BaseModel):
+    was: str
     text: str
-    words: list[TimedWord]
-    languages: list[str] = []
-    method: str | None = None
-    model: str | None = None
-    processing_version: str | None = None
-    media_sha256: str | None = None
+    before: str
+    after: str
 
 
 class Answers:
@@ -64,61 +48,60 @@ class Answers:
     def all_moments(self, query: Query, document: Document, base_url: str) -> bytes:
         return to_json({"moments": Moments(query, document, base_url).first()})
 
+    def sound_alikes(self, subjects: list[Subject], documents: list[Document]) -> list[Variant]:
+        return variants_in(subjects, documents)
+
+    def export(self, export: Export, documents: list[Document]) -> bytes:
+        return export.of(documents)
+
     def transcript(self, document: Document, form: str) -> str:
-        words = Speech(document).words()
+        words = Speech(document).words
         if form == "txt":
             return "".join(f"{cue.text}\n" for cue in cues_of(words))
-        if form != "json":
-            return subtitles(words, form)
-        timed = [
-            TimedWord(
-                word=word.text.strip(),
-                start_s=word.start_ms / 1000,
-                end_s=word.end_ms / 1000,
-                confidence=word.confidence,
-                joined=not word.text.startswith(" "),
-                heard=word.heard and word.heard.strip(),
-            )
-            for word in words
-        ]
-        return VideoTranscript.model_validate(
-            dict(document) | {"text": text_of(words), "words": timed}
-        ).model_dump_json()
+        return transcript_of(document, words).model_dump_json() if form == "json" else subtitles(words, form)
+
+    def cues(self, document: Document, start_ms: int, end_ms: int) -> list[Cue]:
+        """Of a clip, and timed from its start."""
+        words = Speech(document).words
+
+        def within(word: Word) -> Word:
+            times = {"start_ms": max(word.start_ms, start_ms) - start_ms, "end_ms": min(word.end_ms, end_ms) - start_ms}
+            return word.model_copy(update=times)
+
+        return list(cues_of([within(word) for word in words[slice(*words_within(words, start_ms, end_ms))]]))
+
+    def citation(self, document: Document, start_ms: int, end_ms: int, base_url: str, zone: tzinfo) -> Citation:
+        return Citations(document, base_url, zone).of_time(start_ms, end_ms)
+
+    def saved_moments(self, wanted: WantedNotes, documents: list[Document]) -> list[SavedMoment]:
+        return [saved for document in documents for saved in wanted.saved_in(document)]
+
+    def locate(self, document: Document, correction: Correction) -> Correction:
+        return located(Speech(document).words, correction)
+
+    def mends(self, mishearing: Mishearing, documents: list[Document]) -> list[Mend]:
+        mends = []
+        for document in documents:
+            speech = Speech(document)
+            texts = speech.texts
+            for first, last, text in mishearing.places(texts):
+                start_s, end_s, _ = speech.span(first, last)
+                mend = Mend(
+                    video_id=document.id,
+                    title=document.title or "",
+                    start_s=start_s,
+                    end_s=end_s,
+                    was="".join(texts[first : last + 1]).strip(),
+                    text=text,
+                    before="".join(texts[max(0, first - _WORDS_OF_CONTEXT) : first]).strip(),
+                    after="".join(texts[last + 1 : last + 1 + _WORDS_OF_CONTEXT]).strip(),
+                )
+                if not any(number in speech.corrected for number in range(first, last + 1)):
+                    mends.append(mend)
+        return mends
 
     def supplied_words(self, file: bytes) -> bytes:
         return WORDS.dump_json(read_words(file), exclude_none=True)
 
-    def sound_alikes(self, subjects: list[Subject], documents: list[Document]) -> list[Variant]:
-        return variants_in(subjects, documents)
-
-    def export(self, query: Query, documents: list[Document], base_url: str, form: str) -> bytes:
-        videos = [
-            document.status().model_dump(mode="json")
-            | {"moments": [asdict(moment) for moment in Moments(query, document, base_url).first()]}
-            for document in documents
-        ]
-        if form == "csv":
-            return _csv(row for video in videos for row in _rows(video))
-        return "".join(json.dumps(video) + "\n" for video in videos).encode()
-
-
-def csv_heading() -> bytes:
-    """Excel reads a file as UTF-8 only if it starts with a byte-order mark."""
-    return "\ufeff".encode() + _csv([(*_VIDEO_COLUMNS, *_MOMENT_COLUMNS)])
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
-
-
-def _csv(rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    # Quoted throughout, so that a spreadsheet which splits at semicolons cannot start a cell in the middle of one.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([_as_text(cell) for cell in row] for row in rows)
-    return text.getvalue().encode()
-
-
-def _rows(video: dict[str, Any]) -> Iterator[list[object]]:
-    for moment in video["moments"] or [{}]:
-        yield [*(video[name] for name in _VIDEO_COLUMNS), *(moment.get(name) for name in _MOMENT_COLUMNS)]
+    def sidecars(self, files: list[tuple[str, bytes]]) -> Sidecars:
+        return read_sidecars(files)

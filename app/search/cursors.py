@@ -6,7 +6,7 @@ videos that have been shown instead. Once those are too many, the rest is read f
 
 import base64
 import zlib
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -15,29 +15,34 @@ from app.models.ids import ID_PATTERN
 MAX_CHARACTERS = 32_000  # A snapshot's name grows with the number of shards.
 MOST_LISTED = 100
 Sort = Literal["relevance", "recency"]
-_Id = Annotated[str, Field(pattern=ID_PATTERN)]
-_Number = Annotated[float, Field(ge=0, lt=1e14)]
+Id = Annotated[str, Field(pattern=ID_PATTERN)]
+Number = Annotated[float, Field(gt=-1e14, lt=1e14)]
 
 
 class CursorError(ValueError):
     pass
 
 
-class Cursor(BaseModel):
-    sort: Sort
+class Place(BaseModel):
+    """What every kind of cursor has."""
+
     began_ms: Annotated[int, Field(ge=10**12, lt=10**13)]  # What `since=24h` counts from on every page.
-    shown: Annotated[list[_Id], Field(max_length=2 * MOST_LISTED)] = []
-    snapshot: str | None = None
-    after: tuple[_Number, _Id] | None = None
 
     def encoded(self) -> str:
         packed = zlib.compress(self.model_dump_json(exclude_defaults=True).encode())
         return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
+    @classmethod
+    def decoded(cls, text: str) -> Self:
+        try:
+            content = zlib.decompressobj().decompress(base64.urlsafe_b64decode(text + "=="), 1_000_000)
+            return cls.model_validate_json(content)
+        except (ValueError, zlib.error):
+            raise CursorError("The cursor is not a next_cursor from this call.") from None
 
-def decoded(text: str) -> Cursor:
-    try:
-        content = zlib.decompressobj().decompress(base64.urlsafe_b64decode(text + "=="), 1_000_000)
-        return Cursor.model_validate_json(content)
-    except (ValueError, zlib.error):
-        raise CursorError("The cursor is not a next_cursor from a search.") from None
+
+class Cursor(Place):
+    sort: Sort
+    shown: Annotated[list[Id], Field(max_length=2 * MOST_LISTED)] = []
+    snapshot: str | None = None
+    after: tuple[Number, Id] | None = None

@@ -10,11 +10,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator
 
 from app.models import clock
+from app.models.dates import Dated, Precision, dated
 
 State = Literal["queued", "processing", "retrying", "done", "failed", "withdrawn", "removing", "removed"]
 Time = Annotated[datetime, BeforeValidator(lambda value: clock.from_ms(value) if isinstance(value, int) else value)]
 
 _KEYWORD = {"type": "keyword"}
+_TAGS = {"type": "keyword", "normalizer": "lowercase"}
+_ALPHABETICAL = {"type": "keyword", "index": False, "normalizer": "folded"}
 _ADDRESS = {"type": "keyword", "doc_values": False}
 _TERMS = {"type": "text", "analyzer": "stacked", "search_analyzer": "whitespace"}
 _DATE = {"type": "date", "format": "epoch_millis"}
@@ -22,6 +25,7 @@ _FLAG = {"type": "boolean"}
 _NUMBER = {"type": "double"}
 # It reads what tokens.as_text writes.
 ANALYSIS = {
+    "normalizer": {"folded": {"filter": ["lowercase", "asciifolding"]}},
     "analyzer": {"stacked": {"tokenizer": "positions", "filter": ["tokens"]}},
     "tokenizer": {"positions": {"type": "char_group", "tokenize_on_chars": ["\\u0020"], "max_token_length": 4096}},
     "filter": {"tokens": {"type": "pattern_capture", "patterns": ["([^\\t]+)"], "preserve_original": False}},
@@ -32,7 +36,7 @@ ANALYSIS = {
 class Field:
     """The part that writes a field, and how it is indexed. With no mapping it is only stored."""
 
-    part: Literal["video", "presence", "job", "media", "speech"] | None
+    part: Literal["video", "presence", "notes", "job", "media", "speech"] | None
     mapping: dict[str, Any] | None = None
 
 
@@ -46,14 +50,17 @@ class VideoStatus(BaseModel):
     cause: Annotated[str | None, Field("job", _KEYWORD)] = None
     attempt: Annotated[int, Field("job")] = 0
     next_attempt_at: Annotated[Time | None, Field("job")] = None
-    title: Annotated[str | None, Field("video")] = None
+    title: Annotated[str | None, Field("video", _ALPHABETICAL)] = None
     description: Annotated[str | None, Field("video")] = None
     channel: Annotated[str | None, Field("video", _KEYWORD)] = None
     source: Annotated[str | None, Field("video", _KEYWORD)] = None
     source_kind: Annotated[str | None, Field("video", _KEYWORD)] = None
     page_url: Annotated[str | None, Field("video", _ADDRESS)] = None
+    media_url: Annotated[str | None, Field("video", _ADDRESS)] = None
     published_at: Annotated[Time | None, Field("video")] = None
-    accepted_at: Annotated[Time | None, Field("video")] = None
+    published_precision: Annotated[Precision, Field("video")] = "time"
+    accepted_at: Annotated[Time | None, Field("video", _DATE)] = None
+    tags: Annotated[list[str], Field("video", _TAGS)] = []
     keep: Annotated[bool, Field("video")] = False
     language: Annotated[str | None, Field("speech", _KEYWORD)] = None
     languages: Annotated[list[str], Field("speech", _KEYWORD)] = []
@@ -64,6 +71,18 @@ class VideoStatus(BaseModel):
     copy_of: Annotated[str | None, Field("speech", _KEYWORD)] = None
     key_phrases: Annotated[list[str], Field("speech")] = []
 
+    def published(self) -> Dated | None:
+        return dated(self.published_at, self.published_precision) if self.published_at else None
+
+
+class StoredNote(BaseModel):
+    id: str
+    start_ms: int
+    end_ms: int
+    text: str
+    tags: list[str]
+    at: Time
+
 
 class Document(VideoStatus):
     generation: Annotated[int, Field(None)] = 0
@@ -71,8 +90,12 @@ class Document(VideoStatus):
     withdrawn_at: Annotated[Time | None, Field("presence", _DATE)] = None
     date: Annotated[Time | None, Field("video", _DATE)] = None
     updated_at: Annotated[Time | None, Field("video")] = None
-    media_url: Annotated[str | None, Field("video", _ADDRESS)] = None
     private_address: Annotated[bool, Field("video")] = False
+    back_catalogue: Annotated[bool, Field("video", _FLAG)] = False
+    notes: Annotated[list[StoredNote], Field("notes")] = []
+    noted_at: Annotated[Time | None, Field("notes", _DATE)] = None
+    note_tags: Annotated[list[str], Field("notes", _TAGS)] = []
+    notes_terms: Annotated[str, Field("notes", _TERMS)] = ""
     title_terms: Annotated[str, Field("video", _TERMS)] = ""
     description_terms: Annotated[str, Field("video", _TERMS)] = ""
     channel_terms: Annotated[str, Field("video", _TERMS)] = ""
@@ -83,6 +106,8 @@ class Document(VideoStatus):
     times: Annotated[str, Field("speech")] = ""
     places: Annotated[str, Field("speech")] = ""
     heard: Annotated[list[tuple[int, str]], Field("speech")] = []
+    corrected: Annotated[list[tuple[int, str]], Field("speech")] = []
+    corrected_at: Annotated[Time | None, Field("speech")] = None
     outcome: Annotated[str | None, Field("speech", _KEYWORD)] = None
     supplied_transcript: Annotated[str | None, Field("speech")] = None
     method: Annotated[str | None, Field("speech")] = None

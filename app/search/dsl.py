@@ -10,7 +10,7 @@ from app.search.tree import All, AnyOf, Is, Near, Not, Query, Readings, Sounds, 
 from app.text.analysis import DEFAULT_LANGUAGE, LANGUAGES, OTHER_LANGUAGE
 
 Json = dict[str, Any]
-_BOOSTS = {"said": 1.0, "title": 2.0, "description": 0.5, "channel": 1.0}
+_BOOSTS = {"said": 1.0, "title": 2.0, "description": 0.5, "channel": 1.0, "notes": 1.0}
 _ALL_TERMS = "constant_score"  # The default rewrite keeps the 50 closest terms and silently drops the rest.
 _CLOSEST_SOUNDS = "top_terms_20"  # Within a span each term is a clause, and a large index has too many sounds.
 _RANKS_AFTER = 1e-4

@@ -30,7 +30,8 @@ class Moment:
     url: str
     kind: Literal["said", "sounds_like"]
     crosses_sentence: bool  # The phrase starts in one sentence and ends in another.
-    heard: str | None  # What the model wrote, if the quote has a name that was respelt.
+    heard: str | None  # What the model wrote, if the quote was corrected or has a name that was respelt.
+    corrected: bool  # A user wrote some of the quote.
 
 
 class _Found(NamedTuple):
@@ -63,6 +64,10 @@ class Moments:
     def first(self, limit: int | None = None) -> list[Moment]:
         """By time, but those that cross a sentence's end come after the rest, and sound-alikes last."""
         return [self._moment(found) for found in self._found[:limit]]
+
+    def word_ranges(self) -> list[tuple[int, int]]:
+        """The first and last word of each, in the same order."""
+        return [self._speech.words_at(found.first, found.last) for found in self._found]
 
     def sound_alikes(self) -> set[tuple[str, tuple[str, ...]]]:
         """Each as it is written, and its terms."""
@@ -137,11 +142,19 @@ class Moments:
         if quote.startswith(" "):
             before, quote = before + " ", quote[1:]
         before = before.lstrip()
-        url = link(self._document, self._base_url, start_s)
-        kind: Literal["said", "sounds_like"] = "sounds_like" if found.sounds_like else "said"
-        text = before + quote + after
         return Moment(
-            start_s, end_s, text, before, quote, after, confidence, url, kind, found.crosses_sentence, as_heard
+            start_s=start_s,
+            end_s=end_s,
+            text=before + quote + after,
+            before=before,
+            quote=quote,
+            after=after,
+            confidence=confidence,
+            url=link(self._document, self._base_url, start_s),
+            kind="sounds_like" if found.sounds_like else "said",
+            crosses_sentence=found.crosses_sentence,
+            heard=as_heard,
+            corrected=any(number in speech.corrected for number in range(first, last + 1)),
         )
 
 

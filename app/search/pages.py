@@ -12,7 +12,14 @@ from app.search.reader import SNAPSHOT_LIFE, SORTS, SPEECH, UNUSED, IndexReader,
 from app.search.tree import Query
 
 MAX_COPIES = 20
-_FACETS = {"language": "languages", "source": "source", "source_kind": "source_kind", "channel": "channel"}
+FACETS = {
+    "language": "languages",
+    "source": "source",
+    "source_kind": "source_kind",
+    "channel": "channel",
+    "tag": "tags",
+}
+Facets = dict[str, list[tuple[str, int]]]
 Copies = dict[str, tuple[int, list[Document]]]  # By the original's ID: how many of its copies match, and some of them.
 
 
@@ -21,7 +28,7 @@ class Page:
     total: int
     documents: list[Document]
     next_cursor: Cursor | None
-    facets: dict[str, list[tuple[str, int]]]
+    facets: Facets
     copies: Copies
 
 
@@ -37,7 +44,7 @@ def search_body(query: Query, filters: Filters, cursor: Cursor, limit: int) -> J
         key, video_id = cursor.after
         body["search_after"] = [key if cursor.sort == "relevance" else int(key), video_id]
     if not cursor.shown and not cursor.after:
-        body["aggs"] = {name: {"terms": {"field": field, "size": 10}} for name, field in _FACETS.items()}
+        body["aggs"] = {name: {"terms": {"field": field, "size": 10}} for name, field in FACETS.items()}
     return body | {"track_total_hits": True}
 
 
@@ -63,14 +70,18 @@ async def page_of(
     copies: Copies = {}
     if collapse and documents:
         documents, copies = await _collapsed(index, matching_query(query, filters), documents)
-    counted = {name: found["buckets"] for name, found in reply.get("aggregations", {}).items()}
     return Page(
         reply["hits"]["total"]["value"] + len(cursor.shown),
         documents,
         _after(cursor, hits[:limit]) if len(hits) > limit else None,
-        {name: [(bucket["key"], bucket["doc_count"]) for bucket in buckets] for name, buckets in counted.items()},
+        facets_in(reply),
         copies,
     )
+
+
+def facets_in(reply: Json) -> Facets:
+    counted = {name: found["buckets"] for name, found in reply.get("aggregations", {}).items()}
+    return {name: [(bucket["key"], bucket["doc_count"]) for bucket in buckets] for name, buckets in counted.items()}
 
 
 def _after(cursor: Cursor, hits: list[Json]) -> Cursor:

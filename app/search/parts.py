@@ -11,7 +11,8 @@ from pydantic import BaseModel
 
 from app.models.addresses import public_video
 from app.models.clock import to_ms
-from app.models.messages import Changed, Enriched, Fetched, JobEvent, Media, SpeechFound, Transcribed, Video, Word
+from app.models.dates import dated
+from app.models.messages import Changed, Enriched, Fetched, JobEvent, Media, Note, SpeechFound, Transcribed, Video, Word
 from app.search import speech, tokens
 from app.search.document import FIELDS, Document
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
@@ -102,18 +103,39 @@ def _video(video: Video, finished: Enriched | None = None) -> Part:
     """Its texts are read in the language of the speech, so the account that knows that language wins."""
     video = public_video(video)  # Anyone with a producer can write to a topic.
     language = (finished and finished.language) or DEFAULT_LANGUAGE
-    analyses = {name: analyse(getattr(video, name).split(), language) for name in ("title", "description", "channel")}
-    texts = {f"{name}_terms": tokens.as_text(tokens.tokens_of(one, language)) for name, one in analyses.items()}
+    texts = {f"{name}_terms": _terms(getattr(video, name), language) for name in ("title", "description", "channel")}
+    published = dated(video.published_at, video.published_precision) if video.published_at else None
     # A date in the future would keep a video at the top of every list.
-    date = max(0, to_ms(min(video.published_at or video.accepted_at, video.accepted_at)))
+    date = min(published.place(), video.accepted_at) if published else video.accepted_at
+    precision = published and published.published_precision
     version = [to_ms(video.updated_at), finished.revision if finished else 0]
-    return _part("video", version, video, source=video.source_id, date=date, **texts)
+    return _part("video", version, video, source=video.source_id, date=date, published_precision=precision, **texts)
+
+
+def _terms(text: str, language: str) -> str:
+    return tokens.as_text(tokens.tokens_of(analyse(text.split(), language), language))
 
 
 def _changed(change: Changed) -> dict[str, Part]:
     if change.video is None:
         return {"job": _part("job", [], None, state="removed")} if change.presence == "removed" else {}
-    return {"video": _video(change.video), "presence": _part("presence", [to_ms(change.video.updated_at)], change)}
+    parts = {"video": _video(change.video), "presence": _part("presence", [to_ms(change.video.updated_at)], change)}
+    if change.noted_at:
+        parts["notes"] = _notes(change.notes, change.noted_at)
+    return parts
+
+
+def _notes(notes: list[Note], noted_at: datetime) -> Part:
+    terms = (_terms(" ".join([note.text, *note.tags]), DEFAULT_LANGUAGE) for note in notes)
+    return _part(
+        "notes",
+        [to_ms(noted_at)],
+        None,
+        notes=[dict(note) | {"at": to_ms(note.at)} for note in notes],
+        noted_at=noted_at if notes else None,
+        note_tags=sorted({tag for note in notes for tag in note.tags}),
+        notes_terms=" ".join(filter(None, terms)),
+    )
 
 
 def _media(media: Media) -> Part:
@@ -128,6 +150,7 @@ def _speech(record: Enriched, words: Sequence[Word]) -> Part:
         **speech.pack(words, record.language),
         language=record.language,
         supplied_transcript=record.video.supplied_transcript,
+        corrected_at=record.video.corrected_at,
         processing_version=record.transcript.work.version,
         key_phrases=record.key_phrases,
         finished_at=record.first_finished_at,

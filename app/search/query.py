@@ -11,6 +11,7 @@ from lark import Token
 
 from app.models.addresses import public_url
 from app.models.languages import known_language
+from app.models.tags import tag_of
 from app.models.text import web_url
 from app.search.match import OneOf, Pattern, Prefix, either, in_order
 from app.search.patterns import USUAL_EDITS, Wording, compounds
@@ -27,14 +28,15 @@ _FUZZY_END = re.compile(r"~([0-9]*)$")
 
 
 @lru_cache(maxsize=1024)
-def parse(text: str) -> Query:
+def parse(text: str, field: str | None = None) -> Query:
+    """`field` is where to look for whatever names no field of its own."""
     if text.strip() in ("", "*"):
         return EVERYTHING
     tree = syntax_tree(text)
     most_clauses = _CLAUSES_A_FIELD // len(leaves_of(tree))
-    readings = _readings(tree, most_clauses)
+    readings = _readings(tree, field, most_clauses)
     if len(readings) > 1:
-        readings = _readings(tree, most_clauses // len(readings))
+        readings = _readings(tree, field, most_clauses // len(readings))
     if len(readings) == 1:
         return next(iter(readings))
     return Readings(tuple((tuple(languages), query) for query, languages in readings.items()))
@@ -48,10 +50,10 @@ def parse_saved(text: str) -> Query:
         return parse(re.sub(r"~[0-9]+|(?<=sounds):", " ", text, flags=re.IGNORECASE))
 
 
-def _readings(tree: Node, most_clauses: int) -> dict[Query, list[str]]:
+def _readings(tree: Node, field: str | None, most_clauses: int) -> dict[Query, list[str]]:
     readings = defaultdict(list)
     for language in (*LANGUAGES, OTHER_LANGUAGE):
-        query = _Reader(language, most_clauses).read(tree, None)
+        query = _Reader(language, most_clauses).read(tree, field)
         if query is None:
             raise QueryError("There are no letters or digits to search for.")
         readings[query].append(language)
@@ -85,7 +87,7 @@ class _Reader:
                 return _joined(AnyOf, [self.read(child, field) for child in children])
         parts: list[Query | None] = []
         for are_words, children_in_a_row in groupby(node.children, is_plain_word):
-            if are_words and field not in ("lang", "source"):
+            if are_words and field not in ("lang", "source", "tag"):
                 parts += self._words(list(map(str, children_in_a_row)), field)
             else:
                 parts += [self.read(child, field) for child in children_in_a_row]
@@ -99,6 +101,8 @@ class _Reader:
             if code is None:
                 raise QueryError(f"{text!r} is not a language code, such as en or de.", position_of(token))
             return Is("languages", code)
+        if field == "tag":
+            return Is("tags", tag_of(text))
         if field == "source":
             return AnyOf((Is("source", text.lower()), Is("source_kind", text.lower())))
         if is_plain_word(token):
@@ -191,7 +195,7 @@ def _near(left: Query | None, operator: Token, right: Query | None) -> Near | So
     sides = [_near_side(side, position) for side in (left, right)]
     exact = [[option.exact if isinstance(option, Sounds) else option for option in side] for side in sides]
     shared = set.intersection(*(set(text.fields) for side in exact for text in side))
-    fields = tuple(name for name in (*TEXT_FIELDS, "channel") if name in shared)
+    fields = tuple(name for name in (*TEXT_FIELDS, "channel", "notes") if name in shared)
     if not fields:
         raise QueryError("Both sides of NEAR must be in the same field.", position)
     alike = [[option.alike for option in side if isinstance(option, Sounds)] for side in sides]

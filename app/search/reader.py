@@ -23,11 +23,13 @@ SORTS: dict[Sort, list[Json]] = {
     "relevance": [{"_score": "desc"}, {"id": "asc"}],
     "recency": [{"date": "desc"}, {"id": "asc"}],
 }
-UNUSED = {"excludes": ["versions", "title_terms", "description_terms", "channel_terms"]}
+TERMS = ["versions", "title_terms", "description_terms", "channel_terms", "notes_terms"]  # No answer needs these.
+UNUSED = {"excludes": [*TERMS, "notes"]}
 SPEECH = list(speech.FIELDS)
 SNAPSHOT_LIFE = "10m"
 _TOO_BROAD = ("too_many_clauses", "too_many_nested_clauses", "maxClauseCount", "too_complex")
 _EXPORT_PAGE = 100
+_MOST_SOURCES = 20_000
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,12 @@ class IndexReader:
 
     async def get(self, video_id: str, *, with_speech: bool = False) -> Document | None:
         """The document as a search would see it now, so that `done` never runs ahead of being searchable."""
+        return next(iter(await self.get_all([video_id], with_speech=with_speech)), None)
+
+    async def get_all(self, video_ids: list[str], *, with_speech: bool = False) -> list[Document]:
         unwanted = UNUSED["excludes"] + ([] if with_speech else SPEECH)
-        body = {"query": {"ids": {"values": [video_id]}}, "_source": {"excludes": unwanted}}
-        return next(iter(documents_in(await self.ask(body))), None)
+        body = {"query": {"ids": {"values": video_ids}}, "size": len(video_ids), "_source": {"excludes": unwanted}}
+        return documents_in(await self.ask(body))
 
     async def refresh(self) -> None:
         with outages():
@@ -94,37 +99,18 @@ class IndexReader:
             )
         return any(index["mappings"]["_meta"].get("format") != INDEX_FORMAT for index in found.values())
 
-    async def latest_finished(self, query: Query, since_ms: int, limit: int) -> list[Document]:
-        finished = [{"range": {"finished_at": {"gte": since_ms}}}]
-        scope = {"bool": {"filter": [SHOWN, *finished, compile_query(query)]}}
-        body = {"query": scope, "size": limit, "sort": [{"finished_at": "desc"}], "_source": UNUSED}
-        return documents_in(await self.ask(body))
-
-    async def date_range(self, filters: Filters) -> tuple[int, int] | None:
+    async def states_by_source(self) -> dict[str, dict[str, int]]:
+        """How many of each source's videos are done, and how many failed."""
+        states = {"terms": {"field": "state"}}
         body = {
-            "query": {"bool": {"filter": filters.clauses()}},
+            "query": {"bool": {"filter": [SHOWN, {"terms": {"state": ["done", "failed"]}}]}},
             "size": 0,
-            "aggs": {"dates": {"stats": {"field": "date"}}},
+            "aggs": {"sources": {"terms": {"field": "source", "size": _MOST_SOURCES}, "aggs": {"states": states}}},
         }
-        dates = (await self.ask(body))["aggregations"]["dates"]
-        return (int(dates["min"]), int(dates["max"])) if dates["count"] else None
-
-    async def timeline(
-        self, query: Query, filters: Filters, interval: str, span_ms: tuple[int, int]
-    ) -> list[tuple[int, int, int]]:
-        """For each period: its start, the videos that match, and all videos."""
-        histogram = {
-            "field": "date",
-            "calendar_interval": interval,
-            "extended_bounds": dict(zip(("min", "max"), span_ms, strict=True)),
+        return {
+            source["key"]: {state["key"]: state["doc_count"] for state in source["states"]["buckets"]}
+            for source in (await self.ask(body))["aggregations"]["sources"]["buckets"]
         }
-        aggs = {"periods": {"date_histogram": histogram}}
-        matches, everything = [
-            (await self.ask({"query": scope, "size": 0, "aggs": aggs}))["aggregations"]["periods"]["buckets"]
-            for scope in (matching_query(query, filters), {"bool": {"filter": filters.clauses()}})
-        ]
-        counts = {bucket["key"]: bucket["doc_count"] for bucket in matches}
-        return [(bucket["key"], counts.get(bucket["key"], 0), bucket["doc_count"]) for bucket in everything]
 
     async def export(self, query: Query, filters: Filters) -> AsyncGenerator[list[Document]]:
         """Every match as of one moment, newest first. The first page may be empty."""

@@ -16,7 +16,7 @@ from app.search.document import Document
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.text.scripts import MAX_TERM, plain_terms
 
-FIELDS = ("said_terms", "words", "times", "places", "heard")
+FIELDS = ("said_terms", "words", "times", "places", "heard", "corrected")
 _DOUBTED = 0.5
 # A column each, because that compresses well. For each word: the step from the last start and the length, in
 # hundredths of a second, and the confidence in hundredths.
@@ -34,9 +34,10 @@ def pack(words: Sequence[Word], language: str | None) -> dict[str, Any]:
     tokens.add_sounds(stacks, analysis, {number for number, word in enumerate(words) if word.confidence < _DOUBTED})
     heard = [(number, word.heard) for number, word in enumerate(words) if word.heard is not None]
     terms = [*analysis.terms, *analysis.fillers]
-    if heard:  # What the model wrote can still be found, in case it was right.
+    if heard:  # What the model wrote can still be found, in case it was right, unless a user says it was not.
         for term, stack in zip(terms, stacks, strict=True):
-            pieces = plain_terms(words[term.first].heard or "")
+            word = words[term.first]
+            pieces = [] if word.correction else plain_terms(word.heard or "")
             stack += dict.fromkeys([*pieces, "".join(pieces)[:MAX_TERM]] if pieces else [])
     starts = np.array([(word.start_ms + 5) // 10 for word in words])
     lengths = np.array([(word.end_ms + 5) // 10 for word in words]) - starts
@@ -48,6 +49,7 @@ def pack(words: Sequence[Word], language: str | None) -> dict[str, Any]:
         "times": _packed((np.diff(starts, prepend=0), lengths.clip(0, 65535), confidences), _TIME_COLUMNS),
         "places": _packed(places, _PLACE_COLUMNS),
         "heard": heard,
+        "corrected": [(number, word.correction) for number, word in enumerate(words) if word.correction],
     }
 
 
@@ -81,7 +83,7 @@ class Speech:
         document = self._document
         if document.places or not document.words:
             return document
-        return document.model_copy(update=pack(self.words(), document.language))
+        return document.model_copy(update=pack(self.words, document.language))
 
     @cached_property
     def stacks(self) -> list[list[str]]:
@@ -125,14 +127,33 @@ class Speech:
 
     @cached_property
     def heard(self) -> dict[int, str]:
-        """What the model wrote, for each word that was respelt."""
+        """What stood there before, for each word that was respelt or corrected."""
         return dict(self._document.heard)
 
+    @cached_property
+    def corrected(self) -> dict[int, str]:
+        """The correction's ID, for each word that a user wrote."""
+        return dict(self._document.corrected)
+
+    @cached_property
+    def sentence_ends(self) -> list[int]:
+        """The words that end one, in order."""
+        places = [place for place, stack in enumerate(self.stacks) if stack[0] + tokens.ENDS_SENTENCE in stack]
+        return sorted({self.words_at(place, place)[1] for place in places})
+
+    @cached_property
     def words(self) -> list[Word]:
         if not self.texts:
             return []
         columns = zip(self.texts, *(column.tolist() for column in self._times), strict=True)
         return [
-            Word(text=text, start_ms=at * 10, end_ms=(at + length) * 10, confidence=sure / 100, heard=self.heard.get(n))
-            for n, (text, at, length, sure) in enumerate(columns)
+            Word(
+                text=text,
+                start_ms=at * 10,
+                end_ms=(at + length) * 10,
+                confidence=sure / 100,
+                heard=self.heard.get(number),
+                correction=self.corrected.get(number),
+            )
+            for number, (text, at, length, sure) in enumerate(columns)
         ]

@@ -28,7 +28,7 @@ _PARSER = Lark(
     _AND.3: /AND(?![^\s("])/
     NOT.3: /NOT(?![^\s("])|-(?=[\w("$€£])/
     NEAR.3: /(NEAR(\/[0-9]+)?|[Nn]ear\/[0-9]+)(?![^\s("])/
-    FIELD.3: /(title|said|sounds|channel|source|lang):/i
+    FIELD.3: /(title|said|sounds|channel|source|lang|tag):/i
     URL.2: /https?:\/\/([^\s()"]|\([^\s()"]*\))+/i
     PHRASE.1: /"([^"]|{_INNER_QUOTE})*("(~[0-9]*)?)?/
     WORD: /([^\s()"]|{_INNER_QUOTE}|{_INNER_BRACKETS})+/

@@ -52,13 +52,13 @@ class _Entry(BaseModel):
 
 
 def read_cues(data: bytes) -> list[Cue]:
-    text = _decoded(data)
+    text = decoded(data)
     return [entry.cue() for entry in _entries(text)] if _is_json(text) else captions.read_cues(text)
 
 
 def read_words(data: bytes) -> list[Word]:
     """Raises PermanentError, naming the line where it can."""
-    text = _decoded(data)
+    text = decoded(data)
     if _is_json(text):
         found = (word for entry in _entries(text) for word in entry.words())
     else:
@@ -71,10 +71,11 @@ def read_words(data: bytes) -> list[Word]:
     return words
 
 
-def _decoded(data: bytes) -> str:
+def decoded(data: bytes) -> str:
+    """Unicode as editors save it. Any other encoding would be a guess."""
     not_utf8 = "this is not UTF-8 text. Save the file in UTF-8."
     try:
-        text = data.decode("utf-8")
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise unusable(data.count(b"\n", 0, error.start) + 1, not_utf8) from None
     if "\0" in text.rstrip("\0"):
@@ -86,13 +87,17 @@ def _is_json(text: str) -> bool:
     return text.lstrip().startswith(("{", "["))
 
 
-def _entries(text: str) -> list[_Entry]:
+def parse_json(text: str) -> object:
     try:
-        parsed = json.loads(text)
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise unusable(error.lineno, f"this is not valid JSON. {error.msg}, at column {error.colno}.") from None
     except (RecursionError, ValueError):
         raise unusable(1, "the JSON is nested too deeply, or has a number that is too long.") from None
+
+
+def _entries(text: str) -> list[_Entry]:
+    parsed = parse_json(text)
     name = "segments" if isinstance(parsed, dict) and "words" not in parsed else "words"
     listed = parsed.get(name) if isinstance(parsed, dict) else None
     if not isinstance(listed, list):

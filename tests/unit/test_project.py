@@ -8,11 +8,12 @@ import sys
 import pytest
 
 from app import resources
+from app.api import page
 from app.errors import UserError
 from app.models import messages
 from app.settings import load_settings
 from app.topology import STAGES
-from scripts import generate_deployment
+from scripts import generate_deployment, generate_page_types
 from tests.support.pipeline import ROOT
 
 
@@ -22,6 +23,10 @@ def test_the_models_are_those_that_the_schemas_generate():
     )
 
     assert generated.stdout == (ROOT / messages.__file__).read_text(), "Run `make models`."
+
+
+def test_the_pages_types_are_those_of_the_api():
+    assert (page.FOLDER / "answers.d.ts").read_text() == generate_page_types.generate(), "Run `make models`."
 
 
 def test_the_chart_and_the_compose_file_have_the_stages_of_the_table():

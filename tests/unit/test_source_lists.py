@@ -1,25 +1,20 @@
 import pytest
 
-from app.cli.source_lists import read_source_list
 from app.errors import UserError
+from app.text.source_lists import read_source_list
 
 ONE, TWO = "UC" + "a" * 22, "UC" + "b-_" * 7 + "c"
 CHANNELS = [f"https://www.youtube.com/channel/{channel}" for channel in (ONE, TWO)]
 FEEDS = ["https://a.example/feed?x=1&copy=2", "https://b.example/rss"]
 
 
-@pytest.fixture
-def read(tmp_path):
-    def run(text, encoding="utf-8"):
-        (tmp_path / "list").write_bytes(text.encode(encoding))
-        return read_source_list(tmp_path / "list")
-
-    return run
+def read(text, encoding="utf-8"):
+    return read_source_list(text.encode(encoding), "list")
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
-def test_takeout_is_read_in_any_language_and_dialect(read, separator, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_takeout_is_read_in_any_language_and_dialect(separator, encoding):
     rows = [
         ["Mes abonnements"],
         [],
@@ -47,19 +42,19 @@ def test_takeout_is_read_in_any_language_and_dialect(read, separator, encoding):
         f'<opml version="2.0"><outline xmlUrl="{FEEDS[0].replace("&", "&amp;")}"/><outline xmlUrl="{FEEDS[1]}"/></opml>',
     ],
 )
-def test_lists_and_opml_give_their_addresses(read, text):
+def test_lists_and_opml_give_their_addresses(text):
     assert read(text).addresses == FEEDS
 
 
-def test_a_comma_inside_an_address_stays(read):
+def test_a_comma_inside_an_address_stays():
     addresses = ["https://a.example/rss/0,12,3.xml", "https://b.example/rss"]
 
     assert read("\n".join(addresses)).addresses == addresses
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding", "words"), [(FEEDS[0], "utf-16", "not UTF-8"), ("Nothing here", "utf-8", "no addresses")]
+    ("text", "encoding", "words"), [(f"{FEEDS[0]}é", "cp1252", "not UTF-8"), ("Nothing here", "utf-8", "no addresses")]
 )
-def test_a_file_that_cannot_be_read_is_refused_with_the_cause(read, text, encoding, words):
+def test_a_file_that_cannot_be_read_is_refused_with_the_cause(text, encoding, words):
     with pytest.raises(UserError, match=words):
         read(text, encoding)

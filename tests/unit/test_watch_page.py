@@ -1,7 +1,8 @@
 import pytest
 from yt_dlp import YoutubeDL
 
-from app.agents.fetch.watch_page import CHOICE, failure_of, located_by
+from app.adapters.web.sites import failure_of
+from app.agents.fetch.watch_page import CHOICE, located_by
 from app.errors import NotYetError, PermanentError, TransientError
 
 

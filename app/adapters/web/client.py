@@ -1,6 +1,7 @@
 """The one way out to other people's servers: guarded, polite and bounded at every hop."""
 
 import json
+import re
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -26,12 +27,24 @@ _MAX_JSON_BYTES = 8_000_000
 _ROBOTS_BYTES = 512_000
 _ROBOTS_LAST_S = 3600
 _LONGEST_RETRY_AFTER_S = 3600
+_CONNECTION_FAULTS = {
+    "certificate has expired": "its certificate has expired",
+    "(Hostname|IP address) mismatch": "its certificate is for another name",
+    "CERTIFICATE": "its certificate is not trusted",
+    "SSL|TLS": "it does not offer a secure connection",
+    "Name or service|name resolution|nodename|No address": "its name cannot be found",
+}
+
+
+def _answered(response: httpx.Response) -> str:
+    meaning = httpx.codes.get_reason_phrase(response.status_code).lower() or "an error"
+    return f"{response.url.host} answered {response.status_code} ({meaning})."
 
 
 class HttpStatusError(PermanentError):
     def __init__(self, response: httpx.Response) -> None:
         cause = {404: "not_found", 410: "not_found", 401: "forbidden", 403: "forbidden"}.get(response.status_code)
-        super().__init__(cause or "http_error", f"{response.url.host} answered {response.status_code}.")
+        super().__init__(cause or "http_error", _answered(response))
         self.status = response.status_code
 
 
@@ -125,7 +138,7 @@ class Web:
                 if await self._egress.is_outage(origin, error):
                     detail = f"Neither {url.host} nor any other host can be reached."
                     raise DependencyDownError(EGRESS, detail) from error
-                raise TransientError("unreachable", f"{url.host} cannot be reached: {error or 'no answer'}.") from error
+                raise TransientError("unreachable", f"{url.host} cannot be reached: {_in_words(error)}.") from error
             except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
                 raise _broke_off(url, error) from error
             try:
@@ -139,7 +152,7 @@ class Web:
         try:
             await self.guard.addresses(host, port)
         except OSError as error:
-            raise TransientError("unreachable", f"{host} cannot be looked up: {error}.") from error
+            raise TransientError("unreachable", f"{host} cannot be reached: its name cannot be found.") from error
 
     def _host(self, url: httpx.URL) -> _Host:
         key = f"{url.scheme}://{url.netloc.decode()}"
@@ -161,7 +174,7 @@ class Web:
             self._host(response.url).resting_until = time.monotonic() + delay_s
             raise NotYetError("rate_limited", f"{host} asked us to wait.", delay_s)
         if status >= 500 or status in (408, 425):
-            raise TransientError("server_error", f"{host} answered {status}.")
+            raise TransientError("server_error", _answered(response))
         raise HttpStatusError(response)
 
     async def chunks(self, response: httpx.Response) -> AsyncIterator[bytes]:
@@ -238,7 +251,14 @@ class Web:
 def _broke_off(url: httpx.URL, error: Exception) -> TransientError:
     if isinstance(error, httpx.TimeoutException):
         return TransientError("stalled", f"{url.host} stopped sending.")
-    return TransientError("cut_short", f"{url.host} broke off its answer: {error or type(error).__name__}.")
+    return TransientError("cut_short", f"{url.host} broke off its answer.")
+
+
+def _in_words(error: Exception) -> str:
+    """httpx passes on OpenSSL's and the system's own messages."""
+    return next(
+        (words for sign, words in _CONNECTION_FAULTS.items() if re.search(sign, str(error))), "it does not answer"
+    )
 
 
 def _retry_after_s(header: str) -> float:

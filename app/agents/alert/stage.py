@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from app.adapters.opensearch import connect
 from app.adapters.web.client import Web
-from app.agents.alert import webhook
 from app.agents.alert.percolator import Percolator
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
 from app.models.messages import Alert, Enriched, Match, Record
+from app.operations import webhooks
 from app.runtime.assignment import Assignment
 from app.runtime.logs import log
 from app.runtime.services import Services
@@ -40,7 +40,7 @@ class Alerting:
             self.read_at_s = started_s
         if isinstance(message, Enriched):
             return await self._match(message)
-        if alert := self.alerts.last_read.get(message.alert_id):
+        if (alert := self.alerts.last_read.get(message.alert_id)) and alert.webhook_url:
             await self._deliver(alert, message, attempt)
         return []
 
@@ -50,7 +50,7 @@ class Alerting:
         waiting = {
             alert.id: alert
             for alert in self.alerts.last_read.values()
-            if alert.webhook_url and alert.created_at <= record.first_finished_at
+            if alert.webhook_url and (alert.changed_at or alert.created_at) <= record.first_finished_at
         }
         if not waiting:
             return []
@@ -62,7 +62,7 @@ class Alerting:
             return []
         matches: list[Record] = []
         for alert in matching:
-            body = json.dumps(webhook.payload(alert, update.document())).encode()
+            body = json.dumps(webhooks.payload(alert, update.document())).encode()
             if await results.queue_webhook(record.id, alert.id, body):
                 matches.append(Match(alert_id=alert.id, video_id=record.id))
         return matches
@@ -77,7 +77,7 @@ class Alerting:
         if not content or not await self._is_present(match.video_id):
             return
         try:
-            await webhook.post(self.web, alert, key_of(match), content)
+            await webhooks.post(self.web, self.services.catalog, alert, key_of(match), content)
         except (TransientError, NotYetError, DependencyDownError) as error:
             # Three quick attempts are too few for a receiver that is being redeployed.
             waited_s = time.time() - attempt.first_written_at_s

@@ -36,6 +36,9 @@ class Feed:
     self_url: str | None
     is_blocked: bool
     is_cut_short: bool
+    next_url: str | None  # Of its older entries.
+    count_cut: int  # Older entries that are in this document, past the limit.
+    count_without_media: int
 
 
 def tags(markup: str) -> Iterator[tuple[str, dict[str, str], str]]:
@@ -85,7 +88,7 @@ class _Extensions:
 
 
 class FeedReader:
-    def read(self, body: bytes, url: str, content_type: str = "") -> Feed:
+    def read(self, body: bytes, url: str, content_type: str = "", skip: int = 0) -> Feed:
         # A live item is no episode, and feedparser would take its title for the channel's.
         body = re.sub(rb"<podcast:liveItem\b.*?(?:</podcast:liveItem>|\Z)", b"", body, flags=re.DOTALL).lstrip()
         headers = {"content-type": content_type if "charset" in content_type else "application/xml"}
@@ -103,8 +106,9 @@ class FeedReader:
         language = known_language(parsed.feed.get("language"))
         found = (_entry(item, extra, url, title, language) for item, extra in zip(parsed.entries, items, strict=True))
         entries = [entry for entry in found if entry]
-        if len(entries) > MAX_ENTRIES:
-            entries = newest_first(entries)[:MAX_ENTRIES]
+        count = len(entries)
+        if skip or count > MAX_ENTRIES:
+            entries = newest_first(entries)[skip : skip + MAX_ENTRIES]
         links = {link.get("rel"): _address(url, link.get("href")) for link in parsed.feed.get("links", ())}
         return Feed(
             title=title,
@@ -114,6 +118,9 @@ class FeedReader:
             self_url=links.get("self"),
             is_blocked=extensions.is_blocked,
             is_cut_short=not extensions.is_closed,
+            next_url=links.get("next") or links.get("prev-archive"),
+            count_cut=max(0, count - skip - MAX_ENTRIES),
+            count_without_media=len(parsed.entries) - count,
         )
 
 

@@ -42,7 +42,7 @@ class Intake:
             new, edited = [], []
             for place, (entry, now, earlier) in enumerate(memory.compare(batch.entries)):
                 is_old = known_before is not None and (entry.published_at or known_before) < known_before
-                is_past_backfill = is_first and place >= self.services.settings.discover.backfill
+                is_past_backfill = is_first and place >= self._first_entries(source)
                 if earlier is None and (is_old or is_past_backfill):
                     memory.remember(now)
                 elif earlier is None or earlier.awaits_coverage:
@@ -64,6 +64,45 @@ class Intake:
                 known = memory.by_guid(change.guid)
                 await self._apply(source, change, known.video_id if known else change.video_id)
         return memory.videos_found
+
+    def _first_entries(self, source: Source) -> int:
+        """The rest of a back catalogue follows at its own pace."""
+        usual = self.services.settings.discover.backfill
+        return usual if source.backfill is None else min(usual, source.backfill)
+
+    async def count_passed_over(self, source_id: str) -> int:
+        seen = await self.seen.get(source_id)
+        return sum(not one.accepted_at and not one.awaits_coverage for one in seen.sightings) if seen else 0
+
+    async def not_taken(self, source: Source, entries: list[Entry]) -> list[Entry]:
+        """Of older entries. One that is newer than the source is left to the polls, so that it fires alerts."""
+        memory = Memory(await self.seen.get(source.id))
+        return [
+            entry
+            for entry, _, earlier in memory.compare(entries)
+            if not (earlier and (earlier.accepted_at or earlier.awaits_coverage))
+            and (earlier or not entry.published_at or entry.published_at < source.added_at)
+        ]
+
+    async def take_older(self, source: Source, entries: list[Entry]) -> list[str]:
+        """Returns the IDs of those that are new. Only those that a poll has met are remembered, to bound the list."""
+        records = self.services.catalog.records
+
+        async def take(entry: Entry, now: Sighting, earlier: Sighting | None) -> str | None:
+            sighting = now.model_copy(update={"video_id": (earlier or now).video_id})
+            was_listed = state.is_listed_by(await records.get(sighting.video_id), source.id)
+            sighting = await self._accept(source, entry, sighting, backfill=True)
+            if earlier:
+                memory.remember(sighting)
+            return sighting.video_id if sighting.accepted_at and not was_listed else None
+
+        async with self._locks.hold(source.id):
+            memory = Memory(await self.seen.get(source.id))
+            taken = list(filter(None, await asyncio.gather(*(take(*found) for found in memory.compare(entries)))))
+            memory.videos_found += len(taken)
+            if seen := memory.changed():
+                await self.seen.put(source.id, seen)
+        return taken
 
     async def _accept(self, source: Source, entry: Entry, now: Sighting, *, backfill: bool) -> Sighting:
         if not is_covered(now.video_id, self.coverage):
@@ -142,6 +181,7 @@ def _listing(source: Source, entry: Entry, video_id: str, accepted_at: datetime,
         captions=entry.captions,
         declared_language=entry.language,
         backfill=backfill,
+        back_catalogue=backfill and source.backfill is not None,
         published_at=entry.published_at,
         accepted_at=accepted_at,
         updated_at=accepted_at,

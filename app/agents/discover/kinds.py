@@ -10,6 +10,7 @@ from app.adapters.web.client import Web
 from app.agents.discover import sources
 from app.agents.discover.entries import Entry, PresenceChange
 from app.agents.discover.feeds import Feed, FeedReader
+from app.agents.discover.playlists import PlaylistReader
 from app.errors import JobError, UserError
 from app.models import clock
 from app.models.ids import address_id
@@ -27,6 +28,15 @@ class Batch:
     changes: list[PresenceChange] = field(default_factory=list)
     position: Mapping[str, str] | None = None
     gap: Gap | None = None
+    count_beyond: int | None = 0  # How many older entries there are on further pages. None if it does not say.
+    warning: str | None = None  # Why it yields less than it seems to hold. It stands until the position next changes.
+
+
+@dataclass(frozen=True)
+class OlderPage:
+    entries: list[Entry]  # Newest first.
+    following: str | None
+    count_beyond: int | None = None
 
 
 @dataclass(frozen=True)
@@ -36,9 +46,10 @@ class SourceClient:
     web: Web
     settings: Settings
     parsers: NativePool[FeedReader]
+    listers: NativePool[PlaylistReader]
 
-    async def parse_feed(self, body: bytes, url: str, content_type: str = "") -> Feed:
-        return await self.parsers.call(Meter(), FeedReader.read, body, url, content_type)
+    async def parse_feed(self, body: bytes, url: str, content_type: str = "", skip: int = 0) -> Feed:
+        return await self.parsers.call(Meter(), FeedReader.read, body, url, content_type, skip)
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,8 @@ class Kind:
     recognise: Callable[[str, SourceClient], Awaitable[tuple[str, str] | None]]
     # One poll's batches or, for a stream, batches for as long as it lasts.
     read: Callable[[Reading], AsyncGenerator[Batch]]
+    # A page of all that it holds, by the name that the page before gave it. The first has no name.
+    older: Callable[[Source, str, SourceClient], Awaitable[OlderPage]] | None = None
     is_stream: bool = False
 
 

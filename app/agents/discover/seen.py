@@ -34,7 +34,7 @@ def is_edit(earlier: Sighting, now: Sighting) -> bool:
 class Memory:
     def __init__(self, seen: Seen | None) -> None:
         self._earlier = seen.sightings if seen else []
-        self.videos_found = seen.videos_found if seen else 0
+        self.videos_found = self._found_earlier = seen.videos_found if seen else 0
         self._by_address = {sighting.address: sighting for sighting in self._earlier}
         self._by_guid = {sighting.guid: sighting for sighting in self._earlier if sighting.guid}
         self._current: dict[str, Sighting] = {}
@@ -78,7 +78,8 @@ class Memory:
     def changed(self) -> Seen | None:
         """What to store, if anything differs. A short push must not push out a long feed's entries."""
         known = {sighting.video_id: sighting for sighting in self._earlier}
-        if all(known.get(video_id) == sighting for video_id, sighting in self._current.items()):
+        is_same = all(known.get(video_id) == sighting for video_id, sighting in self._current.items())
+        if is_same and self.videos_found == self._found_earlier:
             return None
         rest = [sighting for sighting in self._earlier if sighting.video_id not in self._current]
         most = max(len(self._earlier), len(self._current) + _EARLIER_KEPT)

@@ -11,6 +11,7 @@ from app.adapters.web.client import Web
 from app.agents.discover.feeds import FeedReader
 from app.agents.discover.intake import Intake
 from app.agents.discover.kinds import Batch, SourceClient, identify
+from app.agents.discover.playlists import PlaylistReader
 from app.agents.discover.polling import refuse_if_blocked
 from app.agents.discover.watchers import Watchers
 from app.catalog import Catalog
@@ -25,7 +26,7 @@ from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 from app.settings import Settings
 
-_PARSERS, _PARSE_TIMEOUT_S = 2, 120
+_PARSERS, _PARSE_TIMEOUT_S, _LIST_TIMEOUT_S = 2, 120, 240
 # Hubs push old videos too, whenever one is edited.
 _PUSH_IS_OLD = timedelta(days=2)
 
@@ -90,8 +91,9 @@ class Discovery:
 @asynccontextmanager
 async def _client(services: Services) -> AsyncIterator[SourceClient]:
     parsers = NativePool(FeedReader, _PARSERS, _PARSE_TIMEOUT_S, niceness=0)
-    async with aclosing(Web(services.settings.fetch, services.objects)) as web, aclosing(parsers):
-        yield SourceClient(web, services.settings, parsers)
+    listers = NativePool(PlaylistReader, 1, _LIST_TIMEOUT_S)
+    async with aclosing(Web(services.settings.fetch, services.objects)) as web, aclosing(parsers), aclosing(listers):
+        yield SourceClient(web, services.settings, parsers, listers)
 
 
 @asynccontextmanager

@@ -12,11 +12,12 @@ import structlog
 
 from app.adapters.limits import KeyedLimits
 from app.adapters.web.client import EGRESS
+from app.agents.discover.back_catalogue import is_wanted, take_older
 from app.agents.discover.intake import Intake
 from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient, kinds
 from app.errors import DependencyDownError, JobError, NotYetError
 from app.models import clock
-from app.models.messages import Cursor
+from app.models.messages import BackCatalogue, Cursor
 from app.operations.websub import WebSub
 from app.runtime import metrics
 from app.runtime.assignment import Assignment, Table
@@ -106,6 +107,7 @@ class Watchers:
                     await self._take(cursor, kind, batch, coverage)
             metrics.POLLS.labels(kind.name, "ok").inc()
             await self._renew_subscription(source_id)
+            await self._take_older(source_id, kind)
         except Exception as raised:
             if isinstance(raised, DependencyDownError) and raised.cause != EGRESS:
                 raise
@@ -116,6 +118,7 @@ class Watchers:
             found = await self._intake.take_from_stream(before.source, batch)
         else:
             found = await self._intake.take(before.source, batch, is_first=before.last_success_at is None)
+        back_catalogue = await self._first_count(before.source.id, kind, batch, found)
         if batch.gap:
             log.warning("gap", start=batch.gap.start.isoformat(), reason=batch.gap.reason)
 
@@ -126,9 +129,27 @@ class Watchers:
                 "failures": 0,
                 "videos_found": cursor.videos_found + found if kind.is_stream else max(cursor.videos_found, found),
                 "gaps": [*cursor.gaps, batch.gap][-_GAPS_KEPT:] if batch.gap else cursor.gaps,
+                "warning": cursor.warning if batch.position is None else batch.warning,
+                "back_catalogue": cursor.back_catalogue or back_catalogue,
             }
 
         await self.update(before.source.id, advanced)
+
+    async def _first_count(self, source_id: str, kind: Kind, batch: Batch, found: int) -> BackCatalogue | None:
+        """Of what the first poll left."""
+        cursor = await self._cursors.get(source_id)
+        if cursor is None or cursor.back_catalogue or not kind.older:
+            return None
+        left = await self._intake.count_passed_over(source_id) + (batch.count_beyond or 0)
+        return BackCatalogue(taken=max(found, cursor.videos_found), left=left, has_uncounted=batch.count_beyond is None)
+
+    async def _take_older(self, source_id: str, kind: Kind) -> None:
+        cursor = await self._cursors.get(source_id)
+        if cursor is None or not cursor.back_catalogue or not is_wanted(cursor.source, cursor.back_catalogue):
+            return
+        async with self._turns:
+            async for progress in take_older(cursor.source, cursor.back_catalogue, kind, self._client, self._intake):
+                await self.update(source_id, partial(_with_progress, progress))
 
     async def _note_failure(self, source_id: str, kind: Kind, raised: Exception) -> None:
         detail = (
@@ -174,3 +195,8 @@ class Watchers:
         async with self.locks.hold(source_id):
             if cursor := await self._cursors.get(source_id):
                 await self._cursors.put(source_id, cursor.model_copy(update=changes(cursor)))
+
+
+def _with_progress(progress: BackCatalogue, cursor: Cursor) -> dict[str, object]:
+    newly_taken = progress.taken - (cursor.back_catalogue.taken if cursor.back_catalogue else 0)
+    return {"back_catalogue": progress, "videos_found": cursor.videos_found + newly_taken}

@@ -71,7 +71,7 @@ class Enrich:
 
     async def _publish(self, record: VideoRecord, results: Transcribed | Transcription) -> None:
         assert record.video is not None and record.finish is not None
-        transcript, words = await final_transcript(self.services.catalog.results, record.video, results.transcript)
+        transcript, words = await final_transcript(self.services.catalog.results, record, results.transcript)
         enriched = Enriched(
             id=record.id,
             revision=record.finish.revision,

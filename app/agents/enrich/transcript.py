@@ -1,23 +1,37 @@
-"""The words that are published: those that a user supplied, or else those that were heard, with known names respelt."""
+"""The words that are published: a user's, or else those that were heard with known names respelt; then corrected."""
 
 import asyncio
 
 from app.catalog.results import Results
-from app.models.messages import Transcript, Video, Word
+from app.catalog.state import corrections_in_force
+from app.models.messages import Transcript, Video, VideoRecord, Word
+from app.text.corrections import corrected
 from app.text.names import known_names
 from app.text.respelling import respelt
 from app.text.transcripts import language_of
 
 
-async def final_transcript(results: Results, video: Video, heard: Transcript) -> tuple[Transcript, list[Word]]:
-    """What was heard is stored apart from this, so a copy or an edit of the title needs no model."""
+async def final_transcript(results: Results, record: VideoRecord, heard: Transcript) -> tuple[Transcript, list[Word]]:
+    """What was heard is stored apart from this, so a copy, a correction or an edit of the title needs no model."""
+    video = record.video
+    assert video is not None
     if video.supplied_transcript:
-        words = await results.supplied_words(video.id, video.supplied_transcript)
-        candidates = (video.forced_language, language_of(words), *heard.languages, video.declared_language)
-        languages = [language for language in candidates if language][:1]
-        supplied = Transcript(outcome="speech", languages=languages, method="supplied", work=heard.work)
-        return await results.with_words(video.id, supplied, words), words
-    words = await results.words_of(heard)
-    names = known_names(video) if heard.method == "model" else []
-    final = await asyncio.to_thread(respelt, words, names) if names else words
-    return (heard if final == words else await results.with_words(video.id, heard, final)), final
+        stored = await results.supplied_words(video.id, video.supplied_transcript)
+        transcript = _supplied(video, stored, heard)
+    else:
+        transcript, stored = heard, await results.words_of(heard)
+    names = known_names(video) if transcript.method == "model" else []
+    words = await asyncio.to_thread(respelt, stored, names) if names else stored
+    if corrections := corrections_in_force(record):
+        words = await asyncio.to_thread(corrected, words, corrections)
+    if transcript is heard and words == stored:
+        return heard, words
+    if words:
+        transcript = transcript.model_copy(update={"outcome": "speech"})
+    return await results.with_words(video.id, transcript, words), words
+
+
+def _supplied(video: Video, words: list[Word], heard: Transcript) -> Transcript:
+    candidates = (video.forced_language, language_of(words), *heard.languages, video.declared_language)
+    languages = [language for language in candidates if language][:1]
+    return Transcript(outcome="speech", languages=languages, method="supplied", work=heard.work)

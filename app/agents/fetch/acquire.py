@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 from app.adapters.scratch import Workspace
 from app.adapters.web import bluesky
 from app.adapters.web.client import HttpStatusError, Web
-from app.adapters.web.tunnel import Tunnel
+from app.adapters.web.sites import guarded_extractor
 from app.agents.fetch import platforms
 from app.agents.fetch.download import Downloader, text_kind
 from app.agents.fetch.hls import download_hls
 from app.agents.fetch.watch_page import Located, Locator
-from app.errors import JobError, PermanentError, TransientError
+from app.errors import PermanentError, TransientError
 from app.media.decode import Part
 from app.models.ids import PEERTUBE_WATCH_PATH
 from app.models.messages import Listing
@@ -66,15 +66,8 @@ class Acquirer:
         return None
 
     async def _ask_yt_dlp(self, url: str, attempt: Attempt) -> Located:
-        config = self._config
-        tunnel = Tunnel(self._web.guard, self._web.bandwidth, config.proxy.get_secret_value())
-        async with tunnel.opened() as proxy:
-            try:
-                return await self._locators.call(
-                    attempt, Locator.locate, url, proxy, config.user_agent, config.idle_timeout_s
-                )
-            except JobError as error:
-                raise tunnel.refusal or error from None
+        async with guarded_extractor(self._web, self._config) as extractor:
+            return await self._locators.call(attempt, Locator.locate, url, extractor)
 
     async def _download(
         self, located: Located, listing: Listing, workspace: Workspace, *, is_located: bool

@@ -49,17 +49,17 @@ class Ingest:
                 acquired = await self._download(listing, workspace, attempt)
             pcm = workspace.folder / "audio"
             decoded, thumbnail = await self._decode(acquired.parts, pcm, workspace, attempt)
+            located = acquired.located or await self._described_by_tags(listing, acquired.parts[0].path, attempt)
             original = await self._joined(acquired.parts, workspace)
             sha256, size_bytes = await asyncio.to_thread(_hash_and_size, original)
             if listing.media_url is not None:
                 await catalog.files.put_original(record.id, original, kept=state.keeps_original(record))
             if decoded.audio == "decoded":
                 await self._store_sound(record.id, pcm, attempt)
-        located = acquired.located or Located([])
         captions = await fetch_captions(self.web, [*listing.captions, *located.captions], record.video)
         if captions:
             await catalog.results.put_captions(record.id, captions.cues_json)
-        await self._learn_names(listing, located)
+        await self._learn_description(listing, located)
         media = Media(
             sha256=sha256,
             size_bytes=size_bytes,
@@ -137,14 +137,25 @@ class Ingest:
             await files.put_opus(video_id, opus)
         await files.put_pcm(video_id, pcm)
 
-    async def _learn_names(self, listing: Listing, located: Located) -> None:
-        """A pasted address has no title or channel but what its page says."""
-        video, learnt = listing.video, {}
-        if isinstance(located.title, str) and video.title == title_from_url(listing.media_url or ""):
+    async def _described_by_tags(self, listing: Listing, path: Path, attempt: Attempt) -> Located:
+        """A source's own account is better."""
+        if listing.source_id:
+            return Located([])
+        tags = await self.decoders.call(attempt, Decoder.own_tags, path)
+        return Located([], title=tags.title, published=tags.published)
+
+    async def _learn_description(self, listing: Listing, located: Located) -> None:
+        """An upload or a pasted address has only a file's name, besides what the file or its page says."""
+        video = listing.video
+        learnt: dict[str, object] = {}
+        has_file_name = listing.media_url is None or video.title == title_from_url(listing.media_url)
+        if isinstance(located.title, str) and has_file_name:
             learnt["title"] = one_line(located.title)
         if isinstance(located.channel, str) and not video.channel:
             learnt["channel"] = one_line(located.channel)
-        learnt = {field: name for field, name in learnt.items() if name}
+        if located.published and not video.published_at:
+            learnt |= located.published._asdict()
+        learnt = {field: value for field, value in learnt.items() if value}
         if learnt:
             await self.services.catalog.records.describe(video.id, listing.source_id, learnt)
 

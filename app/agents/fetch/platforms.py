@@ -6,6 +6,7 @@ from app.adapters.web import bluesky
 from app.adapters.web.client import Web
 from app.agents.fetch.watch_page import Located
 from app.errors import NotYetError, PermanentError, TransientError
+from app.models.dates import read_date
 from app.models.messages import CaptionTrack
 
 _PEERTUBE_NOT_READY = (2, 3, 4, 5, 6, 9)  # Being transcoded, imported, moved or edited, or a live stream's states.
@@ -44,6 +45,7 @@ async def locate_on_peertube(web: Web, page_url: str, uuid: str) -> Located:
         captions=sorted(captions, key=lambda track: track.language != spoken),
         title=details.get("name"),
         channel=(details.get("channel") or {}).get("displayName"),
+        published=read_date(str(details.get("originallyPublishedAt") or details.get("publishedAt"))),
     )
 
 

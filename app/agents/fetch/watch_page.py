@@ -1,16 +1,15 @@
-"""Asks yt-dlp where a watch page's media is. It downloads nothing, and runs in a child process behind the tunnel."""
+"""Where a watch page's media is."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urljoin
 
-from app.errors import JobError, NotYetError, PermanentError, TransientError
+from app.adapters.web.sites import Extractor, failure_of
+from app.errors import NotYetError
+from app.models.dates import Dated
 from app.models.messages import CaptionTrack
+from app.text.sidecars import published_in
 
-_THROTTLED = re.compile(r"try again later|rate.?limit|captcha|not a bot|HTTP Error 429", re.IGNORECASE)
-_UPCOMING = re.compile(r"premieres? in|live event will begin|has not (yet )?(started|begun)", re.IGNORECASE)
-_THROTTLE_WAIT_S = 600
 _PROTOCOLS = "[protocol~='^(https?|m3u8(_native)?|http_dash_segments)$']"
 # The language comes first, because sorting by size alone picks a dub.
 CHOICE = {"format": f"ba{_PROTOCOLS}/b{_PROTOCOLS}", "format_sort": ["lang", "abr:64", "+res"]}
@@ -26,53 +25,18 @@ class Located:
     piece_bytes: int | None = None
     title: str | None = None
     channel: str | None = None
+    published: Dated | None = None
     by_site_rules: bool = False
 
 
 class Locator:
-    def locate(self, url: str, proxy: str, user_agent: str, timeout_s: float) -> Located:
-        from yt_dlp import YoutubeDL
-        from yt_dlp.utils import DownloadError
-
-        warnings = _Warnings()
-        options = {
-            "proxy": proxy,
-            "http_headers": {"User-Agent": user_agent},
-            "socket_timeout": timeout_s,
-            **CHOICE,
-            "noplaylist": True,
-            "playlist_items": "1",
-            "ignore_no_formats_error": True,
-            "check_formats": False,
-            "cachedir": False,
-            "extractor_retries": 0,
-            "logger": warnings,
-        }
-        try:
-            with YoutubeDL(options) as downloader:
-                info = downloader.extract_info(url, download=False)
-                entries = info.get("entries") or [info]
-                info = next(iter(entries), None) or {}
-                cookies = downloader.cookiejar.get_cookie_header(info["url"]) if info.get("url") else None
-        except DownloadError as error:
-            raise failure_of(str(error)) from None
-        return located_by(info, cookies, warnings.last)
-
-
-class _Warnings:
-    """yt-dlp's logger. When it finds no formats, the reason comes as a warning."""
-
-    last = ""
-
-    def warning(self, message: str) -> None:
-        is_generic = "No video formats" in message or "Requested format" in message
-        if not is_generic:
-            self.last = message
-
-    def debug(self, message: str) -> None:
-        pass
-
-    error = debug
+    def locate(self, url: str, extractor: Extractor) -> Located:
+        found = extractor.extract(
+            url, **CHOICE, noplaylist=True, playlist_items="1", ignore_no_formats_error=True, check_formats=False
+        )
+        info = next(iter(found.info.get("entries") or [found.info]), None) or {}
+        cookies = found.cookies.get_cookie_header(info["url"]) if info.get("url") else None
+        return located_by(info, cookies, found.warning)
 
 
 def located_by(info: dict[str, Any], cookies: str | None = None, warning: str = "") -> Located:
@@ -92,6 +56,7 @@ def located_by(info: dict[str, Any], cookies: str | None = None, warning: str = 
     headers = dict(info.get("http_headers") or {})
     if cookies:
         headers["Cookie"] = cookies
+    by_site_rules = info.get("extractor_key") not in ("Generic", "HTML5MediaEmbed")
     return Located(
         urls=fragments or [info["url"]],
         headers=headers,
@@ -99,19 +64,6 @@ def located_by(info: dict[str, Any], cookies: str | None = None, warning: str = 
         piece_bytes=(info.get("downloader_options") or {}).get("http_chunk_size"),
         title=info.get("title"),
         channel=info.get("channel") or info.get("uploader"),
-        by_site_rules=info.get("extractor_key") not in ("Generic", "HTML5MediaEmbed"),
+        published=published_in(info) if by_site_rules else None,  # Otherwise it is only when the file was served.
+        by_site_rules=by_site_rules,
     )
-
-
-def failure_of(message: str) -> JobError:
-    """yt-dlp has no classes for these. Throttling is tested first, since its message also says "not available"."""
-    detail = re.sub(r"^ERROR: (\[\S+\] (\S+: )?)?|; please report.*", "", message, flags=re.DOTALL)[:300]
-    if _THROTTLED.search(message):
-        return NotYetError("rate_limited", "The site is limiting downloads from this address.", _THROTTLE_WAIT_S)
-    if _UPCOMING.search(message):
-        return NotYetError("live", "It is yet to start. It will be fetched when it has ended.")
-    if "Unsupported URL" in message:
-        return PermanentError("not_media", "It is a web page with no video that can be found on it.")
-    if re.search(r"HTTP Error 5|TransportError|ProxyError|timed out", message):
-        return TransientError("server_error", detail)
-    return PermanentError("unavailable", detail)

@@ -4,7 +4,7 @@ from urllib.parse import urljoin
 
 from app.agents.discover.feeds import Feed, tags
 from app.agents.discover.kinds import Kind, SourceClient
-from app.agents.discover.polling import fetch_feed, poll_feed, refuse_if_blocked
+from app.agents.discover.polling import fetch_feed, older_in_feed, poll_feed, refuse_if_blocked
 from app.errors import JobError, PermanentError, UserError
 
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml")
@@ -14,7 +14,7 @@ _MOST_LINKS = 5
 async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
     async with client.web.open(url) as response:
         if response.headers.get("Content-Type", "").startswith(("video/", "audio/")):
-            raise UserError("That is one video, not a source of videos. Add it with `saidwhen add`.")
+            raise UserError("That is one video, not a source of videos. Add it as a video.")
         body = await client.web.body(response, client.settings.discover.max_feed_mb * 1e6)
     try:
         feeds = {url: await client.parse_feed(body, str(response.url), response.headers.get("Content-Type", ""))}
@@ -41,4 +41,4 @@ async def _linked_feeds(page: str, page_url: str, client: SourceClient) -> dict[
     return feeds
 
 
-KIND = Kind("feed", 100, recognise, poll_feed)
+KIND = Kind("feed", 100, recognise, poll_feed, older_in_feed)

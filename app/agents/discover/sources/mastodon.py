@@ -7,12 +7,12 @@ from urllib.parse import parse_qs, quote, urljoin, urlsplit
 
 from app.adapters.web.client import HttpStatusError
 from app.agents.discover.entries import Entry, parse_date
-from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient
+from app.agents.discover.kinds import Batch, Kind, OlderPage, Reading, SourceClient
 from app.agents.discover.rechecks import Rechecks
 from app.errors import JobError, UserError
 from app.models import clock
 from app.models.languages import known_language
-from app.models.messages import Gap
+from app.models.messages import Gap, Source
 from app.models.text import MAX_DESCRIPTION, one_line, plain_text, web_url
 
 _PAGE, _MOST_PAGES = 40, 25
@@ -58,11 +58,12 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
         # min_id gives the page just after it, where since_id would give the newest page and skip the rest.
         statuses = await web.json(f"{address}&min_id={quote(newest)}" if newest else address)
         entries: list[Entry] = []
-        for status in sorted(statuses, key=lambda status: (len(status["id"]), status["id"])):
+        for status in sorted(statuses, key=_age_order):
             newest, found = status["id"], _entries(status)
             rechecks.listed(quote(status["id"], safe=""), found)
             entries[:0] = found
-        yield Batch(entries, position={"min_id": newest or "0", **rechecks.position})
+        count_beyond = None if len(statuses) >= _PAGE else 0
+        yield Batch(entries, position={"min_id": newest or "0", **rechecks.position}, count_beyond=count_beyond)
         if not statuses:
             changes = await rechecks.run(urljoin(address, "/api/v1/statuses"), lambda status: not _consents(status))
             yield Batch(changes=changes, position={"min_id": newest or "0", **rechecks.position})
@@ -73,6 +74,18 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
             position=rechecks.position,
             gap=Gap(start=reached_at, end=clock.now(), reason="Reading fell too far behind."),
         )
+
+
+async def older(source: Source, page: str, client: SourceClient) -> OlderPage:
+    """A server may give a short page before the end, so only an empty one is the last."""
+    address = f"{source.url}&limit={_PAGE}" + (f"&max_id={quote(page)}" if page else "")
+    statuses = sorted(await client.web.json(address), key=_age_order, reverse=True)
+    entries = [entry for status in statuses for entry in _entries(status)]
+    return OlderPage(entries, statuses[-1]["id"] if statuses else None)
+
+
+def _age_order(status: Any) -> tuple[int, str]:
+    return len(status["id"]), status["id"]
 
 
 def _consents(status: Any) -> bool:
@@ -106,4 +119,4 @@ def _entries(status: Any) -> list[Entry]:
     return entries
 
 
-KIND = Kind("mastodon", 30, recognise, read)
+KIND = Kind("mastodon", 30, recognise, read, older)

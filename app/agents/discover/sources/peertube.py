@@ -7,12 +7,12 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from app.agents.discover.entries import Entry, parse_date
-from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient
+from app.agents.discover.kinds import Batch, Kind, OlderPage, Reading, SourceClient
 from app.agents.discover.rechecks import Rechecks
 from app.errors import JobError
 from app.models import clock
 from app.models.languages import known_language
-from app.models.messages import Gap
+from app.models.messages import Gap, Source
 from app.models.text import MAX_DESCRIPTION, one_line, web_url
 
 _PAGE, _OVERLAP, _MOST_PAGES = 100, 20, 5
@@ -38,17 +38,16 @@ async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
 async def read(reading: Reading) -> AsyncGenerator[Batch]:
     cursor, rechecks = reading.cursor, Rechecks(reading)
     address = cursor.source.url
-    scope = "&isLocal=true" if address.endswith("/v1/videos") else ""  # Or it lists the whole federation.
     found: dict[str, Entry] = {}
     gap = None
     for start in range(0, _PAGE * _MOST_PAGES, _PAGE):
-        query = f"?sort=-publishedAt&start={start}&count={_PAGE}&isLive=false&skipCount=true{scope}"
-        items = (await reading.client.web.json(address + query))["data"]
+        is_first_poll = cursor.last_success_at is None
+        items, count_beyond = await _list(reading.client, address, start, counted=is_first_poll)
         page = {item["uuid"]: entry for item in items if (entry := _entry(item, address))}
         found |= page
         oldest = list(page.values())[-_OVERLAP:]
         is_before_adding = any(entry.published_at and entry.published_at < cursor.source.added_at for entry in oldest)
-        if len(items) < _PAGE or cursor.last_success_at is None or is_before_adding or await reading.knows_any(oldest):
+        if len(items) < _PAGE or is_first_poll or is_before_adding or await reading.knows_any(oldest):
             break
     else:
         reason = f"More than {_PAGE * _MOST_PAGES} videos were new."
@@ -56,7 +55,26 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
     for uuid, entry in reversed(found.items()):
         rechecks.listed(uuid, [entry])
     changes = await rechecks.run(urljoin(address, "/api/v1/videos"), lambda _: False)
-    yield Batch(list(found.values()), changes, rechecks.position, gap)
+    yield Batch(list(found.values()), changes, rechecks.position, gap, count_beyond)
+
+
+async def older(source: Source, page: str, client: SourceClient) -> OlderPage:
+    """Pages overlap, since a deletion moves the rest up."""
+    start = int(page or 0)
+    items, count_beyond = await _list(client, source.url, start, counted=True)
+    entries = [entry for item in items if (entry := _entry(item, source.url))]
+    return OlderPage(entries, None if count_beyond == 0 else str(start + _PAGE - _OVERLAP), count_beyond)
+
+
+async def _list(client: SourceClient, address: str, start: int, *, counted: bool) -> tuple[list[Any], int | None]:
+    """And how many come after them. Counting is slow on a large instance."""
+    query = f"?sort=-publishedAt&start={start}&count={_PAGE}&isLive=false{'' if counted else '&skipCount=true'}"
+    scope = "&isLocal=true" if address.endswith("/v1/videos") else ""  # Or it lists the whole federation.
+    answer = await client.web.json(address + query + scope)
+    items, total = answer["data"], answer.get("total")
+    if len(items) < _PAGE:
+        return items, 0
+    return items, max(0, total - start - len(items)) if isinstance(total, int) else None
 
 
 def _entry(item: Any, address: str) -> Entry | None:
@@ -79,4 +97,4 @@ def _entry(item: Any, address: str) -> Entry | None:
     )
 
 
-KIND = Kind("peertube", 20, recognise, read)
+KIND = Kind("peertube", 20, recognise, read, older)

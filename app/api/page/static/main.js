@@ -1,93 +1,92 @@
-/** @import { Child } from "./dom.js" */
-/** @import { Values } from "./state.js" */
-import { addView, sendFiles } from "./add.js";
-import { alertsView } from "./alerts.js";
-import { field, fill, form, h, required } from "./dom.js";
-import { healthView } from "./health.js";
-import { useKey } from "./http.js";
-import { showPlayer } from "./player.js";
-import { searchView } from "./search.js";
-import { sourcesView } from "./sources.js";
-import { go, link, state } from "./state.js";
+/** @import { Values } from "./core/address.js" */
+/** @import { Child } from "./core/dom.js" */
+import { current, link, returnToPlace } from "./core/address.js";
+import { Problem } from "./core/api.js";
+import { h, runHandlersThrough } from "./core/dom.js";
+import { afterDrawing, redraw, show } from "./core/store.js";
+import { toast, toastPlace } from "./core/toast.js";
+import { bulkProgress, isRunning } from "./parts/bulk.js";
+import { keyButton, keyDialog } from "./parts/keys.js";
+import { isSending, sendDropped } from "./parts/uploads.js";
+import { PHONE } from "./parts/widgets.js";
+import { player } from "./player/player.js";
+import { addView } from "./views/add.js";
+import { alertsView } from "./views/alerts.js";
+import { healthView } from "./views/health.js";
+import { libraryView } from "./views/library.js";
+import { savedView } from "./views/saved.js";
+import { searchView } from "./views/search.js";
+import { sourcesView } from "./views/sources.js";
 
-/** @typedef {{name: string, label: string, build: (values: Values, signal: AbortSignal) => Child}} View */
-
-/** @type {View} */
-const SEARCH = { name: "search", label: "Search", build: searchView };
-/** @type {View[]} */
+/** @type {{name: string, label: string, describe: (values: Values) => Child}[]} */
 const VIEWS = [
-  SEARCH,
-  { name: "add", label: "Add video", build: addView },
-  { name: "sources", label: "Sources", build: sourcesView },
-  { name: "alerts", label: "Alerts", build: alertsView },
-  { name: "health", label: "Health", build: healthView },
+  { name: "", label: "Search", describe: searchView },
+  { name: "library", label: "Library", describe: libraryView },
+  { name: "saved", label: "Saved", describe: savedView },
+  { name: "add", label: "Add", describe: addView },
+  { name: "sources", label: "Sources", describe: sourcesView },
+  { name: "alerts", label: "Alerts", describe: alertsView },
+  { name: "health", label: "Health", describe: healthView },
 ];
-const main = required("main");
-/** @type {string | null} */
-let shown = null;
-let leaving = new AbortController();
 
-function render() {
-  const { video, t, ...values } = state();
-  // Opening or closing the player leaves the results, and the place in them, as they are.
-  if (JSON.stringify(values) !== shown) showView(values);
-  showPlayer(video, Number(t) || 0, values.q, () => go(values));
-}
-
-/** @param {Values} values */
-function showView(values) {
-  shown = JSON.stringify(values);
-  leaving.abort();
-  leaving = new AbortController();
-  const current = VIEWS.find((view) => view.name === values.view) ?? SEARCH;
-  const focusedId = document.activeElement?.id ?? "";
-  fill(required("nav"), VIEWS.map((view) => tab(view, view === current)));
-  fill(main, current.build(values, leaving.signal));
-  document.title = `${values.q || current.label} · saidwhen`;
-  const toFocus = document.getElementById(focusedId) ?? document.getElementById("q");
-  toFocus?.focus({ preventScroll: true });
+function screen() {
+  const { video, t, ...values } = current();
+  const view = VIEWS.find(({ name }) => name === values.view) ?? VIEWS[0];
+  const tabs = VIEWS.map(({ name, label }) =>
+    link({ view: name }, { "aria-current": name === view.name && "page" }, label)
+  );
+  const brand = link(
+    {},
+    { class: "brand" },
+    h("img", { src: "page/icon.svg", alt: "", width: 26, height: 26 }),
+    "saidwhen",
+  );
+  document.title = `${values.q || view.label} · saidwhen`;
+  afterDrawing(returnToPlace);
+  return [
+    toastPlace(),
+    h("header", {}, brand, h("nav", { "aria-label": "Views" }, tabs), keyButton()),
+    h("main", {}, bulkProgress(), [h("div", { key: view.name }, view.describe(values))]),
+    video && [player(video, Number(t) || 0, view.name ? "" : values.q ?? "")],
+    keyDialog(),
+  ];
 }
 
 /**
- * @param {View} view
- * @param {boolean} isCurrent
+ * The screen follows whatever a handler changes, at once and again when it has finished.
+ * @param {() => unknown} handler
  */
-function tab(view, isCurrent) {
-  const values = view === SEARCH ? {} : { view: view.name };
-  return link(values, { id: `tab-${view.name}`, "aria-current": isCurrent && "page" }, view.label);
-}
-
-function askForKey() {
-  leaving.abort();
-  shown = null;
-
-  /** @param {Record<string, string>} fields */
-  function accept({ key }) {
-    useKey(key);
-    render();
+async function run(handler) {
+  redraw();
+  try {
+    const result = handler();
+    if (!(result instanceof Promise)) return;
+    await result;
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    toast(error.message);
   }
-
-  const keyField = field("API key", { name: "key", type: "password", required: true });
-  const keyForm = form({ class: "row" }, accept, keyField, h("button", { class: "primary" }, "Continue"));
-  fill(main, h("section", { class: "narrow" }, h("h1", {}, "This server needs a valid key"), keyForm));
+  redraw();
 }
 
-addEventListener("needs-key", askForKey);
-addEventListener("navigated", render);
-addEventListener("popstate", render);
+runHandlersThrough(run);
+PHONE.addEventListener("change", redraw);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
-  const files = event.dataTransfer?.files;
-  if (!files?.length) return;
+  const dropped = event.dataTransfer;
+  if (!dropped?.files.length) return;
   event.preventDefault();
-  sendFiles(files);
-  go({ view: "add" });
+  run(() => sendDropped(dropped));
+});
+addEventListener("beforeunload", (event) => {
+  if (isSending() || isRunning()) event.preventDefault();
 });
 addEventListener("keydown", (event) => {
-  const isTyping = event.target instanceof Element && event.target.matches("input, select");
-  if (event.key !== "/" || isTyping) return;
-  event.preventDefault();
+  const isTyping = event.target instanceof Element && event.target.matches("input, select, textarea");
   const box = document.getElementById("q");
-  if (box instanceof HTMLInputElement) box.select();
+  if (event.key !== "/" || isTyping || !(box instanceof HTMLInputElement)) return;
+  event.preventDefault();
+  box.select();
 });
-render();
+afterDrawing(() => !location.search && document.getElementById("q")?.focus());
+show(screen);

@@ -1,4 +1,5 @@
-import { h, required, table } from "./dom.js";
+import { h, patch } from "./core/dom.js";
+import { table } from "./parts/widgets.js";
 
 /**
  * @typedef {object} Schema
@@ -67,23 +68,20 @@ function examples(title, body) {
  */
 function endpointCard(title, { description, parameters = [], requestBody, responses }) {
   const [status, answer] = Object.entries(responses)[0];
-  const rows = parameters.map((parameter) => [
-    h("code", {}, parameter.name),
-    String(shape(parameter.schema)),
-    parameter.description ?? "",
-  ]);
+  const rows = parameters.map(({ name, schema, description }) => {
+    return { key: name, cells: [h("code", {}, name), String(shape(schema)), description] };
+  });
   return h(
     "details",
-    { class: "job" },
+    { class: "card" },
     h("summary", {}, h("code", {}, title), h("small", { class: "block" }, description)),
-    rows.length > 0 && table(["Parameter", "Type", ""], rows),
+    rows.length > 0 && table(["Parameter", "Type", ""], rows, "parameters"),
     examples("Request", requestBody),
     examples(status, answer),
   );
 }
 
-for (const [path, methods] of Object.entries(api.paths)) {
-  for (const [method, endpoint] of Object.entries(methods)) {
-    required("main").append(endpointCard(`${method.toUpperCase()} ${path}`, endpoint));
-  }
-}
+const cards = Object.entries(api.paths).map(([path, methods]) => {
+  return Object.entries(methods).map(([method, endpoint]) => endpointCard(`${method.toUpperCase()} ${path}`, endpoint));
+});
+patch(document.getElementsByTagName("main")[0], h("h1", {}, "API"), cards);

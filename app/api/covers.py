@@ -1,0 +1,82 @@
+"""What goes with a list of videos: what it may be missing, and its facets."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from app.api.backend import Backend
+from app.models.addresses import public_url
+from app.models.messages import Cursor
+from app.search.filters import Filters
+from app.search.pages import Facets
+
+_MOST_GAPS = 100
+
+
+class SourceGap(BaseModel):
+    source: str
+    start: datetime
+    end: datetime
+    reason: str
+
+
+class Covers(BaseModel):
+    """What an answer may be missing, so that an empty one can be trusted."""
+
+    in_pipeline: int
+    oldest_in_pipeline_s: float | None
+    held: int  # Videos that wait for a paused source.
+    coverage: float
+    gaps: list[SourceGap]
+    older_left: int  # Entries that were at their sources already, and have not been taken.
+    older_uncounted: int  # Sources that have still more of those, and do not say how many.
+    rebuilding: bool  # An earlier release made the index, so some forms of a word are missed until it is replaced.
+    as_of: datetime
+
+
+class FacetValue(BaseModel):
+    value: str
+    label: str
+    count: int
+
+
+def covers_of(backend: Backend, filters: Filters) -> Covers:
+    def is_asked_about(cursor: Cursor) -> bool:
+        return filters.source in (None, cursor.source.id, cursor.source.kind)
+
+    cursors = list(filter(is_asked_about, backend.cursors.last_read.values()))
+    gaps = [
+        SourceGap(source=cursor.source.id, **dict(gap))
+        for cursor in cursors
+        for gap in cursor.gaps
+        if (filters.since is None or gap.end > filters.since) and (filters.until is None or gap.start < filters.until)
+    ]
+    older = [
+        cursor.back_catalogue
+        for cursor in cursors
+        if cursor.back_catalogue and (filters.since is None or filters.since < cursor.source.added_at)
+    ]
+    return Covers(
+        in_pipeline=backend.backlog,
+        oldest_in_pipeline_s=backend.monitor.oldest_s,
+        held=backend.room.unfinished.held,
+        coverage=backend.coverage.last_read,
+        gaps=sorted(gaps, key=lambda gap: gap.end)[-_MOST_GAPS:],
+        older_left=sum(one.left for one in older),
+        older_uncounted=sum(one.has_uncounted for one in older),
+        rebuilding=backend.is_index_outdated,
+        as_of=backend.looked_at,
+    )
+
+
+def labelled(backend: Backend, facets: Facets) -> dict[str, list[FacetValue]]:
+    """A source keeps its name after it is removed."""
+
+    def label(facet: str, value: str) -> str:
+        source = backend.sources.last_read.get(value) if facet == "source" else None
+        return source.title or public_url(source.url) if source else value
+
+    return {
+        name: [FacetValue(value=value, label=label(name, value), count=count) for value, count in values]
+        for name, values in facets.items()
+    }

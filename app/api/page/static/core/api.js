@@ -1,0 +1,142 @@
+// Calls to the API, by the names in its reference. One that lacks a key or is told to wait goes on once it can.
+
+/** @import { Calls } from "../answers.d.ts" */
+import { askForKey } from "./key.js";
+import { toast } from "./toast.js";
+
+/** @typedef {string | number | boolean | string[] | null | undefined} Value */
+/** @typedef {Record<string, Value>} Params */
+/** @typedef {{status: number, retryAfter: string | null, body: unknown, fileName?: string}} Reply */
+
+/**
+ * @template {keyof Calls} Name
+ * @typedef {Partial<Record<Calls[Name]["names"], Value>>} ParamsOf
+ */
+
+export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+/** What went wrong, in words for the user. */
+export class Problem extends Error {
+  /**
+   * @param {string} message
+   * @param {number} [status] 0 when there was no answer.
+   * @param {number} [position] In a query.
+   */
+  constructor(message, status = 0, position = undefined) {
+    super(message);
+    this.status = status;
+    this.position = position;
+  }
+}
+
+/** @param {number} ms */
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/**
+ * Empty parameters are left out. The number 0 is not empty.
+ * @template {keyof Calls} Name
+ * @param {Name} name
+ * @param {ParamsOf<Name>} [params]
+ */
+export function address(name, params) {
+  let path = name.slice(name.indexOf("/") + 1);
+  const query = new URLSearchParams();
+  for (const [key, value] of Object.entries(/** @type {Params} */ (params ?? {}))) {
+    if (path.includes(`{${key}}`)) path = path.replace(`{${key}}`, encodeURIComponent(String(value)));
+    else if (Array.isArray(value)) value.forEach((one) => query.append(key, one));
+    else if (value || value === 0) query.set(key, String(value));
+  }
+  return query.size ? `${path}?${query}` : path;
+}
+
+/**
+ * @template {keyof Calls} Name
+ * @param {Name} name
+ * @param {ParamsOf<Name>} [params]
+ * @param {{body?: Calls[Name]["body"] | Blob | FormData, signal?: AbortSignal}} [options]
+ * @returns {Promise<Calls[Name]["answer"]>}
+ */
+export async function call(name, params, { body, signal } = {}) {
+  /** @type {RequestInit} */
+  const request = { method: name.split(" ")[0], signal };
+  if (body instanceof Blob || body instanceof FormData) request.body = body;
+  else if (body) {
+    Object.assign(request, { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  }
+  const reply = await answered(() => fetched(address(name, params), request), signal);
+  return /** @type {Calls[Name]["answer"]} */ (reply.body);
+}
+
+/**
+ * For a file that takes a while to make, so that the wait and any refusal can be shown.
+ * @param {string} url
+ */
+export async function download(url) {
+  const { body, fileName } = await answered(() => fetched(url, {}));
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(/** @type {Blob} */ (body));
+  link.download = fileName ?? "";
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+/**
+ * fetch cannot report how much of a body has been sent.
+ * @param {FormData} form
+ * @param {(share: number) => void} onProgress
+ */
+export async function upload(form, onProgress) {
+  /** @returns {Promise<Reply>} */
+  const send = () =>
+    new Promise((resolve) => {
+      const request = new XMLHttpRequest();
+      request.open("POST", address("POST /v1/videos"));
+      request.responseType = "json";
+      request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+      request.onloadend = () => {
+        resolve({
+          status: request.status,
+          retryAfter: request.getResponseHeader("Retry-After"),
+          body: request.response,
+        });
+      };
+      request.send(form);
+    });
+  return /** @type {Calls["POST /v1/videos"]["answer"]} */ ((await answered(send)).body);
+}
+
+/** @type {(url: string, request: RequestInit) => Promise<Reply>} */
+async function fetched(url, request) {
+  try {
+    const response = await fetch(url, request);
+    const { status, headers } = response;
+    const body = await (headers.get("Content-Type")?.includes("json") ? response.json() : response.blob());
+    const [, plain, encoded] = /"(.*)"(?:; filename\*=UTF-8''(.*))?/.exec(headers.get("Content-Disposition") ?? "") ??
+      [];
+    return {
+      status,
+      retryAfter: headers.get("Retry-After"),
+      body,
+      fileName: encoded ? decodeURIComponent(encoded) : plain,
+    };
+  } catch {
+    return { status: 0, retryAfter: null, body: null };
+  }
+}
+
+/** @type {(send: () => Promise<Reply>, signal?: AbortSignal) => Promise<Reply>} */
+async function answered(send, signal) {
+  while (true) {
+    const reply = await send();
+    signal?.throwIfAborted();
+    if (reply.status >= 200 && reply.status < 300) return reply;
+    const { detail, position } = /** @type {{detail?: string, position?: number}} */ (reply.body ?? {});
+    const problem = new Problem(detail ?? "saidwhen cannot be reached. Is it still running?", reply.status, position);
+    const needsAnotherKey = reply.status === 401 || (reply.status === 403 && /\brole\b/.test(problem.message));
+    if (reply.status === 429) {
+      const waitS = Number(reply.retryAfter) || 2;
+      toast(`${problem.message} Going on in ${waitS} s.`);
+      await sleep(waitS * 1000);
+    } else if (!needsAnotherKey || !await askForKey(reply.status === 401 ? null : problem.message)) throw problem;
+  }
+}

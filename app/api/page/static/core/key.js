@@ -1,0 +1,58 @@
+// The API key is in a cookie, since a player's and a picture's requests cannot carry a header.
+
+import { redraw } from "./store.js";
+
+const COOKIE = "saidwhen_key";
+
+/** @type {{why: string | null, answer: Promise<boolean>, settle: (hasKey: boolean) => void} | null} */
+export let question = null;
+
+/**
+ * Every call that needs a key waits for the one answer.
+ * @param {string | null} why Null if there is no valid key at all, and so nothing else can be done.
+ */
+export function askForKey(why) {
+  if (!question) {
+    /** @type {(hasKey: boolean) => void} */
+    let settle = () => {};
+    /** @type {Promise<boolean>} */
+    const answer = new Promise((resolve) => (settle = resolve));
+    question = { why, answer, settle };
+    redraw();
+  }
+  return question.answer;
+}
+
+/** @param {boolean} hasKey */
+export function answerQuestion(hasKey) {
+  question?.settle(hasKey);
+  question = null;
+  redraw();
+}
+
+export const storedKey = () => document.cookie.match(`(?:^|; )${COOKIE}=([^;]*)`)?.[1] ?? "";
+
+/** @param {string} encoded */
+function store(encoded) {
+  const secure = location.protocol === "https:" ? "; Secure" : "";
+  document.cookie = `${COOKIE}=${encoded}; SameSite=Strict${secure}${encoded ? "" : "; Max-Age=0"}`;
+}
+
+/**
+ * A wrong key leaves the present one as it is.
+ * @param {string} key
+ * @returns {Promise<number>} The status with which the API answered it, or 0.
+ */
+export async function tryKey(key) {
+  const before = storedKey();
+  store(encodeURIComponent(key.trim()));
+  const status = await fetch("v1/key").then((response) => response.status, () => 0);
+  if (status === 0 || status === 401) store(before);
+  return status;
+}
+
+export function signOut() {
+  store("");
+  dispatchEvent(new Event("signout"));
+  location.assign("./");
+}

@@ -1,0 +1,139 @@
+// Saving a search as an alert, and editing one.
+
+/** @import { AlertStatus, Edited } from "../answers.d.ts" */
+/** @import { Values } from "../core/address.js" */
+/** @import { Attributes, Child } from "../core/dom.js" */
+/** @import { Fields } from "./widgets.js" */
+import { call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { counted } from "../core/format.js";
+import { local, refresh, remote } from "../core/store.js";
+import { filterParams, filtersInWords, LENGTHS } from "./filters.js";
+import { button, checkbox, field, FOCUSED, form, formButtons, loaded, menu, titledDialog } from "./widgets.js";
+
+const TITLES_SHOWN = 3;
+const TYPING_PAUSE_MS = 400;
+/** @type {number | undefined} */
+let typing;
+
+/**
+ * The search that an alert stands for.
+ * @type {(alert: AlertStatus) => Values}
+ */
+export function searchOf({ query, filters: { min_duration_s, max_duration_s, time_zone: _, ...rest } }) {
+  const bounds = [min_duration_s, max_duration_s].map((seconds) => seconds ? Number(seconds) : "");
+  return { q: query, length: min_duration_s || max_duration_s ? bounds.join("-") : "", ...rest };
+}
+
+/**
+ * Only finished videos are matched, so there is no state. An empty filter is one to take away.
+ * @type {(values: Values, alert: AlertStatus | null) => Record<string, string>}
+ */
+function filtersOf(values, alert) {
+  const { state: _, ...params } = filterParams(values);
+  params.time_zone = values.since || values.until ? alert?.filters.time_zone ?? params.time_zone : "";
+  return Object.fromEntries(Object.entries(params).map(([name, value]) => [name, value ?? ""]));
+}
+
+/** @type {(values: Values, alert: AlertStatus | null) => Child} */
+export function lastMonth(values, alert) {
+  const params = { q: values.q, ...filtersOf(values, alert) };
+  const preview = remote(
+    `preview ${alert?.id}`,
+    params,
+    (signal) => call("GET /v1/alerts/preview", params, { signal }),
+  );
+  return loaded(preview, ({ total, videos }) => {
+    const titles = videos.slice(0, TITLES_SHOWN).map(({ title }) => `“${title}”`).join(", ");
+    const examples = total > TITLES_SHOWN ? `, such as ${titles}` : titles && `: ${titles}`;
+    return h(
+      "p",
+      { class: "quiet preview" },
+      `In the last 30 days it would have matched ${counted(total, "video")}${examples}.`,
+    );
+  }, values.q);
+}
+
+/** @type {(alert: AlertStatus | null, search: Values, close: () => void) => Child} */
+export function alertDialog(alert, search, close) {
+  const draft = local("alert draft", { ...search, state: "", stage: "" });
+  const saved = local("alert saved", /** @type {Edited | null} */ (null));
+  if (saved.value) return titledDialog("Alert saved", close, addresses(saved.value, close));
+
+  /** @param {Fields} fields */
+  async function save({ query, name, webhook_url, no_webhook, tag, channel }) {
+    const webhook = no_webhook ? "" : webhook_url || null;
+    const body = { query, name, webhook_url: webhook, ...filtersOf({ ...draft.value, tag, channel }, alert) };
+    const answer = alert
+      ? await call("PATCH /v1/alerts/{alert_id}", { alert_id: alert.id }, { body })
+      : await call("POST /v1/alerts", {}, { body });
+    if (alert) await refresh();
+    if (answer.secret) saved.value = answer;
+    else close();
+  }
+
+  /** @param {Values} changes */
+  const change = (changes) => Object.assign(draft.value, changes);
+  /** @type {(name: "q" | "tag" | "channel") => Attributes} */
+  const following = (name) => ({
+    value: search[name],
+    oninput: (_, input) => {
+      clearTimeout(typing);
+      return new Promise((
+        resolve,
+      ) => (typing = setTimeout(() => resolve(change({ [name]: input.value })), TYPING_PAUSE_MS)));
+    },
+  });
+  const length = draft.value.length ?? "";
+  /** @type {[string, string][]} */
+  const lengths = [["", "Any length"], ...Object.entries(LENGTHS)];
+  const chips = filtersInWords({ ...draft.value, tag: "", channel: "", length: length in LENGTHS ? "" : length })
+    .map(({ name, text, without }) =>
+      button(`${text} ×`, () => change(without), {
+        key: name,
+        class: "chip",
+        "aria-label": `Remove the filter ${text}`,
+      })
+    );
+  const lengthMenu = menu("Length", lengths, {
+    value: length in LENGTHS ? length : "",
+    onchange: (_, select) => change({ length: select.value }),
+  });
+  const webhookLabel = alert?.webhook_host
+    ? `Another webhook, in place of the one at ${alert.webhook_host}`
+    : "Webhook, such as Slack's (optional)";
+  const fields = [
+    field("Query", { name: "query", required: true, ...following("q") }),
+    h(
+      "div",
+      { class: "row pair" },
+      field("Channel", { name: "channel", ...following("channel") }),
+      field("Tag", { name: "tag", ...following("tag") }),
+    ),
+    h("div", { class: "row filters" }, lengthMenu, chips),
+    h("div", { role: "status" }, lastMonth(draft.value, alert)),
+    field("Name (optional)", {
+      name: "name",
+      maxlength: 200,
+      value: alert && alert.name !== alert.query ? alert.name : "",
+    }),
+    field(webhookLabel, { name: "webhook_url", type: "url" }),
+    alert?.webhook_host && checkbox("Stop posting to a webhook", { name: "no_webhook" }),
+  ];
+  return titledDialog(
+    alert ? "Edit the alert" : "Save as alert",
+    close,
+    form("alert", save, {}, fields, formButtons("Save", close)),
+  );
+}
+
+/** @type {(alert: Edited, close: () => void) => Child} */
+function addresses({ feed_url, webhook_host, secret }, close) {
+  return h(
+    "div",
+    {},
+    field("Its feed, for any feed reader", { value: feed_url, readonly: true, ...FOCUSED }),
+    webhook_host && field("Signing secret, shown only now", { value: secret, readonly: true }),
+    button("Done", close),
+  );
+}

@@ -1,0 +1,123 @@
+// What several views show of a video, and do to it.
+
+/** @import { Edit, VideoStatus } from "../answers.d.ts" */
+/** @import { Fields } from "./widgets.js" */
+import { link } from "../core/address.js";
+import { call, sleep, TIME_ZONE } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { counted, isoDate } from "../core/format.js";
+import { refresh } from "../core/store.js";
+import { toast } from "../core/toast.js";
+import { STATES } from "./filters.js";
+import { badge, field, form, formButtons, textArea, titledDialog } from "./widgets.js";
+
+/** @type {Record<string, string>} A stage that is not here shows its own name. */
+export const STAGE_LABELS = {
+  "fetch": "Fetching",
+  "detect-language": "Listening for speech",
+  "transcribe": "Transcribing",
+  "enrich": "Finishing",
+  "index": "Indexing",
+};
+const DATE_LABEL = "Date, as in 2014-05-06, 2014-05 or 2014";
+
+/** @param {{state: VideoStatus["state"]}} video */
+export const isUnderWay = ({ state }) => ["queued", "processing", "retrying"].includes(state);
+
+/** @param {{state: VideoStatus["state"], stage?: string | null}} video */
+export function stateName({ state, stage }) {
+  return state === "processing" && stage ? STAGE_LABELS[stage] ?? stage : STATES[state] ?? "Removed";
+}
+
+/** @param {VideoStatus} video */
+export function stateBadge(video) {
+  const tones = /** @type {const} */ ({ done: "good", failed: "error", retrying: "warning" });
+  return badge(tones[/** @type {keyof typeof tones} */ (video.state)] ?? "", stateName(video));
+}
+
+/** @type {(tags: string[], view: string) => import("../core/dom.js").Child} */
+export const tagLinks = (tags, view) =>
+  tags.map((tag) => [" ", link({ view, tag: tag.toLowerCase() }, { class: "tag" }, tag)]);
+
+/** @param {VideoStatus} video */
+export async function retry({ id }) {
+  await call("POST /v1/videos/{video_id}/retry", { video_id: id });
+  toast("It is being tried again.");
+  await refresh();
+}
+
+/**
+ * Waits until a change to its words is searchable, and then shows it.
+ * @param {string} video_id
+ */
+export async function showWhenDone(video_id) {
+  for (let pauseMs = 150; isUnderWay(await call("GET /v1/videos/{video_id}", { video_id })); pauseMs *= 1.3) {
+    await sleep(Math.min(pauseMs, 2000));
+  }
+  await refresh();
+}
+
+/** @type {(video_id: string, start_s: number, end_s: number) => Promise<void>} */
+export async function cite(video_id, start_s, end_s) {
+  const params = { video_id, start_s, end_s, time_zone: TIME_ZONE };
+  await copy((await call("GET /v1/videos/{video_id}/citation", params)).text);
+}
+
+/** @param {string} citation */
+export async function copy(citation) {
+  try {
+    await navigator.clipboard.writeText(citation);
+    toast("Citation copied");
+  } catch {
+    prompt("Copy this citation", citation); // Browsers offer the clipboard only to https and localhost.
+  }
+}
+
+/**
+ * Only what was changed is sent, so that its source can still change the rest.
+ * @type {(video: VideoStatus, close: () => void) => import("../core/dom.js").Child}
+ */
+export function editDialog(video, close) {
+  /** @type {Fields} */
+  const before = {
+    title: video.title ?? "",
+    published_at: isoDate(video),
+    channel: video.channel ?? "",
+    description: video.description ?? "",
+    tags: video.tags.join(", "),
+  };
+
+  /** @param {Fields} fields */
+  async function save(fields) {
+    const body = Object.fromEntries(Object.entries(fields).filter(([name, value]) => value !== before[name]));
+    await call("PATCH /v1/videos/{video_id}", { video_id: video.id }, { body });
+    await refresh();
+    close();
+  }
+
+  const fields = [
+    field("Title", { name: "title", value: before.title, required: true, maxlength: 500 }),
+    field(DATE_LABEL, { name: "published_at", value: before.published_at }),
+    field("Channel", { name: "channel", value: before.channel, maxlength: 500 }),
+    textArea("Description", { name: "description", value: before.description, maxlength: 2000 }),
+    field("Tags, with commas between", { name: "tags", value: before.tags }),
+  ];
+  return titledDialog("Edit the video", close, form("edit", save, {}, fields, formButtons("Save", close)));
+}
+
+/** @type {(count: number, apply: (edit: Edit) => Promise<unknown>, close: () => void) => import("../core/dom.js").Child} */
+export function editManyDialog(count, apply, close) {
+  /** @param {Fields} fields */
+  const save = (fields) => apply(Object.fromEntries(Object.entries(fields).filter(([, value]) => value.trim())));
+  const fields = [
+    h("p", { class: "quiet" }, "A field that is left empty stays as it is in each."),
+    field("Add tags, with commas between", { name: "add_tags" }),
+    field("Remove tags", { name: "remove_tags" }),
+    field("Channel", { name: "channel", maxlength: 500 }),
+    field(DATE_LABEL, { name: "published_at" }),
+    field("Title", { name: "title", maxlength: 500 }),
+    textArea("Description", { name: "description", maxlength: 2000 }),
+  ];
+  const title = `Edit ${counted(count, "video")}`;
+  return titledDialog(title, close, form("edit many", save, {}, fields, formButtons("Save", close)));
+}

@@ -1,0 +1,123 @@
+/** @import { Elsewhere, Mend } from "../answers.d.ts" */
+/** @import { Attributes, Child } from "../core/dom.js" */
+/** @import { Fields } from "../parts/widgets.js" */
+/** @import { Stretch } from "./tools.js" */
+import { call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { clock, counted } from "../core/format.js";
+import { local, remote } from "../core/store.js";
+import { toast } from "../core/toast.js";
+import { showWhenDone } from "../parts/videos.js";
+import { action, button, checkbox, FOCUSED, form, formButtons, messageOf, textArea } from "../parts/widgets.js";
+import { playFrom } from "./playback.js";
+
+/** @type {(video_id: string, stretch: Stretch, close: (elsewhere?: Elsewhere) => void) => Child} */
+export function correctionForm(video_id, { start_s, end_s, quote }, close) {
+  /** @param {Fields} fields */
+  async function correct({ text }) {
+    if (text.trim() === quote) return close();
+    const { id } = await call("POST /v1/videos/{video_id}/corrections", { video_id }, {
+      body: { start_s, end_s, text, was: quote },
+    });
+    toast("The correction is saved.");
+    await showWhenDone(video_id);
+    const elsewhere = await call("GET /v1/videos/{video_id}/corrections/{correction_id}/elsewhere", {
+      video_id,
+      correction_id: id,
+    });
+    close(elsewhere.places.length ? elsewhere : undefined);
+  }
+
+  /** @type {Attributes} */
+  const behaviour = {
+    onmount: (_, box) => [box.focus(), quote.includes(" ") || box.select()],
+    onkeydown: (event, box) => {
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault();
+      box.form?.requestSubmit();
+    },
+  };
+  const words = textArea("What was said", { name: "text", value: quote, maxlength: 2000, rows: 2, ...behaviour });
+  return form(
+    "correction",
+    correct,
+    {},
+    words,
+    formButtons("Save", () => close(), button("Play it", () => playFrom(start_s))),
+  );
+}
+
+/**
+ * In another video the same letters may be right, so those start unticked.
+ * @type {(video_id: string, elsewhere: Elsewhere, close: () => void) => Child}
+ */
+export function mendForm(video_id, { wrong, right, places, has_more }, close) {
+  const ticked = local("ticked places", new Set(places.filter((place) => place.video_id === video_id))).value;
+
+  async function mend() {
+    const refusals = [];
+    for (const { video_id, start_s, end_s, was, text } of ticked) {
+      const body = { start_s, end_s, was, text };
+      const refusal = await call("POST /v1/videos/{video_id}/corrections", { video_id }, { body }).then(
+        () => "",
+        messageOf,
+      );
+      if (refusal) refusals.push(refusal);
+    }
+    await showWhenDone(video_id);
+    const left = refusals.length ? ` ${counted(refusals.length, "place")} could not be. ${refusals[0]}` : "";
+    toast(`Corrected ${counted(ticked.size - refusals.length, "more place")}.${left}`);
+    close();
+  }
+
+  /** @param {Mend} place */
+  function row(place) {
+    const where = place.video_id === video_id ? clock(place.start_s) : `${place.title}, ${clock(place.start_s)}`;
+    const label = [h("small", {}, where), ` ${place.before} `, h("mark", {}, place.was), ` ${place.after}`];
+    return checkbox(label, {
+      checked: ticked.has(place),
+      onchange: (_, box) => box.checked ? ticked.add(place) : ticked.delete(place),
+    });
+  }
+
+  const count = `${has_more ? "at least " : ""}${counted(places.length, "other place")}`;
+  return form(
+    "mend",
+    mend,
+    {},
+    h("h3", { tabindex: -1, ...FOCUSED }, `“${wrong}” is in ${count}. Make it “${right}” there too?`),
+    h("div", { class: "places" }, places.map(row)),
+    formButtons(
+      `Correct ${counted(ticked.size, "place")}`,
+      close,
+      ticked.size < places.length && action("Tick all", () => places.forEach((place) => ticked.add(place))),
+    ),
+  );
+}
+
+/** @param {string} video_id */
+export function correctionList(video_id) {
+  const answer = remote(
+    `corrections ${video_id}`,
+    null,
+    (signal) => call("GET /v1/videos/{video_id}/corrections", { video_id }, { signal }),
+  );
+  const rows = (answer.value?.corrections ?? []).toReversed().map(({ id, start_s, was, text }) => {
+    async function undo() {
+      await call("DELETE /v1/videos/{video_id}/corrections/{correction_id}", { video_id, correction_id: id });
+      await showWhenDone(video_id);
+      toast("The correction is undone.");
+    }
+
+    const change = h("span", { dir: "auto" }, h("del", {}, was), " ", h("ins", {}, text));
+    return h(
+      "li",
+      { key: id },
+      action(clock(start_s), () => playFrom(start_s), "play"),
+      change,
+      action("Undo", undo, `the correction at ${clock(start_s)}`),
+    );
+  });
+  return rows.length > 0 &&
+    h("section", {}, h("h3", {}, counted(rows.length, "correction")), h("ul", { class: "entries" }, rows));
+}

@@ -1,0 +1,161 @@
+/** @import { Span, VideoStatus, VideoTranscript } from "../answers.d.ts" */
+/** @import { Child } from "../core/dom.js" */
+import { closePlayer } from "../core/address.js";
+import { address, call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { facts } from "../core/format.js";
+import { local, remote } from "../core/store.js";
+import { editDialog, isUnderWay, retry, showWhenDone, stateBadge } from "../parts/videos.js";
+import { action, button, dialog, filePicker, loaded, notice, outward } from "../parts/widgets.js";
+import { correctionList } from "./corrections.js";
+import { playback, screen, togglePlaying } from "./playback.js";
+import { noteList, toolbar } from "./tools.js";
+import { transcriptPanel } from "./transcript.js";
+
+/** @type {Span[]} */
+const NO_NOTES = [];
+
+/** @type {(video_id: string, startS: number, q: string) => Child} */
+export function player(video_id, startS, q) {
+  const status = remote(
+    `video ${video_id}`,
+    null,
+    (signal) => call("GET /v1/videos/{video_id}", { video_id }, { signal }),
+    (video) => Boolean(video && isUnderWay(video)) && 1500,
+  );
+  const video = status.value;
+  const isEditing = local("editing in player", false);
+  const isGone = ["withdrawn", "removing", "removed"].includes(video?.state ?? "");
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    const target = /** @type {Element} */ (event.target);
+    if (event.key !== " " || target.matches("input, textarea, select, button, summary, video")) return;
+    event.preventDefault();
+    togglePlaying();
+  }
+
+  const about = video && [
+    h("h2", { dir: "auto" }, video.title),
+    h(
+      "p",
+      { class: "quiet" },
+      facts(video),
+      video.tags.map((tag) => [" ", h("span", { class: "tag" }, tag)]),
+      " ",
+      video.state !== "done" && stateBadge(video),
+    ),
+  ];
+  const buttons = [video && !isGone && button("Edit", () => (isEditing.value = true)), button("Close", closePlayer)];
+  const whole = dialog(
+    "Player",
+    closePlayer,
+    { key: video_id, class: "player", onkeydown },
+    // The focus starts here and not on a button, so that Space pauses.
+    h("div", { class: "bar" }, h("div", { tabindex: -1, autofocus: true }, about), h("div", { class: "row" }, buttons)),
+    loaded(
+      status,
+      (video) => isGone ? notice("error", video.reason ?? "This video was removed.") : stage(video, startS, q),
+    ),
+  );
+  return [whole, video && isEditing.value && editDialog(video, () => (isEditing.value = false))];
+}
+
+/** @type {(video: VideoStatus, startS: number, q: string) => Child} */
+function stage(video, startS, q) {
+  const video_id = video.id;
+  const state = playback(video_id, startS);
+  const transcript = remote(
+    `transcript ${video_id}`,
+    null,
+    (signal) => call("GET /v1/videos/{video_id}/transcript", { video_id }, { signal }),
+    (known) => !known && isUnderWay(video) && 1500,
+  );
+  const wasUnderWay = local(`was under way ${video_id}`, false);
+  if (wasUnderWay.value && !isUnderWay(video) && !transcript.value) transcript.reload();
+  wasUnderWay.value = isUnderWay(video);
+  const notes = remote(
+    `notes ${video_id}`,
+    null,
+    (signal) => call("GET /v1/videos/{video_id}/tracks/notes", { video_id }, { signal }),
+  );
+  const found = q && transcript.value
+    ? remote(`found ${video_id}`, q, (signal) => call("GET /v1/videos/{video_id}/moments", { video_id, q }, { signal }))
+      .value
+    : undefined;
+  const words = transcript.value?.words ?? [];
+  const spans = notes.value?.spans ?? NO_NOTES;
+  const absence = h(
+    "p",
+    { class: "empty" },
+    video.reason ?? (isUnderWay(video) ? "Its words will appear here." : "It has no words."),
+    video.state === "failed" && [" ", action("Retry", () => retry(video))],
+  );
+  const hasNoWords = transcript.value ? !words.length : video.state !== "done" && transcript.error;
+  return h(
+    "div",
+    { class: "stage" },
+    screen(video, startS, state),
+    h(
+      "div",
+      { class: "words" },
+      hasNoWords ? absence : loaded(transcript, () => transcriptPanel(words, found?.moments, spans, state)),
+      toolbar(video, transcript.value, state, notes.reload),
+    ),
+    h(
+      "div",
+      { class: "extras" },
+      links(video, transcript.value),
+      noteList(video_id, spans, state, notes.reload),
+      transcript.value && correctionList(video_id),
+    ),
+  );
+}
+
+/** @type {(video: VideoStatus, transcript: VideoTranscript | undefined) => Child} */
+function links({ id: video_id, page_url }, transcript) {
+  const downloads = ["txt", "srt", "vtt"].map((format) => {
+    const href = address("GET /v1/videos/{video_id}/transcript", { video_id, format });
+    return h("a", { href, download: true }, format.toUpperCase());
+  });
+
+  /** @param {File[]} files */
+  async function supply([body]) {
+    await call("PUT /v1/videos/{video_id}/transcript", { video_id }, { body });
+    await showWhenDone(video_id);
+  }
+
+  async function revert() {
+    if (!confirm("Go back to what the model hears?")) return;
+    await call("DELETE /v1/videos/{video_id}/transcript", { video_id });
+    await showWhenDone(video_id);
+  }
+
+  const refusal = local(`transcript refusal ${video_id}`, "");
+  /** @param {File[]} files */
+  const choose = (files) =>
+    supply(files).then(() => "", (error) => error.message).then((text) => (refusal.value = text));
+  return [
+    h(
+      "p",
+      { class: "row quiet links" },
+      page_url && outward(page_url, "Open at the source"),
+      Boolean(transcript?.words.length) && downloads,
+      transcript && originOf(transcript),
+    ),
+    h(
+      "p",
+      { class: "row links" },
+      filePicker("Use my transcript", { accept: ".srt,.vtt,.json" }, choose),
+      transcript?.method === "supplied" && action("Use the model's", revert),
+    ),
+    refusal.value && notice("error", refusal.value),
+  ];
+}
+
+/** @param {VideoTranscript} transcript */
+function originOf({ method, model }) {
+  if (method === "supplied") return "From a supplied transcript";
+  if (method === "captions") return "From the publisher's captions";
+  return model ? `Heard by ${model}` : null;
+}

@@ -1,0 +1,164 @@
+// What can be done with the selected words, or with the sentence that is being said.
+
+/** @import { Elsewhere, Span, VideoStatus, VideoTranscript } from "../answers.d.ts" */
+/** @import { Child } from "../core/dom.js" */
+/** @import { Fields } from "../parts/widgets.js" */
+/** @import { Playback } from "./playback.js" */
+import { address, call, download, Problem } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { clock, counted, exactClock, secondsIn } from "../core/format.js";
+import { afterDrawing } from "../core/store.js";
+import { toast } from "../core/toast.js";
+import { noteForm } from "../parts/note-form.js";
+import { cite } from "../parts/videos.js";
+import { action, button, checkbox, field, FOCUSED, form, formButtons } from "../parts/widgets.js";
+import { correctionForm, mendForm } from "./corrections.js";
+import { playFrom } from "./playback.js";
+import { selected, sentenceAt, textOf, wordAt } from "./transcript.js";
+
+/** @typedef {{start_s: number, end_s: number, quote: string}} Stretch */
+/** @typedef {{kind: "correct" | "save" | "clip", stretch: Stretch, note?: Span} | {kind: "mend", elsewhere: Elsewhere}} Task */
+
+const WORDLESS_S = 10;
+const CLIP_MARGIN_S = 0.15; // A model's times for words are that far off.
+
+/** @type {(video: VideoStatus, transcript: VideoTranscript | undefined, state: Playback) => Stretch} */
+function stretchOf({ duration_s }, transcript, state) {
+  const words = transcript?.words ?? [];
+  if (!words.length) {
+    const end_s = Math.min(duration_s ?? Infinity, state.timeS + WORDLESS_S);
+    return { start_s: Math.max(0, end_s - WORDLESS_S), end_s, quote: "" };
+  }
+  const range = selected(words, state) ?? sentenceAt(words, wordAt(words, state.timeS));
+  return { start_s: words[range.first].start_s, end_s: words[range.last].end_s, quote: textOf(words, range) };
+}
+
+/** @type {(video: VideoStatus, transcript: VideoTranscript | undefined, state: Playback, reloadNotes: () => unknown) => Child} */
+export function toolbar(video, transcript, state, reloadNotes) {
+  if (video.duration_s === null && !transcript) return null;
+  const stretch = stretchOf(video, transcript, state);
+  const { start_s, end_s, quote } = stretch;
+  const isSelected = Boolean(transcript && selected(transcript.words, state));
+  /** @type {(label: string, kind: "correct" | "save" | "clip") => Child} */
+  const starter = (label, kind) => button(label, () => (state.task = { kind, stretch }));
+  const excerpt = quote.length > 70 ? `${quote.slice(0, 40)} … ${quote.slice(-25)}` : quote;
+  const hint = quote
+    ? "These act on the sentence being said, or on words that you select."
+    : "These act on ten seconds from here.";
+  return [
+    h(
+      "p",
+      { class: "quiet chosen-words", role: "status" },
+      isSelected
+        ? [h("bdi", {}, `“${excerpt}”`), " ", action("Clear", () => (state.selection = null), "the selection")]
+        : hint,
+    ),
+    h(
+      "div",
+      { class: "row tools", role: "group", "aria-label": "With these words" },
+      transcript && starter("Correct", "correct"),
+      starter("Save moment", "save"),
+      starter("Clip", "clip"),
+      quote && button("Cite", () => cite(video.id, start_s, end_s)),
+    ),
+    state.task && [taskPanel(video, state, state.task, reloadNotes)],
+  ];
+}
+
+/** @type {(video: VideoStatus, state: Playback, task: Task, reloadNotes: () => unknown) => Child} */
+function taskPanel(video, state, task, reloadNotes) {
+  /** @param {Task | null} [next] */
+  function close(next = null) {
+    if (state.task !== task) return;
+    state.task = next;
+    if (!next) {
+      afterDrawing(() =>
+        /** @type {HTMLElement | null} */ (document.querySelector(".transcript, .tools button"))?.focus()
+      );
+    }
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    if (event.key !== "Escape") return;
+    event.preventDefault(); // Or the whole player would close.
+    close();
+  }
+
+  function content() {
+    if (task.kind === "mend") return mendForm(video.id, task.elsewhere, () => close());
+    if (task.kind === "clip") return clipForm(video, task.stretch, () => close());
+    if (task.kind === "save") {
+      return noteForm(video.id, task.note ?? task.stretch, task.stretch.quote, () => [close(), reloadNotes()]);
+    }
+    return correctionForm(video.id, task.stretch, (elsewhere) => {
+      state.selection = null;
+      close(elsewhere ? { kind: "mend", elsewhere } : null);
+    });
+  }
+
+  const key = task.kind === "mend"
+    ? task.kind
+    : JSON.stringify([task.kind, task.stretch.start_s, task.stretch.end_s, task.note?.id]);
+  return h("div", { key, class: "task", onkeydown }, content());
+}
+
+/** @type {(video: VideoStatus, stretch: Stretch, close: () => void) => Child} */
+function clipForm({ id: video_id, duration_s }, stretch, close) {
+  /** @param {Fields} fields */
+  async function cut({ from, to, subtitles }) {
+    const [start_s, end_s] = [from, to].map(secondsIn);
+    if (Number.isNaN(start_s + end_s)) throw new Problem("Write each time like 1:23.5.");
+    toast("Making the clip…");
+    await download(
+      address("GET /v1/videos/{video_id}/clip", { video_id, start_s, end_s, subtitles: Boolean(subtitles) }),
+    ).finally(() => toast(""));
+    toast("The clip is saved.");
+    close();
+  }
+
+  const from = exactClock(Math.max(0, stretch.start_s - CLIP_MARGIN_S));
+  const to = exactClock(Math.min(duration_s ?? Infinity, stretch.end_s + CLIP_MARGIN_S));
+  return form(
+    "clip",
+    cut,
+    {},
+    h(
+      "div",
+      { class: "row pair" },
+      field("From", { name: "from", value: from, ...FOCUSED }),
+      field("To", { name: "to", value: to }),
+    ),
+    stretch.quote && checkbox("With subtitles", { name: "subtitles" }),
+    formButtons("Download the clip", close),
+  );
+}
+
+/** @type {(video_id: string, notes: Span[], state: Playback, reloadNotes: () => unknown) => Child} */
+export function noteList(video_id, notes, state, reloadNotes) {
+  /** @param {Span} note */
+  function row(note) {
+    const { id, start_s, end_s, text, tags } = note;
+
+    async function remove() {
+      if (text && !confirm("Remove this saved moment and its note?")) return;
+      await call("DELETE /v1/videos/{video_id}/tracks/notes/{note_id}", { video_id, note_id: id });
+      await reloadNotes();
+    }
+
+    const edit = () => (state.task = { kind: "save", stretch: { start_s, end_s, quote: "" }, note });
+    const content = h("span", { dir: "auto" }, text, tags.map((tag) => [" ", h("span", { class: "tag" }, tag)]));
+    const of = `the moment at ${clock(start_s)}`;
+    return h(
+      "li",
+      { key: id },
+      action(clock(start_s), () => playFrom(start_s), "play"),
+      content,
+      action("Edit", edit, of),
+      action("Remove", remove, of),
+    );
+  }
+
+  return notes.length > 0 &&
+    h("section", {}, h("h3", {}, counted(notes.length, "saved moment")), h("ul", { class: "entries" }, notes.map(row)));
+}

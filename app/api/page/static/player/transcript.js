@@ -1,0 +1,222 @@
+// The words follow the sound. They are selected with the mouse, a finger or the arrow keys.
+
+/** @import { Moment, Span, TimedWord } from "../answers.d.ts" */
+/** @import { Attributes, Child } from "../core/dom.js" */
+/** @import { Playback } from "./playback.js" */
+import { h, lazy } from "../core/dom.js";
+import { clock } from "../core/format.js";
+import { afterDrawing, local, redraw } from "../core/store.js";
+import { playFrom } from "./playback.js";
+
+/** @typedef {{first: number, last: number}} Range Of words, by their numbers. */
+
+const LEAST_WORDS_A_LINE = 8;
+const MOST_WORDS_A_LINE = 60;
+const LINES_A_BLOCK = 20; // The browser lays out only the blocks that are in view.
+const SENTENCE_END = /[.?!。？！]["”’»]?$/;
+const READING_PAUSE_MS = 4000;
+const KEYS = "Arrow keys move, Shift selects, Enter plays from there, and Space pauses.";
+/** @type {WeakMap<TimedWord[], Range[][]>} */
+const blocksOf = new WeakMap();
+/** @type {Playback | null} */
+let selecting = null;
+
+/** @type {(words: TimedWord[], timeS: number) => number} The last word that has started by then. */
+export function wordAt(words, timeS) {
+  let [low, high] = [0, words.length - 1];
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if (words[middle].start_s <= timeS + 0.05) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
+/** @type {(words: TimedWord[], at: number) => Range} */
+export function sentenceAt(words, at) {
+  let [first, last] = [at, at];
+  while (first > 0 && at - first < MOST_WORDS_A_LINE / 2 && !SENTENCE_END.test(words[first - 1].word)) first--;
+  while (last < words.length - 1 && last - at < MOST_WORDS_A_LINE / 2 && !SENTENCE_END.test(words[last].word)) last++;
+  return { first, last };
+}
+
+/** @type {(words: TimedWord[], state: Playback) => Range | null} */
+export function selected(words, { selection }) {
+  if (!selection || Math.max(selection.anchor, selection.head) >= words.length) return null;
+  return { first: Math.min(selection.anchor, selection.head), last: Math.max(selection.anchor, selection.head) };
+}
+
+/** @type {(words: TimedWord[], range: Range) => string} */
+export const textOf = (words, { first, last }) =>
+  words.slice(first, last + 1).map(({ word, joined }) => joined ? word : ` ${word}`).join("").trim();
+
+/** @param {TimedWord[]} words */
+function blocks(words) {
+  if (!blocksOf.has(words)) {
+    /** @type {Range[]} */
+    const lines = [];
+    for (const index of words.keys()) {
+      const line = lines.at(-1);
+      const length = line ? index - line.first : Infinity;
+      const endsLine = length >= MOST_WORDS_A_LINE ||
+        (length >= LEAST_WORDS_A_LINE && SENTENCE_END.test(words[index - 1].word));
+      if (line && !endsLine) line.last = index;
+      else lines.push({ first: index, last: index });
+    }
+    const count = Math.ceil(lines.length / LINES_A_BLOCK);
+    blocksOf.set(
+      words,
+      Array.from({ length: count }, (_, at) => lines.slice(at * LINES_A_BLOCK, (at + 1) * LINES_A_BLOCK)),
+    );
+  }
+  return blocksOf.get(words) ?? [];
+}
+
+/** @type {(words: TimedWord[], moments: Moment[] | undefined, notes: Span[], state: Playback) => Child} */
+export function transcriptPanel(words, moments, notes, state) {
+  const now = wordAt(words, state.timeS);
+  const chosen = selected(words, state);
+  const view = local("transcript view", { shown: -1, head: -1, scrolledAt: -Infinity }).value;
+  const head = chosen && !state.selection?.isDragged ? state.selection?.head ?? -1 : -1;
+  const isReading = performance.now() - view.scrolledAt < READING_PAUSE_MS || state.task;
+  if (head !== view.head && head >= 0) afterDrawing(() => keepInView(head));
+  else if (now !== view.shown && !isReading) afterDrawing(() => keepInView(now));
+  Object.assign(view, { shown: now, head });
+  selecting = state;
+
+  /** @param {Range[]} lines */
+  function block(lines) {
+    const [first, last] = [lines[0].first, lines[lines.length - 1].last];
+    const isChosen = chosen && chosen.first <= last && chosen.last >= first;
+    const inputs = [
+      words,
+      moments,
+      notes,
+      now >= first && now <= last && now,
+      isChosen && `${chosen.first} ${chosen.last}`,
+    ];
+    return lazy("div", { class: "block" }, inputs, () => {
+      /** @type {(span: {start_s: number, end_s: number}) => boolean} */
+      const isHere = (span) => span.start_s <= words[last].end_s && span.end_s >= words[first].start_s;
+      const marks = { moments: moments?.filter(isHere) ?? [], notes: notes.filter(isHere), now, chosen };
+      return lines.map((range) => line(words, range, marks));
+    });
+  }
+
+  /** @param {MouseEvent} event */
+  function onclick({ target, shiftKey }) {
+    const { word, line } = /** @type {HTMLElement} */ (target).dataset;
+    if (!getSelection()?.isCollapsed || !(word ?? line)) return;
+    const [first, last = first] = (word ?? line ?? "").split(" ").map(Number);
+    state.selection = shiftKey && state.selection ? { ...state.selection, head: last } : { anchor: last, head: first };
+    if (!shiftKey) playFrom(words[first].start_s);
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    if (event.key === "Enter") return playFrom(words[chosen?.first ?? now].start_s);
+    const moved = movedBy(event, words, chosen ? state.selection : null, now);
+    if (!moved) return;
+    event.preventDefault();
+    getSelection()?.removeAllRanges();
+    state.selection = moved;
+    hold();
+  }
+
+  const hold = () => (view.scrolledAt = performance.now());
+  /** @type {Attributes} */
+  const behaviour = { onclick, onkeydown, onwheel: hold, ontouchmove: hold, onpointerdown: hold };
+  const region = {
+    class: "transcript",
+    tabindex: 0,
+    role: "region",
+    "aria-label": "Transcript",
+    "aria-describedby": "keys",
+  };
+  return [
+    h("div", { ...region, ...behaviour }, blocks(words).map(block)),
+    h("p", { id: "keys", class: "quiet keys" }, KEYS),
+  ];
+}
+
+/**
+ * Left and right go by a word. Up and down go by a sentence, and select it.
+ * @type {(event: KeyboardEvent, words: TimedWord[], from: Playback["selection"], now: number) => Playback["selection"]}
+ */
+function movedBy({ key, shiftKey }, words, from, now) {
+  const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[key];
+  if (!step) return null;
+  const { anchor, head } = from ?? { anchor: now, head: now };
+  const edge = shiftKey ? head : step > 0 ? Math.max(anchor, head) : Math.min(anchor, head);
+  const at = from ? Math.max(0, Math.min(words.length - 1, edge + step)) : now;
+  const { first, last } = key === "ArrowUp" || key === "ArrowDown" ? sentenceAt(words, at) : { first: at, last: at };
+  return shiftKey ? { anchor, head: step > 0 ? last : first } : { anchor: first, head: last };
+}
+
+/** @type {(words: TimedWord[], range: Range, marks: {moments: Moment[], notes: Span[], now: number, chosen: Range | null}) => Child} */
+function line(words, { first, last }, { moments, notes, now, chosen }) {
+  const shown = words.slice(first, last + 1).map((word, offset) => {
+    const index = first + offset;
+    const middleS = (word.start_s + word.end_s) / 2;
+    /** @type {(span: {start_s: number, end_s: number}) => boolean} */
+    const holdsIt = (span) => span.start_s <= middleS && middleS <= span.end_s;
+    const classes = [
+      index === now && "now",
+      chosen && index >= chosen.first && index <= chosen.last && "chosen",
+      notes.some(holdsIt) && "noted",
+      word.correction ? "corrected" : word.heard && "respelt",
+    ].filter(Boolean).join(" ");
+    const title = word.correction
+      ? `Corrected${word.heard ? ` from “${word.heard}”` : ""}.`
+      : word.heard && `The model wrote “${word.heard}”.`;
+    return [
+      !word.joined && " ",
+      h(moments.some(holdsIt) ? "mark" : "span", { "data-word": index, class: classes || null, title }, word.word),
+    ];
+  });
+  return h(
+    "p",
+    { dir: "auto" },
+    h("time", { "data-line": `${first} ${last}` }, clock(words[first].start_s)),
+    " ",
+    shown,
+  );
+}
+
+/**
+ * Blocks take their true height only once they are near the view, so a far jump is made again.
+ * @param {number} index
+ */
+function keepInView(index, tries = 3) {
+  const panel = document.querySelector(".transcript");
+  const word = panel?.querySelector(`[data-word="${index}"]`);
+  if (!panel || !word) return;
+  const top = word.getBoundingClientRect().top - panel.getBoundingClientRect().top;
+  const isInView = top >= 0 && top < panel.clientHeight * 0.8;
+  if (!isInView) panel.scrollTop += top - panel.clientHeight / 3;
+  if (tries > 0 && (!isInView || tries < 3)) requestAnimationFrame(() => keepInView(index, tries - 1));
+}
+
+document.addEventListener("selectionchange", () => {
+  const selection = getSelection();
+  const panel = document.querySelector(".transcript");
+  if (!selecting || !selection || selection.isCollapsed || !panel?.contains(selection.anchorNode)) return;
+  const range = selection.getRangeAt(0);
+  const touched = [...panel.children].filter((block) => range.intersectsNode(block));
+  const ends = new Set([touched[0], touched.at(-1)]);
+  const inside = [...ends].flatMap((block) => [...block?.querySelectorAll("[data-word]") ?? []]).filter((word) =>
+    overlaps(range, word)
+  );
+  if (!inside.length) return;
+  const [anchor, head] = [inside[0], inside[inside.length - 1]].map((word) => Number(word.getAttribute("data-word")));
+  selecting.selection = { anchor, head, isDragged: true };
+  redraw();
+});
+
+/** @type {(range: globalThis.Range, word: Element) => boolean} By at least one letter. */
+function overlaps(range, word) {
+  const text = /** @type {Text} */ (word.firstChild);
+  const touchesOnlyEdge = (range.startContainer === text && range.startOffset === text.length) ||
+    (range.endContainer === text && range.endOffset === 0);
+  return text !== null && range.intersectsNode(text) && !touchesOnlyEdge;
+}

@@ -1,0 +1,123 @@
+/** @import { Job } from "../parts/uploads.js" */
+/** @import { Fields } from "../parts/widgets.js" */
+import { link, playerLink } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { remote } from "../core/store.js";
+import {
+  clearFinished,
+  followJobs,
+  isSending,
+  isUnfinished,
+  isUnsent,
+  jobs,
+  sendAddress,
+  sendFiles,
+} from "../parts/uploads.js";
+import { isUnderWay, STAGE_LABELS, stateName } from "../parts/videos.js";
+import { action, errorNotice, field, filePicker, form, notice } from "../parts/widgets.js";
+
+const POLL_EVERY_MS = 1000;
+const MOST_SHOWN = 100;
+const STAGES = Object.keys(STAGE_LABELS);
+const PHASES = { waiting: "Waiting to be sent", reading: "Reading", sending: "Sending" };
+
+export function addView() {
+  const { error } = remote("jobs", null, followJobs, () => POLL_EVERY_MS);
+
+  /** @type {(fields: Fields, element: HTMLFormElement) => Promise<void>} */
+  async function add({ url }, element) {
+    await sendAddress(url);
+    element.reset();
+  }
+
+  const addressField = field("Or paste the address of a file, a stream or a watch page", {
+    name: "url",
+    type: "url",
+    required: true,
+  });
+  const pickers = [
+    filePicker("Choose files", { multiple: true }, sendFiles),
+    filePicker("Choose a folder", { webkitdirectory: true }, sendFiles),
+  ];
+  const shown = jobs.toReversed().sort((a, b) => urgency(b) - urgency(a)).slice(0, MOST_SHOWN);
+  const rest = jobs.length > shown.length &&
+    h("p", { class: "quiet" }, "The rest are in the ", link({ view: "library" }, {}, "library"), ".");
+  return h(
+    "section",
+    { class: "narrow" },
+    h("h1", {}, "Add videos"),
+    h(
+      "div",
+      { class: "dropzone" },
+      h("p", {}, "Drop recordings, or a whole folder, anywhere on this page"),
+      h("p", { class: "row" }, pickers),
+      h("p", { class: "quiet" }, "Each brings the .srt, .vtt and .info.json of its name. Nothing is sent twice."),
+    ),
+    form("address", add, { class: "row" }, addressField, h("button", { class: "primary" }, "Add")),
+    !!error && errorNotice(error),
+    jobs.length > 0 && summary(),
+    shown.map((job) => card(job, Boolean(error))),
+    rest,
+  );
+}
+
+/** @param {Job} job */
+const hasTrouble = (job) =>
+  job.phase === "refused" || job.video?.state === "failed" || Boolean(job.video?.warnings.length);
+
+/**
+ * Only a long list is put in this order, so that the cards of a short one stay where they are.
+ * @param {Job} job
+ */
+function urgency(job) {
+  if (jobs.length <= MOST_SHOWN || job.phase === "waiting") return 0;
+  return isUnsent(job) ? 3 : hasTrouble(job) ? 2 : 1;
+}
+
+function summary() {
+  /** @type {(test: (job: Job) => unknown) => number} */
+  const count = (test) => jobs.filter(test).length;
+  const counts = {
+    "to send": count(isUnsent),
+    "being transcribed": count(({ video }) => video?.is_new && isUnderWay(video)),
+    "searchable": count(({ video }) => video?.is_new && video.state === "done"),
+    "already here": count(({ video }) => video && !video.is_new),
+    "not added": count(({ phase, video }) => phase === "refused" || (video?.is_new && video.state === "failed")),
+  };
+  const text = Object.entries(counts).flatMap(([name, number]) => number ? `${number.toLocaleString()} ${name}` : [])
+    .join(" · ");
+  return [
+    h("p", { class: "row summary" }, h("span", { role: "status" }, text), action("Clear finished", clearFinished)),
+    isSending() && notice("warning", "Keep this page open until everything is sent."),
+  ];
+}
+
+/** @type {(job: Job, isOutOfTouch: boolean) => import("../core/dom.js").Child} */
+function card(job, isOutOfTouch) {
+  const { video, phase, share } = job;
+  const step = video ? 2 + Math.max(0, STAGES.indexOf(video.stage ?? "")) : Number(phase === "sending") + share;
+  const title = video?.state === "done" ? playerLink(video.id, 0, {}, video.title ?? job.name) : job.name;
+  return h(
+    "article",
+    { key: job.number, class: "card job" },
+    h("h2", { dir: "auto" }, title),
+    isUnfinished(job) &&
+      h("progress", { max: 2 + STAGES.length, value: step, "aria-label": `Progress of ${job.name}` }),
+    status(job, isOutOfTouch),
+    video?.warnings.map((warning) => notice("warning", warning)),
+  );
+}
+
+/** @type {(job: Job, isOutOfTouch: boolean) => import("../core/dom.js").Child} */
+function status({ video, phase, refusal }, isOutOfTouch) {
+  if (!video) {
+    return refusal
+      ? h("p", { class: "error" }, refusal)
+      : h("p", { class: "quiet" }, PHASES[/** @type {"waiting"} */ (phase)]);
+  }
+  const known = video.is_new ? "" : "Already here. ";
+  if (video.state === "done") return h("p", { class: "quiet" }, known, video.reason ?? "Searchable now.");
+  if (!isUnderWay(video)) return h("p", { class: "error" }, known, video.reason ?? "It was removed.");
+  const activity = isOutOfTouch ? "It was sent. Its state is not known just now" : stateName(video);
+  return h("p", { class: "quiet" }, known, `${activity}. ${isOutOfTouch ? "" : video.reason ?? ""}`);
+}

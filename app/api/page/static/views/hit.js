@@ -1,0 +1,108 @@
+/** @import { Hit, Moment } from "../answers.d.ts" */
+/** @import { Child } from "../core/dom.js" */
+import { playerLink } from "../core/address.js";
+import { address, call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { clock, counted, facts } from "../core/format.js";
+import { local, remote } from "../core/store.js";
+import { noteDialog } from "../parts/note-form.js";
+import { cite, stateBadge, tagLinks } from "../parts/videos.js";
+import { action, badge, errorNotice, outward } from "../parts/widgets.js";
+
+const SHOWN = 3;
+const UNSURE = 0.5;
+const UNSURE_ADVICE = "The model was unsure of these words. Listen before you quote them.";
+
+/** @type {(hit: Hit, q: string | undefined) => Child} */
+export function hitCard(hit, q) {
+  const startS = hit.moments[0]?.start_s;
+  const description = hit.description && h("p", { class: "description", dir: "auto" }, hit.description);
+  const about = [facts(hit), hit.partial && " · partly damaged", " ", hit.state !== "done" && stateBadge(hit)];
+  return h(
+    "article",
+    { key: hit.id, class: "card hit", "data-place": hit.id },
+    picture(hit, startS),
+    h(
+      "div",
+      {},
+      h("h2", { dir: "auto" }, playerLink(hit.id, startS, {}, hit.title)),
+      h("p", { class: "quiet" }, about, tagLinks(hit.tags, "")),
+    ),
+    h(
+      "div",
+      { class: "said" },
+      hit.reason && h("p", { class: "quiet" }, hit.reason),
+      hit.moments.length ? momentList(hit, q) : description,
+      hit.copy_count > 0 && copies(hit, startS),
+    ),
+  );
+}
+
+/** @type {(hit: Hit, startS: number | undefined) => Child} */
+function picture(hit, startS) {
+  const image = hit.has_thumbnail
+    ? h("img", { loading: "lazy", src: address("GET /v1/videos/{video_id}/thumbnail", { video_id: hit.id }), alt: "" })
+    : h("img", { class: "blank", src: "page/icon.svg", alt: "" });
+  const duration = hit.duration_s ? h("small", {}, clock(hit.duration_s)) : null;
+  return playerLink(hit.id, startS, { class: "picture", tabindex: -1, "aria-hidden": "true" }, image, duration);
+}
+
+/** @type {(hit: Hit, startS: number | undefined) => Child} */
+function copies(hit, startS) {
+  const rows = hit.copies.map((copy) =>
+    h("p", {}, playerLink(copy.id, startS, {}, copy.title), h("small", {}, ` ${facts(copy)}`))
+  );
+  return h("details", {}, h("summary", {}, counted(hit.copy_count, "re-upload")), rows);
+}
+
+/** @type {(hit: Hit, q: string | undefined) => Child} */
+function momentList(hit, q) {
+  const video_id = hit.id;
+  const wantsAll = local(`all moments ${video_id} ${q}`, false);
+  const saving = local(`saving ${video_id}`, /** @type {Moment | null} */ (null));
+  const all = wantsAll.value
+    ? remote(
+      `moments ${video_id}`,
+      q,
+      (signal) => call("GET /v1/videos/{video_id}/moments", { video_id, q }, { signal }),
+    )
+    : null;
+  const moments = all?.value?.moments ?? hit.moments.slice(0, SHOWN);
+  const toggle = action(
+    wantsAll.value ? "Show fewer" : `Show all ${hit.moment_count} moments`,
+    () => (wantsAll.value = !wantsAll.value),
+  );
+  return [
+    h("ol", { class: "moments" }, moments.map((moment) => momentRow(hit, moment, () => (saving.value = moment)))),
+    !!all?.error && errorNotice(all.error),
+    hit.moment_count > SHOWN && toggle,
+    saving.value &&
+    noteDialog(
+      video_id,
+      { start_s: saving.value.start_s, end_s: saving.value.end_s },
+      saving.value.text,
+      () => (saving.value = null),
+    ),
+  ];
+}
+
+/** @type {(hit: Hit, moment: Moment, save: () => void) => Child} */
+function momentRow(hit, moment, save) {
+  const { start_s, end_s, heard } = moment;
+  const quote = h("q", { dir: "auto" }, moment.before, h("mark", {}, moment.quote), moment.after);
+  const actions = h(
+    "span",
+    { class: "actions" },
+    moment.kind === "sounds_like" && badge("warning", "sounds like", "It only sounds like what you asked for."),
+    moment.crosses_sentence &&
+      badge("warning", "two sentences", "The phrase starts in one sentence and ends in the next."),
+    moment.corrected
+      ? badge("good", "corrected", heard ? `It was “${heard}”.` : undefined)
+      : heard && badge("warning", "respelt", `The model wrote “${heard}”.`),
+    moment.confidence < UNSURE && badge("warning", "unsure", UNSURE_ADVICE),
+    action("Cite", () => cite(hit.id, start_s, end_s)),
+    action("Save", save),
+    outward(moment.url, "Source"),
+  );
+  return h("li", {}, playerLink(hit.id, start_s, { class: "moment" }, h("time", {}, clock(start_s)), quote), actions);
+}

@@ -1,0 +1,222 @@
+/** @import { Edit, Library, VideoStatus } from "../answers.d.ts" */
+/** @import { Values } from "../core/address.js" */
+/** @import { Child } from "../core/dom.js" */
+import { link, playerLink } from "../core/address.js";
+import { call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { clock, counted, dateOf } from "../core/format.js";
+import { local, remote } from "../core/store.js";
+import { forEach } from "../parts/bulk.js";
+import {
+  chips,
+  choice,
+  filterParams,
+  isNarrowed,
+  lengthChoice,
+  namedFacets,
+  periodChoice,
+  searchBox,
+  STATES,
+} from "../parts/filters.js";
+import { editDialog, editManyDialog, isUnderWay, retry, stateBadge, tagLinks } from "../parts/videos.js";
+import { action, badge, button, checkbox, loaded, PHONE, table } from "../parts/widgets.js";
+
+/** @type {[string, string][]} */
+const SORTS = [
+  ["", "Last added"],
+  ["added-asc", "First added"],
+  ["recency", "Newest date"],
+  ["recency-asc", "Oldest date"],
+  ["title", "Title, A to Z"],
+  ["title-desc", "Title, Z to A"],
+  ["channel", "Channel"],
+  ["duration", "Longest"],
+  ["duration-asc", "Shortest"],
+  ["state", "State"],
+];
+const FACETS = /** @type {const} */ ({ source: "Source", channel: "Channel", tag: "Tag", language: "Language" });
+
+/** @typedef {{id: string, title: string | null}} Named */
+/** @typedef {{chosen: Map<string, Named>, isEverything: boolean}} Selection */
+
+/** @param {Values} values */
+function paramsOf(values) {
+  const [sort, order] = (values.sort ?? "").split("-");
+  return { q: values.q, stage: values.stage, sort, order, ...filterParams(values) };
+}
+
+/** @param {Values} values */
+export function libraryView(values) {
+  const params = { ...paramsOf(values), cursor: values.cursor };
+  const library = remote(
+    "library",
+    params,
+    (signal) => call("GET /v1/videos", params, { signal }),
+    (shown) => shown?.videos.some(isUnderWay) ? 2000 : 5000,
+  );
+  const showsFilters = local("library filters", false);
+  const toggle = button("Filters", () => (showsFilters.value = !showsFilters.value), {
+    "aria-expanded": String(showsFilters.value),
+  });
+  const total = library.value && h("small", { "aria-live": "polite" }, ` ${counted(library.value.total, "video")}`);
+  return [
+    h("div", { class: "row summary" }, h("h1", {}, "Library", total), PHONE.matches && toggle),
+    searchBox(values, "Find in the library", "Words in the title, the description or the speech"),
+    (!PHONE.matches || showsFilters.value) && filters(values, library.value),
+    chips(values),
+    loaded(library, (shown) => shown.videos.length || values.cursor ? shelf(shown, values) : nothing(values), values.q),
+  ];
+}
+
+/** @type {(values: Values, library: Library | undefined) => Child} */
+function filters(values, library) {
+  const facets = namedFacets(library?.facets ?? {});
+  const menus = Object.entries(FACETS).map(([key, label]) => {
+    const name = /** @type {keyof typeof FACETS} */ (key);
+    /** @type {[string, string][]} */
+    const options = facets[name].map((
+      { value, label, count },
+    ) => [value, `${label.slice(0, 60)} (${count.toLocaleString()})`]);
+    return choice(values, name, label, [["", `Any ${name}`], ...options]);
+  });
+  const state = choice(values, "state", "State", [["", "Any state"], ...Object.entries(STATES)]);
+  return h(
+    "div",
+    { class: "row filters" },
+    choice(values, "sort", "Order", SORTS),
+    state,
+    menus,
+    lengthChoice(values),
+    periodChoice(values),
+  );
+}
+
+/** @param {Values} values */
+function nothing(values) {
+  if (values.q || isNarrowed(values)) return h("p", { class: "empty" }, "No video matches.");
+  return h("p", { class: "empty" }, "Nothing is here yet. ", link({ view: "add" }, {}, "Add videos"), ".");
+}
+
+/** @type {(library: Library, values: Values) => Child} */
+function shelf(library, values) {
+  /** @type {Selection} */
+  const none = { chosen: new Map(), isEverything: false };
+  const selection = local(`selection ${JSON.stringify(paramsOf({ ...values, sort: "" }))}`, none);
+  const editing = local("editing", /** @type {VideoStatus | null} */ (null));
+  const { chosen, isEverything } = selection.value;
+
+  /** @type {(videos: VideoStatus[], isChosen: boolean) => void} */
+  function choose(videos, isChosen) {
+    selection.value.isEverything = false;
+    for (const video of videos) isChosen ? chosen.set(video.id, video) : chosen.delete(video.id);
+  }
+
+  /** @param {VideoStatus} video */
+  function row(video) {
+    const title = video.title ?? "";
+    const box = h("input", {
+      type: "checkbox",
+      "aria-label": `Select ${title}`,
+      checked: isEverything || chosen.has(video.id),
+      onchange: (_, input) => choose([video], input.checked),
+    });
+    const about = h(
+      "div",
+      { dir: "auto" },
+      playerLink(video.id, 0, {}, title),
+      h("p", { class: "quiet" }, video.channel, tagLinks(video.tags, "library")),
+      video.reason && h("p", { class: "quiet" }, video.reason),
+    );
+    const actions = [
+      action("Edit", () => (editing.value = video), title),
+      video.state === "failed" && action("Retry", () => retry(video), title),
+    ];
+    const cells = [
+      h("div", { class: "named" }, box, about),
+      dateOf(video),
+      video.duration_s ? clock(video.duration_s) : null,
+      [stateBadge(video), video.keep && [" ", badge("", "Kept", "Its original never expires.")]],
+      h("span", { class: "actions" }, actions),
+    ];
+    return { key: video.id, cells };
+  }
+
+  const isPageChosen = isEverything || library.videos.every(({ id }) => chosen.has(id));
+  const { previous_cursor, next_cursor } = library;
+  const wholePage = checkbox("Select this page", {
+    checked: isPageChosen,
+    onchange: (_, input) => choose(library.videos, input.checked),
+  });
+  return [
+    h(
+      "div",
+      { class: "row selection" },
+      wholePage,
+      (isEverything || chosen.size > 0) && bulkActions(selection, library.total, values),
+    ),
+    table(["Video", "Date", "Length", "State", ""], library.videos.map(row), "library"),
+    h(
+      "nav",
+      { class: "row more", "aria-label": "Pages" },
+      values.cursor && link({ ...values, cursor: "" }, { class: "button" }, "First"),
+      previous_cursor && link({ ...values, cursor: previous_cursor }, { class: "button" }, "Previous"),
+      next_cursor && link({ ...values, cursor: next_cursor }, { class: "button" }, "Next"),
+    ),
+    editing.value && editDialog(editing.value, () => (editing.value = null)),
+  ];
+}
+
+/** @type {(selection: {value: Selection}, total: number, values: Values) => Child} */
+function bulkActions(selection, total, values) {
+  const { chosen, isEverything } = selection.value;
+  const count = isEverything ? total : chosen.size;
+  const isEditing = local("editing many", false);
+  const clear = () => (selection.value = { chosen: new Map(), isEverything: false });
+
+  /** @type {(label: string, act: (video_id: string) => Promise<unknown>) => Promise<void>} */
+  async function apply(label, act) {
+    const videos = isEverything ? await everything(values, total) : [...chosen.values()];
+    clear();
+    forEach(label, videos, ({ title }) => title ?? "", ({ id }) => act(id));
+  }
+
+  /** @type {(label: string, body: Edit) => Promise<void>} */
+  const edit = (label, body) => apply(label, (video_id) => call("PATCH /v1/videos/{video_id}", { video_id }, { body }));
+
+  function remove() {
+    const question = `Erase ${
+      counted(count, "video")
+    }, with the transcripts, notes and uploads? That cannot be undone.`;
+    return confirm(question) && apply("Removed", (video_id) => call("DELETE /v1/videos/{video_id}", { video_id }));
+  }
+
+  return [
+    h("strong", { role: "status" }, `${count.toLocaleString()} selected`),
+    count < total && action(`Select all ${total.toLocaleString()}`, () => (selection.value.isEverything = true)),
+    action("Clear", clear),
+    button("Edit", () => (isEditing.value = true)),
+    button("Keep", () => edit("Kept", { keep: true }), { title: "Never let a fetched original expire" }),
+    button("Let expire", () => edit("No longer keeping", { keep: false })),
+    button("Retry", () => apply("Retried", (video_id) => call("POST /v1/videos/{video_id}/retry", { video_id }))),
+    button("Remove", remove, { class: "error" }),
+    isEditing.value && editManyDialog(count, (body) => edit("Edited", body), () => (isEditing.value = false)),
+  ];
+}
+
+/**
+ * Oldest first, and no more than were counted, so that one which has arrived since is left alone.
+ * @type {(values: Values, total: number) => Promise<Named[]>}
+ */
+export async function everything(values, total) {
+  const params = { ...paramsOf(values), sort: "added", order: "asc", limit: 100 };
+  const videos = [];
+  /** @type {string | null} */
+  let cursor = "";
+  while (cursor !== null && videos.length < total) {
+    /** @type {Library} */
+    const page = await call("GET /v1/videos", { ...params, cursor });
+    videos.push(...page.videos.map(({ id, title }) => ({ id, title })));
+    cursor = page.next_cursor;
+  }
+  return videos.slice(0, total);
+}

@@ -1,0 +1,210 @@
+/** @import { AlsoHeard, Covers, NothingFound, Results } from "../answers.d.ts" */
+/** @import { Values } from "../core/address.js" */
+/** @import { Child } from "../core/dom.js" */
+import { amend, link } from "../core/address.js";
+import { address, call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { counted, day, olderEntries, span } from "../core/format.js";
+import { afterDrawing, local, remote } from "../core/store.js";
+import { alertDialog } from "../parts/alert-form.js";
+import {
+  changed,
+  chips,
+  choice,
+  filterParams,
+  isNarrowed,
+  lengthChoice,
+  namedFacets,
+  periodChoice,
+  searchBox,
+} from "../parts/filters.js";
+import { button, loaded, notice, PHONE } from "../parts/widgets.js";
+import { hitCard } from "./hit.js";
+import { timelineChart } from "./timeline.js";
+
+const MOST_PAGES = 100;
+const TIPS = [
+  ['"central bank"', "an exact phrase"],
+  ["rates NEAR/5 rising", "within five words"],
+  ["telescop*", "any ending"],
+  ["sounds:Zelensky", "a name, however it was heard"],
+  ["bridge -title:council", "without, and in one field"],
+];
+const FACET_TITLES = { language: "Language", source: "Source", channel: "Channel", tag: "Tag" };
+
+/** @typedef {{question: string, pages: Results[]}} Found */
+
+/** @param {Values} values */
+function search(values) {
+  const params = { q: values.q, sort: values.sort, ...filterParams(values) };
+  const question = JSON.stringify(params);
+  const count = Math.min(MOST_PAGES, Math.max(1, Math.floor(Number(values.pages)) || 1));
+
+  /** @type {(signal: AbortSignal, earlier: Found | undefined) => Promise<Found>} */
+  async function load(signal, earlier) {
+    const pages = earlier?.question === question ? earlier.pages.slice(0, count) : [];
+    while (pages.length < count && pages.at(-1)?.next_cursor !== null) {
+      pages.push(await call("GET /v1/search", { ...params, cursor: pages.at(-1)?.next_cursor }, { signal }));
+    }
+    return { question, pages };
+  }
+
+  return remote("search", [params, count], load);
+}
+
+/** @param {Values} values */
+export function searchView(values) {
+  const found = search(values);
+  const first = found.value?.pages[0];
+  const panel = local("panel", "");
+  const isSaving = local("saving alert", false);
+  const chart = Boolean(values.q && first?.total) && (!PHONE.matches || panel.value === "Timeline") &&
+    timelineChart(values);
+
+  /** @param {string} name */
+  function toggle(name) {
+    const isOpen = panel.value === name;
+    return button(name, () => (panel.value = isOpen ? "" : name), { "aria-expanded": String(isOpen) });
+  }
+
+  const bar = h(
+    "div",
+    { class: "row summary" },
+    h("h1", { "aria-live": "polite" }, first ? counted(first.total, "video") : "Search"),
+    PHONE.matches && [toggle("Filters"), Boolean(values.q && first?.total) && toggle("Timeline")],
+    Boolean(first?.total) && toggle("Export"),
+    values.q && button("Save as alert", () => (isSaving.value = true)),
+  );
+  const results = h(
+    "div",
+    { class: "results" },
+    bar,
+    panel.value === "Export" && exports(values),
+    PHONE.matches && panel.value === "Filters" && filters(values, first),
+    chips(values),
+    first && [caveats(first.covers), alsoHeard(first.also_heard_as, values)],
+    chart,
+    loaded(
+      found,
+      ({ pages }) => pages[0].nothing_found ? nothing(pages[0].nothing_found, values) : hits(pages, values),
+      values.q,
+    ),
+  );
+  return [
+    searchBox(values, "Search", "Words or a “phrase” that someone said"),
+    h("div", { class: "columns" }, results, !PHONE.matches && filters(values, first)),
+    isSaving.value && alertDialog(null, values, () => (isSaving.value = false)),
+  ];
+}
+
+/** @param {Values} values */
+function exports(values) {
+  const params = { q: values.q, ...filterParams(values) };
+  /** @type {(label: string, more: {format: string, transcripts?: boolean}) => Child} */
+  const file = (label, more) =>
+    h("a", { href: address("GET /v1/export", { ...params, ...more }), download: true }, label);
+  return h(
+    "p",
+    { class: "card row links" },
+    file("CSV, a row a moment", { format: "csv" }),
+    file("JSON Lines", { format: "jsonl" }),
+    file("JSON Lines with whole transcripts", { format: "jsonl", transcripts: true }),
+  );
+}
+
+/** @type {(values: Values, first: Results | undefined) => Child} */
+function filters(values, first) {
+  const facets = Object.entries(namedFacets(first?.facets ?? {})).map(([name, counts]) => {
+    const facet = /** @type {keyof typeof FACET_TITLES} */ (name);
+    const rows = counts.map(({ value, label, count }) => {
+      const isChosen = values[facet] === value;
+      const attributes = { key: value, class: "facet", "aria-current": isChosen && "true" };
+      const toggled = changed(values, { [facet]: isChosen ? "" : value });
+      return link(toggled, attributes, h("span", { dir: "auto" }, label), h("small", {}, count.toLocaleString()));
+    });
+    return rows.length > 0 && h("section", {}, h("h2", {}, FACET_TITLES[facet]), rows);
+  });
+  const order = choice(values, "sort", "Order", [["", "Best match"], ["recency", "Newest first"]]);
+  const tips = TIPS.map(([q, meaning]) => h("p", {}, link({ q }, {}, h("code", {}, q)), h("small", {}, meaning)));
+  return h(
+    "section",
+    { class: "side", "aria-label": "Filters" },
+    h("div", { class: "row filters" }, periodChoice(values), lengthChoice(values), order),
+    facets,
+    h("section", { class: "tips" }, h("h2", {}, "Ways to search"), tips),
+  );
+}
+
+/** @type {(variants: AlsoHeard[], values: Values) => Child} */
+function alsoHeard(variants, values) {
+  const offers = variants.map(({ text, videos, query }) => {
+    const attributes = { class: "button", dir: "auto", title: `Add the ${counted(videos, "video")} with this` };
+    return link(changed(values, { q: query }), attributes, text, " ", h("small", {}, videos.toLocaleString()));
+  });
+  return offers.length > 0 &&
+    h("p", { class: "row also-heard" }, h("span", { class: "quiet" }, "Also heard as"), offers);
+}
+
+/** @param {Covers} covers */
+function caveats(covers) {
+  const { in_pipeline, oldest_in_pipeline_s, held, coverage, gaps, rebuilding } = covers;
+  const older = olderEntries(covers);
+  const latestGap = gaps.at(-1);
+  const lines = [
+    rebuilding && "The index is being rebuilt. Until then, some forms of a word are missed.",
+    in_pipeline > 0 &&
+    `Not searchable yet: ${counted(in_pipeline, "video")}, the oldest waiting ${span(oldest_in_pipeline_s ?? 0)}.`,
+    held > 0 && `Waiting for a paused source: ${counted(held, "video")}.`,
+    coverage < 1 && `Only ${Math.round(coverage * 100)}% of discovered videos are being taken.`,
+    latestGap && `Sources have ${counted(gaps.length, "gap")} in this period, the latest on ${day(latestGap.end)}.`,
+    older && [`Not taken from `, link({ view: "sources" }, {}, "sources"), `: ${older}.`],
+  ].filter(Boolean);
+  return lines.length > 0 && notice("warning", lines.map((line) => [line, " "]));
+}
+
+/** @type {(pages: Results[], values: Values) => Child} */
+function hits(pages, values) {
+  const all = pages.flatMap((page) => page.hits);
+  const firstNew = local("first new hit", Infinity);
+  if (all[firstNew.value]) {
+    const title = `[data-place="${all[firstNew.value].id}"] h2 a`;
+    afterDrawing(() => /** @type {HTMLElement} */ (document.querySelector(title)).focus({ preventScroll: true }));
+    firstNew.value = Infinity;
+  }
+
+  function showMore() {
+    firstNew.value = all.length;
+    amend({ pages: String(pages.length + 1) }); // Counted from what is shown, so a second press asks for the same.
+  }
+
+  const end = pages.length < MOST_PAGES
+    ? button("Show more", showMore)
+    : "Narrow the search, or export it, to see the rest.";
+  return [all.map((hit) => hitCard(hit, values.q)), pages.at(-1)?.next_cursor && h("div", { class: "more" }, end)];
+}
+
+/** @type {(why: NothingFound, values: Values) => Child} */
+function nothing(why, values) {
+  const { q } = values;
+  if (!q && !isNarrowed(values)) {
+    const add = link({ view: "add" }, {}, "Add a video");
+    const watch = link({ view: "sources" }, {}, "watch a source");
+    const invitation = h("p", {}, add, " or ", watch, ", and its words will be searchable here.");
+    return h("div", { class: "empty" }, h("h2", {}, "Nothing here yet"), invitation);
+  }
+  return h(
+    "div",
+    { class: "empty" },
+    h("h2", {}, why.hidden_by_filters ? "Hidden by the filters" : "Not found"),
+    h("p", {}, why.summary),
+    why.hidden_by_filters ? h("p", {}, link({ q }, { class: "button" }, "Search without the filters")) : advice(values),
+  );
+}
+
+/** @param {Values} values */
+function advice(values) {
+  const words = (values.q ?? "").replace(/^"(.*)"$/, "$1");
+  if (!/^[\p{L}\p{M} .'’-]+$/u.test(words) || /\b(OR|AND|NOT|NEAR)\b|(^| )-/.test(words)) return null;
+  const bySound = link(changed(values, { q: `sounds:"${words}"` }), {}, "search by its sound");
+  return h("p", {}, "Try fewer words or, if it may have been misheard, ", bySound, ".");
+}

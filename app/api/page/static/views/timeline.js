@@ -1,0 +1,177 @@
+/** @import { Period, Timeline } from "../answers.d.ts" */
+/** @import { Values } from "../core/address.js" */
+/** @import { Attributes, Child } from "../core/dom.js" */
+import { amend, go } from "../core/address.js";
+import { call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { counted, date } from "../core/format.js";
+import { local, remote } from "../core/store.js";
+import { changed, filterParams } from "../parts/filters.js";
+import { action, form, loaded, menu } from "../parts/widgets.js";
+
+const MOST_QUERIES = 5;
+const STEP = 10;
+const HEIGHT = 100;
+const LEAST_HEIGHT = 3;
+const LEAST_LANES = 12;
+const MOST_GROUPS = 40; // More periods than this are compared as lines.
+const DAY_MS = 86_400_000;
+/** @type {[string, string][]} */
+const MEASURES = [["", "Videos"], ["mentions", "Mentions"], ["share", "Share of videos"]];
+
+/** @param {Values} values */
+export function timelineChart(values) {
+  const others = (values.versus ?? "").split("\n").filter(Boolean).slice(0, MOST_QUERIES - 1);
+  const params = {
+    q: [values.q ?? "", ...others],
+    by: values.chart === "mentions" ? "mentions" : "videos",
+    ...filterParams(values),
+  };
+  const timeline = remote("timeline", params, (signal) => call("GET /v1/timeline", params, { signal }));
+  /** @param {string[]} queries */
+  const compare = (queries) => amend({ versus: [...new Set(queries)].join("\n") });
+
+  /** @type {(fields: Record<string, string>, element: HTMLFormElement) => void} */
+  function add({ versus }, element) {
+    compare([...others, versus.trim()]);
+    element.reset();
+  }
+
+  const legend = params.q.map((query, index) => {
+    const remove = index > 0 &&
+      action("×", () => compare(others.filter((other) => other !== query)), `stop comparing ${query}`);
+    return h("span", { key: index, class: `legend series-${index}`, dir: "auto" }, query, " ", remove);
+  });
+  const box = h("input", {
+    name: "versus",
+    required: true,
+    placeholder: "Compare with…",
+    "aria-label": "Compare with",
+  });
+  const measure = menu("Count", MEASURES, {
+    value: values.chart ?? "",
+    onchange: (_, select) => amend({ chart: select.value }),
+  });
+  return h(
+    "section",
+    { class: "card timeline", "aria-label": "Timeline" },
+    loaded(timeline, (answer) => answer.periods.length > 0 && chart(answer, values)),
+    h(
+      "div",
+      { class: "row filters" },
+      others.length > 0 && legend,
+      params.q.length < MOST_QUERIES && form("compare", add, { class: "compare" }, box, h("button", {}, "Compare")),
+      measure,
+    ),
+  );
+}
+
+/** @type {(timeline: Timeline, values: Values) => Child} */
+function chart({ periods, interval, queries, by }, values) {
+  const asShare = values.chart === "share";
+  const sizes = periods.map(({ counts, total }) => counts.map((count) => asShare ? count / (total || 1) : count));
+  const most = Math.max(...sizes.flat());
+  const lanes = Math.max(periods.length, LEAST_LANES);
+  const left = (lanes - periods.length) * STEP / 2;
+  const pointed = local("timeline pointed", -1);
+  const filled = periods.flatMap((period, index) => period.counts.some(Boolean) ? [index] : []);
+  const stop = filled.includes(pointed.value) ? pointed.value : filled.at(-1);
+  const noun = by === "mentions" ? "mention" : "video";
+  const title = asShare
+    ? `Share of all videos by ${interval}, up to ${percent(most)}`
+    : `${by === "mentions" ? "Mentions" : "Videos"} by ${interval}, up to ${most.toLocaleString()}`;
+  const asLines = queries.length > 1 && periods.length > MOST_GROUPS;
+  /** @param {number} size */
+  const heightOf = (size) => size ? Math.max(LEAST_HEIGHT, (size / most) * HEIGHT) : 0;
+
+  /** @param {Period} period */
+  function inWords(period) {
+    const amounts = period.counts.map((count, index) => {
+      const amount = asShare
+        ? `${percent(count / (period.total || 1))} of ${counted(period.total, "video")}`
+        : counted(count, noun);
+      return queries.length > 1 ? `${queries[index]} ${amount}` : amount;
+    });
+    return `${periodName(period, interval)}: ${amounts.join("; ")}`;
+  }
+
+  /** @type {(period: Period, index: number) => Child} */
+  function lane(period, index) {
+    const x = left + index * STEP;
+    const width = (STEP - 2) / queries.length;
+    const point = () => (pointed.value = index);
+    const open = () => go(changed(values, bounds(period, interval)));
+    const bars = sizes[index].map((size, series) => {
+      const height = heightOf(size);
+      return h("rect", { class: `series-${series}`, x: x + 1 + series * width, y: HEIGHT - height, width, height });
+    });
+    const pressing = filled.includes(index)
+      ? { ...asButton(open), tabindex: index === stop ? 0 : -1, onfocus: point }
+      : {};
+    const label = filled.includes(index) && inWords(period);
+    const background = h("rect", { class: "lane", x, width: STEP, height: HEIGHT });
+    return h(
+      "g",
+      { key: period.start, onmouseenter: point, "aria-label": label, ...pressing },
+      background,
+      !asLines && bars,
+    );
+  }
+
+  const lines = queries.map((_, series) => {
+    const points = sizes.map((size, index) => `${left + (index + 0.5) * STEP},${HEIGHT - heightOf(size[series])}`);
+    return h("polyline", { class: `series-${series}`, points: points.join(" ") });
+  });
+  const frame = {
+    viewBox: `0 0 ${lanes * STEP} ${HEIGHT}`,
+    preserveAspectRatio: "none",
+    role: "group",
+    "aria-label": title,
+    onmouseleave: () => (pointed.value = -1),
+  };
+  const [first, last] = [periods[0], periods[periods.length - 1]].map((period) => periodName(period, interval));
+  const ends = periods.length >= LEAST_LANES ? [first, last] : [first === last ? first : `${first} to ${last}`];
+  return [
+    h("p", { class: "caption" }, periods[pointed.value] ? inWords(periods[pointed.value]) : title),
+    h("svg", frame, periods.map(lane), asLines && lines),
+    h("div", { class: "axis" }, ends.map((end) => h("span", {}, end))),
+  ];
+}
+
+/**
+ * SVG has no buttons of its own. The arrow keys go from one to the next.
+ * @type {(press: () => void) => Attributes}
+ */
+function asButton(press) {
+  /** @type {Attributes["onkeydown"]} */
+  const onkeydown = (event, element) => {
+    const all = [...element.parentElement?.querySelectorAll("[role=button]") ?? []];
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (step) /** @type {SVGElement | undefined} */ (all[all.indexOf(element) + step])?.focus();
+    else if (event.key === "Enter" || event.key === " ") press();
+    else return;
+    event.preventDefault();
+  };
+  return { role: "button", onclick: press, onkeydown };
+}
+
+/**
+ * The API gives times in the reader's zone, so their first ten characters are the reader's day.
+ * @type {(period: Period, interval: Timeline["interval"]) => {since: string, until: string}}
+ */
+function bounds({ start, end }, interval) {
+  if (interval === "minute" || interval === "hour") return { since: start, until: end };
+  const lastDay = new Date(Date.parse(end.slice(0, 10)) - DAY_MS);
+  return { since: start.slice(0, 10), until: lastDay.toISOString().slice(0, 10) };
+}
+
+/** @type {(period: Period, interval: Timeline["interval"]) => string} */
+function periodName({ start }, interval) {
+  if (interval === "minute" || interval === "hour") return date(start);
+  if (interval === "quarter") return `Q${Math.ceil(Number(start.slice(5, 7)) / 3)} ${start.slice(0, 4)}`;
+  const name = date(start.slice(0, { year: 4, month: 7, week: 10, day: 10 }[interval]));
+  return interval === "week" ? `Week of ${name}` : name;
+}
+
+/** @param {number} share */
+const percent = (share) => `${Number((share * 100).toPrecision(2))}%`;

@@ -1,0 +1,195 @@
+"""Adding files, folders and addresses."""
+
+import hashlib
+import sys
+from collections import defaultdict
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
+
+from app.cli.client import ApiError, call, patiently
+from app.cli.files import read_at_most
+from app.cli.output import console, counted, errors, print_json
+from app.cli.videos import ENDED, Described, print_video, supply, wait_for
+from app.errors import UserError
+from app.models.addresses import without_secrets
+from app.models.recordings import INFO_ENDING, Archive, is_sidecar, sort_archive
+from app.models.text import MAX_TRANSCRIPT_BYTES, one_line
+
+_PROGRESS_EVERY = 25  # Files, where there is no terminal for a bar.
+
+
+@dataclass(frozen=True)
+class _Upload:
+    path: Path
+    sidecars: list[Path]
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def without_subtitles(self) -> "_Upload":
+        return _Upload(self.path, [file for file in self.sidecars if _kind(file) == "info"])
+
+
+def _kind(sidecar: Path) -> str:
+    return "info" if sidecar.name.lower().endswith(INFO_ENDING) else "transcript"
+
+
+def add(
+    *things: str,
+    wait: bool = False,
+    described: Described | None = None,
+    transcript: Path | None = None,
+    language: str | None = None,
+    force_transcription: bool = False,
+    keep: bool = False,
+    json: bool = False,
+) -> None:
+    """Upload files or folders, or submit addresses. A file brings the subtitles and the .info.json of its name.
+
+    Parameters
+    ----------
+    things
+        Files, folders, or the addresses of media files, HLS playlists or watch pages.
+    wait
+        Wait until each is searchable or has failed.
+    transcript
+        An SRT, WebVTT or JSON file to use as it is, with no model.
+    language
+        Transcribe in this language, such as de, whatever is detected.
+    force_transcription
+        Run the model even if no speech is detected, the language is not allowed, or captions or a copy exist.
+    keep
+        Never let the original that is fetched from an address expire. An upload's never does.
+    """
+    how = {"language": language, "force_transcription": force_transcription, "keep": keep}
+    options = {name: value for name, value in (asdict(described or Described()) | how).items() if value}
+    if not things:
+        raise UserError("Name at least one file, folder or address.")
+    addresses = [thing.strip() for thing in things if _is_address(thing)]
+    found: list[str | _Upload] = [*_uploads([thing for thing in things if not _is_address(thing)]), *addresses]
+    if force_transcription:
+        found = [one if isinstance(one, str) else one.without_subtitles() for one in found]
+    if transcript and len(found) > 1:
+        raise UserError("A transcript is of one video. Name just that one.")
+    words = read_at_most(transcript, MAX_TRANSCRIPT_BYTES) if transcript else None
+    accepted, has_trouble = _send_all(found, options, words, quiet=json)
+    for video_id in accepted if wait else ():
+        accepted[video_id] |= wait_for(video_id)
+        if not json:
+            print_video(accepted[video_id])
+    if json:
+        print_json(list(accepted.values()))
+    if has_trouble or any(video["state"] in ENDED and video["state"] != "done" for video in accepted.values()):
+        sys.exit(1)
+
+
+def _is_address(thing: str) -> bool:
+    return thing.strip().lower().startswith(("http://", "https://"))
+
+
+def _uploads(things: list[str]) -> list[_Upload]:
+    names: dict[str, None] = {}
+    chosen: dict[Path, list[str]] = defaultdict(list)
+    for thing in things:
+        path = Path(thing).expanduser()
+        if not path.exists():
+            raise UserError(f"{thing} is not a file, a folder or an http(s) address. Nothing was added.")
+        files = [file for file in sorted(path.rglob("*")) if file.is_file()] if path.is_dir() else [path]
+        names |= dict.fromkeys(file.as_posix() for file in files)
+        if not path.is_dir():
+            chosen[path.parent].append(path.as_posix())
+    beside = [file.as_posix() for folder in chosen for file in sorted(folder.glob("*")) if is_sidecar(file.name)]
+    archive = sort_archive([*names | dict.fromkeys(beside)], frozenset(name for one in chosen.values() for name in one))
+    _tell_of_the_rest(replace(archive, lone_sidecars=[name for name in archive.lone_sidecars if name in names]))
+    if things and not archive.recordings:
+        raise UserError(f"There are no audio or video files in {', '.join(things)}. Nothing was added.")
+    return [_Upload(Path(one.name), list(map(Path, one.sidecars))) for one in archive.recordings]
+
+
+def _tell_of_the_rest(archive: Archive) -> None:
+    for name in archive.lone_sidecars:
+        errors.print(f"Passing over {one_line(name)}: no recording has its name.")
+    for name in archive.source_lists:
+        errors.print(f"Passing over {one_line(name)}. If it lists sources, use `saidwhen sources import`.")
+    if archive.others:
+        errors.print(f"Passing over {len(archive.others)} whose names are not those of audio or video files.")
+
+
+def _send_all(
+    things: list[str | _Upload], options: dict[str, Any], transcript: bytes | None, *, quiet: bool
+) -> tuple[dict[str, Any], bool]:
+    """The videos by ID, and whether anything could not be used."""
+    accepted: dict[str, Any] = {}
+    new = refused = warned = 0
+    for number, thing in enumerate(things, 1):
+        name, label = one_line(without_secrets(str(thing))), f"{number:,} of {len(things):,}"
+        try:
+            video = patiently(_send, thing, options, transcript, label)
+        except (UserError, OSError) as error:
+            if isinstance(error, ApiError) and error.status in (0, 401, 403):
+                raise
+            refused += 1
+            errors.print(f"{name}: {error}")
+            continue
+        accepted[video["id"]] = video
+        new += video["is_new"]
+        warned += len(video["warnings"])
+        if not quiet:
+            console.print(f"{video['id']}  {video['state']}  {name}{'' if video['is_new'] else '  (already here)'}")
+        for warning in video["warnings"]:
+            errors.print(f"{name}: {warning}")
+        if number % _PROGRESS_EVERY == 0 and not errors.is_terminal:
+            errors.print(label)
+    if len(things) > 1:
+        errors.print(f"Added {counted(new, 'video')}; {len(things) - new - refused} already here; {refused} refused.")
+    return accepted, bool(refused or warned)
+
+
+def _send(thing: str | _Upload, options: dict[str, Any], transcript: bytes | None, label: str) -> Any:
+    if isinstance(thing, str):
+        video = call("POST", "/v1/videos", json={"url": thing, **options})
+        return video | (supply(video["id"], transcript) if transcript else {})
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
+    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
+        name, size_bytes = one_line(thing.path.name), thing.path.stat().st_size
+        task = progress.add_task(f"{label}  Reading {name}", total=size_bytes)
+        with progress.open(thing.path, "rb", task_id=task) as file:
+            known = _find(file)
+        if known:
+            return _complete(known, thing, options, transcript)
+        # Otherwise a refusal would be heard only after the whole file had been sent.
+        call("GET", "/v1/uploads/room", params={"size_bytes": size_bytes})
+        progress.reset(task, description=f"{label}  Sending {name}")
+        with progress.open(thing.path, "rb", task_id=task) as file:
+            files = [("file", (name, file)), *_parts(thing.sidecars)]
+            files += [("transcript", ("transcript", transcript))] if transcript is not None else []
+            return call("POST", "/v1/videos", files=files, data=options)
+
+
+def _find(file: Any) -> Any:
+    try:
+        return call("GET", f"/v1/uploads/{hashlib.file_digest(file, 'sha256').hexdigest()}")
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return None
+
+
+def _complete(known: Any, upload: _Upload, options: dict[str, Any], transcript: bytes | None) -> Any:
+    """A file that is here already is given only what it lacks."""
+    path = f"/v1/videos/{known['id']}"
+    video = {"id": known["id"], "state": known["state"], "is_new": False, "warnings": []}
+    if any(_kind(file) in known["lacks"] for file in upload.sidecars):
+        video = call("POST", f"{path}/sidecars", files=_parts(upload.sidecars))
+    if transcript is not None:
+        video["state"] = supply(known["id"], transcript)["state"]
+    if options or known["state"] == "failed":
+        video["state"] = call("POST", f"{path}/retry", json=options)["state"]
+    return video
+
+
+def _parts(sidecars: list[Path]) -> list[tuple[str, Any]]:
+    return [("sidecar", (one_line(path.name), read_at_most(path, MAX_TRANSCRIPT_BYTES))) for path in sidecars]

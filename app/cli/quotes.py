@@ -1,0 +1,142 @@
+"""Working with a stretch of a video: correcting it, citing it and cutting it out."""
+
+import re
+import sys
+from email.message import Message
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, Parameter
+
+from app.cli.client import call, patiently, segment, stream
+from app.cli.output import ago, console, counted, print_json, print_table
+from app.cli.videos import wait_for
+from app.errors import UserError
+from app.models.clock import timestamp
+
+Output = Annotated[Path | None, Parameter(alias="-o", allow_leading_hyphen=True)]
+
+
+def times(start: str, end: str) -> dict[str, float]:
+    return {"start_s": _seconds(start), "end_s": _seconds(end)}
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"([0-9]+:){0,2}[0-9]+([.,][0-9]+)?s?", text.strip()):
+        raise UserError(f"{text!r} is not a time in a video. Write 83.5, 1:23.5 or 1:02:03.")
+    parts = text.strip().removesuffix("s").replace(",", ".").split(":")
+    return sum(float(part) * 60.0**place for place, part in enumerate(reversed(parts)))
+
+
+def cite(video_id: str, start: str, end: str, /, *, time_zone: str | None = None) -> None:
+    """Print the sentences that are said between two times, with the title, the date and a link."""
+    params = {**times(start, end), "time_zone": time_zone}
+    console.print(call("GET", f"/v1/videos/{segment(video_id)}/citation", params=params)["text"])
+
+
+def clip(video_id: str, start: str, end: str, /, *, subtitles: bool = False, output: Output = None) -> None:
+    """Cut out an MP4 of up to ten minutes. Times are like 83.5 or 1:23.5.
+
+    Parameters
+    ----------
+    subtitles
+        Add the transcript as a track that players can show.
+    output
+        A file, or - for standard output. Default: a new file here, named by the video's title.
+    """
+    params = {**times(start, end), "subtitles": subtitles}
+    with stream("GET", f"/v1/videos/{segment(video_id)}/clip", params=params) as response:
+        content = response.read()
+    if output == Path("-"):
+        sys.stdout.buffer.write(content)
+        return
+    path = output or _unused(_file_name(response.headers["Content-Disposition"]))
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+    console.print(str(path))
+
+
+def _file_name(disposition: str) -> str:
+    header = Message()
+    header["Content-Disposition"] = re.sub(r'filename="[^"]*"; (?=filename\*)', "", disposition)
+    return Path(header.get_filename("clip.mp4")).name
+
+
+def _unused(name: str) -> Path:
+    path, number = Path(name), 1
+    while path.exists():
+        number += 1
+        path = Path(name).with_stem(f"{Path(name).stem} ({number})")
+    return path
+
+
+corrections = App(name="corrections", help="Put right what a transcript has wrong. No model or replay undoes that.")
+
+
+@corrections.command(name="add")
+def add_correction(
+    video_id: str, start: str, end: str, text: str, /, *, wait: bool = False, json: bool = False
+) -> None:
+    """Put a text in place of the words between two times. An empty one removes them."""
+    path = f"/v1/videos/{segment(video_id)}/corrections"
+    correction = call("POST", path, json={**times(start, end), "text": text})
+    if wait:
+        wait_for(video_id)
+    if json:
+        print_json(correction)
+        return
+    console.print(f"{correction['id']}  “{correction['was']}” is now “{correction['text']}”")
+    elsewhere = call("GET", f"{path}/{correction['id']}/elsewhere")
+    if elsewhere["places"]:
+        places = counted(len(elsewhere["places"]), "other place")
+        console.print(f"“{elsewhere['wrong']}” is in {places}: saidwhen corrections mend {video_id} {correction['id']}")
+
+
+@corrections.command
+def mend(video_id: str, correction_id: str, /, *, all_videos: bool = False, execute: bool = False) -> None:
+    """List the other places where a corrected name was misheard in the same way, and with --execute correct them.
+
+    Parameters
+    ----------
+    all_videos
+        In other videos too.
+    """
+    found = call("GET", f"/v1/videos/{segment(video_id)}/corrections/{segment(correction_id)}/elsewhere")
+    places = [place for place in found["places"] if all_videos or place["video_id"] == video_id]
+    print_table(("VIDEO ID", "TITLE", "AT", "WORDS"), map(_place_row, places))
+    for place in places if execute else ():
+        correction = {name: place[name] for name in ("start_s", "end_s", "was", "text")}
+        patiently(call, "POST", f"/v1/videos/{place['video_id']}/corrections", json=correction)
+    count = counted(len(places), "place")
+    console.print(f"Corrected {count}." if execute else f"Add --execute to correct {count}.")
+    if len(places) < len(found["places"]):
+        console.print(f"--all-videos has {len(found['places']) - len(places)} more.")
+    elif all_videos and found["has_more"]:
+        console.print("There are more. Run it again afterwards.")
+
+
+def _place_row(place: Any) -> tuple[str, ...]:
+    words = f"{place['before']} [{place['was']} → {place['text']}] {place['after']}"
+    return place["video_id"], place["title"], timestamp(place["start_s"]), words
+
+
+@corrections.command(name="list")
+def list_corrections(video_id: str, /, *, json: bool = False) -> None:
+    """Show a video's corrections."""
+    answer = call("GET", f"/v1/videos/{segment(video_id)}/corrections")
+    if json:
+        print_json(answer)
+        return
+    rows = (
+        (one["id"], timestamp(one["start_s"]), one["was"], one["text"], ago(one["at"])) for one in answer["corrections"]
+    )
+    print_table(("ID", "AT", "WAS", "IS", "MADE"), rows)
+
+
+@corrections.command
+def undo(video_id: str, correction_id: str, /) -> None:
+    """Go back to what stood there before."""
+    call("DELETE", f"/v1/videos/{segment(video_id)}/corrections/{segment(correction_id)}")
+    console.print("Undone.")

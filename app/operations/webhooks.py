@@ -1,0 +1,71 @@
+"""Posts one match, signed as the Standard Webhooks specification describes."""
+
+import base64
+import hmac
+import html
+import time
+from dataclasses import asdict
+from typing import Any
+
+from app.adapters.web.client import Web
+from app.catalog import Catalog
+from app.errors import JobError
+from app.models import clock
+from app.models.messages import Alert, Delivery
+from app.search.document import Document
+from app.search.moments import Moments, link
+from app.search.query import parse_saved
+
+_MOST_MOMENTS = 10
+_MOST_IN_SLACK = 3
+
+
+def payload(alert: Alert, document: Document, *, is_test: bool = False) -> dict[str, Any]:
+    moments = Moments(parse_saved(alert.query), document, alert.base_url).first(_MOST_MOMENTS)
+    url = moments[0].url if moments else document.page_url or link(document, alert.base_url, 0)
+    if alert.webhook_format == "json":
+        video = document.model_dump(include={"id", "title", "channel", "language", "duration_s", "copy_of"})
+        about = {"id": alert.id, "name": alert.name, "query": alert.query}
+        return {
+            "type": "alert.test" if is_test else "alert.matched",
+            "alert": about,
+            "video": video | {"url": url},
+            "moments": list(map(asdict, moments)),
+        }
+    name = f"Test of {alert.name}" if is_test else alert.name
+    lines = [f"{name}: {document.title or ''}", *(f"“{moment.text}”" for moment in moments[:_MOST_IN_SLACK])]
+    # Escaped, and with formatting off, so that a title cannot mention a whole channel.
+    text = html.escape("\n".join(lines), quote=False)
+    return {
+        "text": f"{text}\n<{html.escape(url, quote=False).replace('|', '%7C')}>",
+        "mrkdwn": False,
+        "unfurl_links": False,
+    }
+
+
+async def post(
+    web: Web, catalog: Catalog, alert: Alert, delivery_id: str, body: bytes, *, is_test: bool = False
+) -> Delivery:
+    """Records how it went, and raises any failure."""
+    try:
+        await _send(web, alert, delivery_id, body)
+    except JobError as error:
+        await catalog.deliveries.put(alert.id, Delivery(at=clock.now(), is_test=is_test, error=error.detail))
+        raise
+    delivery = Delivery(at=clock.now(), is_test=is_test)
+    await catalog.deliveries.put(alert.id, delivery)
+    return delivery
+
+
+async def _send(web: Web, alert: Alert, delivery_id: str, body: bytes) -> None:
+    sent_at = str(int(time.time()))
+    key = base64.b64decode(alert.secret.removeprefix("whsec_"))
+    signature = base64.b64encode(hmac.digest(key, f"{delivery_id}.{sent_at}.".encode() + body, "sha256")).decode()
+    headers = {
+        "Content-Type": "application/json",
+        "webhook-id": delivery_id,
+        "webhook-timestamp": sent_at,
+        "webhook-signature": f"v1,{signature}",
+    }
+    async with web.open(str(alert.webhook_url), headers, method="POST", content=body):
+        pass
