@@ -4,6 +4,7 @@ import hashlib
 import sys
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from app.models.addresses import without_secrets
 from app.models.recordings import INFO_ENDING, Archive, is_sidecar, sort_archive
 from app.models.text import MAX_TRANSCRIPT_BYTES, one_line
 
+_call = partial(patiently, call)
 _PROGRESS_EVERY = 25  # Files, where there is no terminal for a bar.
 
 
@@ -127,7 +129,7 @@ def _send_all(
     for number, thing in enumerate(things, 1):
         name, label = one_line(without_secrets(str(thing))), f"{number:,} of {len(things):,}"
         try:
-            video = patiently(_send, thing, options, transcript, label)
+            video = _send(thing, options, transcript, label)
         except (UserError, OSError) as error:
             if isinstance(error, ApiError) and error.status in (0, 401, 403):
                 raise
@@ -150,8 +152,8 @@ def _send_all(
 
 def _send(thing: str | _Upload, options: dict[str, Any], transcript: bytes | None, label: str) -> Any:
     if isinstance(thing, str):
-        video = call("POST", "/v1/videos", json={"url": thing, **options})
-        return video | (supply(video["id"], transcript) if transcript else {})
+        video = _call("POST", "/v1/videos", json={"url": thing, **options})
+        return video | (patiently(supply, video["id"], transcript) if transcript is not None else {})
     columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
         name, size_bytes = one_line(thing.path.name), thing.path.stat().st_size
@@ -161,17 +163,21 @@ def _send(thing: str | _Upload, options: dict[str, Any], transcript: bytes | Non
         if known:
             return _complete(known, thing, options, transcript)
         # Otherwise a refusal would be heard only after the whole file had been sent.
-        call("GET", "/v1/uploads/room", params={"size_bytes": size_bytes})
-        progress.reset(task, description=f"{label}  Sending {name}")
-        with progress.open(thing.path, "rb", task_id=task) as file:
-            files = [("file", (name, file)), *_parts(thing.sidecars)]
-            files += [("transcript", ("transcript", transcript))] if transcript is not None else []
-            return call("POST", "/v1/videos", files=files, data=options)
+        _call("GET", "/v1/uploads/room", params={"size_bytes": size_bytes})
+
+        def upload() -> Any:
+            progress.reset(task, description=f"{label}  Sending {name}")
+            with progress.open(thing.path, "rb", task_id=task) as file:
+                files = [("file", (name, file)), *_parts(thing.sidecars)]
+                files += [("transcript", ("transcript", transcript))] if transcript is not None else []
+                return call("POST", "/v1/videos", files=files, data=options)
+
+        return patiently(upload)
 
 
 def _find(file: Any) -> Any:
     try:
-        return call("GET", f"/v1/uploads/{hashlib.file_digest(file, 'sha256').hexdigest()}")
+        return _call("GET", f"/v1/uploads/{hashlib.file_digest(file, 'sha256').hexdigest()}")
     except ApiError as error:
         if error.status != 404:
             raise
@@ -183,11 +189,11 @@ def _complete(known: Any, upload: _Upload, options: dict[str, Any], transcript: 
     path = f"/v1/videos/{known['id']}"
     video = {"id": known["id"], "state": known["state"], "is_new": False, "warnings": []}
     if any(_kind(file) in known["lacks"] for file in upload.sidecars):
-        video = call("POST", f"{path}/sidecars", files=_parts(upload.sidecars))
+        video = _call("POST", f"{path}/sidecars", files=_parts(upload.sidecars))
     if transcript is not None:
-        video["state"] = supply(known["id"], transcript)["state"]
+        video["state"] = patiently(supply, known["id"], transcript)["state"]
     if options or known["state"] == "failed":
-        video["state"] = call("POST", f"{path}/retry", json=options)["state"]
+        video["state"] = _call("POST", f"{path}/retry", json=options)["state"]
     return video
 
 

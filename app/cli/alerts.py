@@ -55,7 +55,7 @@ def edit(
     """Change an alert. It keeps its feed and its secret. An empty value takes a webhook or a filter away."""
     filters = asdict(narrow or Narrow())
     if clear_filters:
-        filters = {name: "" if value is None else value for name, value in filters.items()}
+        filters = {name: "" if value is None else value for name, value in filters.items() if name != "state"}
     request = {"name": name, "webhook_url": webhook, "webhook_format": format, **filters}
     _save("PATCH", f"/v1/alerts/{segment(alert_id)}", query, request, json=json)
 

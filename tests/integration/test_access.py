@@ -28,6 +28,9 @@ def status(pipeline, method, path, role=None, **options):
         ("DELETE", "/v1/videos/none", "admin", 404),
         ("GET", "/v1/videos/none/media?original=true", "write", 404),
         ("PATCH", "/v1/videos/none", "write", 400),
+        ("DELETE", "/v1/videos/none/corrections/none", "write", 404),
+        ("DELETE", "/v1/videos/none/tracks/notes/none", "write", 404),
+        ("DELETE", "/v1/videos/none/transcript", "admin", 404),
         ("DELETE", "/v1/removals/none", "admin", 404),
         ("GET", "/v1/operations", "admin", 200),
         ("GET", "/v1/backup/topics", "admin", 200),
@@ -49,6 +52,7 @@ def test_the_page_and_probes_need_no_key_and_other_clients_can_send_one(locked):
     assert [status(locked, "GET", path) for path in ("/", "/docs", "/page/main.js", "/healthz")] == [200] * 4
     assert locked.http.get("/registry/subjects", auth=("anyone", KEYS["read"])).status_code == 200
     assert "Set SAIDWHEN_API_KEY" in locked.cli("search", "x", check=False).stderr
+    assert "That API key is wrong" in locked.cli("search", "x", check=False, SAIDWHEN_API_KEY="mistyped").stderr
     assert "0 videos" in locked.cli("search", "x", SAIDWHEN_API_KEY=KEYS["read"]).stdout
 
 

@@ -2,6 +2,7 @@ import base64
 import hmac
 import io
 import json
+from datetime import timedelta
 
 import feedparser
 import pytest
@@ -87,6 +88,43 @@ def test_a_removed_alert_stops_and_a_feed_needs_its_own_address(own, site):
     own.idle()
 
     assert (len(site.requests), own.http.get(alert["feed_url"]).status_code) == (1, 404)
+
+
+def test_an_alert_keeps_its_filters_and_through_an_edit_its_feed_and_secret(own, site):
+    hook, long = site.put("/hook", 200), "a geyser " * 30
+    finish(own, "before", long)
+    alert = own.post("/v1/alerts", query="geyser", min_duration_s=20, since="7d", webhook_url=hook)
+    assert "matched 1 video " in own.cli("alerts", "preview", alert["id"]).stdout
+
+    finish(own, "short", "a geyser")
+    finish(own, "stale", long, published_at=clock.now() - timedelta(days=8))
+    finish(own, "long", long)
+    own.eventually(lambda: site.requests)
+    assert [entry.title for entry in entries(own, alert)] == ["long"]
+    edited = json.loads(own.cli("alerts", "edit", alert["id"], "fumarole", "--clear-filters", "--json").stdout)
+    finish(own, "unwanted", long)
+    finish(own, "wanted", "a fumarole")
+    own.idle()
+
+    assert [json.loads(request.body)["video"]["title"] for request in site.requests] == ["long", "wanted"]
+    assert (edited["feed_url"], edited["name"], edited["filters"]) == (alert["feed_url"], "fumarole", {})
+    last = site.requests[-1]
+    signed = f"{last.headers['webhook-id']}.{last.headers['webhook-timestamp']}.".encode() + last.body
+    expected = hmac.digest(base64.b64decode(alert["secret"][6:]), signed, "sha256")
+    assert last.headers["webhook-signature"] == f"v1,{base64.b64encode(expected).decode()}"
+
+
+def test_a_test_is_marked_and_the_last_delivery_and_failure_are_shown(own, site):
+    alert = own.post("/v1/alerts", query="quasar", webhook_url=site.put("/hook", 200))
+    own.cli("alerts", "test", alert["id"])
+    site.put("/hook", 403)
+
+    refusal = own.cli("alerts", "test", alert["id"], check=False)
+
+    shown = next(one for one in own.get("/v1/alerts")["alerts"] if one["id"] == alert["id"])
+    assert json.loads(site.requests[0].body)["type"] == "alert.test"
+    assert (refusal.returncode, shown["last_delivery"]["error"]) == (1, None)
+    assert "answered 403" in shown["last_failure"]["error"]
 
 
 def test_the_guard_covers_webhooks(own, site):

@@ -31,7 +31,11 @@ def old(servers, tmp_path_factory):
             own.eventually(lambda: own.found(source=old.source, state="done") and site.asked_for("/hook"))
             own.idle()
             own.cli("backup", old.backup)
-            own.edit(old.edited, title="Edited", channel="Town hall")
+            own.edit(old.edited, title="Edited", channel="Town hall", tags=["works"])
+            own.correct(old.edited, "bridge", "Viaduct")
+            old.note = own.post(
+                f"/v1/videos/{old.edited}/tracks/notes", start_s=1, end_s=2, text="Check", tags=["todo"]
+            )
             own.cli("remove", old.removed)
             own.cli("coverage", "0.99")
             own.idle()
@@ -109,10 +113,15 @@ def test_sources_and_alerts_go_on_and_nothing_is_fetched_transcribed_or_alerted_
     assert [alert["id"] for alert in new.get("/v1/alerts")["alerts"]] == [old.alert["id"]]
 
 
-def test_a_restored_video_can_be_replayed(old, new):
-    new.post("/v1/replays", stage="transcribe", ids=[old.edited], execute=True)
+def test_a_restored_video_can_be_replayed_and_keeps_what_users_wrote_through_a_new_model_and_a_reindex(old, new):
+    new.post("/v1/replays", stage="transcribe", ids=[old.edited], force=True, execute=True)
 
     new.eventually(lambda: new.transcript(old.edited)["model"] == "openai/whisper-base")
+    new.post("/v1/reindex")
+
+    assert [word["word"] for word in new.transcript(old.edited)["words"] if word["correction"]] == ["Viaduct"]
+    assert new.found("viaduct title:edited tag:works") == [old.edited]
+    assert [moment["id"] for moment in new.get("/v1/notes", tag="todo")["moments"]] == [old.note["id"]]
 
 
 def test_a_backup_copies_only_what_changed_and_neither_command_overwrites_other_data(old, new, pipeline, tmp_path):

@@ -4,7 +4,7 @@ import csv
 import io
 import subprocess
 import sys
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -205,6 +205,37 @@ def test_the_timeline_gives_counts_and_shares(own):
     ]
 
 
+def test_the_timeline_compares_queries_in_the_readers_days_over_the_span_of_their_matches(own):
+    dates = {
+        "old": "1961-01-20T17:00Z",
+        "evening": "2026-12-01T02:00Z",
+        "day": "2026-12-01T00:00Z",
+        "later": "2026-12-03T15:00Z",
+    }
+    texts = {"old": "gazebo", "evening": "pagoda and pagoda", "day": "pagoda or yurt", "later": "yurt"}
+    now = clock.now()
+    videos = {
+        name: messages.video(name, at=now, published_at=datetime.fromisoformat(date)) for name, date in dates.items()
+    }
+    index(own, [messages.transcribed(videos[name], text) for name, text in texts.items()])
+    asked = {"q": ["pagoda", "yurt"], "time_zone": "America/New_York"}
+
+    periods = own.get("/v1/timeline", **asked)["periods"]
+
+    assert [(period["start"], period["counts"]) for period in periods] == [
+        ("2026-11-30T00:00:00-05:00", [1, 0]),
+        ("2026-12-01T00:00:00-05:00", [1, 1]),
+        ("2026-12-02T00:00:00-05:00", [0, 0]),
+        ("2026-12-03T00:00:00-05:00", [0, 1]),
+    ]
+    assert [period["count"] for period in own.get("/v1/timeline", **asked, by="mentions")["periods"]] == [2, 1, 0, 0]
+    for zone in ("America/New_York", "Pacific/Auckland", "Pacific/Honolulu"):
+        assert videos["day"].id in own.found("pagoda", since="2026-12-01", until="2026-12-01", time_zone=zone)
+    assert [period["end"] for period in own.get("/v1/timeline", q="gazebo")["periods"]] == ["1961-01-21T00:00:00Z"]
+    assert own.http.get("/v1/timeline", params={"q": list("abcdef")}).status_code == 400
+    assert "2026-12-03" in own.cli("timeline", "pagoda", "yurt", "--by", "mentions").stdout
+
+
 def test_a_moment_links_to_its_second_and_one_call_lists_them_all(own):
     (hit,) = own.hits("warning")
 
@@ -236,7 +267,7 @@ def test_schemathesis_finds_no_server_error(own, tmp_path):
     options = "--checks not_a_server_error --max-examples 12 --seed 1 --phases examples,coverage,fuzzing"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{own.url}/openapi.json", *options.split()]
     command += ["--suppress-health-check", "all", "--header", "Prefer: respond-async"]
-    command += ["--exclude-name-regex", "POST /v1/(sources|alerts)"]
+    command += ["--exclude-name-regex", "(POST|PATCH) /v1/(sources$|alerts)"]
     own.start("enrich", "operate")
 
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

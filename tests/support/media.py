@@ -120,3 +120,27 @@ def long_silence(hours):
         frame.sample_rate, frame.pts, frame.time_base = 100, 0, Fraction(1, 100)
         container.mux([*stream.encode(frame), *stream.encode()])
     return output.getvalue()
+
+
+def signalled(form, picture, sound, at_s, start_s=0, rotation=0, tags=None):
+    """Ten seconds with one key frame. At `at_s` there is a flash and a beep, for half a second."""
+    beep = np.sin(np.arange(RATE // 2) * 0.3).astype(np.float32) * 0.5
+    with av.open(output := io.BytesIO(), "w", form) as container:
+        container.metadata.update(tags or {})
+        if picture:
+            video = container.add_stream(
+                picture, 25, {"g": "600", "sc_threshold": "0" if picture == "libx264" else "1e9"}, width=64, height=48
+            )
+            video.set_display_rotation(rotation)
+        _, write = add_track(
+            container, join(silence(at_s), beep, silence(9.5 - at_s)), sound, 48000, bit_rate=96000, start_s=start_s
+        )
+        for number in range(250 if picture else 0):
+            frame = av.VideoFrame.from_ndarray(
+                np.full((48, 64, 3), 255 * (0 <= number / 25 - at_s < 0.5), np.uint8), "rgb24"
+            )
+            frame.pts, frame.time_base = start_s * 25 + number, Fraction(1, 25)
+            container.mux(video.encode(frame))
+        container.mux(video.encode() if picture else [])
+        write()
+    return output.getvalue()

@@ -23,6 +23,7 @@ from app.operations.setup import set_up
 from app.runtime.services import open_services
 from app.settings import load_settings
 from app.topology import STAGES, TOPIC_OF, Names
+from tests.support import media
 from tests.support.waiting import eventually, run
 
 ROOT = Path(__file__).parents[2]
@@ -153,8 +154,8 @@ class Pipeline:
         assert response.is_success, response.text
         return response.json()
 
-    def upload(self, media, name="clip.mp4", transcript=None, **fields):
-        files = {"file": (name, media)} | ({"transcript": ("words", transcript)} if transcript else {})
+    def upload(self, content, name="clip.mp4", transcript=None, **fields):
+        files = {"file": (name, content)} | ({"transcript": ("words", transcript)} if transcript else {})
         response = self.http.post("/v1/videos", files=files, data=fields)
         assert response.status_code == 202, response.text
         return response.json()["id"]
@@ -164,11 +165,22 @@ class Pipeline:
         assert response.is_success, response.text
         return response.json()
 
+    def correct(self, video_id, wrong, text):
+        """The first word that starts with `wrong`."""
+        word = next(word for word in self.transcript(video_id)["words"] if word["word"].startswith(wrong))
+        return self.post(f"/v1/videos/{video_id}/corrections", start_s=word["start_s"], end_s=word["end_s"], text=text)
+
+    def spoken(self, text, **fields):
+        """A finished video of silence, whose supplied transcript has a word every half second."""
+        words = [{"word": word, "start_s": n / 2, "end_s": n / 2 + 0.4} for n, word in enumerate(text.split())]
+        sound = media.unique(media.encode(media.silence(min(60, len(words) / 2))))
+        return self.finished(self.upload(sound, transcript=json.dumps({"words": words}), **fields))["id"]
+
     def submit(self, url, **fields):
         return self.post("/v1/videos", url=url, **fields)["id"]
 
-    def watch(self, url):
-        return self.post("/v1/sources", url=url)["id"]
+    def watch(self, url, **fields):
+        return self.post("/v1/sources", url=url, **fields)["id"]
 
     def source(self, source_id):
         return next(source for source in self.get("/v1/sources")["sources"] if source["id"] == source_id)

@@ -39,13 +39,19 @@ class YouTube:
 
     def __init__(self, site):
         self.site, self.entries, self.channel = site, {}, f"UC{secrets.token_hex(11)}"
-        self.feed_url = f"{site.put('/feeds/videos.xml', lambda _: self.feed(*reversed(self.entries.values())))}?channel_id={self.channel}"
+        self.feed_url = f"{site.put('/feeds/videos.xml', lambda _: self.feed(*list(self.entries.values())[:-16:-1]))}?channel_id={self.channel}"
         page = f'<html>"channelId":"UC{"x" * 22}"<link rel="alternate" type="application/rss+xml" href="{self.feed_url}"></html>'
         self.url = site.put(f"/@{secrets.token_hex(4)}", page)
+        site.put("/playlist", self._uploads)
         site.put(
             "/watch",
             lambda request: f'<html><title>Watch</title><video src="/{request.query["v"][0]}.mp4"></video></html>',
         )
+
+    def _uploads(self, request):
+        """As RSS, which yt-dlp also reads as a playlist."""
+        links = (f"<item><link>https://www.youtube.com/watch?v={key}</link></item>" for key in reversed(self.entries))
+        return rss(*links) if request.query["list"] == [f"UU{self.channel[2:]}"] else 404
 
     def feed(self, *entries):
         namespaces = 'xmlns="http://www.w3.org/2005/Atom" xmlns:yt="http://www.youtube.com/xml/schemas/2015"'
@@ -95,7 +101,8 @@ class PeerTube:
 
     def _list(self, request):
         start, count = (int(request.query.get(name, [0])[0]) for name in ("start", "count"))
-        return {"data": self.videos[start : start + count]}
+        total = {} if "skipCount" in request.query else {"total": len(self.videos)}
+        return {"data": self.videos[start : start + count], **total}
 
     def publish(self, title, media, **details):
         key = str(uuid.uuid4())
@@ -132,7 +139,8 @@ class Mastodon:
     def _timeline(self, request):
         limit = int(request.query["limit"][0])
         if "min_id" not in request.query:
-            return self.statuses[::-1][:limit]
+            before = int(request.query.get("max_id", [10**9])[0])
+            return [status for status in self.statuses[::-1] if int(status["id"]) < before][:limit]
         return [status for status in self.statuses if int(status["id"]) > int(request.query["min_id"][0])][:limit][::-1]
 
     def publish(self, title, media, kind="video", indexable=True):

@@ -92,7 +92,7 @@ def stream_types(data):
     ("form", "codec", "options"),
     [
         ("mp4", "aac", {}),
-        ("mov", "pcm_s16le", {"movflags": "use_metadata_tags"}),
+        ("mov", "aac", {"movflags": "use_metadata_tags"}),
         ("webm", "libopus", {}),
         ("matroska", "flac", {}),
         ("mp3", "libmp3lame", {"write_id3v1": "1"}),

@@ -57,7 +57,7 @@ export const day = (time) => DAY.format(new Date(time));
  */
 export function date(text) {
   const format = { 4: CALENDAR.year, 7: CALENDAR.month, 10: CALENDAR.day }[text.length] ?? MOMENT;
-  return Number.isNaN(Date.parse(text)) ? text : format.format(new Date(text));
+  return /^\d{4}(-|$)/.test(text) && !Number.isNaN(Date.parse(text)) ? format.format(new Date(text)) : text;
 }
 
 /**

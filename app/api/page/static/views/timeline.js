@@ -128,6 +128,7 @@ function chart({ periods, interval, queries, by }, values) {
     role: "group",
     "aria-label": title,
     onmouseleave: () => (pointed.value = -1),
+    onfocusout: () => (pointed.value = -1),
   };
   const [first, last] = [periods[0], periods[periods.length - 1]].map((period) => periodName(period, interval));
   const ends = periods.length >= LEAST_LANES ? [first, last] : [first === last ? first : `${first} to ${last}`];

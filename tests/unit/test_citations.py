@@ -1,0 +1,80 @@
+import csv
+import io
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from app.api.downloads import named
+from app.search.citations import Citations
+from app.search.exports import MATCH_COLUMNS, Export
+from app.search.parts import update_of
+from app.search.query import parse
+from tests.support import messages
+
+NEW_YORK = ZoneInfo("America/New_York")
+
+
+def document(text, **fields):
+    record = messages.enriched(messages.transcribed(messages.video("Talk", **fields), text))
+    return update_of(record, words=record.transcript.words).document()
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "quote"),
+    [
+        (
+            "It rained. Mr. Roe paid $2.5 million in the U.S. today! Then he left.",
+            "paid",
+            "Mr. Roe paid $2.5 million in the U.S. today!",
+        ),
+        ("It rained. He said “no.” Then he left.", "said", "He said “no.”"),
+        ("It rained. Then he broke", "he", "Then he broke …"),
+        (f"{'and so ' * 30}he left. More.", "he", f"… {'and so ' * 6}he left."),
+        (f"Then he went {'and so ' * 30}on.", "he", f"Then he went {'and so ' * 5}and …"),
+        ("下|雨|了。|他|走|了。|好。", "走", "他走了。"),
+    ],
+)
+def test_a_citation_has_whole_sentences_or_an_ellipsis(text, word, quote):
+    found = next(one for one in messages.words(text) if one.text.strip() == word)
+
+    assert Citations(document(text), "", UTC).of_time(found.start_ms, found.end_ms).quote == quote
+
+
+@pytest.mark.parametrize(
+    ("fields", "in_words", "cells"),
+    [
+        ({}, "undated", ["2026-05-28", "added"]),
+        ({"published_at": datetime(2014, 12, 1, tzinfo=UTC)}, "1 December 2014", ["2014-12-01", "published"]),
+        ({"published_at": datetime(2014, 12, 1, 2, tzinfo=UTC)}, "30 November 2014", ["2014-11-30", "published"]),
+        (
+            {"published_at": datetime(2014, 1, 1, tzinfo=UTC), "published_precision": "year"},
+            "2014",
+            ["2014", "published"],
+        ),
+    ],
+)
+def test_a_row_always_has_a_date_and_a_citation_never_that_of_the_upload(fields, in_words, cells):
+    video = document("It rained. He left.", channel="News", **fields)
+
+    (row,) = csv.DictReader(
+        io.StringIO(Export(parse("left"), "csv", "http://s", NEW_YORK).of([video]).decode()), MATCH_COLUMNS
+    )
+
+    assert (
+        row["citation"] == f"“He left.” — Talk, News, {in_words}, at 0:01. http://s/v1/videos/{video.id}/media#t=1.00"
+    )
+    assert [row["date"], row["date_kind"]] == cells
+
+
+@pytest.mark.parametrize(
+    ("title", "names"),
+    [
+        ('../a"b\r\nSet-Cookie: c', 'filename="a b Set-Cookie c.srt"'),
+        ("Café", "filename=\"Cafe.srt\"; filename*=UTF-8''Caf%C3%A9.srt"),
+        ("“?”", "filename=\"saidwhen.srt\"; filename*=UTF-8''%E2%80%9C%20%E2%80%9D.srt"),
+        ("x" * 500, f'filename="{"x" * 160}.srt"'),
+    ],
+)
+def test_a_title_becomes_a_file_name_and_nothing_more(title, names):
+    assert named(title, ".srt") == {"Content-Disposition": f"attachment; {names}"}
