@@ -7,6 +7,7 @@ from tests.support.pipeline import Pipeline
 from tests.support.servers import running_servers
 from tests.support.site import Site
 
+pytest.register_assert_rewrite("tests.support.browser")
 settings.register_profile("repeatable", deadline=None, derandomize=True, database=None)
 settings.load_profile("repeatable")
 # No server lives long enough to repay the optimising compiler, which takes a core while it warms up.

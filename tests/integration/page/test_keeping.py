@@ -160,6 +160,8 @@ def test_a_moment_is_saved_found_again_and_exported(any_page, pipeline, word):
     page.keyboard.press("Enter")
 
     expect(page.locator(".noted")).to_have_count(3)
+    button(page, "Clip").click()  # The transcript has the focus, and nothing may move as it loses that.
+    expect(page.get_by_label("From")).to_be_focused()
     press(button(page, "Close"))
     press(page.get_by_role("link", name="Saved", exact=True))
     press(page.get_by_role("link", name=word))
