@@ -145,6 +145,9 @@ class Fetch(StageLimits):
     proxy: SecretStr
     obey_robots: bool
     live_recheck_s: PositiveFloat
+    max_live_streams: NonNegativeInt
+    live_video_s: Annotated[float, Field(ge=10, le=7200)]
+    live_patience_s: PositiveFloat
     user_agent: str
     outage_patience_s: NonNegativeFloat
 

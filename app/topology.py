@@ -14,6 +14,7 @@ from app.models.messages import (
     Enriched,
     Fetched,
     JobEvent,
+    LiveProgress,
     Match,
     OperationRequest,
     Push,
@@ -49,6 +50,7 @@ DISCOVERED = Topic("videos.discovered", Discovered, "Videos to fetch.", replayab
 FETCHED = Topic("videos.fetched", Fetched, "Videos whose audio is stored.", replayable=True)
 SPEECH = Topic("videos.speech", SpeechFound, "Videos to transcribe.", replayable=True)
 TRANSCRIBED = Topic("videos.transcribed", Transcribed, "Videos with their words.", replayable=True)
+LIVE = Topic("videos.live", LiveProgress, "How far each live video has been transcribed.")
 ENRICHED = Topic("videos.enriched", Enriched, "The finished record of each video.", replayable=True, public=True)
 EVENTS = Topic("videos.events", JobEvent, "Retries, holds and failures.", replayable=True)
 CHANGES = Topic("videos.changes", Changed, "Edits, withdrawals and removals.")
@@ -57,7 +59,7 @@ MATCHES = Topic("alerts.matches", Match, "Matches to post to webhooks.", compact
 LETTERS = Topic("dead-letters.states", DeadLetter, "Which dead letters are open.", single_partition=True)
 OPERATIONS = Topic("operations", OperationRequest, "Long operations to run.", single_partition=True, compacted=False)
 
-VIDEO_TOPICS = (DISCOVERED, FETCHED, SPEECH, TRANSCRIBED, ENRICHED, EVENTS)  # A removal tombstones these.
+VIDEO_TOPICS = (DISCOVERED, FETCHED, SPEECH, TRANSCRIBED, LIVE, ENRICHED, EVENTS)  # A removal tombstones these.
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,10 @@ STAGES = {
         StageSpec("discover", (SOURCES, PUSHES), (DISCOVERED, CHANGES, CURSORS, SEEN)),
         StageSpec("fetch", (DISCOVERED,), (FETCHED,), stores="media", awaited=True),
         StageSpec("detect-language", (FETCHED,), (SPEECH, TRANSCRIBED), stores="verdict", awaited=True),
-        StageSpec("transcribe", (SPEECH,), (TRANSCRIBED,), stores="transcript", awaited=True),
+        StageSpec("transcribe", (SPEECH,), (TRANSCRIBED, LIVE), stores="transcript", awaited=True),
         StageSpec("enrich", (TRANSCRIBED, CHANGES), (ENRICHED,), awaited=True),
         StageSpec("index", (*VIDEO_TOPICS, CHANGES, LETTERS), awaited=True),
-        StageSpec("alert", (ENRICHED, MATCHES), (MATCHES,)),
+        StageSpec("alert", (ENRICHED, LIVE, MATCHES), (MATCHES,)),
         StageSpec("operate", (OPERATIONS,)),
     )
 }
@@ -100,6 +102,11 @@ def next_stage(message: VideoJob) -> str:
     return next(name for name in VIDEO_PATH if TOPIC_OF[type(message)] in STAGES[name].reads)
 
 
+def is_interim(message: Record) -> bool:
+    """It tells of a live video's latest seconds. It goes ahead of any backlog, and the next one makes up for it."""
+    return isinstance(message, Fetched | SpeechFound | LiveProgress) and message.video.live
+
+
 def key_of(message: Record) -> str:
     match message:
         case JobEvent() | Changed():
@@ -112,7 +119,7 @@ def key_of(message: Record) -> str:
             return digest(message.id, message.closed_as is None)
         case Source() | Alert() | OperationRequest():
             return message.id
-        case Discovered() | Fetched() | SpeechFound() | Transcribed() | Enriched():
+        case Discovered() | Fetched() | SpeechFound() | Transcribed() | LiveProgress() | Enriched():
             return message.video.id
     raise TypeError(f"{type(message).__name__} has no key of its own")
 

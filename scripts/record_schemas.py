@@ -13,6 +13,7 @@ from app.models.messages import (
     Finish,
     Media,
     Operation,
+    Recording,
     Transcript,
     Transcription,
     Verdict,
@@ -23,7 +24,7 @@ from app.topology import TOPICS
 
 HISTORY = Path(__file__).parent.parent / "schemas" / "history"
 KINDS = [*(topic.carries for topic in TOPICS), VideoRecord, Download, Transcription, Checkpoint, Operation, Bookmark]
-KINDS += [Delivery]
+KINDS += [Delivery, Recording]
 KINDS += [Video, Media, Verdict, Transcript, Finish]  # Format 1 stored these on their own.
 
 

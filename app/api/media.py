@@ -1,8 +1,7 @@
 """A video's media and thumbnail. What is played has none of the file's metadata, which may say where it was filmed."""
 
 import re
-import struct
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
@@ -18,7 +17,7 @@ from app.catalog.files import StoredFile
 from app.errors import NotYetError, TransientError
 from app.media.container import file_ending
 from app.media.decoder import Decoder
-from app.media.pcm import BYTES_PER_S, BYTES_PER_SAMPLE, RATE
+from app.media.pcm import BYTES_PER_SAMPLE, RATE, wav_header
 from app.models.messages import Download, Media
 from app.models.text import web_url
 from app.runtime.native import Meter
@@ -29,9 +28,14 @@ NOT_STORED = "Its media is not stored: it has not been fetched, or its retention
 
 @dataclass(frozen=True)
 class _Body:
-    file: StoredFile
+    stream: Callable[[int, int], AsyncIterator[bytes]]
+    size_bytes: int
     content_type: str
     head: bytes = b""
+
+    @classmethod
+    def of(cls, file: StoredFile, content_type: str, head: bytes = b"") -> "_Body":
+        return cls(file.stream, file.size_bytes, content_type, head)
 
 
 @router.get("/{video_id}/media", response_class=Response)
@@ -43,10 +47,13 @@ async def get_media(
     original: Annotated[
         bool, Query(description="The file untouched, with its metadata. It needs a write key.")
     ] = False,
+    until_s: Annotated[
+        float | None, Query(ge=0, le=1e6, description="Of a live video, so that its length stays while it is played.")
+    ] = None,
     range: Annotated[str, Header()] = "",
     sec_fetch_dest: Annotated[str, Header(include_in_schema=False)] = "document",
 ) -> Response:
-    """The picture and sound, or only the sound if browsers cannot play the original or it has expired."""
+    """The picture and sound, or only the sound if it is live, has expired or cannot be played in a browser."""
     if original:
         require_role(request, Role.WRITE)
     status = await present_status(backend, video_id)
@@ -54,7 +61,7 @@ async def get_media(
     if original:
         body = await _original(backend, video_id, download)
     elif download is None:
-        body = None
+        body = await _recorded(backend, video_id, until_s) if status.stream_id else None
     elif audio:
         body = await _wav(backend, video_id) or await _opus(backend, video_id)
     else:
@@ -82,17 +89,25 @@ async def get_thumbnail(video_id: str, backend: BackendDep) -> Response:
 async def _original(backend: Backend, video_id: str, download: Download | None) -> _Body | None:
     """Even one that could not be decoded."""
     file = await backend.catalog.files.original(video_id)
-    return _Body(file, download.media.content_type if download else "application/octet-stream") if file else None
+    return _Body.of(file, download.media.content_type if download else "application/octet-stream") if file else None
 
 
 async def _opus(backend: Backend, video_id: str) -> _Body | None:
     file = await backend.catalog.files.opus(video_id)
-    return _Body(file, "audio/ogg") if file else None
+    return _Body.of(file, "audio/ogg") if file else None
 
 
 async def _wav(backend: Backend, video_id: str) -> _Body | None:
     file = await backend.catalog.files.pcm(video_id)
-    return _Body(file, "audio/wav", _wav_header(file.size_bytes)) if file else None
+    return _Body.of(file, "audio/wav", wav_header(file.size_bytes)) if file else None
+
+
+async def _recorded(backend: Backend, video_id: str, until_s: float | None) -> _Body | None:
+    audio = await backend.catalog.recordings.audio(video_id)
+    if audio is None or not audio.samples:
+        return None
+    samples = audio.samples if until_s is None else min(audio.samples, round(until_s * RATE))
+    return _Body(audio.stream, samples * BYTES_PER_SAMPLE, "audio/wav", wav_header(samples * BYTES_PER_SAMPLE))
 
 
 async def _playable(backend: Backend, video_id: str, media: Media) -> _Body | None:
@@ -104,7 +119,7 @@ async def _playable(backend: Backend, video_id: str, media: Media) -> _Body | No
             with suppress(TransientError, NotYetError):  # With no room for it, the sound still plays.
                 await _make_playable(backend, video_id, media)
             file = await files.playable(video_id, media.sha256)
-    return _Body(file, media.content_type) if file and file.size_bytes else None
+    return _Body.of(file, media.content_type) if file and file.size_bytes else None
 
 
 async def _make_playable(backend: Backend, video_id: str, media: Media) -> None:
@@ -124,13 +139,13 @@ async def _make_playable(backend: Backend, video_id: str, media: Media) -> None:
 
 def _ranged(body: _Body, range_header: str, headers: dict[str, str]) -> Response:
     head = body.head
-    total = len(head) + body.file.size_bytes
+    total = len(head) + body.size_bytes
     span = _span(range_header, total)
     start, end = span or (0, total)
 
     async def content() -> AsyncIterator[bytes]:
         yield head[start:end]
-        async for chunk in body.file.stream(max(0, start - len(head)), end - len(head)):
+        async for chunk in body.stream(max(0, start - len(head)), end - len(head)):
             yield chunk
 
     headers |= {"Accept-Ranges": "bytes", "Content-Length": str(end - start)}
@@ -148,10 +163,3 @@ def _span(header: str, total: int) -> tuple[int, int] | None:
     if start >= end:
         raise HTTPException(416, "The range is outside the media.", {"Content-Range": f"bytes */{total}"})
     return start, end
-
-
-def _wav_header(size: int) -> bytes:
-    layout = (16, 1, 1, RATE, BYTES_PER_S, BYTES_PER_SAMPLE, 16)
-    return struct.pack(
-        "<4sI8sIHHIIHH4sI", b"RIFF", min(36 + size, 2**32 - 1), b"WAVEfmt ", *layout, b"data", min(size, 2**32 - 1)
-    )

@@ -15,8 +15,10 @@ from app.api.media import NOT_STORED
 from app.api.parameters import Second, Zone
 from app.api.problems import RETRY_SOON
 from app.api.status import present_status, require_within, spoken_document
+from app.catalog.recordings import RecordedAudio
 from app.media.clip import MAX_CLIP_S, MOST_BYTES_PER_S, Stretch
 from app.media.decoder import Decoder
+from app.media.pcm import RATE, wav_header
 from app.models.clock import timestamp
 from app.models.messages import Download, Media
 from app.runtime.native import Meter
@@ -49,17 +51,18 @@ async def get_clip(
     end_s: Second,
     subtitles: Annotated[bool, Query(description="Add the transcript as a track that players can show.")] = False,
 ) -> Response:
-    """An MP4 of up to ten minutes. It has only the sound once the original has expired."""
+    """An MP4 of up to ten minutes. It has only the sound while the video is live, and once the original has expired."""
     if end_s - start_s < _SHORTEST_CLIP_S:
         raise HTTPException(400, "A clip must end after it starts.")
     if end_s - start_s > MAX_CLIP_S:
         raise HTTPException(400, f"A clip may be at most {MAX_CLIP_S // 60} minutes long.")
     status = await present_status(backend, video_id)
     download = await backend.catalog.results.get(video_id, Download)
-    if download is None:
+    recorded = await backend.catalog.recordings.audio(video_id) if status.stream_id and not download else None
+    if download is None and recorded is None:
         raise HTTPException(409, f"It has not been fetched: the video is {status.state}.")
     require_within(status, start_s + _SHORTEST_CLIP_S)
-    end_s = min(end_s, download.media.duration_s or end_s)
+    end_s = min(end_s, (download.media.duration_s if download else status.duration_s) or end_s)
     cues = []
     if subtitles:
         async with backend.searchers.turn():
@@ -69,7 +72,11 @@ async def get_clip(
         raise HTTPException(503, "Too many clips are being made. Try again shortly.", RETRY_SOON)
     async with AsyncExitStack() as files, backend.clip_turns:
         workspace = files.enter_context(backend.scratch.workspace())
-        path = await _make(backend, video_id, download.media, Stretch(start_s, end_s, cues), workspace)
+        stretch = Stretch(start_s, end_s, cues)
+        if download:
+            path = await _make(backend, video_id, download.media, stretch, workspace)
+        elif recorded:
+            path = await _make_while_live(backend, recorded, stretch, workspace)
         headers = downloads.named(status.title, f" {timestamp(start_s).replace(':', '.')}.mp4")
         headers["Content-Length"] = str(path.stat().st_size)
         return downloads.Download(_chunks(path), "video/mp4", headers, files.pop_all().aclose)
@@ -84,6 +91,17 @@ async def _make(backend: Backend, video_id: str, media: Media, stretch: Stretch,
     path = workspace.folder / "clip.mp4"
     if not await backend.clippers.call(Meter(), Decoder.clip, original, opus, media, stretch, path):
         raise HTTPException(422, "Neither its picture nor its sound can be decoded.")
+    return path
+
+
+async def _make_while_live(backend: Backend, recorded: RecordedAudio, stretch: Stretch, workspace: Workspace) -> Path:
+    workspace.reserve(stretch.length_s * MOST_BYTES_PER_S)
+    sound, path = workspace.folder / "sound.wav", workspace.folder / "clip.mp4"
+    audio = await recorded.read(round(stretch.start_s * RATE), round(stretch.length_s * RATE))
+    if not audio:
+        raise HTTPException(400, "That has yet to be broadcast.")
+    await asyncio.to_thread(sound.write_bytes, wav_header(len(audio)) + audio)
+    await backend.clippers.call(Meter(), Decoder.clip_of_sound, sound, Stretch(0, stretch.length_s, stretch.cues), path)
     return path
 
 

@@ -112,6 +112,8 @@ async def present_status(backend: Backend, video_id: str) -> VideoStatus:
 async def spoken_document(backend: Backend, video_id: str) -> Document:
     status = await present_status(backend, video_id)
     document = await backend.index.get(video_id, with_speech=True)
+    if document and status.stream_id and status.state == "processing":  # Its first words may be yet to come.
+        return document
     if document is None or document.outcome is None:
         raise HTTPException(409, f"There is no transcript: the video is {status.state}. {status.reason or ''}".strip())
     return document
@@ -120,7 +122,8 @@ async def spoken_document(backend: Backend, video_id: str) -> Document:
 def _indexed(document: Document) -> VideoStatus:
     status = document.status()
     if document.withdrawn_at:
-        return status.model_copy(update=_NO_JOB | {"state": "withdrawn", "stage": None, "reason": _WITHDRAWN})
+        withdrawn = {"state": "withdrawn", "stage": None, "reason": _WITHDRAWN, "live": False}
+        return status.model_copy(update=_NO_JOB | withdrawn)
     return status
 
 
@@ -133,6 +136,8 @@ def _status(record: VideoRecord, document: Document | None) -> VideoStatus:
     if document.withdrawn_at or record.withdrawn_at:  # It is withdrawn, or back, once search agrees.
         return _indexed(document)
     status = document.status().model_copy(update=described.part("video"))
+    if video.live and status.state == "queued":
+        return status.model_copy(update=described.part("job"))
     is_described = document.updated_at is None or document.updated_at >= video.updated_at
     has_its_words = (document.supplied_transcript, document.corrected_at) == (
         video.supplied_transcript,

@@ -23,7 +23,7 @@ from app.api.transcripts import Supplied, read_supplied
 from app.catalog.records import listing_of
 from app.errors import JobError
 from app.models import clock
-from app.models.ids import address_id, canonical_url, upload_id
+from app.models.ids import address_id, canonical_url, digest, upload_id
 from app.models.messages import Video, VideoRecord
 from app.models.recordings import MAX_SIDECARS
 from app.models.tags import MAX_TAGS
@@ -70,11 +70,25 @@ async def add_video(request: Request, response: Response, backend: BackendDep) -
 
 async def _take_address(request: Request, backend: Backend) -> Accepted:
     asked = Submission.model_validate_json(await request.body())
-    video = _new_video(address_id(asked.url), title_from_url(asked.url), "url", asked.url)
+    record = await _record_for_address(backend, asked.url)
+    video = _new_video(record.id, title_from_url(asked.url), "url", asked.url)
     if asked.keep:
         await backend.room.require_in_budget(0)
     supplied = await read_supplied(backend, asked.transcript.encode(errors="replace")) if asked.transcript else None
-    return await _accept(backend, await _open_record(backend, video.id), video, asked, supplied, Sidecars())
+    return await _accept(backend, record, video, asked, supplied, Sidecars())
+
+
+async def _record_for_address(backend: Backend, url: str) -> VideoRecord:
+    """A live stream's address stands for the video that is being recorded now, or else for a new one."""
+    record = await _open_record(backend, address_id(url))
+    if record.video is None or record.video.stream_id is None:
+        return record
+    latest_id, recording = await backend.catalog.recordings.latest(record.video.stream_id)
+    latest = await backend.catalog.records.get(latest_id)
+    has_ended = recording is not None and recording.stream is None and bool(recording.pieces)
+    if has_ended or latest.presence == "removed":
+        return await _open_record(backend, digest(latest_id, "again"))
+    return record if latest.video is None else latest
 
 
 async def _take_upload(request: Request, backend: Backend) -> Accepted:
@@ -90,9 +104,9 @@ async def _take_upload(request: Request, backend: Backend) -> Accepted:
             size_bytes = upload.size or 0
             backend.room.require_within_limit(size_bytes)
             await backend.room.require_in_budget(size_bytes)
-            digest = await asyncio.to_thread(hashlib.file_digest, upload.file, "sha256")  # type: ignore[arg-type]
+            sha256 = await asyncio.to_thread(hashlib.file_digest, upload.file, "sha256")  # type: ignore[arg-type]
             title = one_line(PureWindowsPath(upload.filename or "").stem) or "Upload"
-            video = _new_video(upload_id(digest.hexdigest()), title, "upload")
+            video = _new_video(upload_id(sha256.hexdigest()), title, "upload")
             record = await _open_record(backend, video.id)
             await upload.seek(0)
             # It is never taken back, whatever fails next: another process may have accepted the same file.

@@ -1,4 +1,4 @@
-"""One video: its status, its description, another try, and its removal."""
+"""One video: its status, its description, another try, the end of its recording, and its removal."""
 
 import asyncio
 from contextlib import suppress
@@ -70,6 +70,8 @@ async def _require_keepable(backend: Backend, record: VideoRecord) -> None:
         return
     original = await backend.catalog.files.original(record.id)
     if original is None and state.outcome(record) == "done":
+        if record.video.stream_id:
+            raise HTTPException(409, "Its original has expired, and a broadcast cannot be fetched again.")
         command = f"saidwhen replay fetch --force --id {record.id}"
         raise HTTPException(409, f"Its original has expired. An operator can fetch it again with `{command}`.")
     await backend.room.require_in_budget(original.size_bytes if original else 0)
@@ -84,6 +86,18 @@ async def retry_video(video_id: str, backend: BackendDep, options: SubmitOptions
         await _require_keepable(backend, record)
     await backend.require_broker()
     backend.count_if_pending(await backend.catalog.records.ask_again(video_id, options.fields_for(record)))
+    return await status_of(backend, video_id)
+
+
+@router.post("/videos/{video_id}/stop", status_code=202)
+async def stop_recording(video_id: str, backend: BackendDep) -> VideoStatus:
+    """Stop recording the stream that this video is from, whichever hour it has reached. What it has is kept."""
+    video = (await present_record(backend, video_id)).video
+    if video is None or video.stream_id is None:
+        raise HTTPException(409, "It is not being recorded from a live stream.")
+    await backend.require_broker()
+    if last_id := await backend.catalog.recordings.stop(video.stream_id):
+        await backend.catalog.records.set_live(last_id, video.stream_id, False)
     return await status_of(backend, video_id)
 
 

@@ -8,6 +8,7 @@ from app.catalog.deliveries import Deliveries
 from app.catalog.files import Files
 from app.catalog.format import Format
 from app.catalog.markers import Markers
+from app.catalog.recordings import Recordings
 from app.catalog.records import Records
 from app.catalog.results import Results
 from app.catalog.sounds import Sounds
@@ -20,6 +21,7 @@ class Catalog:
         self.records = Records(objects, codec, topics, self.format, self.markers)
         self.results = Results(objects, codec)
         self.files = Files(objects)
+        self.recordings = Recordings(objects, codec)
         self.sounds = Sounds(objects)
         self.deliveries = Deliveries(objects, codec)
         self.bookmarks = Bookmarks(objects, codec)

@@ -12,8 +12,10 @@ AUTHORS = "authors"
 HELD = "held"
 OUTBOX = "outbox"
 RESTORING = "restoring"
+STREAMS = "streams"
+RECORDING_NOW = "recording-now.json"
 # All that a backup needs besides the records. The rest can be made again, or means nothing to another installation.
-BACKED_UP = (VIDEOS, KEPT, MEDIA, SOUND_HASHES, AUTHORS)
+BACKED_UP = (VIDEOS, KEPT, MEDIA, SOUND_HASHES, AUTHORS, STREAMS)
 
 
 def record(video_id: str) -> str:
@@ -51,6 +53,23 @@ def supplied(video_id: str, name: str) -> str:
 
 def checkpoints(video_id: str) -> str:
     return lasting(video_id, "checkpoints")
+
+
+def recording(video_id: str) -> str:
+    return lasting(video_id, "recording.avro")
+
+
+def pieces(video_id: str) -> str:
+    return lasting(video_id, "pieces")
+
+
+def piece(video_id: str, start_sample: int, end_sample: int, *, decoded: bool) -> str:
+    """Named by both ends, so that a worker which has lost the stream cannot write over a piece with another."""
+    return f"{pieces(video_id)}/{start_sample}-{end_sample}{'.s16le' if decoded else ''}"
+
+
+def stream(stream_id: str) -> str:
+    return f"{STREAMS}/{stream_id}"
 
 
 def webhook_body(video_id: str, alert_id: str) -> str:

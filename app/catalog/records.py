@@ -66,6 +66,11 @@ class Records:
         record = await self._update(video_id, lambda one: transitions.describe(one, source_id, fields, clock.now()))
         return await self.announce(record, work=False)
 
+    async def set_live(self, video_id: str, stream_id: str, live: bool) -> VideoRecord:
+        """One that is no longer live goes to fetch again, to be put together."""
+        record = await self._update(video_id, lambda one: transitions.set_live(one, stream_id, live, clock.now()))
+        return await self.announce(record, work=not live)
+
     async def set_withdrawn(self, video_id: str, source_id: str, withdrawn: bool) -> VideoRecord:
         return await self._change_if_needed(
             video_id, lambda one: transitions.set_withdrawn(one, source_id, withdrawn, clock.now())

@@ -116,12 +116,18 @@ class Results:
     async def captions(self, video_id: str) -> list[Cue]:
         return CUES.validate_json(await self._objects.get(keys.captions(video_id)) or b"[]")
 
-    async def put_checkpoint(self, video_id: str, name: str, checkpoint: Checkpoint) -> None:
-        await self._objects.put(f"{keys.checkpoints(video_id)}/{name}", await self._codec.encode(checkpoint))
+    async def add_checkpoint(self, video_id: str, name: str, start_sample: int, checkpoint: Checkpoint) -> bool:
+        """False if another worker has stored one from there, which may end elsewhere and may have been published."""
+        key = f"{keys.checkpoints(video_id)}/{name}-{start_sample}"
+        return await self._objects.create(key, await self._codec.encode(checkpoint))
 
-    async def checkpoint(self, video_id: str, name: str) -> Checkpoint | None:
-        data = await self._objects.get(f"{keys.checkpoints(video_id)}/{name}")
-        return await self._codec.decode(Checkpoint, data) if data else None
+    async def checkpoints(self, video_id: str, name: str, start_sample: int = 0) -> list[Checkpoint]:
+        """Each starts where the one before ends."""
+        found = []
+        while data := await self._objects.get(f"{keys.checkpoints(video_id)}/{name}-{start_sample}"):
+            found.append(await self._codec.decode(Checkpoint, data))
+            start_sample = found[-1].end_sample
+        return found
 
     async def delete_checkpoints(self, video_id: str) -> None:
         await self._objects.delete_under(keys.checkpoints(video_id))

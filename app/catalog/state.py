@@ -1,7 +1,9 @@
 """What follows from a video's record."""
 
+from collections.abc import Mapping
 from typing import Literal
 
+from app.models import clock
 from app.models.clock import to_ms
 from app.models.messages import Changed, Correction, Listing, Media, Transcript, Verdict, Video, VideoRecord
 
@@ -40,6 +42,14 @@ def keeps_original(record: VideoRecord) -> bool:
 def listing_to_fetch(record: VideoRecord) -> Listing:
     """A user's address comes first, since sending it again is how a password is corrected."""
     return min(record.listings, key=lambda listing: (listing.withdrawn, listing.source_id is not None))
+
+
+def like(video: Video, video_id: str, own: Mapping[str, object]) -> Video:
+    """A new video with the same description and options, and none of its history."""
+    now = clock.now()
+    afresh = {"accepted_at": now, "updated_at": now, "submission": 0, "generation": 0}
+    unwritten = {"supplied_transcript": None, "corrected_at": None}
+    return video.model_copy(update={"id": video_id, **afresh, **unwritten, **own})
 
 
 def changed(record: VideoRecord) -> Changed:

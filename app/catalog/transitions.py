@@ -11,7 +11,7 @@ Fields = Mapping[str, object]
 MAX_SOURCES = 20
 _ASK_FOR_WORK = ("forced_language", "force_transcription")
 # No later listing changes these.
-_OUR_OWN = ("accepted_at", "updated_at", "submission", "generation", "backfill", "back_catalogue")
+_OUR_OWN = ("accepted_at", "updated_at", "submission", "generation", "backfill", "back_catalogue", "live", "stream_id")
 
 
 def absent(video_id: str, accepted_at: datetime) -> VideoRecord:
@@ -117,6 +117,15 @@ def describe(record: VideoRecord, source_id: str | None, fields: Fields, now: da
         if listing.source_id == source_id:
             return _change_listing(record, source_id, {"video": listing.video.model_copy(update=fields)}, now)
     return record
+
+
+def set_live(record: VideoRecord, stream_id: str, live: bool, now: datetime) -> VideoRecord:
+    """Whatever is broadcast now is no backfill, however old its entry."""
+    if record.video is None or (record.video.stream_id, record.video.live) == (stream_id, live):
+        return record
+    changes = {"stream_id": stream_id, "live": live, "backfill": False, "back_catalogue": False}
+    video = record.video.model_copy(update=changes | {"updated_at": _later(record.video, now)})
+    return record.model_copy(update={"video": video})
 
 
 def set_withdrawn(record: VideoRecord, source_id: str, withdrawn: bool, now: datetime) -> VideoRecord:

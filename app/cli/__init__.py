@@ -32,7 +32,7 @@ cli = App(
     default_parameter=Parameter(negative=()),
 )
 _COMMANDS: list[Any] = [
-    *(add.add, videos.edit, videos.retry, videos.transcript, videos.remove, videos.unban),
+    *(add.add, videos.edit, videos.retry, videos.stop, videos.transcript, videos.remove, videos.unban),
     *(search.search, search.export, search.timeline, alerts.commands),
     *(quotes.cite, quotes.clip, quotes.corrections, notes.commands),
     *(sources.commands, sources.coverage, serve.up, serve.run, serve.setup, serve.models),

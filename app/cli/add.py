@@ -4,7 +4,6 @@ import hashlib
 import sys
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ from app.models.addresses import without_secrets
 from app.models.recordings import INFO_ENDING, Archive, is_sidecar, sort_archive
 from app.models.text import MAX_TRANSCRIPT_BYTES, one_line
 
-_call = partial(patiently, call)
 _PROGRESS_EVERY = 25  # Files, where there is no terminal for a bar.
 
 
@@ -152,7 +150,7 @@ def _send_all(
 
 def _send(thing: str | _Upload, options: dict[str, Any], transcript: bytes | None, label: str) -> Any:
     if isinstance(thing, str):
-        video = _call("POST", "/v1/videos", json={"url": thing, **options})
+        video = patiently(call, "POST", "/v1/videos", json={"url": thing, **options})
         return video | (patiently(supply, video["id"], transcript) if transcript is not None else {})
     columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
@@ -163,7 +161,7 @@ def _send(thing: str | _Upload, options: dict[str, Any], transcript: bytes | Non
         if known:
             return _complete(known, thing, options, transcript)
         # Otherwise a refusal would be heard only after the whole file had been sent.
-        _call("GET", "/v1/uploads/room", params={"size_bytes": size_bytes})
+        patiently(call, "GET", "/v1/uploads/room", params={"size_bytes": size_bytes})
 
         def upload() -> Any:
             progress.reset(task, description=f"{label}  Sending {name}")
@@ -177,7 +175,7 @@ def _send(thing: str | _Upload, options: dict[str, Any], transcript: bytes | Non
 
 def _find(file: Any) -> Any:
     try:
-        return _call("GET", f"/v1/uploads/{hashlib.file_digest(file, 'sha256').hexdigest()}")
+        return patiently(call, "GET", f"/v1/uploads/{hashlib.file_digest(file, 'sha256').hexdigest()}")
     except ApiError as error:
         if error.status != 404:
             raise
@@ -189,11 +187,11 @@ def _complete(known: Any, upload: _Upload, options: dict[str, Any], transcript: 
     path = f"/v1/videos/{known['id']}"
     video = {"id": known["id"], "state": known["state"], "is_new": False, "warnings": []}
     if any(_kind(file) in known["lacks"] for file in upload.sidecars):
-        video = _call("POST", f"{path}/sidecars", files=_parts(upload.sidecars))
+        video = patiently(call, "POST", f"{path}/sidecars", files=_parts(upload.sidecars))
     if transcript is not None:
         video["state"] = patiently(supply, known["id"], transcript)["state"]
     if options or known["state"] == "failed":
-        video["state"] = _call("POST", f"{path}/retry", json=options)["state"]
+        video["state"] = patiently(call, "POST", f"{path}/retry", json=options)["state"]
     return video
 
 

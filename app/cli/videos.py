@@ -87,13 +87,15 @@ def supply(video_id: str, transcript: bytes) -> Any:
 def wait_for(video_id: str) -> Any:
     with errors.status("") as spinner:
         for video in poll(f"/v1/videos/{video_id}"):
-            if video["state"] in ENDED:
+            if video["state"] in ENDED or (video["live"] and video["duration_s"]):
                 break
             spinner.update(Text(f"{video['title'] or video_id}: {_state(video)}. {video['reason'] or ''}"))
     return video
 
 
 def _state(video: Any) -> str:
+    if video["live"]:
+        return "live"
     return f"{video['state']} at {video['stage']}" if video["stage"] and video["state"] != "done" else video["state"]
 
 
@@ -101,7 +103,7 @@ def print_video(video: Any) -> None:
     facts = [
         video["language"],
         video["duration_s"] and timestamp(video["duration_s"]),
-        video["partial"] and "partly damaged",
+        video["partial"] and "partly missing",
     ]
     state = _state(video)
     colour = {"done": "green", "failed": "red"}.get(video["state"], "yellow")
@@ -148,6 +150,11 @@ def retry(*video_ids: str, wait: bool = False) -> None:
         print_video(wait_for(video["id"]) if wait else video)
 
     _for_each(video_ids, retry_one)
+
+
+def stop(*video_ids: str) -> None:
+    """Stop recording live streams, and keep what there is. Any of a stream's videos will do."""
+    _for_each(video_ids, lambda path: print_video(call("POST", f"{path}/stop")))
 
 
 def _for_each(video_ids: tuple[str, ...], act: Callable[[str], None]) -> None:

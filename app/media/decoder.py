@@ -7,6 +7,7 @@ from app.media.decode import Decoded, Part, decode_audio
 from app.media.duration import measure_s
 from app.media.opus import encode_opus
 from app.media.own_tags import OwnTags, own_tags
+from app.media.pieces import decode_piece
 from app.media.remux import remux_for_playback
 from app.media.thumbnail import thumbnail
 from app.models.messages import Media
@@ -18,6 +19,12 @@ class Decoder:
 
     def decode(self, parts: list[Part], pcm: Path, max_duration_s: float) -> tuple[Decoded, bytes | None]:
         return decode_audio(parts, pcm, max_duration_s), thumbnail(parts[0].path)
+
+    def piece(self, before: bytes, data: bytes, folder: Path) -> tuple[str, bytes]:
+        return decode_piece(before, data, folder)
+
+    def thumbnail(self, original: Path) -> bytes | None:
+        return thumbnail(original)
 
     def encode_opus(self, pcm: Path, opus: Path) -> None:
         encode_opus(pcm, opus)
@@ -32,4 +39,7 @@ class Decoder:
         """From the original if that will do, and otherwise from the kept sound."""
         if original and (opus is None or keeps_its_timeline(original, media)):
             return make_clip(original, media.audio_track, stretch, output)
-        return opus is not None and make_clip(opus, 0, stretch, output)
+        return opus is not None and self.clip_of_sound(opus, stretch, output)
+
+    def clip_of_sound(self, sound: Path, stretch: Stretch, output: Path) -> bool:
+        return make_clip(sound, 0, stretch, output)

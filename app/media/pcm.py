@@ -1,5 +1,7 @@
 """Stored audio: one channel of 16-bit samples at 16 kHz with no header, so that any stretch is a byte range."""
 
+import struct
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,3 +18,10 @@ def to_samples(data: bytes) -> Samples:
 
 def to_bytes(samples: Samples) -> bytes:
     return (np.clip(np.nan_to_num(samples), -1, 1) * 32767).round().astype("<i2").tobytes()
+
+
+def wav_header(size: int) -> bytes:
+    layout = (16, 1, 1, RATE, BYTES_PER_S, BYTES_PER_SAMPLE, 16)
+    return struct.pack(
+        "<4sI8sIHHIIHH4sI", b"RIFF", min(36 + size, 2**32 - 1), b"WAVEfmt ", *layout, b"data", min(size, 2**32 - 1)
+    )

@@ -31,3 +31,8 @@ def timestamp(seconds: float) -> str:
         return f"{minutes}:{second:02}"
     hours, minute = divmod(minutes, 60)
     return f"{hours}:{minute:02}:{second:02}"
+
+
+def to_whole_ms(moment: datetime) -> datetime:
+    """As Avro stores it."""
+    return from_ms(to_ms(moment))

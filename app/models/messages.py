@@ -152,6 +152,13 @@ class Finish(Record):
     results_version: int = 0
 
 
+class Interval(Record):
+    """A stretch of a video's timeline."""
+
+    start_s: float
+    end_s: float
+
+
 class JobEvent(Record):
     """A change in a job's state that no stage's result shows."""
 
@@ -169,13 +176,6 @@ class JobEvent(Record):
     generation: int = 0
 
 
-class Match(Record):
-    """A video that an alert matched, to be posted to its webhook."""
-
-    alert_id: str
-    video_id: str
-
-
 class Work(Record):
     """How one stage's stored result was made."""
 
@@ -183,6 +183,13 @@ class Work(Record):
     finished_at: datetime
     wall_s: float
     compute_s: float
+
+
+class Match(Record):
+    """A video that an alert matched, to be posted to its webhook."""
+
+    alert_id: str
+    video_id: str
 
 
 class Operation(Record):
@@ -209,12 +216,38 @@ class OperationRequest(Record):
     kind: str
 
 
+class Piece(Record):
+    """A few seconds of a recording, stored both as they came and decoded."""
+
+    start_sample: int
+    end_sample: int
+    header_bytes: int = 0
+
+
 class Push(Record):
     """What a WebSub hub sent for one source, after its signature was checked."""
 
     source_id: str
     body: bytes | None = None
     lease_s: int | None = None
+
+
+class Stream(Record):
+    """Where a live stream is read. Only fetch may see it."""
+
+    url: str
+    is_hls: bool
+    headers: dict[str, str] = {}
+    obeys_robots: bool = True
+
+
+class StreamPosition(Record):
+    """How far a live stream has been read."""
+
+    sequence: int
+    name: str
+    ends_at: datetime | None = None
+    recent: list[str] = []
 
 
 class Sighting(Record):
@@ -258,6 +291,10 @@ class Video(Record):
     published_precision: Literal["time", "day", "month", "year"] = "time"
     corrected_at: datetime | None = None
     back_catalogue: bool = False
+    live: bool = False
+    stream_id: str | None = None
+    follows: str | None = None
+    found_with: str | None = None
 
 
 class Checkpoint(Record):
@@ -301,6 +338,9 @@ class Media(Record):
     has_thumbnail: bool = False
     caption_language: str | None = None
     work: Work
+    gaps: list[Interval] = []
+    notice: str | None = None
+    followed_by: str | None = None
 
 
 class Transcript(Record):
@@ -314,6 +354,7 @@ class Transcript(Record):
     model: str | None = None
     copy_of: str | None = None
     work: Work
+    lead_in: list[str] = []
 
 
 class Verdict(Record):
@@ -322,6 +363,24 @@ class Verdict(Record):
     language: str | None = None
     confidence: float
     work: Work
+
+
+class Recording(Record):
+    """What has been recorded of one video from a live stream. It is changed only by compare-and-swap."""
+
+    stream: Stream | None = None
+    position: StreamPosition | None = None
+    started_at: datetime
+    watched_since: datetime
+    received_at: datetime
+    pieces: list[Piece] = []
+    gaps: list[Interval] = []
+    content_type: str = ""
+    is_spliced: bool = False
+    is_stalled: bool = False
+    next_id: str | None = None
+    cause: str | None = None
+    detail: str = ""
 
 
 class Seen(Record):
@@ -371,6 +430,17 @@ class Fetched(Record):
     """A video whose audio is in the object store."""
 
     video: Video
+    media: Media
+
+
+class LiveProgress(Record):
+    """More of a live video has been transcribed. The words are in its checkpoints, so this never grows."""
+
+    video: Video
+    checkpoints: str
+    end_sample: int
+    model: str
+    work: Work
     media: Media
 
 

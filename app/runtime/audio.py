@@ -5,10 +5,11 @@ from typing import Any
 
 from app.adapters.scratch import Scratch
 from app.catalog.files import StoredAudio
+from app.catalog.recordings import Audio
 from app.errors import PermanentError
 from app.media.opus import decode_opus
 from app.media.pcm import BYTES_PER_S
-from app.models.messages import Media
+from app.models.messages import Media, Video
 from app.runtime.native import Meter, NativePool
 from app.runtime.services import Services
 
@@ -19,9 +20,14 @@ class AudioReader:
     def __init__(self, services: Services, decoders: NativePool[Any], first_samples: int) -> None:
         self._objects = services.objects
         self._files = services.catalog.files
+        self._recordings = services.catalog.recordings
         self._scratch = Scratch(services.settings, services.objects.folder)
         self._decoders = decoders
         self._first_samples = first_samples
+
+    async def open_live(self, video: Video) -> Audio:
+        """All that has been recorded by now, which may be more than the message tells of."""
+        return await self._recordings.audio(video.id) or StoredAudio(self._objects)
 
     async def open(self, video_id: str, media: Media, meter: Meter) -> StoredAudio:
         if not media.duration_s:

@@ -12,10 +12,11 @@ import structlog
 
 from app.adapters.cluster import Partition, Stored
 from app.adapters.limits import KeyedLimits
+from app.adapters.topics import INTERIM
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 from app.models import clock
 from app.models.ids import ID_PATTERN
-from app.models.messages import Changed, Enriched, Match, Record, Video, VideoRecord
+from app.models.messages import Changed, Enriched, LiveProgress, Match, Record, Video, VideoRecord
 from app.runtime import dead_letters, metrics
 from app.runtime.admission import Admission, event
 from app.runtime.breaker import Breaker
@@ -25,7 +26,7 @@ from app.runtime.retry import Decision, advice, as_job_error, backoff_s, decide,
 from app.runtime.services import Services
 from app.runtime.slots import Slots
 from app.runtime.stage import Attempt, Handler, Stage
-from app.topology import STAGES, VideoJob, key_of
+from app.topology import STAGES, VideoJob, is_interim, key_of
 
 # A worker that dies cannot say which job killed it. After this many deaths a job runs alone, where it can be blamed.
 SHARED_DEATHS = 2
@@ -42,6 +43,10 @@ class Job:
     video_id: str | None = None
     slots: int = 0
     waited_s: float = 0.0
+
+    @property
+    def is_interim(self) -> bool:
+        return INTERIM in self.record.headers
 
 
 class Jobs:
@@ -104,6 +109,8 @@ class Jobs:
             job.video = message.video if self._spec.awaited else None
         elif isinstance(message, Changed | Match):
             job.video_id = message.video_id
+        elif isinstance(message, LiveProgress):
+            job.video_id = message.video.id
         return message
 
     async def _attempt(self, job: Job) -> None:
@@ -129,6 +136,8 @@ class Jobs:
                 return
             video_record = await self._admission.current_record(job.video)
             if video_record is None or await self._admission.stopped_by_sources(video_record):
+                return
+            if video_record.finish and is_interim(message):
                 return
         try:
             await self._run_stage(job, message, video_record)
@@ -175,7 +184,7 @@ class Jobs:
             self._compute.inc(attempt.compute_s)
 
     async def _enter_slot(self, job: Job) -> None:
-        job.slots = await self.slots.take(alone=job.entry.deaths >= SHARED_DEATHS)
+        job.slots = await self.slots.take(alone=job.entry.deaths >= SHARED_DEATHS, first=job.is_interim)
         job.entry.running = True
         await self._recorded(job.record)
 
@@ -229,7 +238,7 @@ class Jobs:
         stored = await self._write_letter(job.record, dead_letters.headers_for(job.record, stage, error, attempts))
         letter = dead_letters.described(stored, stage, job.video_id)
         await services.topics.publish(letter)
-        if job.video:
+        if job.video and not job.is_interim:
             details = {"cause": error.cause, "reason": _reason(error, advice(error)), "attempt": attempts}
             await services.catalog.records.fail(event(job.video, stage, "failed", **details))
         if job.video_id:

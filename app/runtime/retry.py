@@ -6,7 +6,7 @@ from enum import Enum, auto
 from app.catalog.state import SOURCE_REMOVED
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 
-_UP_TO_THE_PUBLISHER = [
+_MAY_CHANGE = [
     "not_found",
     "forbidden",
     "http_error",
@@ -16,6 +16,9 @@ _UP_TO_THE_PUBLISHER = [
     "download_disabled",
     "bad_playlist",
     "live",
+    "too_many_streams",
+    "already_recording",
+    "stopped",
     "rate_limited",
     "private_address",
 ]
@@ -56,7 +59,7 @@ def advice(error: JobError) -> str:
     """The end of a failed video's reason: whether sending it again is worth it."""
     if error.cause in ("media_expired", SOURCE_REMOVED):
         return "Send it again."
-    if isinstance(error, PermanentError) and error.cause in _UP_TO_THE_PUBLISHER:
+    if isinstance(error, PermanentError) and error.cause in _MAY_CHANGE:
         return "Send it again if that changes."
     if isinstance(error, PermanentError):
         return "Sending the same thing again will not help."

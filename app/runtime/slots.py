@@ -14,11 +14,11 @@ class Slots:
         self._closed = False
         self._drained = asyncio.Event()
 
-    async def take(self, *, alone: bool = False) -> int:
-        """Returns what to give back."""
+    async def take(self, *, alone: bool = False, first: bool = False) -> int:
+        """Returns what to give back. With `first` it goes ahead of all that wait."""
         wanted = self._count if alone else 1
         turn = asyncio.get_running_loop().create_future()
-        self._queue.append((wanted, turn))
+        self._queue.insert(0 if first else len(self._queue), (wanted, turn))
         self._let_in()
         try:
             await turn

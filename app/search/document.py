@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from app.models import clock
 from app.models.dates import Dated, Precision, dated
+from app.models.messages import Interval
 
 State = Literal["queued", "processing", "retrying", "done", "failed", "withdrawn", "removing", "removed"]
 Time = Annotated[datetime, BeforeValidator(lambda value: clock.from_ms(value) if isinstance(value, int) else value)]
@@ -62,11 +63,16 @@ class VideoStatus(BaseModel):
     accepted_at: Annotated[Time | None, Field("video", _DATE)] = None
     tags: Annotated[list[str], Field("video", _TAGS)] = []
     keep: Annotated[bool, Field("video")] = False
+    live: Annotated[bool, Field("video")] = False
+    stream_id: Annotated[str | None, Field("video")] = None
+    follows: Annotated[str | None, Field("video")] = None
+    followed_by: Annotated[str | None, Field("media")] = None
     language: Annotated[str | None, Field("speech", _KEYWORD)] = None
     languages: Annotated[list[str], Field("speech", _KEYWORD)] = []
     duration_s: Annotated[float | None, Field("media", _NUMBER)] = None
     partial: Annotated[bool, Field("media", _FLAG)] = False
     skipped_s: Annotated[float, Field("media")] = 0
+    gaps: Annotated[list[Interval], Field("media")] = []
     has_thumbnail: Annotated[bool, Field("media")] = False
     copy_of: Annotated[str | None, Field("speech", _KEYWORD)] = None
     key_phrases: Annotated[list[str], Field("speech")] = []
@@ -102,6 +108,8 @@ class Document(VideoStatus):
     media_sha256: Annotated[str | None, Field("media")] = None
     direct: Annotated[bool, Field("media")] = False
     said_terms: Annotated[str, Field("speech", _TERMS)] = ""
+    lead_in: Annotated[list[str], Field("speech")] = []
+    cut_terms: Annotated[str, Field("speech", _TERMS)] = ""
     words: Annotated[str, Field("speech")] = ""
     times: Annotated[str, Field("speech")] = ""
     places: Annotated[str, Field("speech")] = ""

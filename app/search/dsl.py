@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 from app.search.match import Either, Fuzzy, InOrder, OneOf, Pattern, Prefix, exactly
-from app.search.tokens import ENDS_SENTENCE
+from app.search.tokens import ENDS_SENTENCE, across_cut
 from app.search.tree import All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Text
 from app.text.analysis import DEFAULT_LANGUAGE, LANGUAGES, OTHER_LANGUAGE
 
@@ -54,7 +54,11 @@ def _boosted(field: str, query: Json) -> Json:
 def _text(field: str, text: Text) -> Json:
     indexed = f"{field}_terms"
     found = _pattern(indexed, text.pattern)
-    return demoted(found, _only_across_sentences(indexed, text.phrase)) if text.phrase and field == "said" else found
+    if field != "said" or not text.terms:
+        return found
+    if text.phrase:
+        found = demoted(found, _only_across_sentences(indexed, text.phrase))
+    return _any([found, _phrase("cut_terms", across_cut(text.terms))])
 
 
 def _only_across_sentences(field: str, phrase: tuple[str, ...]) -> Json:

@@ -41,6 +41,7 @@ class _Found(NamedTuple):
     crosses_sentence: bool
     first: int
     last: int
+    lead_in: str = ""  # Its words in the stream's video before this one.
 
 
 class Moments:
@@ -96,6 +97,8 @@ class Moments:
             case Text() | Near() if "said" in query.fields and not negated:
                 for first, last in self._spans(query):
                     yield _Found(False, isinstance(query, Text) and self._has_sentence_end(first, last), first, last)
+                if isinstance(query, Text) and query.terms and (across := self._speech.across_cut(query.terms)):
+                    yield _Found(False, False, 0, across[1], across[0])
 
     def _spans(self, query: Text | Near) -> list[Span]:
         if isinstance(query, Text):
@@ -139,6 +142,7 @@ class Moments:
         after = "".join(_context(texts[last + 1 : last + 1 + _CONTEXT_CHARACTERS]))
         heard = "".join(speech.heard.get(number, texts[number]) for number in range(first, last + 1))
         as_heard = heard.strip() if heard != quote else None
+        quote = found.lead_in + quote
         if quote.startswith(" "):
             before, quote = before + " ", quote[1:]
         before = before.lstrip()
@@ -161,7 +165,8 @@ class Moments:
 def _together(earlier: _Found, later: _Found) -> _Found:
     sounds_like = earlier.sounds_like or later.sounds_like
     crosses = earlier.crosses_sentence or later.crosses_sentence
-    return _Found(sounds_like, crosses, earlier.first, max(earlier.last, later.last))
+    lead_in = max(earlier.lead_in, later.lead_in, key=len)
+    return _Found(sounds_like, crosses, earlier.first, max(earlier.last, later.last), lead_in)
 
 
 def _followed_by(earlier: list[Span], later: list[Span], distance: int) -> Iterator[Span]:

@@ -12,7 +12,20 @@ from pydantic import BaseModel
 from app.models.addresses import public_video
 from app.models.clock import to_ms
 from app.models.dates import dated
-from app.models.messages import Changed, Enriched, Fetched, JobEvent, Media, Note, SpeechFound, Transcribed, Video, Word
+from app.models.messages import (
+    Changed,
+    Enriched,
+    Fetched,
+    JobEvent,
+    LiveProgress,
+    Media,
+    Note,
+    SpeechFound,
+    Transcribed,
+    Transcript,
+    Video,
+    Word,
+)
 from app.search import speech, tokens
 from app.search.document import FIELDS, Document
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
@@ -75,7 +88,17 @@ def update_of(message: Indexed, written_at_ms: int = 0, words: Sequence[Word] = 
     if isinstance(message, Fetched | Enriched):
         parts["media"] = _media(message.media)
     if isinstance(message, Enriched):
-        parts["speech"] = _speech(message, words)
+        heard = {"key_phrases": message.key_phrases, "finished_at": message.first_finished_at}
+        parts["speech"] = _speech(message.revision, video, message.transcript, words, message.language, **heard)
+    return Update(video.id, video.accepted_at, video.generation, parts)
+
+
+def live_update_of(progress: LiveProgress, transcript: Transcript) -> Update:
+    """A count of samples is below any finished revision, which is a sum of times."""
+    video, language = progress.video, next(iter(transcript.languages), None)
+    heard_at = progress.work.finished_at
+    spoken = _speech(progress.end_sample, video, transcript, transcript.words, language, finished_at=heard_at)
+    parts = {"video": _video(video), "media": _media(progress.media), "speech": spoken}
     return Update(video.id, video.accepted_at, video.generation, parts)
 
 
@@ -139,21 +162,23 @@ def _notes(notes: list[Note], noted_at: datetime) -> Part:
 
 
 def _media(media: Media) -> Part:
-    return _part("media", [to_ms(media.work.finished_at)], media, media_sha256=media.sha256)
+    gaps = list(map(dict, media.gaps))
+    return _part("media", [to_ms(media.work.finished_at)], media, media_sha256=media.sha256, gaps=gaps)
 
 
-def _speech(record: Enriched, words: Sequence[Word]) -> Part:
+def _speech(
+    revision: int, video: Video, transcript: Transcript, words: Sequence[Word], language: str | None, **more: object
+) -> Part:
     return _part(
         "speech",
-        [record.revision],
-        record.transcript,
-        **speech.pack(words, record.language),
-        language=record.language,
-        supplied_transcript=record.video.supplied_transcript,
-        corrected_at=record.video.corrected_at,
-        processing_version=record.transcript.work.version,
-        key_phrases=record.key_phrases,
-        finished_at=record.first_finished_at,
+        [revision],
+        transcript,
+        **speech.pack(words, language, transcript.lead_in),
+        language=language,
+        supplied_transcript=video.supplied_transcript,
+        corrected_at=video.corrected_at,
+        processing_version=transcript.work.version,
+        **more,
     )
 
 
@@ -162,7 +187,9 @@ def _speech(record: Enriched, words: Sequence[Word]) -> Part:
 
 def _progress(message: VideoJob, written_at_ms: int) -> Part:
     stage, submission = next_stage(message), message.video.submission
-    state = "queued" if stage == VIDEO_PATH[0] else "processing"
+    if message.video.live:
+        stage = VIDEO_PATH[0]
+    state = "queued" if stage == VIDEO_PATH[0] and not message.video.stream_id else "processing"
     return _part("job", [submission, _UNDER_WAY, written_at_ms], None, state=state, stage=stage, submission=submission)
 
 
@@ -173,6 +200,7 @@ def _event(event: JobEvent) -> Part:
 
 
 def _done(record: Enriched) -> Part:
-    submission, reason = record.video.submission, _NO_WORDS.get(record.transcript.outcome)
+    reasons = (_NO_WORDS.get(record.transcript.outcome), record.media.notice)
+    submission, reason = record.video.submission, " ".join(filter(None, reasons))
     version = [submission, _DONE, record.revision]
     return _part("job", version, None, state="done", stage=VIDEO_PATH[-1], reason=reason, submission=submission)

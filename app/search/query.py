@@ -150,7 +150,8 @@ class _Reader:
             pattern = either(pattern, OneOf((), with_neighbours))
         is_one_sentence = all(term.stop != "." for term in wording.terms[:-1])
         is_ranked = not wording.inflects and is_one_sentence and 1 < len(wording.terms) <= self.most_clauses // 2
-        exact = Text(pattern, _fields(field), wording.spelling if is_ranked else ())
+        terms = wording.spelling if len(wording.terms) > 1 else ()
+        exact = Text(pattern, _fields(field), terms if is_ranked else (), terms)
         alike = wording.by_sound() if field == "sounds" else None
         return Sounds(exact, Text(alike, ("said",)), wording.spelling) if alike else exact
 

@@ -15,9 +15,11 @@ from app.search import tokens
 from app.search.document import Document
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.text.scripts import MAX_TERM, plain_terms
+from app.text.term import Term
 
-FIELDS = ("said_terms", "words", "times", "places", "heard", "corrected")
+FIELDS = ("said_terms", "words", "times", "places", "heard", "corrected", "lead_in", "cut_terms")
 _DOUBTED = 0.5
+_TERMS_AFTER_CUT = 30
 # A column each, because that compresses well. For each word: the step from the last start and the length, in
 # hundredths of a second, and the confidence in hundredths.
 _TIME_COLUMNS = ("<i4", "<u2", "u1")
@@ -25,7 +27,7 @@ _TIME_COLUMNS = ("<i4", "<u2", "u1")
 _PLACE_COLUMNS = ("<i4", "<u4")
 
 
-def pack(words: Sequence[Word], language: str | None) -> dict[str, Any]:
+def pack(words: Sequence[Word], language: str | None, lead_in: Sequence[str] = ()) -> dict[str, Any]:
     if not words:
         return dict.fromkeys(FIELDS)
     language = language or DEFAULT_LANGUAGE
@@ -50,7 +52,16 @@ def pack(words: Sequence[Word], language: str | None) -> dict[str, Any]:
         "places": _packed(places, _PLACE_COLUMNS),
         "heard": heard,
         "corrected": [(number, word.correction) for number, word in enumerate(words) if word.correction],
+        "lead_in": list(lead_in),
+        "cut_terms": _around_cut(analyse(lead_in, language).terms, analysis.terms) if lead_in else "",
     }
+
+
+def _around_cut(before: list[Term], after: list[Term]) -> str:
+    """Apart from the speech, so that only a phrase with words on both sides finds the earlier video's words here."""
+    sides = ((before, tokens.BEFORE_CUT), (after[:_TERMS_AFTER_CUT], tokens.AFTER_CUT))
+    stacks = [[form + end for form in term.forms for end in ("", mark)] for terms, mark in sides for term in terms]
+    return tokens.as_text(stacks)
 
 
 def _packed(columns: Sequence[Any], kinds: Sequence[str]) -> str:
@@ -99,6 +110,16 @@ class Speech:
             for token in stack:
                 places[token].append(place)
         return dict(places)
+
+    def across_cut(self, terms: tuple[str, ...]) -> tuple[str, int] | None:
+        """If the phrase starts in the video before: its words there, and its last position here."""
+        document, phrase = self._document, tokens.across_cut(terms)
+        stacks = [stack.split("\t") for stack in document.cut_terms.split(" ")]
+        for start in range(len(stacks) - len(phrase) + 1):
+            if all(token in stack for token, stack in zip(phrase, stacks[start:], strict=False)):
+                before = analyse(document.lead_in, document.language or DEFAULT_LANGUAGE).terms
+                return "".join(document.lead_in[before[start].first :]), start + len(phrase) - 1 - len(before)
+        return None
 
     @cached_property
     def _word_ranges(self) -> tuple[NDArray[Any], NDArray[Any]]:

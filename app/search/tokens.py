@@ -21,6 +21,7 @@ NAME_OUTLINE = "*"  # Before the outline of a few words in a row that may be one
 IN_A_COMPOUND = "-"  # After a short or common word that is written as part of another: on-line, Wi-Fi.
 AS_ACRONYM, AS_WORD = "^", "_"  # After a term such as "who", which is another thing in capitals.
 ENDS_SENTENCE = "."
+BEFORE_CUT, AFTER_CUT = "<", ">"  # After each term near the cut between two videos of one stream.
 ACRONYMS = lexicon.words("acronyms")
 LONGEST_NAME = 3
 
@@ -117,6 +118,11 @@ def _outline(run: list[Term]) -> str:
     sounds = [sound_of(term.text) for term in run]
     is_unbroken = all(sounds) and all(term.stop != "," for term in run[:-1])
     return outline_of("".join(sounds))[:MAX_TERM] if is_unbroken else ""
+
+
+def across_cut(terms: tuple[str, ...]) -> tuple[str, ...]:
+    """The phrase that starts in one video and ends in the next."""
+    return (terms[0] + BEFORE_CUT, *terms[1:-1], terms[-1] + AFTER_CUT)
 
 
 def as_text(stacks: list[list[str]]) -> str:

@@ -13,6 +13,7 @@ class Text:
     pattern: Pattern
     fields: tuple[str, ...]
     phrase: tuple[str, ...] = ()  # Its terms, if it ranks lower where a sentence ends among them.
+    terms: tuple[str, ...] = ()  # As typed, if there are several, to find across the cut between a stream's videos.
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,13 @@ class Window:
         samples = self.samples[first_frame * FRAME : end_frame * FRAME]
         return Window(self.start + first_frame * FRAME, samples, self.voice[first_frame:end_frame])
 
+    def up_to_its_last_pause(self, reach_s: float) -> "Window":
+        """For audio that breaks off, perhaps within a word."""
+        end = len(self.samples) // FRAME
+        if self.voice[-2 * _MARGIN_FRAMES : end].max() < _FAINT:
+            return self.cut(0, end - _MARGIN_FRAMES // 2)
+        return self.cut(0, _pause_between(self, max(end // 2, end - int(reach_s * FRAMES_PER_S)), end))
+
     def halves(self) -> tuple["Window", "Window"]:
         middle = _pause_between(self, len(self.voice) // 4, len(self.voice) * 3 // 4)
         return self.cut(0, middle), self.cut(middle, len(self.voice))

@@ -6,6 +6,6 @@ inputs:
   detect-language: ["videos.fetched"]
   transcribe: ["videos.speech"]
   enrich: ["videos.transcribed", "videos.changes"]
-  index: ["videos.discovered", "videos.fetched", "videos.speech", "videos.transcribed", "videos.enriched", "videos.events", "videos.changes", "dead-letters.states"]
-  alert: ["videos.enriched", "alerts.matches"]
+  index: ["videos.discovered", "videos.fetched", "videos.speech", "videos.transcribed", "videos.live", "videos.enriched", "videos.events", "videos.changes", "dead-letters.states"]
+  alert: ["videos.enriched", "videos.live", "alerts.matches"]
   operate: ["operations"]

@@ -209,19 +209,6 @@ def test_a_missing_hls_segment_is_a_failure_not_a_shorter_video(own, site):
     assert fetched(own, url)["cause"] == "not_found"
 
 
-def test_a_live_stream_waits_without_spending_attempts(own, site):
-    own.restart("fetch", fetch={"live_recheck_s": 0.2})
-    lines = ["#EXTINF:6,", site.put("/1.ts", CLIP)]
-    video_id = own.submit(site.put("/a.m3u8", playlist(*lines, end="")))
-
-    own.eventually(lambda: len(site.asked_for("/a.m3u8")) > 5)
-    waiting = own.eventually(lambda: (video := own.video(video_id))["state"] == "retrying" and video)
-    assert (waiting["cause"], waiting["attempt"], site.asked_for("/1.ts")) == ("live", 0, [])
-    site.put("/a.m3u8", playlist(*lines))
-
-    assert own.finished(video_id)["state"] == "done"
-
-
 def test_a_watch_page_is_resolved_and_gives_its_title(own, site):
     site.put("/file.mp4", media.encode(media.music(3)))
 

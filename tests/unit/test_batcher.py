@@ -1,7 +1,7 @@
 import asyncio
 from functools import partial
 
-from app.agents.transcribe.batcher import Batcher
+from app.agents.transcribe.batcher import Batcher, Rank
 from app.runtime.native import Meter, NativePool
 from app.speech import voice
 from app.speech.models import get_model
@@ -20,7 +20,7 @@ async def order_of_finishing(long_windows, short_windows):
         with batcher.expecting_windows():
             for _ in range(3 if kind == "s" else 1):
                 await asyncio.sleep(0)
-            await batcher.hear([request], Meter(), backfill=False, is_long=kind == "L")
+            await batcher.hear([request], Meter(), Rank(is_long=kind == "L"))
         finished.append(kind)
 
     async with NativePool(partial(Transcriber, get_model("tiny", CACHE), 1, ()), 1, 120).started() as pool:

@@ -33,8 +33,8 @@ def test_the_small_original_track_is_chosen_over_a_smaller_dub_and_over_video():
     assert located_by(info).urls == ["http://127.0.0.1:1/small"]
 
 
-@pytest.mark.parametrize("status", ["is_live", "is_upcoming", "post_live"])
-def test_live_and_upcoming_items_wait(status):
+@pytest.mark.parametrize("status", ["is_upcoming", "post_live"])
+def test_what_is_yet_to_start_or_has_just_ended_waits(status):
     with pytest.raises(NotYetError):
         located_by({"live_status": status, "url": "http://127.0.0.1:1/countdown"})
 

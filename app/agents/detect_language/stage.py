@@ -2,17 +2,18 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
+from app.adapters.limits import Recent
 from app.catalog import state
-from app.catalog.files import StoredAudio
+from app.catalog.recordings import Audio
 from app.catalog.versions import is_reusable, version_of
 from app.media.pcm import RATE
 from app.models.ids import digest
-from app.models.messages import Fetched, Record, SpeechFound, Transcribed, Transcript, Transcription, Verdict
+from app.models.messages import Fetched, Record, SpeechFound, Transcribed, Transcript, Transcription, Verdict, Work
 from app.runtime.assignment import Assignment
 from app.runtime.audio import AudioReader
 from app.runtime.native import NativePool
@@ -25,6 +26,7 @@ from app.speech.models import get_model
 VERSION = 2
 _FIRST_READ_S, _LONGEST_READ_S = 6, 120
 _PLACES_BEFORE_REFUSING = 8
+_LIVE_READ_S = 18
 _NO_SOUND = {"absent": "no_audio", "unsupported": "unsupported_audio"}
 
 
@@ -34,8 +36,11 @@ class LanguageGate:
     pool: NativePool[Gate]
     audio: AudioReader
     recipe: str
+    _live: Recent[Guess | None] = field(default_factory=lambda: Recent(1000))
 
     async def __call__(self, fetched: Fetched, attempt: Attempt) -> list[Record]:
+        if fetched.video.live:
+            return await self._pass_live(fetched, attempt)
         if state.has_supplied_transcript(attempt.record):
             result = await self.services.catalog.results.without_listening(fetched.video.id, fetched.media)
             return [
@@ -49,6 +54,19 @@ class LanguageGate:
             return [SpeechFound(video=fetched.video, media=fetched.media, verdict=verdict)]
         return [await self._without_words(fetched, verdict, outcome)]
 
+    async def _pass_live(self, fetched: Fetched, attempt: Attempt) -> list[Record]:
+        """It listens to the latest seconds until it is sure. Silence passes too, since speech may follow at once."""
+        video = fetched.video
+        guess = self._live.get(video.id)
+        if guess is None or guess.confidence < SURE or self._rules_out(guess):
+            audio = await self.audio.open_live(video)
+            latest, _ = await self._guess_from(max(0, audio.samples - _LIVE_READ_S * RATE), audio, attempt)
+            guess = self._live.put(video.id, latest or guess)
+        verdict = _as_verdict(guess, attempt.work(self.recipe))
+        if self._why_not_transcribed(fetched, verdict) == "language_not_allowed":
+            return []
+        return [SpeechFound(video=video, media=fetched.media, verdict=verdict)]
+
     async def _verdict(self, fetched: Fetched, attempt: Attempt) -> Verdict:
         """It is stored with the transcript, which saves a write for each video."""
         video, media, version = fetched.video, fetched.media, version_of(self.recipe, fetched)
@@ -58,9 +76,7 @@ class LanguageGate:
         guess = None
         if media.audio == "decoded":
             guess = await self.listen(await self.audio.open(video.id, media, attempt), attempt)
-        if guess is None:
-            return Verdict(confidence=0, work=attempt.work(version))
-        return Verdict(language=guess.language, confidence=guess.confidence, work=attempt.work(version))
+        return _as_verdict(guess, attempt.work(version))
 
     def _why_not_transcribed(self, fetched: Fetched, verdict: Verdict) -> str | None:
         video = fetched.video
@@ -86,7 +102,7 @@ class LanguageGate:
         allowed = self.services.settings.detect_language.allowed
         return bool(allowed) and guess.language not in allowed and guess.confidence >= SURE
 
-    async def listen(self, audio: StoredAudio, attempt: Attempt) -> Guess | None:
+    async def listen(self, audio: Audio, attempt: Attempt) -> Guess | None:
         """The first speech decides, unless it would be refused: a video may go on in another language."""
         first, start = await self._guess_from(0, audio, attempt)
         guess = first
@@ -95,7 +111,7 @@ class LanguageGate:
             start = max(end, start + audio.samples // _PLACES_BEFORE_REFUSING)
         return guess if guess and not self._rules_out(guess) else first
 
-    async def _guess_from(self, start: int, audio: StoredAudio, attempt: Attempt) -> tuple[Guess | None, int]:
+    async def _guess_from(self, start: int, audio: Audio, attempt: Attempt) -> tuple[Guess | None, int]:
         """Reads no further than it must, and says how far that was."""
         speech, read_s = np.zeros(0, np.float32), _FIRST_READ_S
         guess = None
@@ -113,6 +129,12 @@ class LanguageGate:
             if guess.confidence >= LIKELY and (not allowed or guess.language in allowed):
                 break
         return guess, start
+
+
+def _as_verdict(guess: Guess | None, work: Work) -> Verdict:
+    if guess is None:
+        return Verdict(confidence=0, work=work)
+    return Verdict(language=guess.language, confidence=guess.confidence, work=work)
 
 
 @asynccontextmanager

@@ -71,7 +71,7 @@ class Enrich:
 
     async def _publish(self, record: VideoRecord, results: Transcribed | Transcription) -> None:
         assert record.video is not None and record.finish is not None
-        transcript, words = await final_transcript(self.services.catalog.results, record, results.transcript)
+        transcript, words = await final_transcript(self.services.catalog, record, results.transcript)
         enriched = Enriched(
             id=record.id,
             revision=record.finish.revision,
@@ -88,7 +88,11 @@ class Enrich:
         await self.services.topics.publish(enriched)
 
     async def _erase(self, record: VideoRecord) -> VideoRecord:
-        await self.services.catalog.files.erase(record.id)
+        catalog = self.services.catalog
+        recording = await catalog.recordings.get(record.id)
+        if recording and recording.next_id:  # It holds this one's last words.
+            await catalog.records.edit(recording.next_id, {"follows": None})
+        await catalog.files.erase(record.id)
         await self.services.topics.tombstone(record.id, *VIDEO_TOPICS)
         await self._close_letters(list(record.dead_letters), "removed")
         await self.services.catalog.records.mark_erased(record.id)

@@ -1,27 +1,31 @@
-"""From whatever an address turns out to be, a file, a playlist or a page, to media on disk."""
+"""From whatever an address turns out to be, a file, a playlist or a page, to media on disk or to a live stream."""
 
+import asyncio
+import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
-from app.adapters.scratch import Workspace
 from app.adapters.web import bluesky
 from app.adapters.web.client import HttpStatusError, Web
 from app.adapters.web.sites import guarded_extractor
 from app.agents.fetch import platforms
-from app.agents.fetch.download import Downloader, text_kind
-from app.agents.fetch.hls import download_hls
-from app.agents.fetch.watch_page import Located, Locator
-from app.errors import PermanentError, TransientError
+from app.agents.fetch.download import MAX_TEXT_BYTES, Downloader, LiveStreamError, text_kind
+from app.agents.fetch.hls import download_segments, open_playlist
+from app.agents.fetch.pointers import MAX_POINTER_BYTES, pointed_to
+from app.agents.fetch.watch_page import Located, Locator, Other
+from app.errors import JobError, PermanentError, TransientError
 from app.media.decode import Part
 from app.models.ids import PEERTUBE_WATCH_PATH
-from app.models.messages import Listing
-from app.runtime.native import NativePool
-from app.runtime.stage import Attempt
+from app.models.messages import Listing, Stream
+from app.runtime.native import Meter, NativePool
 from app.settings import Settings
 
 _LOCATORS = 4
 _LOCATE_TIMEOUT_S = 120
+_MOST_POINTERS = 5
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,16 @@ class Acquired:
     parts: list[Part]
     direct: bool = False
     missing_s: float = 0.0
+    lacks_its_start: bool = False
     located: Located | None = None
+    others: list[Other] = field(default_factory=list)  # What else its page or playlist holds.
+
+
+@dataclass(frozen=True)
+class Destination:
+    folder: Path
+    reserve: Callable[[int], None]
+    max_bytes: float
 
 
 class Acquirer:
@@ -39,22 +52,51 @@ class Acquirer:
         self._services = settings.discover
         self._locators = NativePool(Locator, _LOCATORS, _LOCATE_TIMEOUT_S)
 
-    async def acquire(self, listing: Listing, workspace: Workspace, attempt: Attempt) -> Acquired:
-        url = str(listing.media_url).replace("https://www.youtube.com/", f"{self._services.youtube_url}/", 1)
+    async def acquire(self, listing: Listing, destination: Destination, meter: Meter) -> Acquired:
+        """Raises LiveStreamError if that is what it leads to."""
+        url = str(listing.media_url)
+        others: list[Other] = []
+        for followed in range(_MOST_POINTERS + 1):
+            found = await self._acquire(url, listing.video.declared_language, destination, meter)
+            if isinstance(found, Acquired):
+                return replace(found, direct=found.direct and not followed, others=[*found.others, *others])
+            if not found:
+                raise PermanentError("bad_playlist", "The playlist names nothing that can be fetched.")
+            url = found[0]
+            others[:0] = map(Other, found[1:])
+        raise PermanentError("bad_playlist", "The playlist leads only to more playlists.")
+
+    async def find_stream(self, listing: Listing, folder: Path) -> Stream | None:
+        """Where a stream is now, if it is still live."""
+        try:
+            with suppress(JobError):
+                await self.acquire(listing, Destination(folder, lambda _: None, MAX_TEXT_BYTES), Meter())
+        except LiveStreamError as found:
+            return found.stream
+        return None
+
+    async def _acquire(
+        self, url: str, language: str | None, destination: Destination, meter: Meter
+    ) -> Acquired | list[str]:
+        """Or the addresses that it only points to."""
+        url = url.replace("https://www.youtube.com/", f"{self._services.youtube_url}/", 1)
         located = await self._ask_platform(url)
         if located is None:
-            if acquired := await self._download(Located([url]), listing, workspace, is_located=False):
-                return acquired
-            located = await self._ask_yt_dlp(url, attempt)
+            if (found := await self._download(Located([url]), language, destination)) is not None:
+                return found
+            located = await self._ask_yt_dlp(url, meter)
+        await asyncio.sleep(located.available_at_s - time.time())  # As long as the site's adverts would have run.
         try:
-            acquired = await self._download(located, listing, workspace, is_located=True)
+            found = await self._download(located, language, destination)
         except HttpStatusError as error:
             if error.status in (403, 404):  # The site just gave this address, so it is not ready yet or has expired.
                 raise TransientError(error.cause, error.detail) from error
             raise
-        if acquired is None:
+        if found is None:
             raise PermanentError("not_media", "It is a web page, not audio or video.")
-        return acquired
+        if isinstance(found, Acquired):
+            return replace(found, direct=False, located=located, others=located.others)
+        return found
 
     async def _ask_platform(self, url: str) -> Located | None:
         if post := bluesky.POST_URL.fullmatch(url):
@@ -65,30 +107,39 @@ class Acquirer:
                 return await platforms.locate_on_peertube(self._web, url, watch[1])
         return None
 
-    async def _ask_yt_dlp(self, url: str, attempt: Attempt) -> Located:
+    async def _ask_yt_dlp(self, url: str, meter: Meter) -> Located:
         async with guarded_extractor(self._web, self._config) as extractor:
-            return await self._locators.call(attempt, Locator.locate, url, extractor)
+            return await self._locators.call(meter, Locator.locate, url, extractor)
 
     async def _download(
-        self, located: Located, listing: Listing, workspace: Workspace, *, is_located: bool
-    ) -> Acquired | None:
+        self, located: Located, language: str | None, destination: Destination
+    ) -> Acquired | list[str] | None:
         """None if it is a page."""
         # A video site's robots.txt speaks for its pages. Its media servers shut out every crawler, and expect players.
         obeys_robots = not located.by_site_rules
-        downloader = Downloader(
-            self._web, self._config.max_media_mb * 1e6, workspace.reserve, located.headers, obeys_robots
-        )
-        folder = workspace.folder
-        path = folder / "original"
-        with path.open("w+b") as file:
-            for address in located.urls:
-                url = await downloader.append(address, file, piece=located.piece_bytes)
-            file.seek(0)
-            kind = text_kind(file.read(1024))
-        if kind == "page":
-            return None
-        parts, missing_s = [Part(path)], 0.0
-        if kind == "playlist":
-            limit_s, language = self._config.max_duration_s, listing.video.declared_language
-            parts, missing_s = await download_hls(downloader, path.read_bytes(), url, folder, limit_s, language)
-        return Acquired(parts, kind is None and not is_located, missing_s, located if is_located else None)
+        downloader = Downloader(self._web, destination.max_bytes, destination.reserve, located.headers, obeys_robots)
+        path = destination.folder / "original"
+        try:
+            with path.open("w+b") as file:
+                for address in located.urls:
+                    url = await downloader.append(
+                        address, file, piece=located.piece_bytes, may_be_endless=len(located.urls) == 1
+                    )
+                file.seek(0)
+                start = file.read(MAX_POINTER_BYTES)
+            if len(start) < MAX_POINTER_BYTES and (addresses := pointed_to(start, url)) is not None:
+                return addresses
+            if text_kind(start) == "playlist":
+                return await self._download_hls(downloader, path, url, language)
+        except LiveStreamError as found:
+            found.located = located
+            raise
+        return None if text_kind(start) == "page" else Acquired([Part(path)], direct=True)
+
+    async def _download_hls(self, downloader: Downloader, path: Path, url: str, language: str | None) -> Acquired:
+        playlist = await open_playlist(downloader, await asyncio.to_thread(path.read_bytes), url, language)
+        if not playlist.has_ended:
+            raise LiveStreamError(downloader.stream_at(playlist.url, is_hls=True))
+        limit_s = self._config.max_duration_s
+        parts, missing_s = await download_segments(downloader, playlist.segments, path.parent, limit_s)
+        return Acquired(parts, missing_s=missing_s, lacks_its_start=playlist.lacks_its_start)

@@ -1,6 +1,7 @@
 """Bytes from an address into a file: counted, and resumed by range when the connection breaks."""
 
 import re
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import BinaryIO
@@ -8,11 +9,25 @@ from typing import BinaryIO
 import httpx
 
 from app.adapters.web.client import Web
+from app.agents.fetch.watch_page import Located
 from app.errors import PermanentError, TransientError
+from app.models.messages import Stream
 
 MAX_TEXT_BYTES = 8_000_000
 _MAX_RESUMES = 20
 _CONTENT_RANGE = re.compile(r"bytes (\d{1,18})-\d+/(\d{1,18}|\*)")
+_STREAMED_SOUND = re.compile(r"(audio|application)/(x-)?(mpeg|mp3|aacp?|ogg|opus)\b")
+_TRICKLE_S = 3
+_FASTEST_STREAM_BYTES_PER_S = 50_000
+
+
+@dataclass(eq=False)
+class LiveStreamError(Exception):
+    """It has no end to download to, and must be recorded."""
+
+    stream: Stream
+    received: bytes = b""  # Of an endless response, before it was known for one.
+    located: Located = field(default_factory=lambda: Located([]))
 
 
 def text_kind(start: bytes) -> str | None:
@@ -35,7 +50,14 @@ class Downloader:
     received_bytes: int = 0
 
     async def append(
-        self, url: str, file: BinaryIO, first: int = 0, length: int | None = None, piece: int | None = None
+        self,
+        url: str,
+        file: BinaryIO,
+        first: int = 0,
+        length: int | None = None,
+        piece: int | None = None,
+        *,
+        may_be_endless: bool = False,
     ) -> str:
         """Writes the resource, or `length` bytes of it from `first`, and returns its address after redirects.
 
@@ -51,9 +73,14 @@ class Downloader:
                 ) as response:
                     transfer.begin(response)
                     self._refuse_past(self.received_bytes + (transfer.total or 0) - transfer.written)
+                    pace = _Pace(response) if may_be_endless and transfer.total is None else None
                     async for chunk in self.web.chunks(response):
                         if transfer.write(chunk):
                             break
+                        if pace and pace.is_a_broadcasts(len(chunk)):
+                            file.seek(0)
+                            received = b"" if pace.is_icecast else file.read()
+                            raise LiveStreamError(self.stream_at(url, is_hls=False), received)
                 if transfer.is_whole():
                     return str(response.url)
                 if transfer.written <= had:
@@ -63,6 +90,9 @@ class Downloader:
                 if error.cause not in ("cut_short", "stalled") or transfer.written <= had or resumes > _MAX_RESUMES:
                     raise
 
+    def stream_at(self, url: str, *, is_hls: bool) -> Stream:
+        return Stream(url=url, is_hls=is_hls, headers=dict(self.headers), obeys_robots=self.robots)
+
     def _count(self, size_bytes: int) -> None:
         self.received_bytes += size_bytes
         self._refuse_past(self.received_bytes)
@@ -71,6 +101,23 @@ class Downloader:
         if size_bytes > self.max_bytes:
             raise PermanentError("too_large", f"It is larger than the limit of {self.max_bytes / 1e6:g} MB.")
         self.reserve(size_bytes)
+
+
+class _Pace:
+    """Of a response with no length. Icecast says what it is. Any other stream shows it by coming slowly."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self._is_sound = bool(_STREAMED_SOUND.match(response.headers.get("Content-Type", "").lower()))
+        self.is_icecast = any(name.startswith(("icy-", "ice-")) for name in response.headers)
+        self._started_at = time.monotonic()
+        self._after_burst_bytes = 0
+
+    def is_a_broadcasts(self, size_bytes: int) -> bool:
+        after_burst_s = time.monotonic() - self._started_at - _TRICKLE_S
+        if after_burst_s > 0:
+            self._after_burst_bytes += size_bytes
+        is_slow = after_burst_s >= _TRICKLE_S and self._after_burst_bytes < after_burst_s * _FASTEST_STREAM_BYTES_PER_S
+        return self._is_sound and (self.is_icecast or (is_slow and after_burst_s < 3 * _TRICKLE_S))
 
 
 @dataclass

@@ -9,11 +9,15 @@ from pathlib import Path
 
 from app.adapters.scratch import Scratch, Workspace
 from app.adapters.web.client import EGRESS, Web
-from app.agents.fetch.acquire import Acquired, Acquirer
+from app.agents.fetch.acquire import Acquired, Acquirer, Destination
 from app.agents.fetch.captions import fetch_captions
+from app.agents.fetch.download import LiveStreamError
+from app.agents.fetch.live.media import join_pieces, media_of
+from app.agents.fetch.others import add_others
 from app.agents.fetch.retention import Retention
 from app.agents.fetch.watch_page import Located
 from app.catalog import state
+from app.catalog.recordings import RecordedAudio
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
 from app.media.decode import Decoded, Part
 from app.media.decoder import Decoder
@@ -68,13 +72,31 @@ class Ingest:
             duration_s=decoded.duration_s,
             audio=decoded.audio,
             audio_track=decoded.track,
-            partial=decoded.partial or acquired.missing_s > 0,
+            partial=decoded.partial or acquired.missing_s > 0 or acquired.lacks_its_start,
             skipped_s=round(decoded.skipped_s + acquired.missing_s, 3),
             has_thumbnail=thumbnail is not None,
             caption_language=captions.language if captions else None,
+            notice=await add_others(catalog.records, record, acquired.others),
             work=attempt.work(RECIPE),
         )
         return Download(media=media, thumbnail=thumbnail)
+
+    async def put_together(self, record: VideoRecord, audio: RecordedAudio, attempt: Attempt) -> Download:
+        """A recording that has ended, stored as any other video is."""
+        catalog, recording = self.services.catalog, audio.recording
+        if not recording.pieces:
+            await catalog.recordings.delete(record.id)  # So that another try starts afresh.
+            raise PermanentError(recording.cause or "stopped", recording.detail or "It ended with nothing recorded.")
+        with self.scratch.workspace() as workspace:
+            original, pcm = await join_pieces(catalog.recordings, audio, workspace)
+            thumbnail = await self.decoders.call(attempt, Decoder.thumbnail, original)
+            sha256, size_bytes = await asyncio.to_thread(_hash_and_size, original)
+            await catalog.files.put_original(record.id, original, kept=state.keeps_original(record))
+            await self._store_sound(record.id, pcm, attempt)
+        if recording.is_spliced or recording.gaps:  # A player would not keep the transcript's time.
+            await catalog.files.put_playable(record.id, sha256, b"")
+        media = media_of(recording, attempt.work(RECIPE), sha256=sha256, size_bytes=size_bytes)
+        return Download(media=media.model_copy(update={"has_thumbnail": thumbnail is not None}), thumbnail=thumbnail)
 
     async def _find_upload(self, video_id: str, workspace: Workspace) -> Acquired:
         original = await self.services.catalog.files.original(video_id)
@@ -90,7 +112,11 @@ class Ingest:
         self.retention.require_room()
         try:
             async with asyncio.timeout(config.timeout_s):
-                return await self.acquirer.acquire(listing, workspace, attempt)
+                destination = Destination(workspace.folder, workspace.reserve, config.max_media_mb * 1e6)
+                return await self.acquirer.acquire(listing, destination, attempt)
+        except LiveStreamError as found:
+            await self._learn_description(listing, found.located)
+            raise
         except TimeoutError:
             raise TransientError("timeout", f"The download took longer than {config.timeout_s:g} s.") from None
         except DependencyDownError as error:

@@ -9,6 +9,7 @@ from app.errors import NotYetError, PermanentError, TransientError
 from app.models.dates import read_date
 from app.models.messages import CaptionTrack
 
+_PEERTUBE_PUBLISHED = 1
 _PEERTUBE_NOT_READY = (2, 3, 4, 5, 6, 9)  # Being transcoded, imported, moved or edited, or a live stream's states.
 
 
@@ -22,9 +23,12 @@ async def locate_on_peertube(web: Web, page_url: str, uuid: str) -> Located:
     files = list(details.get("files", ()))
     for stream in details.get("streamingPlaylists", ()):
         files += stream["files"]
-    is_being_prepared = not files and details.get("state", {}).get("id") in _PEERTUBE_NOT_READY
-    if details.get("isLive") or is_being_prepared:
-        raise NotYetError("live", "It is live or still being prepared. It will be fetched when it is ready.")
+    state = details.get("state", {}).get("id")
+    playlists = [stream["playlistUrl"] for stream in details.get("streamingPlaylists", ()) if "playlistUrl" in stream]
+    if details.get("isLive") and state == _PEERTUBE_PUBLISHED and playlists:
+        files = [{"fileUrl": playlists[0]}]
+    elif details.get("isLive") or (not files and state in _PEERTUBE_NOT_READY):
+        raise NotYetError("live", "It is yet to start, or is being prepared. It will be fetched when it is ready.")
     if details.get("downloadEnabled") is False:
         raise PermanentError("download_disabled", "Its publisher has turned off downloading.")
     if not files:

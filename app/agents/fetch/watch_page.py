@@ -1,18 +1,25 @@
 """Where a watch page's media is."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from app.adapters.web.sites import Extractor, failure_of
 from app.errors import NotYetError
 from app.models.dates import Dated
 from app.models.messages import CaptionTrack
+from app.models.text import web_url
 from app.text.sidecars import published_in
 
 _PROTOCOLS = "[protocol~='^(https?|m3u8(_native)?|http_dash_segments)$']"
 # The language comes first, because sorting by size alone picks a dub.
 CHOICE = {"format": f"ba{_PROTOCOLS}/b{_PROTOCOLS}", "format_sort": ["lang", "abr:64", "+res"]}
+MOST_OTHERS = 20
+
+
+class Other(NamedTuple):
+    url: str
+    title: str | None = None
 
 
 @dataclass(frozen=True)
@@ -27,21 +34,30 @@ class Located:
     channel: str | None = None
     published: Dated | None = None
     by_site_rules: bool = False
+    available_at_s: float = 0.0  # Before then, the site refuses it.
+    others: list[Other] = field(default_factory=list)
 
 
 class Locator:
     def locate(self, url: str, extractor: Extractor) -> Located:
-        found = extractor.extract(
-            url, **CHOICE, noplaylist=True, playlist_items="1", ignore_no_formats_error=True, check_formats=False
-        )
-        info = next(iter(found.info.get("entries") or [found.info]), None) or {}
+        """The page's first recording. Of the others, only the addresses are wanted."""
+        options = CHOICE | {"noplaylist": True, "ignore_no_formats_error": True, "check_formats": False}
+        found = extractor.extract(url, **options, extract_flat="in_playlist", playlist_items=f"1:{MOST_OTHERS + 2}")
+        info, *rest = list(filter(None, found.info.get("entries") or ())) or [found.info]
+        if info.get("_type") in ("url", "url_transparent"):
+            found = extractor.extract(url, **options, playlist_items="1")
+            info = next(iter(found.info.get("entries") or [found.info]), None) or {}
         cookies = found.cookies.get_cookie_header(info["url"]) if info.get("url") else None
-        return located_by(info, cookies, found.warning)
+        others = {entry["url"]: entry.get("title") for entry in rest if web_url(entry.get("url"))}
+        others.pop(info.get("url"), None)
+        return replace(located_by(info, cookies, found.warning), others=list(map(Other._make, others.items())))
 
 
 def located_by(info: dict[str, Any], cookies: str | None = None, warning: str = "") -> Located:
-    if info.get("live_status") in ("is_live", "is_upcoming", "post_live"):
-        raise NotYetError("live", "It is live or yet to start. It will be fetched when it has ended.")
+    if info.get("live_status") in ("is_upcoming", "post_live"):
+        raise NotYetError("live", "It is yet to start, or is being prepared. It will be fetched when it is ready.")
+    if info.get("live_status") == "is_live" and (not info.get("url") or "dash" in info.get("protocol", "")):
+        raise NotYetError("live", "It is live, but not as HLS. It will be fetched when it has ended.")
     if not info.get("url"):
         raise failure_of(warning or "It offers no format that can be downloaded.")
     fragments = [
@@ -66,4 +82,5 @@ def located_by(info: dict[str, Any], cookies: str | None = None, warning: str = 
         channel=info.get("channel") or info.get("uploader"),
         published=published_in(info) if by_site_rules else None,  # Otherwise it is only when the file was served.
         by_site_rules=by_site_rules,
+        available_at_s=info.get("available_at") or 0.0,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from app.adapters.opensearch import connect
 from app.models import clock
-from app.models.messages import DeadLetter, Enriched, Record
+from app.models.messages import DeadLetter, Enriched, LiveProgress, Record
 from app.operations.indexing import Indexer
 from app.runtime import metrics
 from app.runtime.assignment import Assignment
@@ -23,7 +23,7 @@ _LENGTHS = ((60, "under_1m"), (600, "1m_to_10m"), (3600, "10m_to_1h"), (float("i
 class Index:
     indexer: Indexer
 
-    async def __call__(self, message: Indexed | DeadLetter, attempt: Attempt) -> list[Record]:
+    async def __call__(self, message: Indexed | LiveProgress | DeadLetter, attempt: Attempt) -> list[Record]:
         has_changed = await self.indexer.write(message, attempt.written_at_ms)
         if has_changed and isinstance(message, Enriched):
             _count_finished(message)
@@ -36,6 +36,8 @@ def _count_finished(record: Enriched) -> None:
     if record.media.work.finished_at < video.updated_at:  # Only its title changed.
         return
     metrics.FINISHED.inc()
+    if video.stream_id:  # It was searchable as it went on.
+        return
     length = next(name for limit_s, name in _LENGTHS if (record.media.duration_s or 0) < limit_s)
     starts = {"accepted": video.accepted_at, "published": None if video.backfill else video.published_at}
     for since, moment in starts.items():

@@ -1,4 +1,4 @@
-"""Shares the model processes among videos: windows are batched across videos, and short, fresh videos go first."""
+"""Shares the model processes among videos: windows are batched across videos, and live and short videos go first."""
 
 import asyncio
 import itertools
@@ -19,17 +19,21 @@ from app.speech.transcriber import Transcriber
 
 _LOOK_S = 0.01
 _LONGEST_GATHER_S = 0.25
+_LIVE_FOR_S = 60
 _MOST_PASSED_OVER = 3  # Turns in a row, so that a stream of short clips cannot starve a long video.
 
 
-class _Rank(NamedTuple):
-    backfill: bool
-    is_long: bool
+class Rank(NamedTuple):
+    """The lowest goes first."""
+
+    backfill: bool = False
+    is_long: bool = False
+    can_wait: bool = True  # All but a live video's latest seconds.
 
 
 @dataclass(order=True)
 class _Waiting:
-    rank: _Rank
+    rank: Rank
     arrival: int
     since_s: float = field(compare=False)
     request: Request = field(compare=False)
@@ -38,7 +42,7 @@ class _Waiting:
 
 
 class Batcher:
-    """A batch cannot be interrupted, so `long_batch_s` of audio bounds a new clip's wait behind long videos."""
+    """A batch cannot be interrupted, so `long_batch_s` of audio bounds the wait of a new clip or a live video."""
 
     def __init__(self, pools: list[NativePool[Transcriber]], batch_size: int, long_batch_s: float) -> None:
         self._idle = [pool for pool in pools for _ in range(pool.size)]
@@ -47,8 +51,9 @@ class Batcher:
         self._waiting: list[_Waiting] = []
         self._arrivals = itertools.count()
         self._passed_over = 0
-        self._working: dict[asyncio.Task[None] | None, _Rank] = {}
+        self._working: dict[asyncio.Task[None] | None, Rank] = {}
         self._preparing = 0
+        self._live_until_s = 0.0
         self._look: asyncio.TimerHandle | None = None
 
     @contextmanager
@@ -60,10 +65,11 @@ class Batcher:
         finally:
             self._preparing -= 1
 
-    async def hear(self, requests: list[Request], meter: Meter, *, backfill: bool, is_long: bool) -> list[Heard]:
+    async def hear(self, requests: list[Request], meter: Meter, rank: Rank) -> list[Heard]:
         loop = asyncio.get_running_loop()
-        rank = _Rank(backfill, is_long)
         now_s = time.monotonic()
+        if not rank.can_wait:
+            self._live_until_s = now_s + _LIVE_FOR_S
         mine = [_Waiting(rank, next(self._arrivals), now_s, one, meter, loop.create_future()) for one in requests]
         self._waiting += mine
         self._preparing -= 1
@@ -91,12 +97,13 @@ class Batcher:
     def _take(self) -> list[_Waiting]:
         first = self._waiting[0]
         oldest = min(self._waiting, key=lambda waiting: waiting.arrival)
-        most_s = self._long_batch_s if first.rank.is_long else math.inf
+        has_live = time.monotonic() < self._live_until_s
+        most_s = self._long_batch_s if first.rank.is_long or has_live else math.inf
         size = max(1, int(min(self._batch_size, most_s / first.request.window.seconds)))
         self._passed_over = 0 if first is oldest else self._passed_over + 1
         if self._passed_over > _MOST_PASSED_OVER:
             first = oldest
-            size = self._batch_size
+            size = size if has_live else self._batch_size
             self._passed_over = 0
         peers = [waiting for waiting in self._waiting if waiting.rank == first.rank]
         # Every window is padded to the longest in its batch.

@@ -1,15 +1,16 @@
 """Hears one video from start to end, a stretch at a time, with a checkpoint after each."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from app.agents.transcribe.batcher import Batcher
+from app.agents.transcribe.batcher import Batcher, Rank
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.catalog import Catalog
-from app.catalog.files import StoredAudio
+from app.catalog.recordings import Audio, RecordedAudio
+from app.catalog.words import most_spoken_first
+from app.errors import NotYetError
 from app.media.pcm import RATE
 from app.models.messages import Checkpoint, SpeechFound, Word
 from app.runtime.logs import log
@@ -21,11 +22,14 @@ from app.speech.voice import Window
 from app.text.names import known_names
 from app.text.respelling import with_names_from, worth_listening_for
 
+# A live video is heard once it has this much that is new: shorter windows cost more, and are heard worse.
+_LIVE_STEP, _STALLED_STEP = 10 * RATE, 2 * RATE
+
 
 @dataclass(frozen=True)
 class TranscriptionJob:
     found: SpeechFound
-    audio: StoredAudio
+    audio: Audio
     attempt: Attempt
     catalog: Catalog
     preprocessors: NativePool[Preprocessor]
@@ -36,20 +40,32 @@ class TranscriptionJob:
         video = self.found.video
         return video.forced_language or self.found.verdict.language or video.declared_language or "en"
 
+    @property
+    def _least_stretch(self) -> int:
+        """More than 1 only while the audio is growing."""
+        if not isinstance(self.audio, RecordedAudio) or self.audio.recording.stream is None:
+            return 1
+        return _STALLED_STEP if self.audio.recording.is_stalled else _LIVE_STEP
+
     async def stretches(self, start: int = 0) -> AsyncGenerator[tuple[list[Window], int]]:
         """Each stretch's windows and its end. The next stretch is prepared while this one is being heard."""
+        everything = self.found.video.force_transcription and self.found.verdict.language is None
 
-        async def prepare(start: int) -> tuple[list[Window], int]:
+        async def windows_from(start: int) -> tuple[list[Window], int]:
             audio = await self.audio.read(start, READ_AHEAD)
             return await self.preprocessors.call(
-                self.attempt, Preprocessor.windows, audio, start, self.found.verdict.language is None
+                self.attempt, Preprocessor.windows, audio, start, everything, self._least_stretch > 1
             )
 
-        coming = asyncio.ensure_future(prepare(start)) if start < self.audio.samples else None
+        def prepare(start: int) -> asyncio.Future[tuple[list[Window], int]] | None:
+            has_enough = self.audio.samples - start >= self._least_stretch
+            return asyncio.ensure_future(windows_from(start)) if has_enough else None
+
+        coming = prepare(start)
         try:
             while coming is not None:
                 windows, end = await coming
-                coming = asyncio.ensure_future(prepare(end)) if end < self.audio.samples else None
+                coming = prepare(end)
                 yield windows, end
         finally:
             if coming is not None:
@@ -86,8 +102,10 @@ class TranscriptionJob:
     async def _ask(self, requests: list[Request]) -> list[Heard]:
         if not requests:
             return []
-        backfill, is_long = self.found.video.backfill, self.audio.samples > STRETCH
-        return await self.batcher.hear(requests, self.attempt, backfill=backfill, is_long=is_long)
+        video, rank = self.found.video, Rank(self.found.video.backfill, self.audio.samples > STRETCH)
+        if video.live and self.audio.samples - requests[0].window.start <= STRETCH:  # Not while it catches up.
+            rank = Rank(can_wait=False)
+        return await self.batcher.hear(requests, self.attempt, rank)
 
     @property
     def _certainty(self) -> LanguageCertainty:
@@ -95,15 +113,25 @@ class TranscriptionJob:
             return "fixed"
         if self.found.verdict.confidence < SURE:
             return "unsure"
-        was_heard_whole = (self.found.media.duration_s or 0) <= 2 * QUICK_S
+        was_heard_whole = not self.found.video.live and (self.found.media.duration_s or 0) <= 2 * QUICK_S
         return "fixed" if was_heard_whole else "sure"
+
+    @property
+    def has_checkpoints(self) -> bool:
+        return self.audio.samples > STRETCH or self.found.video.stream_id is not None
 
     async def whole(self, name: str) -> tuple[list[Word], list[str]]:
         """The words and the languages. Another attempt with the same `name` resumes from the checkpoints."""
-        done = await self._checkpoints(name)
+        done = await self.catalog.results.checkpoints(self.found.video.id, name) if self.has_checkpoints else []
         self.attempt.compute_s += sum(checkpoint.compute_s for checkpoint in done)
+        done += await self.hear_on(name, done)
+        return [word for checkpoint in done for word in checkpoint.words], most_spoken_first(done)
+
+    async def hear_on(self, name: str, done: list[Checkpoint]) -> list[Checkpoint]:
+        """What follows `done`, as far as the audio goes."""
         start = done[-1].end_sample if done else 0
-        language = done[-1].language if done else self.expected_language
+        language = next((one.language for one in reversed(done) if one.speech_s), self.expected_language)
+        new: list[Checkpoint] = []
         async with aclosing(self.stretches(start)) as stretches:
             cost_before_s = self.attempt.compute_s
             async for windows, end in stretches:
@@ -113,29 +141,16 @@ class TranscriptionJob:
                 language = max(speech_s, key=speech_s.__getitem__, default=language)
                 cost_s = self.attempt.compute_s - cost_before_s
                 cost_before_s = self.attempt.compute_s
-                done.append(
+                new.append(
                     Checkpoint(end_sample=end, words=words, speech_s=speech_s, language=language, compute_s=cost_s)
                 )
-                if end < self.audio.samples:
-                    await self.catalog.results.put_checkpoint(self.found.video.id, f"{name}-{start}", done[-1])
-                    await self.attempt.progressed()
+                if end < self.audio.samples or self.found.video.live:
+                    await self._store(name, start, new[-1])
                 start = end
-        return [word for checkpoint in done for word in checkpoint.words], _most_spoken_first(done)
+        return new
 
-    async def _checkpoints(self, name: str) -> list[Checkpoint]:
-        done: list[Checkpoint] = []
-        while self.audio.samples > STRETCH:
-            start = done[-1].end_sample if done else 0
-            checkpoint = await self.catalog.results.checkpoint(self.found.video.id, f"{name}-{start}")
-            if checkpoint is None:
-                break
-            done.append(checkpoint)
-        return done
-
-
-def _most_spoken_first(checkpoints: list[Checkpoint]) -> list[str]:
-    totals: dict[str, float] = defaultdict(float)
-    for checkpoint in checkpoints:
-        for language, seconds in checkpoint.speech_s.items():
-            totals[language] += seconds
-    return sorted(totals, key=lambda language: -totals[language])
+    async def _store(self, name: str, start: int, checkpoint: Checkpoint) -> None:
+        if not await self.catalog.results.add_checkpoint(self.found.video.id, name, start, checkpoint):
+            raise NotYetError("overtaken", "Another worker has heard the same stretch.", delay_s=0)
+        if self.audio.samples - checkpoint.end_sample >= _LIVE_STEP or not self.found.video.live:
+            await self.attempt.progressed()

@@ -12,15 +12,18 @@ from app.speech.voice import NOISY_WINDOW_S, Window
 # A kill repeats at most one stretch.
 STRETCH = 118 * RATE
 READ_AHEAD = STRETCH + NOISY_WINDOW_S * RATE
+_LIVE_PAUSE_REACH_S = 5
 
 
 class Preprocessor:
     def __init__(self) -> None:
         voice.listen(np.zeros(RATE, np.float32))
 
-    def windows(self, audio: bytes, start: int, everything: bool = False) -> tuple[list[Window], int]:
+    def windows(self, audio: bytes, start: int, everything: bool, is_growing: bool) -> tuple[list[Window], int]:
         """The speech of one stretch, and where the next starts. `audio` is READ_AHEAD long, or all that is left."""
         heard = voice.listen(pcm.to_samples(audio), start)
+        if is_growing and len(audio) < READ_AHEAD * pcm.BYTES_PER_SAMPLE:
+            heard = heard.up_to_its_last_pause(_LIVE_PAUSE_REACH_S)
         found = voice.windows(heard, everything=everything)
         if len(heard.samples) <= STRETCH:
             return found, start + len(heard.samples)

@@ -15,10 +15,11 @@ from app.agents.transcribe.job import TranscriptionJob
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.catalog import Catalog
 from app.catalog.versions import is_reusable, method_of, version_of
+from app.catalog.words import LiveCheckpoints
 from app.media.fingerprint import Fingerprint
 from app.media.pcm import RATE
 from app.models.ids import digest
-from app.models.messages import Record, SpeechFound, Transcribed, Transcript, Transcription
+from app.models.messages import LiveProgress, Record, SpeechFound, Transcribed, Transcript, Transcription
 from app.runtime.assignment import Assignment
 from app.runtime.audio import AudioReader
 from app.runtime.logs import log
@@ -33,6 +34,7 @@ from app.speech.voice import WINDOW_S
 
 VERSION = 3
 _MOST_CPU_WORKERS = 8
+_PREPROCESSORS_A_GPU = 4  # A pod with no CPU limit sees every core of its node, and each process takes memory.
 
 
 @dataclass(frozen=True)
@@ -43,20 +45,52 @@ class Transcribe:
     preprocessors: NativePool[Preprocessor]
     batcher: Batcher
     recipe: str
+    live: LiveCheckpoints
 
     async def __call__(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
         with self.batcher.expecting_windows():
+            if found.video.live:
+                return await self._keep_up(found, attempt)
             result = await self.catalog.results.get_or_compute(
                 found.video.id,
                 Transcription,
                 partial(self._is_up_to_date, found, attempt),
                 partial(self._bring_up_to_date, found, attempt),
             )
-        if _is_long(found):
+        if _is_long(found) or found.video.stream_id:
             await self.catalog.results.delete_checkpoints(found.video.id)
         return [
             Transcribed(video=found.video, media=result.media, verdict=result.verdict, transcript=result.transcript)
         ]
+
+    async def _keep_up(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
+        """If a worker dies between hearing and telling, the next step tells of both."""
+        audio = await self.audio.open_live(found.video)
+        job = TranscriptionJob(found, audio, attempt, self.catalog, self.preprocessors, self.batcher)
+        name = self._checkpoints_name(job)
+        new = await job.hear_on(name, await self.live.of(found.video.id, name))
+        if not new:
+            return []
+        progress = LiveProgress(
+            video=found.video,
+            media=found.media,
+            checkpoints=name,
+            end_sample=new[-1].end_sample,
+            model=self._model_name,
+            work=attempt.work(self.recipe),
+        )
+        return [progress]
+
+    def _checkpoints_name(self, job: TranscriptionJob) -> str:
+        """A recording's bytes are not known until it ends, and what was heard while it was live is kept."""
+        found = job.found
+        if found.video.stream_id:
+            return digest(self.recipe, found.video.forced_language, job.attempt.forced_at)
+        return digest(version_of(self.recipe, found), job.attempt.forced_at)
+
+    @property
+    def _model_name(self) -> str:
+        return Path(self.model.name).name if Path(self.model.name).is_absolute() else self.model.name
 
     def _has_the_words(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
         return is_reusable(stored.transcript.work, version_of(self.recipe, found), attempt.forced_at)
@@ -74,7 +108,7 @@ class Transcribe:
         audio = await self.audio.open(found.video.id, found.media, attempt)
         job = TranscriptionJob(found, audio, attempt, self.catalog, self.preprocessors, self.batcher)
         transcript, fingerprint = None, stored.fingerprint if stored else None
-        if not found.video.force_transcription and attempt.forced_at is None:
+        if not (found.video.force_transcription or found.video.stream_id) and attempt.forced_at is None:
             rows = await fingerprint_of(job)
             transcript = await self._copied(job, rows)
             fingerprint = None if transcript else rows.tobytes()
@@ -93,14 +127,14 @@ class Transcribe:
         video, version = job.found.video, version_of(self.recipe, job.found)
         captioned = None if video.force_transcription else await words_from_captions(job)
         if captioned is None:
-            words, languages = await job.whole(digest(version, job.attempt.forced_at))
+            words, languages = await job.whole(self._checkpoints_name(job))
         else:
             words, languages = captioned, [job.expected_language]
         transcript = Transcript(
             outcome="speech" if words else "no_speech",
             languages=languages,
             method="model" if captioned is None else "captions",
-            model=Path(self.model.name).name if Path(self.model.name).is_absolute() else self.model.name,
+            model=self._model_name,
             work=job.attempt.work(version),
         )
         return await self.catalog.results.with_words(video.id, transcript, words)
@@ -108,6 +142,10 @@ class Transcribe:
 
 def _is_long(found: SpeechFound) -> bool:
     return (found.media.duration_s or 0) * RATE > STRETCH
+
+
+def preprocessors_for(gpus: int, cores: int) -> int:
+    return min(cores, gpus * _PREPROCESSORS_A_GPU)
 
 
 def _cores() -> int:
@@ -127,7 +165,7 @@ async def open_transcription(services: Services, _: Assignment | None = None) ->
         devices = [replace(model, device="cuda", device_index=index) for index in range(models.gpu_count())]
         workers = max(1, config.workers // len(devices)) if config.workers else 2
         batch_size, long_batch_s = config.batch_size or 32, math.inf
-        preprocessor_count = _cores()
+        preprocessor_count = preprocessors_for(len(devices), _cores())
     else:
         devices, workers = [model], config.workers or min(_cores(), _MOST_CPU_WORKERS)
         batch_size, long_batch_s = config.batch_size or 10, 2.0 * WINDOW_S
@@ -146,7 +184,9 @@ async def open_transcription(services: Services, _: Assignment | None = None) ->
         await services.catalog.results.post_recipe("transcribe", recipe)
         audio = AudioReader(services, preprocessors, READ_AHEAD)
         batcher = Batcher(pools, batch_size, long_batch_s)
-        yield Transcribe(services.catalog, model, audio, preprocessors, batcher, recipe)
+        yield Transcribe(
+            services.catalog, model, audio, preprocessors, batcher, recipe, LiveCheckpoints(services.catalog.results)
+        )
 
 
 def stage(settings: Settings) -> Stage:
@@ -154,6 +194,8 @@ def stage(settings: Settings) -> Stage:
 
     def lanes(found: SpeechFound) -> Mapping[str, int]:
         """Short, fresh videos always find a free slot. The same bytes go in turn, so that the second is a copy."""
+        if found.video.live:
+            return {}
         limits = {found.media.sha256: 1}
         if found.video.backfill:
             limits["backfill"] = max(1, config.concurrency // 4)

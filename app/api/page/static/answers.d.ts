@@ -26,7 +26,8 @@ export type FacetValue = { value: string; label: string; count: number };
 export type FileNames = { names: (string)[]; chosen?: (string)[] };
 export type Gap = { start: string; end: string; reason: string };
 export type Group = { stage: string; cause: string; count: number; example: string };
-export type Hit = { id: string; state: "queued" | "processing" | "retrying" | "done" | "failed" | "withdrawn" | "removing" | "removed"; stage: string | null; reason: string | null; cause: string | null; attempt: number; next_attempt_at: string | null; title: string | null; description: string | null; channel: string | null; source: string | null; source_kind: string | null; page_url: string | null; media_url: string | null; published_at: string | null; published_precision: "time" | "day" | "month" | "year"; accepted_at: string | null; tags: (string)[]; keep: boolean; language: string | null; languages: (string)[]; duration_s: number | null; partial: boolean; skipped_s: number; has_thumbnail: boolean; copy_of: string | null; key_phrases: (string)[]; moments: (Moment)[]; moment_count: number; copy_count: number; copies: (VideoStatus)[] };
+export type Hit = { id: string; state: "queued" | "processing" | "retrying" | "done" | "failed" | "withdrawn" | "removing" | "removed"; stage: string | null; reason: string | null; cause: string | null; attempt: number; next_attempt_at: string | null; title: string | null; description: string | null; channel: string | null; source: string | null; source_kind: string | null; page_url: string | null; media_url: string | null; published_at: string | null; published_precision: "time" | "day" | "month" | "year"; accepted_at: string | null; tags: (string)[]; keep: boolean; live: boolean; stream_id: string | null; follows: string | null; followed_by: string | null; language: string | null; languages: (string)[]; duration_s: number | null; partial: boolean; skipped_s: number; gaps: (Interval)[]; has_thumbnail: boolean; copy_of: string | null; key_phrases: (string)[]; moments: (Moment)[]; moment_count: number; copy_count: number; copies: (VideoStatus)[] };
+export type Interval = { start_s: number; end_s: number };
 export type KafkaInfo = { bootstrap_servers: string; enriched_topic: string; groups: Record<string, string> };
 export type KnownUpload = { id: string; state: "queued" | "processing" | "retrying" | "done" | "failed" | "withdrawn" | "removing" | "removed"; lacks: ("transcript" | "info")[] };
 export type Letters = { total: number; groups: (Group)[]; letters: (unknown)[] };
@@ -66,7 +67,7 @@ export type TimedWord = { word: string; start_s: number; end_s: number; confiden
 export type Timeline = { queries: (string)[]; by: "videos" | "mentions"; interval: "minute" | "hour" | "day" | "week" | "month" | "quarter" | "year"; periods: (Period)[]; covers: Covers };
 export type Track = { spans: (Span)[] };
 export type VideoMoments = { moments: (Moment)[] };
-export type VideoStatus = { id: string; state: "queued" | "processing" | "retrying" | "done" | "failed" | "withdrawn" | "removing" | "removed"; stage: string | null; reason: string | null; cause: string | null; attempt: number; next_attempt_at: string | null; title: string | null; description: string | null; channel: string | null; source: string | null; source_kind: string | null; page_url: string | null; media_url: string | null; published_at: string | null; published_precision: "time" | "day" | "month" | "year"; accepted_at: string | null; tags: (string)[]; keep: boolean; language: string | null; languages: (string)[]; duration_s: number | null; partial: boolean; skipped_s: number; has_thumbnail: boolean; copy_of: string | null; key_phrases: (string)[] };
+export type VideoStatus = { id: string; state: "queued" | "processing" | "retrying" | "done" | "failed" | "withdrawn" | "removing" | "removed"; stage: string | null; reason: string | null; cause: string | null; attempt: number; next_attempt_at: string | null; title: string | null; description: string | null; channel: string | null; source: string | null; source_kind: string | null; page_url: string | null; media_url: string | null; published_at: string | null; published_precision: "time" | "day" | "month" | "year"; accepted_at: string | null; tags: (string)[]; keep: boolean; live: boolean; stream_id: string | null; follows: string | null; followed_by: string | null; language: string | null; languages: (string)[]; duration_s: number | null; partial: boolean; skipped_s: number; gaps: (Interval)[]; has_thumbnail: boolean; copy_of: string | null; key_phrases: (string)[] };
 export type VideoTranscript = { text: string; words: (TimedWord)[]; languages: (string)[]; method: string | null; model: string | null; processing_version: string | null; media_sha256: string | null };
 
 export interface Calls {
@@ -84,6 +85,7 @@ export interface Calls {
   "PATCH /v1/videos/{video_id}": { names: "video_id"; body: Edit; answer: VideoStatus };
   "DELETE /v1/videos/{video_id}": { names: "video_id"; body: unknown; answer: VideoStatus };
   "POST /v1/videos/{video_id}/retry": { names: "video_id"; body: SubmitOptions | null; answer: VideoStatus };
+  "POST /v1/videos/{video_id}/stop": { names: "video_id"; body: unknown; answer: VideoStatus };
   "DELETE /v1/removals/{video_id}": { names: "video_id"; body: unknown; answer: unknown };
   "GET /v1/videos/{video_id}/transcript": { names: "video_id" | "format"; body: unknown; answer: VideoTranscript };
   "PUT /v1/videos/{video_id}/transcript": { names: "video_id"; body: string; answer: VideoStatus };
@@ -99,7 +101,7 @@ export interface Calls {
   "DELETE /v1/videos/{video_id}/tracks/notes/{note_id}": { names: "video_id" | "note_id"; body: unknown; answer: unknown };
   "GET /v1/notes": { names: "cursor" | "q" | "tag" | "time_zone"; body: unknown; answer: SavedMoments };
   "GET /v1/notes/export": { names: "format" | "q" | "tag" | "time_zone"; body: unknown; answer: unknown };
-  "GET /v1/videos/{video_id}/media": { names: "video_id" | "audio" | "original"; body: unknown; answer: unknown };
+  "GET /v1/videos/{video_id}/media": { names: "video_id" | "audio" | "original" | "until_s"; body: unknown; answer: unknown };
   "GET /v1/videos/{video_id}/thumbnail": { names: "video_id"; body: unknown; answer: unknown };
   "GET /v1/videos/{video_id}/citation": { names: "video_id" | "start_s" | "end_s" | "time_zone"; body: unknown; answer: Citation };
   "GET /v1/videos/{video_id}/clip": { names: "video_id" | "start_s" | "end_s" | "subtitles"; body: unknown; answer: unknown };

@@ -9,7 +9,7 @@ import { counted, isoDate } from "../core/format.js";
 import { refresh } from "../core/store.js";
 import { toast } from "../core/toast.js";
 import { STATES } from "./filters.js";
-import { badge, field, form, formButtons, textArea, titledDialog } from "./widgets.js";
+import { action, badge, field, form, formButtons, textArea, titledDialog } from "./widgets.js";
 
 /** @type {Record<string, string>} A stage that is not here shows its own name. */
 export const STAGE_LABELS = {
@@ -24,14 +24,16 @@ const DATE_LABEL = "Date, as in 2014-05-06, 2014-05 or 2014";
 /** @param {{state: VideoStatus["state"]}} video */
 export const isUnderWay = ({ state }) => ["queued", "processing", "retrying"].includes(state);
 
-/** @param {{state: VideoStatus["state"], stage?: string | null}} video */
-export function stateName({ state, stage }) {
+/** @param {{state: VideoStatus["state"], stage?: string | null, live?: boolean}} video */
+export function stateName({ state, stage, live }) {
+  if (live) return "Live";
   return state === "processing" && stage ? STAGE_LABELS[stage] ?? stage : STATES[state] ?? "Removed";
 }
 
 /** @param {VideoStatus} video */
 export function stateBadge(video) {
   const tones = /** @type {const} */ ({ done: "good", failed: "error", retrying: "warning" });
+  if (video.live) return badge("error", "● Live");
   return badge(tones[/** @type {keyof typeof tones} */ (video.state)] ?? "", stateName(video));
 }
 
@@ -46,12 +48,23 @@ export async function retry({ id }) {
   await refresh();
 }
 
+/** @type {(video: {id: string, live?: boolean, title?: string | null}) => import("../core/dom.js").Child} */
+export const stopButton = ({ id, live, title }) =>
+  live && action("Stop recording", async () => {
+    await call("POST /v1/videos/{video_id}/stop", { video_id: id });
+    toast("The recording has stopped. What it has is kept.");
+    await refresh();
+  }, title ?? "");
+
 /**
  * Waits until a change to its words is searchable, and then shows it.
  * @param {string} video_id
  */
 export async function showWhenDone(video_id) {
-  for (let pauseMs = 150; isUnderWay(await call("GET /v1/videos/{video_id}", { video_id })); pauseMs *= 1.3) {
+  for (let pauseMs = 150;; pauseMs *= 1.3) {
+    const video = await call("GET /v1/videos/{video_id}", { video_id });
+    if (video.live) toast("It will show with the next words.");
+    if (video.live || !isUnderWay(video)) break;
     await sleep(Math.min(pauseMs, 2000));
   }
   await refresh();

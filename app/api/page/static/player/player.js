@@ -1,11 +1,11 @@
 /** @import { Span, VideoStatus, VideoTranscript } from "../answers.d.ts" */
 /** @import { Child } from "../core/dom.js" */
-import { closePlayer } from "../core/address.js";
+import { closePlayer, playerLink } from "../core/address.js";
 import { address, call } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { facts } from "../core/format.js";
+import { clock, facts } from "../core/format.js";
 import { local, remote } from "../core/store.js";
-import { editDialog, isUnderWay, retry, showWhenDone, stateBadge } from "../parts/videos.js";
+import { editDialog, isUnderWay, retry, showWhenDone, stateBadge, stopButton } from "../parts/videos.js";
 import { action, button, dialog, filePicker, loaded, notice, outward } from "../parts/widgets.js";
 import { correctionList } from "./corrections.js";
 import { playback, screen, togglePlaying } from "./playback.js";
@@ -46,7 +46,11 @@ export function player(video_id, startS, q) {
       video.state !== "done" && stateBadge(video),
     ),
   ];
-  const buttons = [video && !isGone && button("Edit", () => (isEditing.value = true)), button("Close", closePlayer)];
+  const buttons = [
+    video && stopButton(video),
+    video && !isGone && button("Edit", () => (isEditing.value = true)),
+    button("Close", closePlayer),
+  ];
   const whole = dialog(
     "Player",
     closePlayer,
@@ -69,10 +73,10 @@ function stage(video, startS, q) {
     `transcript ${video_id}`,
     null,
     (signal) => call("GET /v1/videos/{video_id}/transcript", { video_id }, { signal }),
-    (known) => !known && isUnderWay(video) && 1500,
+    (known) => isUnderWay(video) && (known ? Boolean(video.stream_id) && 3000 : 1500),
   );
   const wasUnderWay = local(`was under way ${video_id}`, false);
-  if (wasUnderWay.value && !isUnderWay(video) && !transcript.value) transcript.reload();
+  if (wasUnderWay.value && !isUnderWay(video) && (!transcript.value || video.stream_id)) transcript.reload();
   wasUnderWay.value = isUnderWay(video);
   const notes = remote(
     `notes ${video_id}`,
@@ -80,7 +84,11 @@ function stage(video, startS, q) {
     (signal) => call("GET /v1/videos/{video_id}/tracks/notes", { video_id }, { signal }),
   );
   const found = q && transcript.value
-    ? remote(`found ${video_id}`, q, (signal) => call("GET /v1/videos/{video_id}/moments", { video_id, q }, { signal }))
+    ? remote(
+      `found ${video_id}`,
+      [q, video.live && transcript.value.words.length],
+      (signal) => call("GET /v1/videos/{video_id}/moments", { video_id, q }, { signal }),
+    )
       .value
     : undefined;
   const words = transcript.value?.words ?? [];
@@ -105,11 +113,26 @@ function stage(video, startS, q) {
     h(
       "div",
       { class: "extras" },
+      recordingFacts(video),
       links(video, transcript.value),
       noteList(video_id, spans, state, notes.reload),
       transcript.value && correctionList(video_id),
     ),
   );
+}
+
+/** @param {VideoStatus} video */
+function recordingFacts({ gaps, follows, followed_by }) {
+  const missed = gaps.map(({ start_s, end_s }) => `${clock(start_s)} to ${clock(end_s)}`).join(", ");
+  return [
+    missed && notice("warning", `Not recorded: ${missed}.`),
+    (follows || followed_by) && h(
+      "p",
+      { class: "row links" },
+      follows && playerLink(follows, 0, {}, "Earlier in this stream"),
+      followed_by && playerLink(followed_by, 0, {}, "Later in this stream"),
+    ),
+  ];
 }
 
 /** @type {(video: VideoStatus, transcript: VideoTranscript | undefined) => Child} */

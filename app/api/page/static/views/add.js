@@ -13,7 +13,7 @@ import {
   sendAddress,
   sendFiles,
 } from "../parts/uploads.js";
-import { isUnderWay, STAGE_LABELS, stateName } from "../parts/videos.js";
+import { isUnderWay, STAGE_LABELS, stateName, stopButton } from "../parts/videos.js";
 import { action, errorNotice, field, filePicker, form, notice } from "../parts/widgets.js";
 
 const POLL_EVERY_MS = 1000;
@@ -96,12 +96,13 @@ function summary() {
 function card(job, isOutOfTouch) {
   const { video, phase, share } = job;
   const step = video ? 2 + Math.max(0, STAGES.indexOf(video.stage ?? "")) : Number(phase === "sending") + share;
-  const title = video?.state === "done" ? playerLink(video.id, 0, {}, video.title ?? job.name) : job.name;
+  const isSearchable = video?.state === "done" || video?.live;
+  const title = video && isSearchable ? playerLink(video.id, 0, {}, video.title ?? job.name) : job.name;
   return h(
     "article",
     { key: job.number, class: "card job" },
     h("h2", { dir: "auto" }, title),
-    isUnfinished(job) &&
+    isUnfinished(job) && !isSearchable &&
       h("progress", { max: 2 + STAGES.length, value: step, "aria-label": `Progress of ${job.name}` }),
     status(job, isOutOfTouch),
     video?.warnings.map((warning) => notice("warning", warning)),
@@ -118,6 +119,9 @@ function status({ video, phase, refusal }, isOutOfTouch) {
   const known = video.is_new ? "" : "Already here. ";
   if (video.state === "done") return h("p", { class: "quiet" }, known, video.reason ?? "Searchable now.");
   if (!isUnderWay(video)) return h("p", { class: "error" }, known, video.reason ?? "It was removed.");
+  if (video.live && !isOutOfTouch) {
+    return h("p", { class: "quiet" }, "Live. Its words are searchable as they are said. ", stopButton(video));
+  }
   const activity = isOutOfTouch ? "It was sent. Its state is not known just now" : stateName(video);
   return h("p", { class: "quiet" }, known, `${activity}. ${isOutOfTouch ? "" : video.reason ?? ""}`);
 }

@@ -17,7 +17,7 @@ const UNSURE_ADVICE = "The model was unsure of these words. Listen before you qu
 export function hitCard(hit, q) {
   const startS = hit.moments[0]?.start_s;
   const description = hit.description && h("p", { class: "description", dir: "auto" }, hit.description);
-  const about = [facts(hit), hit.partial && " · partly damaged", " ", hit.state !== "done" && stateBadge(hit)];
+  const about = [facts(hit), hit.partial && " · partly missing", " ", hit.state !== "done" && stateBadge(hit)];
   return h(
     "article",
     { key: hit.id, class: "card hit", "data-place": hit.id },

@@ -18,7 +18,7 @@ import {
   searchBox,
   STATES,
 } from "../parts/filters.js";
-import { editDialog, editManyDialog, isUnderWay, retry, stateBadge, tagLinks } from "../parts/videos.js";
+import { editDialog, editManyDialog, isUnderWay, retry, stateBadge, stopButton, tagLinks } from "../parts/videos.js";
 import { action, badge, button, checkbox, loaded, PHONE, table } from "../parts/widgets.js";
 
 /** @type {[string, string][]} */
@@ -130,6 +130,7 @@ function shelf(library, values) {
     const actions = [
       action("Edit", () => (editing.value = video), title),
       video.state === "failed" && action("Retry", () => retry(video), title),
+      stopButton(video),
     ];
     const cells = [
       h("div", { class: "named" }, box, about),

@@ -1,0 +1,217 @@
+"""Records one stream until it ends. All that it knows is in the store, so any worker can take over at any moment."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.adapters.scratch import Scratch
+from app.adapters.web.client import EGRESS, Web
+from app.agents.fetch.acquire import Acquirer
+from app.agents.fetch.download import Downloader
+from app.agents.fetch.live.icecast import IcecastFollower
+from app.agents.fetch.live.media import media_of
+from app.agents.fetch.live.playlist import PlaylistFollower
+from app.agents.fetch.live.runs import Run
+from app.agents.fetch.live.writer import RecordingWriter
+from app.catalog import state
+from app.errors import DependencyDownError, JobError, NotYetError, PermanentError
+from app.models import clock
+from app.models.messages import Fetched, Recording, Source, Stream, VideoRecord, Work
+from app.runtime.logs import log
+from app.runtime.services import Services
+from app.runtime.views import View
+
+_RETRY_S = 1
+_STALLED_AFTER_S = 15
+_ASK_THE_SITE_EVERY_S = 15
+_LONGEST_PATIENCE_S = 1800
+_SOURCES_LAST_S = 5
+_NO_SOUND = PermanentError("not_media", "The live stream gave nothing that could be decoded.")
+
+
+@dataclass(frozen=True)
+class Studio:
+    """What a worker's recorders share."""
+
+    services: Services
+    web: Web
+    acquirer: Acquirer
+    scratch: Scratch
+    writer: RecordingWriter
+    sources: View[Source]
+
+
+class _OvertakenError(Exception):
+    """The recording was stopped, removed or added to by someone else."""
+
+
+class Recorder:
+    def __init__(self, studio: Studio, stream_id: str, received: bytes) -> None:
+        self._studio = studio
+        self._catalog = studio.services.catalog
+        self._config = studio.services.settings.fetch
+        self._stream_id = stream_id
+        self._received = received
+        self._heard_at = time.monotonic()
+        self._asked_at = 0.0
+        self._video_id = ""
+        self._recording: Recording
+
+    async def record(self) -> None:
+        """Returns once the stream's last video is on its way to being put together."""
+        while recording := await self._open_latest():
+            self._recording = recording
+            with suppress(_OvertakenError), self._studio.scratch.workspace() as workspace:
+                await self._follow(workspace.folder)
+
+    async def _open_latest(self) -> Recording | None:
+        """Completes any cut or ending, which may have been left half done. None if the stream is over."""
+        recordings, records = self._catalog.recordings, self._catalog.records
+        self._video_id = await recordings.pointed_to(self._stream_id)
+        while True:
+            record = await records.erase_again_if_removed(self._video_id)
+            recording = await recordings.get(self._video_id)
+            if recording is None or record.video is None:
+                return None
+            if recording.stream:
+                await records.set_live(record.id, self._stream_id, True)
+                return recording
+            if recording.next_id:
+                await self._begin_next(record, recording.next_id)
+            await self._tell(record, recording)
+            await records.set_live(record.id, self._stream_id, False)
+            if recording.next_id is None:
+                return None
+            self._video_id = recording.next_id
+            await recordings.point_to(self._stream_id, self._video_id)
+
+    async def _begin_next(self, record: VideoRecord, next_id: str) -> None:
+        """It is described as this one is, edits included."""
+        following = await self._catalog.recordings.get(next_id)
+        if following is None or record.video is None:
+            return
+        dated = {"published_at": following.started_at, "published_precision": "time"}
+        video = state.like(record.video, next_id, {"follows": record.id, "live": True, **dated})
+        await self._catalog.records.add(state.listing_to_fetch(record).model_copy(update={"video": video}))
+
+    async def _follow(self, folder: Path) -> None:
+        """Returns when the last video has ended."""
+        follower = await self._follower()
+        failure: JobError = _NO_SOUND
+        while await self._is_worth_waiting_for():
+            try:
+                async with aclosing(self._runs(follower, folder)) as runs:
+                    async for run in runs:
+                        has_grown = run is not None and await self._add(run)
+                        if not has_grown and not await self._is_worth_waiting_for():
+                            break
+                break
+            except JobError as error:
+                if isinstance(error, DependencyDownError) and error.cause != EGRESS:
+                    raise
+                if (error.cause, error.detail) != (failure.cause, failure.detail):
+                    log.warning("the stream failed", cause=error.cause, detail=error.detail)
+                failure = error
+                if error.cause == "protected" and not self._recording.pieces:
+                    break
+                await self._recover_from(error, folder)
+        why = {} if self._recording.pieces else {"cause": failure.cause, "detail": failure.detail}
+        await self._replace(self._recording.model_copy(update={"stream": None, **why}))
+
+    async def _follower(self) -> PlaylistFollower | IcecastFollower:
+        recording = self._recording
+        if self._stream.is_hls:
+            return PlaylistFollower(recording.position, recording.received_at.timestamp())
+        received, self._received = self._received, b""
+        if not recording.pieces:
+            return IcecastFollower(recording.position, b"", received)
+        tail = await self._catalog.recordings.received(self._video_id, recording.pieces[-1])
+        return IcecastFollower(recording.position, tail)
+
+    def _runs(self, follower: PlaylistFollower | IcecastFollower, folder: Path) -> AsyncGenerator[Run | None]:
+        stream, web = self._stream, self._studio.web
+        if isinstance(follower, IcecastFollower):
+            return follower.runs(stream, web)
+        most_bytes = self._config.max_media_mb * 1e6
+
+        def downloader() -> Downloader:
+            return Downloader(web, most_bytes, lambda _: None, stream.headers, stream.obeys_robots)
+
+        return follower.runs(stream.url, downloader, folder)
+
+    @property
+    def _stream(self) -> Stream:
+        assert self._recording.stream is not None
+        return self._recording.stream
+
+    async def _add(self, run: Run) -> bool:
+        """Whether it had any sound."""
+        record, before = await self._wanted_record(), self._recording
+        try:
+            extended = await self._studio.writer.extended(self._video_id, before, run)
+        except JobError as error:  # No fault of the stream's, which is read again from what is stored.
+            raise DependencyDownError(error.cause, error.detail) from error
+        if extended.pieces and not before.pieces:
+            dated = {"published_at": extended.started_at, "published_precision": "time"}
+            record = await self._catalog.records.describe(record.id, state.listing_to_fetch(record).source_id, dated)
+        await self._replace(extended)
+        if extended.next_id:
+            following = await self._open_latest()
+            if following is None or following.position != run.position:
+                raise _OvertakenError
+            self._recording = following
+        elif len(extended.pieces) > len(before.pieces):
+            await self._tell(record, extended)
+        else:
+            return False
+        self._heard_at = time.monotonic()
+        return True
+
+    async def _replace(self, recording: Recording) -> None:
+        if not await self._catalog.recordings.replace(self._video_id, self._recording, recording):
+            raise _OvertakenError
+        self._recording = recording
+
+    async def _tell(self, record: VideoRecord, recording: Recording) -> None:
+        if record.video and record.video.live and recording.pieces:
+            work = Work(version="live", finished_at=clock.now(), wall_s=0, compute_s=0)
+            media = media_of(recording, work, sha256=record.id, size_bytes=0)
+            await self._studio.services.topics.publish(Fetched(video=record.video, media=media))
+
+    async def _wanted_record(self) -> VideoRecord:
+        """Ends the recording if the video has gone, or the only source that wants it is paused or removed."""
+        record = await self._catalog.records.get(self._video_id)
+        source = None
+        if record.video and record.video.source_id and not state.is_listed_by(record, None):
+            source = (await self._studio.sources.read(_SOURCES_LAST_S)).get(record.video.source_id)
+        if record.presence != "present" or (source and (source.paused or source.removed)):
+            await self._catalog.recordings.stop(self._stream_id)
+            raise _OvertakenError
+        return record
+
+    async def _is_worth_waiting_for(self) -> bool:
+        """A channel that has run for hours is likelier to come back than a briefing is."""
+        record, recording = await self._wanted_record(), self._recording
+        if await self._catalog.recordings.get(self._video_id) != recording:
+            raise _OvertakenError
+        idle_s = time.monotonic() - self._heard_at
+        if idle_s > _STALLED_AFTER_S and not recording.is_stalled:
+            await self._replace(recording.model_copy(update={"is_stalled": True}))
+            await self._tell(record, self._recording)
+        watched_s = (recording.received_at - recording.watched_since).total_seconds()
+        return idle_s <= max(self._config.live_patience_s, min(watched_s / 10, _LONGEST_PATIENCE_S))
+
+    async def _recover_from(self, error: JobError, folder: Path) -> None:
+        """A site's addresses expire, so after a refusal it is asked for a new one."""
+        await asyncio.sleep(_RETRY_S)
+        if isinstance(error, NotYetError):
+            self._heard_at += _RETRY_S
+        if isinstance(error, PermanentError) and time.monotonic() - self._asked_at > _ASK_THE_SITE_EVERY_S:
+            self._asked_at = time.monotonic()
+            listing = state.listing_to_fetch(await self._wanted_record())
+            stream = await self._studio.acquirer.find_stream(listing, folder)
+            if stream and stream != self._stream and stream.is_hls == self._stream.is_hls:
+                await self._replace(self._recording.model_copy(update={"stream": stream}))

@@ -1,0 +1,104 @@
+"""A recorder for each live stream that this worker owns. They outlast the jobs that begin them, and hold no offset."""
+
+import asyncio
+from contextlib import suppress
+from contextvars import Context
+
+import structlog
+
+from app.agents.fetch.download import LiveStreamError
+from app.agents.fetch.live.recorder import Recorder, Studio
+from app.catalog import state
+from app.catalog.recordings import Active
+from app.errors import DependencyDownError, JobError, NotYetError, PermanentError
+from app.models import clock
+from app.models.ids import address_id
+from app.models.messages import Recording, VideoRecord
+from app.runtime.assignment import Assignment
+from app.runtime.logs import log
+from app.runtime.retry import jittered
+from app.topology import DISCOVERED
+
+_LOOK_EVERY_S = 2
+
+
+class Recorders:
+    def __init__(self, studio: Studio, assignment: Assignment) -> None:
+        self._studio = studio
+        self._assignment = assignment
+        self._catalog = studio.services.catalog
+        self._config = studio.services.settings.fetch
+        self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._received: dict[str, bytes] = {}
+        self._look_now = asyncio.Event()
+
+    async def begin(self, record: VideoRecord, found: LiveStreamError) -> None:
+        stream_id = address_id(str(state.listing_to_fetch(record).media_url))
+        recordings, now = self._catalog.recordings, clock.now()
+        await recordings.change_active(lambda active: self._admitted(active, stream_id, record))
+        await self._catalog.records.set_live(record.id, stream_id, True)
+        recording = Recording(stream=found.stream, started_at=now, watched_since=now, received_at=now)
+        await recordings.replace(record.id, None, recording)
+        self._received = {stream_id: found.received}
+        await self.resume(record.id, stream_id)
+
+    def _admitted(self, active: Active, stream_id: str, record: VideoRecord) -> Active:
+        """A person is told at once. What a source lists waits, and can still be fetched if it stays after its end."""
+        most = self._config.max_live_streams
+        if active.get(stream_id, record.id) != record.id:
+            cause, detail = "already_recording", f"The stream is being recorded, from video {active[stream_id]} on."
+        elif stream_id not in active and len(active) >= most:
+            cause = "too_many_streams"
+            detail = f"It is live, and at most {most} streams are recorded at once (fetch.max_live_streams)."
+        else:
+            return active | {stream_id: record.id}
+        if record.requested:
+            raise PermanentError(cause, detail)
+        raise NotYetError(cause, detail, self._config.live_recheck_s)
+
+    async def resume(self, video_id: str, stream_id: str) -> None:
+        """It changes nothing for a later hour of a stream that is being recorded."""
+        recordings = self._catalog.recordings
+        latest_id, latest = await recordings.latest(stream_id)
+        if latest_id != video_id and (latest is None or latest.stream is None):
+            await recordings.point_to(stream_id, video_id)
+        await recordings.change_active(lambda active: {stream_id: video_id} | active)
+        self._look_now.set()
+
+    async def keep_recording(self) -> None:
+        try:
+            while True:
+                self._look_now.clear()
+                with suppress(DependencyDownError):
+                    self._follow(await self._catalog.recordings.active())
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._look_now.wait(), _LOOK_EVERY_S)
+        finally:
+            for task in self._tasks.values():
+                task.cancel()
+
+    def _follow(self, active: Active) -> None:
+        """Recorders go on through a rebalance, until it is known which ones move."""
+        if not self._assignment.partitions(DISCOVERED):
+            return
+        owned = self._assignment.owned(DISCOVERED, list(active.values()))
+        wanted = {(stream_id, first_id) for stream_id, first_id in active.items() if first_id in owned}
+        for key, task in list(self._tasks.items()):
+            if key not in wanted or task.done():
+                self._tasks.pop(key).cancel()
+        for key in wanted - self._tasks.keys():
+            self._tasks[key] = asyncio.create_task(self._record(*key), context=Context())
+
+    async def _record(self, stream_id: str, first_id: str) -> None:
+        """If it fails, the next look starts it again."""
+        structlog.contextvars.bind_contextvars(stream_id=stream_id)
+        recordings = self._catalog.recordings
+        try:
+            await Recorder(self._studio, stream_id, self._received.pop(stream_id, b"")).record()
+            await recordings.change_active(lambda active: dict(active.items() - {(stream_id, first_id)}))
+            video_id, latest = await recordings.latest(stream_id)
+            if latest and latest.stream:  # It was begun in the meantime.
+                await self.resume(video_id, stream_id)
+        except Exception as error:
+            log.warning("cannot record the stream", detail=str(error), exc_info=not isinstance(error, JobError))
+            await asyncio.sleep(jittered(_LOOK_EVERY_S))

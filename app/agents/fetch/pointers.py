@@ -1,0 +1,28 @@
+"""Plain playlists, M3U and PLS, which only name other addresses."""
+
+import re
+from urllib.parse import urljoin, urlsplit
+
+from app.models.text import web_url
+
+MAX_POINTER_BYTES = 1_000_000
+_PLS_ENTRY = re.compile(r"(?im)^\s*File\d+\s*=(.*)$")
+
+
+def pointed_to(body: bytes, url: str) -> list[str] | None:
+    """None if it is no such playlist. An M3U need have no first line that says so."""
+    text = body.decode("utf-8-sig", errors="replace").strip()
+    is_named_so = urlsplit(url).path.lower().endswith((".m3u", ".m3u8", ".pls", ".ram"))
+    says_so = text.lower().startswith(("#extm3u", "#extinf", "[playlist]", "http://", "https://"))
+    if not (says_so or is_named_so) or text.startswith("<") or "\0" in text or "#EXT-X-" in text:
+        return None
+    lines = _PLS_ENTRY.findall(text) if text.lower().startswith("[playlist]") else text.splitlines()
+    names = [line.strip().replace("\\", "/") for line in lines]
+    return list(dict.fromkeys(filter(None, (_address(url, name) for name in names if name[:1] not in ("", "#")))))
+
+
+def _address(base: str, name: str) -> str | None:
+    try:
+        return web_url(urljoin(base, name.replace(" ", "%20")))
+    except ValueError:
+        return None

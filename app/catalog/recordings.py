@@ -1,0 +1,143 @@
+"""Live streams: which are being recorded, and each of their videos as far as it has got."""
+
+import asyncio
+import json
+from bisect import bisect_right
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+from app.adapters.codec import Codec
+from app.adapters.objects import PIECE_BYTES, Objects
+from app.catalog import keys
+from app.catalog.files import StoredAudio
+from app.errors import PermanentError
+from app.media.pcm import BYTES_PER_SAMPLE
+from app.models.messages import Piece, Recording
+
+Active = dict[str, str]  # For each stream that is being recorded, the video that it was begun with.
+
+
+def samples_in(recording: Recording) -> int:
+    return recording.pieces[-1].end_sample if recording.pieces else 0
+
+
+def _key(video_id: str, piece: Piece, *, decoded: bool) -> str:
+    return keys.piece(video_id, piece.start_sample, piece.end_sample, decoded=decoded)
+
+
+@dataclass(frozen=True)
+class RecordedAudio:
+    """Reads as stored audio does. A gap is silence."""
+
+    objects: Objects
+    video_id: str
+    recording: Recording
+
+    @property
+    def samples(self) -> int:
+        return samples_in(self.recording)
+
+    async def read(self, start: int, count: int) -> bytes:
+        end, pieces = min(start + count, self.samples), self.recording.pieces
+        audio = bytearray(max(0, end - start) * BYTES_PER_SAMPLE)
+        for piece in pieces[bisect_right(pieces, start, key=lambda piece: piece.end_sample) :]:
+            if piece.start_sample >= end:
+                break
+            first, last = max(start, piece.start_sample), min(end, piece.end_sample)
+            decoded = await self._decoded(piece)
+            audio[_bytes(first, last, start)] = decoded[_bytes(first, last, piece.start_sample)]
+        return bytes(audio)
+
+    async def _decoded(self, piece: Piece) -> bytes:
+        if decoded := await self.objects.get(_key(self.video_id, piece, decoded=True)):
+            return decoded
+        whole, span = keys.pcm(self.video_id), _bytes(piece.start_sample, piece.end_sample, 0)
+        if await self.objects.size(whole) is None:  # Otherwise the pieces have been joined in the meantime.
+            await self.objects.check()
+            raise PermanentError("media_expired", "Part of the recording is no longer stored.")
+        return b"".join([chunk async for chunk in self.objects.stream(whole, span.start, span.stop)])
+
+    async def stream(self, start: int, end: int) -> AsyncIterator[bytes]:
+        """Bytes `start` up to `end`."""
+        for at in range(start, end, PIECE_BYTES):
+            first, odd = divmod(at, BYTES_PER_SAMPLE)
+            size = min(PIECE_BYTES, end - at)
+            yield (await self.read(first, size // BYTES_PER_SAMPLE + 2))[odd : odd + size]
+
+
+Audio = StoredAudio | RecordedAudio
+
+
+def _bytes(start_sample: int, end_sample: int, origin: int) -> slice:
+    return slice((start_sample - origin) * BYTES_PER_SAMPLE, (end_sample - origin) * BYTES_PER_SAMPLE)
+
+
+class Recordings:
+    def __init__(self, objects: Objects, codec: Codec) -> None:
+        self._objects = objects
+        self._codec = codec
+
+    async def get(self, video_id: str) -> Recording | None:
+        data = await self._objects.get(keys.recording(video_id))
+        return await self._codec.decode(Recording, data) if data else None
+
+    async def replace(self, video_id: str, old: Recording | None, new: Recording) -> bool:
+        """False if it is no longer `old`."""
+        snapshot = await self._objects.snapshot(keys.recording(video_id))
+        if (snapshot and snapshot.content) != (old and await self._codec.encode(old)):
+            stored = await self._codec.decode(Recording, snapshot.content) if snapshot else None
+            if stored != old:  # An earlier release writes the same in other bytes.
+                return False
+        return bool(await self._objects.swap(keys.recording(video_id), await self._codec.encode(new), snapshot))
+
+    async def delete(self, video_id: str) -> None:
+        await self._objects.delete(keys.recording(video_id))
+
+    async def audio(self, video_id: str) -> RecordedAudio | None:
+        recording = await self.get(video_id)
+        return RecordedAudio(self._objects, video_id, recording) if recording else None
+
+    async def put_piece(self, video_id: str, piece: Piece, received: bytes, decoded: bytes) -> None:
+        await asyncio.gather(
+            self._objects.put(_key(video_id, piece, decoded=False), received),
+            self._objects.put(_key(video_id, piece, decoded=True), decoded),
+        )
+
+    async def received(self, video_id: str, piece: Piece) -> bytes:
+        """The piece as it came, with its header."""
+        return await self._objects.get(_key(video_id, piece, decoded=False)) or b""
+
+    async def delete_pieces(self, video_id: str) -> None:
+        await self._objects.delete_under(keys.pieces(video_id))
+
+    async def point_to(self, stream_id: str, video_id: str) -> None:
+        await self._objects.put(keys.stream(stream_id), video_id.encode())
+
+    async def pointed_to(self, stream_id: str) -> str:
+        """The stream's latest video, or just after a cut the one before."""
+        return (await self._objects.get(keys.stream(stream_id)) or stream_id.encode()).decode()
+
+    async def latest(self, stream_id: str) -> tuple[str, Recording | None]:
+        video_id = await self.pointed_to(stream_id)
+        while (recording := await self.get(video_id)) and recording.next_id:
+            video_id = recording.next_id
+        return video_id, recording
+
+    async def stop(self, stream_id: str) -> str | None:
+        """The ID of the video that it ended, if the stream was being recorded."""
+        while True:
+            video_id, recording = await self.latest(stream_id)
+            if recording is None or recording.stream is None:
+                return None
+            if await self.replace(video_id, recording, recording.model_copy(update={"stream": None})):
+                return video_id
+
+    async def active(self) -> Active:
+        return dict(json.loads(await self._objects.get(keys.RECORDING_NOW) or b"{}"))
+
+    async def change_active(self, change: Callable[[Active], Active]) -> None:
+        while True:
+            snapshot = await self._objects.snapshot(keys.RECORDING_NOW)
+            changed = change(json.loads((snapshot and snapshot.content) or b"{}"))
+            if await self._objects.swap(keys.RECORDING_NOW, json.dumps(changed).encode(), snapshot):
+                return
