@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -47,10 +48,20 @@ cli.command(videos.list_videos, name="list")
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A title may hold what the terminal cannot show.
+    status = _run()
+    with suppress(BrokenPipeError):
+        sys.stdout.flush()
+    os._exit(status)  # obstore's threads abort an interpreter that shuts down just after a call.
+
+
+def _run() -> int:
     try:
         cli()
+    except SystemExit as exit:
+        return int(exit.code or 0)
     except (UserError, JobError) as error:
         errors.print(str(error))
-        sys.exit(1)
+        return 1
     except BrokenPipeError:  # As when piped into `head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        pass
+    return 0

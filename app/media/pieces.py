@@ -10,6 +10,7 @@ from app.media.decode import Part, decode_audio
 from app.media.pcm import RATE
 
 _LONGEST_PIECE_S = 1800
+_UNSETTLED_BYTES = 128  # The resampler's last samples change when more follow, so they go with the next piece.
 _PAUSE_SAMPLES = RATE // 5
 
 
@@ -20,7 +21,7 @@ def decode_piece(before: bytes, data: bytes, folder: Path) -> tuple[str, bytes]:
     """
     _, known = _decode(before, folder) if before else ("", b"")
     content_type, whole = _decode(before + data, folder)
-    return content_type, whole[len(known) :]
+    return content_type, whole[max(0, len(known) - _UNSETTLED_BYTES) : -_UNSETTLED_BYTES]
 
 
 def _decode(data: bytes, folder: Path) -> tuple[str, bytes]:

@@ -186,7 +186,8 @@ class _Replay:
                 plan.removed += 1
                 return None
             if isinstance(message, VideoJob) and self._stage.works_on_videos:
-                message = message.model_copy(update={"video": record.video})
+                as_it_is_now = record.video.model_copy(update={"live": video.live})  # An interim message stays one.
+                message = message.model_copy(update={"video": as_it_is_now})
             if not await self._count_work(record.video, message):
                 return None
         plan.records += 1

@@ -195,22 +195,22 @@ def test_a_correction_that_cannot_be_right_changes_nothing(pipeline, body, statu
 def test_saved_moments_are_all_kept_found_again_and_exported_with_their_citations(pipeline):
     tag = secrets.token_hex(4)
     video_id = pipeline.spoken(
-        "It rained. The levy rises today. Good night.", title="=Hearing", published_at="2014-05-06"
+        "It rained. The tithe rises today. Good night.", title="=Hearing", published_at="2014-05-06"
     )
     track = f"/v1/videos/{video_id}/tracks/notes"
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda n: pipeline.post(track, start_s=0, end_s=0.9, text=f"Note {n}"), range(8)))
 
-    pipeline.cli("notes", "add", video_id, "1.5", "1.9", "=Ask the treasurer", "--tags", tag.upper())
+    pipeline.cli("notes", "add", video_id, "1.5", "1.9", "=Ask the verger", "--tags", tag.upper())
 
     assert len(pipeline.get(track)["spans"]) == 9
     pipeline.eventually(lambda: pipeline.get("/v1/notes", tag=tag)["moments"])
-    assert [[one["tags"] for one in pipeline.get("/v1/notes", q=q)["moments"]] for q in ("treasurers", "levy")] == [
+    assert [[one["tags"] for one in pipeline.get("/v1/notes", q=q)["moments"]] for q in ("vergers", "tithe")] == [
         [[tag.upper()]]
     ] * 2
     (row,) = csv.DictReader(io.StringIO(pipeline.cli("notes", "export", "--tag", tag).stdout.lstrip("\ufeff")))
-    assert row["citation"].startswith("“The levy rises today.” — =Hearing, 6 May 2014, at 0:01. http")
-    assert (row["text"], row["title"]) == ("'=Ask the treasurer", "'=Hearing")
+    assert row["citation"].startswith("“The tithe rises today.” — =Hearing, 6 May 2014, at 0:01. http")
+    assert (row["text"], row["title"]) == ("'=Ask the verger", "'=Hearing")
     spans = pipeline.get(track)["spans"]
     assert pipeline.http.put(track, json={"spans": spans[-1:]}).json() == {"spans": spans[-1:]}
     pipeline.cli("remove", video_id)

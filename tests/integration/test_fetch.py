@@ -209,6 +209,30 @@ def test_a_missing_hls_segment_is_a_failure_not_a_shorter_video(own, site):
     assert fetched(own, url)["cause"] == "not_found"
 
 
+SITE_WITH_ADVERTS = """
+from yt_dlp.extractor.common import InfoExtractor
+
+class AdvertsIE(InfoExtractor):
+    _VALID_URL = r"http://127.0.0.1:\\d+/adverts"
+
+    def _real_extract(self, url):
+        return {"id": "a", "title": "A", "formats": [self._download_json(url + ".json", "a")]}
+"""
+
+
+def test_a_format_is_not_asked_for_before_its_site_makes_it_available(own, site, tmp_path):
+    plugins = tmp_path / "yt-dlp/plugins/test/yt_dlp_plugins/extractor"
+    plugins.mkdir(parents=True)
+    (plugins / "adverts.py").write_text(SITE_WITH_ADVERTS)
+    own.stop("fetch")
+    own.ready(own.spawn("fetch", variables={"XDG_CONFIG_HOME": str(tmp_path)}))
+    offer = {"url": site.put("/a.mp4", lambda _: CLIP if time.time() >= offer["available_at"] else 403)}
+    site.put("/adverts.json", lambda _: offer.update(available_at=time.time() + 3) or offer)
+
+    assert fetched(own, site.put("/adverts", "<html></html>"))["state"] == "done"
+    assert [request.status for request in site.asked_for("/a.mp4")] == [200]
+
+
 def test_a_watch_page_is_resolved_and_gives_its_title(own, site):
     site.put("/file.mp4", media.encode(media.music(3)))
 

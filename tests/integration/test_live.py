@@ -1,6 +1,4 @@
 import json
-import os
-import signal
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -85,8 +83,7 @@ def test_words_are_found_played_and_alerted_on_while_the_stream_is_live(own, sit
     assert (video["live"], video["partial"]) == (False, False)
     assert transcript["words"][: len(early)] == early
     assert sum(event["audio_s"] for event in own.hearings(video_id)) <= video["duration_s"]
-    for word in ("orchard", "lighthouse"):
-        assert terms_of(transcript).count(word) == (2 if word == "lighthouse" else 1)
+    assert [terms_of(transcript).count(word) for word in ("lighthouse", "apples", "bridge", "butter")] == [2, 1, 1, 1]
     assert [record.video.live for record in own.messages(Enriched, video_id)] == [False]
     own.idle()
     assert len(site.asked_for("/hook")) == 1
@@ -195,7 +192,6 @@ def test_a_stream_past_the_limit_is_refused_until_another_ends(own, site):
     assert "at most 2 streams" in refused["reason"]
     for video_id in taken:
         own.post(f"/v1/videos/{video_id}/stop")
-    own.eventually(lambda: not own.with_services(lambda services: services.catalog.recordings.active()))
     own.post(f"/v1/videos/{refused['id']}/retry")
     assert recorded_past(own, refused["id"], 1)["live"]
     own.post(f"/v1/videos/{refused['id']}/stop")
@@ -235,7 +231,7 @@ def test_killed_workers_leave_no_hole_and_no_repeat(own, site):
     video_id = on_air(own, broadcast, 7)
     own.eventually(lambda: own.get(f"/v1/videos/{video_id}/transcript")["words"])
     for stage in ("transcribe", "fetch"):
-        os.kill(own.workers.pop(stage)[0].pid, signal.SIGKILL)
+        own.workers.pop(stage)[0].kill()
         if stage == "transcribe":  # Recording goes on without it.
             recorded_past(own, video_id, broadcast.ends_s[broadcast.air(3).out - 1] - 1)
     broadcast.air().ends = True
@@ -245,7 +241,7 @@ def test_killed_workers_leave_no_hole_and_no_repeat(own, site):
     assert own.video(video_id)["duration_s"] == pytest.approx(len(speech) / RATE, abs=0.2)
     whole = terms_of(own.transcript(own.upload(media.encode(speech))))
     assert abs(len(terms_of(transcript)) - len(whole)) <= 2
-    assert [terms_of(transcript).count(word) for word in ("lighthouse", "orchard")] == [1, 1]
+    assert [terms_of(transcript).count(word) for word in ("telescope", "midnight", "apples", "bridge")] == [1] * 4
 
 
 @pytest.mark.parametrize(

@@ -184,6 +184,7 @@ def test_filters_facets_and_order(own):
         "source": {"f" * 20: 3},
         "source_kind": {"feed": 3, "upload": 1},
         "channel": {"Daily Brief": 3},
+        "tag": {},
     }
     assert titles(own, "storm", since="24h") == titles(own, "storm", min_duration_s=10) == {"today"}
     assert titles(own, "", since=day, until=day) == {"day0", "day1"}

@@ -430,7 +430,7 @@ def test_an_import_reports_what_it_added_and_skipped_and_why(own, site, big_site
         "neither a feed",
         "localhost is a private address",
         "logged in",
-        "saidwhen add",
+        "Add it as a video",
     ):
         assert words in done.stderr
     assert "0 sources; 3 already watched" in own.cli("sources", "import", file).stdout

@@ -153,9 +153,9 @@ def test_a_long_video_lets_a_clip_pass_and_resumes_from_its_checkpoint_after_a_k
     assert not (pipeline.objects / "videos" / long / "checkpoints").exists()
 
 
-def test_container_tags_reach_neither_the_index_nor_the_topic(pipeline):
+def test_container_tags_but_its_title_and_date_reach_neither_the_index_nor_the_topic(pipeline):
     with av.open(output := io.BytesIO(), "w", "mp4") as container:
-        container.metadata.update(location="+48.8584+002.2945/", title="private diary")
+        container.metadata.update(location="+48.8584+002.2945/", comment="private diary", artist="diary")
         media.add_track(container, media.silence(1))[1]()
 
     video_id = pipeline.finished(pipeline.upload(output.getvalue()))["id"]

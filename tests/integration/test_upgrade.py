@@ -33,6 +33,15 @@ def release(tmp_path_factory):
     return folder
 
 
+def with_only_the_fields_of(old, new):
+    """Answers gain fields, and lose none."""
+    if isinstance(old, dict):
+        return {name: with_only_the_fields_of(value, new[name]) for name, value in old.items()}
+    if isinstance(old, list):
+        return [with_only_the_fields_of(*pair) for pair in zip(old, new, strict=True)]
+    return new
+
+
 def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site, tmp_path):
     folder, port, go_on = tmp_path / "data", free_port(), threading.Event()
     with httpx.Client(base_url=f"http://127.0.0.1:{port}/v1", trust_env=False, timeout=60) as api:
@@ -94,13 +103,7 @@ def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site
         go_on.set()
         with up(folder, port, **SETTINGS):
             after = seen(settled)
-            for answer in (*after["states"], *(hit for hits in after["hits"] for hit in hits)):
-                assert answer.pop("keep") is False
-                for moment in answer.get("moments", ()):
-                    assert [moment.pop(name) for name in ("kind", "crosses_sentence", "heard")] == ["said", False, None]
-            assert {word.pop("heard") for words in after["words"] for word in words or ()} == {None}
-            for kind, answers in before.items():
-                assert after[kind] == answers
+            assert with_only_the_fields_of(before, after) == before
             for video_id in queued:
                 reach(video_id, state="done")
             assert {hit["id"] for hit in get("/search", q="midnight OR telescope")["hits"]} == set(queued)

@@ -85,9 +85,10 @@ class Pipeline:
     def environment(self, **sections):
         return as_environment(self.values) | as_environment(sections)
 
-    def spawn(self, stage, *, command=None, release=ROOT, **sections):
+    def spawn(self, stage, *, command=None, release=ROOT, variables=None, **sections):
         port, self._started = free_port(), self._started + 1
         env = self.environment(**sections) | {"SAIDWHEN_WORKER__PORT": str(port), "PYTHONPATH": str(release)}
+        env |= variables or {}
         command = command or ["-m", "app", "run", stage]
         process = Process(
             f"{stage}-{self._started}", [sys.executable, *command], self.folder / "logs", env, {"cwd": release}

@@ -39,3 +39,14 @@ def test_a_job_cancelled_before_or_just_after_its_turn_leaves_its_slot_free():
         assert not (await waiting(slots)).done()
 
     run(asyncio.wait_for(scenario(), 5))
+
+
+def test_a_job_can_go_ahead_of_all_that_wait():
+    async def scenario():
+        slots = Slots(1)
+        await slots.take()
+        usual, urgent = await waiting(slots), await waiting(slots, first=True)
+        slots.give_back(1)
+        assert (await urgent, usual.done()) == (1, False)
+
+    run(asyncio.wait_for(scenario(), 5))

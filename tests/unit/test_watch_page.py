@@ -51,3 +51,11 @@ def test_what_is_yet_to_start_or_has_just_ended_waits(status):
 )
 def test_a_sites_refusal_is_sorted_by_what_to_do_next(message, kind):
     assert type(failure_of(f"ERROR: [youtube] abc: {message}")) is kind
+
+
+def test_a_live_item_is_recorded_if_it_is_hls_and_otherwise_waits():
+    live = {"live_status": "is_live", "url": "http://127.0.0.1:1/now"}
+
+    assert located_by(live | {"protocol": "m3u8_native"}).urls == [live["url"]]
+    with pytest.raises(NotYetError):
+        located_by(live | {"protocol": "http_dash_segments"})

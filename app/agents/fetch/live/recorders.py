@@ -35,12 +35,23 @@ class Recorders:
     async def begin(self, record: VideoRecord, found: LiveStreamError) -> None:
         stream_id = address_id(str(state.listing_to_fetch(record).media_url))
         recordings, now = self._catalog.recordings, clock.now()
+        await self._wait_for_those_ending(stream_id, record.id)
         await recordings.change_active(lambda active: self._admitted(active, stream_id, record))
         await self._catalog.records.set_live(record.id, stream_id, True)
         recording = Recording(stream=found.stream, started_at=now, watched_since=now, received_at=now)
         await recordings.replace(record.id, None, recording)
         self._received = {stream_id: found.received}
         await self.resume(record.id, stream_id)
+
+    async def _wait_for_those_ending(self, stream_id: str, video_id: str) -> None:
+        """A stream keeps its place for a moment after it is stopped, and must not cause a refusal then."""
+        recordings = self._catalog.recordings
+        active = {one: first_id for one, first_id in (await recordings.active()).items() if first_id != video_id}
+        in_the_way = active.keys() if len(active) >= self._config.max_live_streams else active.keys() & {stream_id}
+        for one in in_the_way:
+            _, latest = await recordings.latest(one)
+            if latest is None or latest.stream is None:
+                raise NotYetError("stream_ending", "Another recording is just ending.", delay_s=1)
 
     def _admitted(self, active: Active, stream_id: str, record: VideoRecord) -> Active:
         """A person is told at once. What a source lists waits, and can still be fetched if it stays after its end."""
