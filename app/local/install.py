@@ -2,10 +2,12 @@
 
 import asyncio
 import errno
+import os
 import re
 import shutil
 import subprocess
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -97,7 +99,26 @@ def opensearch_home(cache: Path) -> Path:
         (folder / "libexec" / "opensearch" / "plugins").mkdir(exist_ok=True)
 
     folder = install_once(cache, f"opensearch-{OPENSEARCH_VERSION}", f"OpenSearch {OPENSEARCH_VERSION}", install)
-    return folder / "libexec" / "opensearch"
+    home = folder / "libexec" / "opensearch"
+    plugin, link = _knn_plugin(cache), home / "plugins" / "opensearch-knn"
+    if not link.exists():
+        with suppress(FileExistsError):
+            link.symlink_to(os.path.relpath(plugin, link.parent))
+    return home
+
+
+def _knn_plugin(cache: Path) -> Path:
+    """Only its jars, which is all that the Lucene engine needs."""
+
+    def install(folder: Path) -> None:
+        from jgo.maven import MavenContext
+
+        scratch = folder / "download"
+        project = MavenContext(repo_cache=scratch).project("org.opensearch.plugin", "opensearch-knn")
+        shutil.unpack_archive(project.at_version(f"{OPENSEARCH_VERSION}.0").artifact(packaging="zip").resolve(), folder)
+        shutil.rmtree(scratch)
+
+    return install_once(cache, f"opensearch-knn-{OPENSEARCH_VERSION}", "OpenSearch's k-NN plugin", install)
 
 
 def conda_install(folder: Path, spec: str, *, solve: bool) -> None:
