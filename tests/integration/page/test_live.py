@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from tests.support import media
 from tests.support.broadcast import Broadcast, segments_of
-from tests.support.browser import assert_usable, button, loudest, press
+from tests.support.browser import assert_usable, loudest, press
 
 
 def test_a_live_video_grows_and_plays_on_and_can_be_stopped(pipeline, any_page, site):
@@ -23,7 +23,7 @@ def test_a_live_video_grows_and_plays_on_and_can_be_stopped(pipeline, any_page, 
     player.get_by_text("cherries").click()
     page.wait_for_function("() => document.querySelector('video').currentTime > 20")
 
-    press(button(player, "Stop recording"))
+    press(player.get_by_role("button", name="Stop recording"))
     assert pipeline.finished(video_id)["state"] == "done"
     expect(player).not_to_contain_text("Live")
     expect(player).to_contain_text("in the spring")
