@@ -13,6 +13,7 @@ from fastapi.responses import RedirectResponse, StreamingResponse
 from app.api.access import Role, require_role
 from app.api.backend import Backend, BackendDep
 from app.api.downloads import named
+from app.api.kept_sound import opus_on_disk
 from app.api.status import present_status, require_id
 from app.catalog.files import StoredFile
 from app.errors import NotYetError, TransientError
@@ -115,9 +116,9 @@ async def _make_playable(backend: Backend, video_id: str, media: Media) -> None:
     with backend.scratch.workspace() as workspace:
         workspace.reserve(original.size_bytes)
         copy = workspace.folder / "playable"
-        sound = await catalog.files.opus(video_id)
-        paths = await original.on_disk(workspace), await sound.on_disk(workspace) if sound else None
-        is_made = await backend.remuxers.call(Meter(), Decoder.remux, *paths, copy)
+        opus = await opus_on_disk(catalog.files, video_id, media, backend.remuxers, workspace)
+        source = await original.on_disk(workspace)
+        is_made = await backend.remuxers.call(Meter(), Decoder.remux, source, opus, media, copy)
         await catalog.files.put_playable(video_id, media.sha256, copy if is_made else b"")
     await catalog.records.erase_again_if_removed(video_id)
 

@@ -11,6 +11,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from app.adapters.scratch import Workspace
 from app.api import downloads
 from app.api.backend import Backend, BackendDep, BaseUrl
+from app.api.kept_sound import opus_on_disk
 from app.api.media import NOT_STORED
 from app.api.parameters import Second, Zone
 from app.api.problems import RETRY_SOON
@@ -76,8 +77,9 @@ async def get_clip(
 
 
 async def _make(backend: Backend, video_id: str, media: Media, stretch: Stretch, workspace: Workspace) -> Path:
-    stored = await backend.catalog.files.original(video_id), await backend.catalog.files.opus(video_id)
-    original, opus = [await file.on_disk(workspace) if file else None for file in stored]
+    stored = await backend.catalog.files.original(video_id)
+    original = await stored.on_disk(workspace) if stored else None
+    opus = await opus_on_disk(backend.catalog.files, video_id, media, backend.clippers, workspace)
     if not original and not opus:
         raise HTTPException(404, NOT_STORED)
     workspace.reserve(workspace.reserved_bytes + stretch.length_s * MOST_BYTES_PER_S)

@@ -65,6 +65,10 @@ class ExpiringFile:
     size_bytes: int
     written_at: datetime
 
+    @property
+    def voice(self) -> int:
+        return keys.voice_in(self.key)
+
 
 class Files:
     def __init__(self, objects: Objects) -> None:
@@ -81,21 +85,21 @@ class Files:
         kept = keeps_original(record)
         await self._objects.move(keys.original(record.id, kept=not kept), keys.original(record.id, kept=kept))
 
-    async def put_pcm(self, video_id: str, path: Path) -> None:
-        await self._objects.put(keys.pcm(video_id), path)
+    async def put_pcm(self, video_id: str, path: Path, voice: int = 0) -> None:
+        await self._objects.put(keys.pcm(video_id, voice), path)
 
-    async def pcm(self, video_id: str) -> StoredFile | None:
-        return await self._find(keys.pcm(video_id))
+    async def pcm(self, video_id: str, voice: int = 0) -> StoredFile | None:
+        return await self._find(keys.pcm(video_id, voice))
 
-    async def open_pcm(self, video_id: str, first_samples: int) -> StoredAudio | None:
-        head = await self._objects.head(keys.pcm(video_id), first_samples * BYTES_PER_SAMPLE)
+    async def open_pcm(self, video_id: str, first_samples: int, voice: int = 0) -> StoredAudio | None:
+        head = await self._objects.head(keys.pcm(video_id, voice), first_samples * BYTES_PER_SAMPLE)
         return StoredAudio(self._objects, head) if head else None
 
-    async def put_opus(self, video_id: str, path: Path) -> None:
-        await self._objects.put(keys.opus(video_id), path)
+    async def put_opus(self, video_id: str, path: Path, voice: int = 0) -> None:
+        await self._objects.put(keys.opus(video_id, voice), path)
 
-    async def opus(self, video_id: str) -> StoredFile | None:
-        return await self._find(keys.opus(video_id))
+    async def opus(self, video_id: str, voice: int = 0) -> StoredFile | None:
+        return await self._find(keys.opus(video_id, voice))
 
     async def has_sound(self, video_id: str) -> bool:
         return await self._find(keys.opus(video_id), keys.pcm(video_id)) is not None
@@ -121,7 +125,7 @@ class Files:
             kind: Literal["original", "pcm", "playable"] = "playable"
             if found.key == keys.original(video_id, kept=False):
                 kind = "original"
-            elif found.key == keys.pcm(video_id):
+            elif found.key == keys.pcm(video_id, keys.voice_in(found.key)):
                 kind = "pcm"
             files.append(ExpiringFile(found.key, video_id, kind, found.size_bytes, found.modified_at))
         return sorted(files, key=lambda file: file.written_at)

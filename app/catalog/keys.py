@@ -28,16 +28,22 @@ def original(video_id: str, *, kept: bool) -> str:
     return f"{KEPT if kept else MEDIA}/{video_id}/original"
 
 
-def pcm(video_id: str) -> str:
-    return f"{MEDIA}/{video_id}/audio.s16le"
+def pcm(video_id: str, voice: int = 0) -> str:
+    """Voices count from 1, and 0 is their mix."""
+    return f"{MEDIA}/{video_id}/voice-{voice}.s16le" if voice else f"{MEDIA}/{video_id}/audio.s16le"
+
+
+def voice_in(key: str) -> int:
+    number = key.rpartition("/voice-")[2].partition(".")[0]
+    return int(number) if number.isdecimal() else 0
 
 
 def playable(video_id: str, sha256: str) -> str:
     return f"{MEDIA}/{video_id}/playable-{sha256[:12]}"
 
 
-def opus(video_id: str) -> str:
-    return lasting(video_id, "sound.opus")
+def opus(video_id: str, voice: int = 0) -> str:
+    return lasting(video_id, f"voice-{voice}.opus" if voice else "sound.opus")
 
 
 def captions(video_id: str) -> str:

@@ -19,10 +19,12 @@ from av.video.stream import VideoStream
 from app.media.container import open_media
 from app.media.decode import Part
 from app.media.duration import measure_s, placed_packets
+from app.media.extents import WHOLE, extents_of
 from app.media.pcm import Samples
 from app.media.picture import frames_from, main_picture
 from app.media.tracks import TrackClock, is_broadcast
 from app.models.messages import Cue, Media
+from app.models.subtitles import one_at_a_time
 
 MAX_CLIP_S = 600
 MOST_BYTES_PER_S = 600_000
@@ -51,13 +53,15 @@ class Stretch:
         return self.end_s - self.start_s
 
 
-def make_clip(source: Path, sound_track: int | None, stretch: Stretch, output: Path) -> bool:
-    """False if the source has nothing to put in it. None of the source's metadata is copied."""
+def make_clip(source: Path, sound_track: int | None, stretch: Stretch, output: Path, mix: Path | None = None) -> bool:
+    """False if the source has nothing to put in it. None of its metadata is copied. `mix` replaces its sound."""
     options = {"movflags": "+faststart", "fflags": "+bitexact"}
     with ExitStack() as files:
         target = files.enter_context(av.open(str(output), "w", "mp4", container_options=options))
         tracks = [_picture(files.enter_context(open_media(source)), target, stretch)]
-        if sound_track is not None:
+        if mix is not None:
+            tracks.append(_sound(files.enter_context(open_media(mix)), 0, target, stretch))
+        elif sound_track is not None:
             tracks.append(_sound(files.enter_context(open_media(source)), sound_track, target, stretch))
         if not target.streams:
             return False
@@ -69,12 +73,13 @@ def make_clip(source: Path, sound_track: int | None, stretch: Stretch, output: P
 
 
 def keeps_its_timeline(original: Path, media: Media) -> bool:
-    """The pieces of a stream are stored end to end, which loses any gap that its playlist had."""
+    """A stream's pieces are stored end to end, which loses its gaps. A wrong header ends a file early."""
     with open_media(original) as container:
         may_be_pieces = is_broadcast(container) or (media.partial and not media.direct)
-    if not may_be_pieces or media.audio != "decoded":
+    if media.audio != "decoded" or (not may_be_pieces and extents_of(original) == [WHOLE]):
         return True
-    return abs(measure_s([Part(original)], math.inf) - (media.duration_s or 0)) <= _MAX_TIMELINE_ERROR_S
+    played_s = measure_s([Part(original, extent=WHOLE)], math.inf)
+    return abs(played_s - (media.duration_s or 0)) <= _MAX_TIMELINE_ERROR_S
 
 
 def _sound(container: InputContainer, index: int, target: OutputContainer, stretch: Stretch) -> Packets:
@@ -177,7 +182,7 @@ def _subtitles(target: OutputContainer, cues: Sequence[Cue]) -> Packets:
     stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
     stream.codec_context.subtitle_header = _SUBTITLE_STYLE
     packets, free_ms = [], 0
-    for cue in cues:
+    for cue in one_at_a_time(cues):
         text = cue.text.encode()
         packet = av.Packet(len(text).to_bytes(2) + text)
         packet.stream, packet.time_base = stream, Fraction(1, 1000)

@@ -10,6 +10,7 @@ from av.codec.codec import UnknownCodecError
 from av.container import InputContainer
 
 from app.errors import PermanentError
+from app.media.extents.extent import WHOLE, Extent, ExtentReader
 
 # Playlist formats, hls and concat, are left out: they name other files.
 _CONTENT_TYPES = {
@@ -56,10 +57,11 @@ def _sound_decoders() -> Iterator[str]:
 
 
 @contextmanager
-def open_media(path: Path) -> Iterator[InputContainer]:
+def open_media(path: Path, extent: Extent = WHOLE) -> Iterator[InputContainer]:
     with path.open("rb") as file:
+        source = file if extent == WHOLE else ExtentReader(file, extent)
         try:
-            container = av.open(file, "r", container_options=_guards(), metadata_errors="ignore")
+            container = av.open(source, "r", container_options=_guards(), metadata_errors="ignore")
         except (av.FFmpegError, OSError) as error:
             raise PermanentError("not_media", _why_not_media(path)) from error
         with container:

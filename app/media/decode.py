@@ -1,23 +1,34 @@
 """Any media file to stored audio, packet by packet, on the timeline that a player shows."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 import av
-import numpy as np
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 
 from app.errors import PermanentError
-from app.media import pcm
 from app.media.container import content_type, open_media
-from app.media.pcm import RATE, Samples
-from app.media.tracks import PacketReader, TrackClock, duration_of_s, is_broadcast, sound_tracks
+from app.media.extents import WHOLE, Extent, extents_of
+from app.media.pcm import BYTES_PER_SAMPLE, RATE, Samples
+from app.media.timeline import Block, Timeline, add_at, write_at
+from app.media.tracks import (
+    PacketReader,
+    TrackClock,
+    duration_of_s,
+    has_unreadable_track,
+    is_broadcast,
+    own_tracks,
+    sound_tracks,
+    trusts_layout,
+)
+from app.media.voices import Meter, Source, Voice, find_voices, is_audible
 
+MOST_TRACKS = 32
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")  # MP3 files carry these among their packets. They are not damage.
-_CHANNEL_WEIGHTS = {"FC": 2.0, "LFE": 0.0}  # Dialogue is mixed to the centre.
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,10 @@ class Part:
 
     path: Path
     start_s: float = 0.0
+    extent: Extent | None = None  # None is every one that the file has.
+
+    def split(self) -> list["Part"]:
+        return [self] if self.extent else [replace(self, extent=extent) for extent in extents_of(self.path)]
 
 
 @dataclass
@@ -36,167 +51,182 @@ class Decoded:
     duration_s: float | None = None
     skipped_s: float = 0.0
     partial: bool = False
+    voices: list[Voice] = field(default_factory=lambda: [[Source(0)]])
+    remixed: bool = False  # A player might not play all of them: it takes one track, and leaves out a bass channel.
+    parts: list[Part] = field(default_factory=list)  # Each extent that could be opened, at its place.
 
 
 def decode_audio(parts: Sequence[Part], output: Path, max_duration_s: float) -> Decoded:
+    """Writes the mix of everybody. `decode_voice` writes one of the voices that were found in it."""
     decoded = Decoded()
     with output.open("wb") as file:
-        timeline = _Timeline(file, max_duration_s)
-        for part in parts:
-            _decode_part(part, timeline, decoded)
-    if decoded.track is not None:
-        decoded.audio = "decoded"
-        decoded.duration_s = round(timeline.samples / RATE, 3)
-    decoded.partial |= decoded.skipped_s > 0
+        main = _Track(0, max_duration_s, file)
+        own, count = _decode_main(parts, main, decoded)
+    if main.index is None:
+        return decoded
+    tracks = {0: main} | {
+        place: _measured(place, decoded.parts, max_duration_s) for place in own[:MOST_TRACKS] if place
+    }
+    envelopes = {place: track.meter.envelopes() for place, track in tracks.items()}
+    for place in range(min(count, MOST_TRACKS)):  # A dub or a commentary is better than silence.
+        if place not in tracks and not any(map(is_audible, envelopes.values())):
+            tracks[place] = _measured(place, decoded.parts, max_duration_s)
+            envelopes[place] = tracks[place].meter.envelopes()
+
+    decoded.voices = find_voices(envelopes)
+    sources = [source for voice in decoded.voices for source in voice]
+    heard = [tracks[place] for place in sorted({source.track for source in sources})]
+    samples = max(track.timeline.samples for track in (main, *heard))
+    decoded.audio, decoded.track, decoded.duration_s = "decoded", heard[0].index, round(samples / RATE, 3)
+    decoded.remixed = heard != [main] or len(envelopes[0]) > 2
+    decoded.skipped_s = round(max(track.skipped_s for track in heard), 3)
+    decoded.partial |= decoded.skipped_s > 0 or len(own) > MOST_TRACKS or _lack_sound(list(tracks.values()), heard)
+    if sources != [Source(0)]:
+        decode_voice(decoded, sources, output)
     return decoded
 
 
-def _decode_part(part: Part, timeline: "_Timeline", decoded: Decoded) -> None:
-    with open_media(part.path) as container:
-        decoded.content_type = content_type(container)
+def decode_voice(decoded: Decoded, voice: Voice, output: Path) -> None:
+    """As long as the mix, and on its timeline."""
+    duration_s = decoded.duration_s or 0
+
+    def add(channels: list[int | None], block: Block) -> None:
+        add_at(file, block.start, block.sum_of(channels))
+
+    with output.open("w+b") as file:
+        for place in sorted({source.track for source in voice}):
+            channels = [source.channel for source in voice if source.track == place]
+            track = _Track(place, duration_s + 1, take=partial(add, channels))
+            for part in decoded.parts:
+                track.decode(part)
+        file.truncate(round(duration_s * RATE) * BYTES_PER_SAMPLE)
+
+
+def _decode_main(parts: Sequence[Part], main: "_Track", decoded: Decoded) -> tuple[list[int], int]:
+    """Returns the places of the tracks that may hold other people, and how many tracks there are in all."""
+    own: set[int] = set()
+    most_tracks = 0
+    for whole in parts:
+        for number, part in enumerate(whole.split()):
+            placed = replace(part, start_s=main.timeline.position_s) if number else part
+            try:
+                own_here, count = _survey(placed, decoded, is_first=not number)
+            except PermanentError:
+                if not number:
+                    raise
+                decoded.partial = True
+                continue
+            own, most_tracks = own | set(own_here), max(most_tracks, count)
+            decoded.parts.append(placed)
+            main.is_metered |= count > 1
+            main.decode(placed)
+    if main.is_unreadable and not main.timeline.samples:
+        raise PermanentError("corrupt_media", "None of the file's audio could be decoded: it is damaged.")
+    if main.index is None:
+        decoded.partial = False
+        decoded.audio = "absent" if most_tracks else decoded.audio
+    return sorted(own), most_tracks
+
+
+def _survey(part: Part, decoded: Decoded, *, is_first: bool) -> tuple[list[int], int]:
+    extent = part.extent or WHOLE
+    with open_media(part.path, extent) as container:
+        if is_first:
+            decoded.content_type = content_type(container)
         if container.duration:
             decoded.duration_s = round(part.start_s + container.duration / av.time_base, 3)
         if container.streams.audio:
             decoded.audio = "unsupported"
-        tracks = [stream.index for stream in sound_tracks(container)]
-    damaged = False
-    for index in tracks:
-        with open_media(part.path) as container:
-            stream = container.streams[index]
-            assert isinstance(stream, AudioStream)
-            track = _Track(container, stream, timeline, part.start_s)
-            track.decode()
-            if track.heard_anything:
-                decoded.track = index
-                decoded.skipped_s += round(track.skipped_s, 3)
-                decoded.partial |= track.is_shorter_than_claimed()
-                return
-            damaged |= track.bad_packets > 0
-    if damaged and not timeline.samples:
-        raise PermanentError("corrupt_media", "None of the file's audio could be decoded: it is damaged.")
-    if tracks and not damaged:
-        decoded.audio = "absent"
+        decoded.partial |= extent.is_incomplete or has_unreadable_track(container)
+        return own_tracks(container), len(sound_tracks(container))
 
 
-def check_length(duration_s: float, max_duration_s: float) -> None:
-    if duration_s > max_duration_s:
-        raise PermanentError("too_long", f"The audio is longer than the limit of {max_duration_s:g} s.")
+def _measured(place: int, parts: Sequence[Part], max_duration_s: float) -> "_Track":
+    track = _Track(place, max_duration_s)
+    for part in parts:
+        track.decode(part)
+    return track
+
+
+def _lack_sound(tracks: list["_Track"], heard: list["_Track"]) -> bool:
+    """One person may leave early, so a file's stated length needs only one track that reaches it."""
+    is_short = any(track.is_short for track in heard) or all(track.ends_before_the_file for track in tracks)
+    return is_short or any(track.is_unreadable for track in tracks)
 
 
 class _Track:
-    def __init__(self, container: InputContainer, stream: AudioStream, timeline: "_Timeline", start_s: float) -> None:
-        self._container = container
-        self._stream = stream
-        self._timeline = timeline
-        self._start_s = start_s
-        self.heard_anything = False
-        self.bad_packets = 0
+    """One place among the sound tracks, followed through the parts. It is metered and written, or else taken."""
+
+    def __init__(
+        self,
+        place: int,
+        max_duration_s: float,
+        file: BinaryIO | None = None,
+        take: Callable[[Block], None] | None = None,
+    ) -> None:
+        self._place = place
+        self._file = file
+        self._bad_packets = 0
+        self.timeline = Timeline(take or self._keep, max_duration_s)
+        self.meter = Meter()
+        self.is_metered = place > 0  # A lone channel has nothing to be compared with.
+        self.index: int | None = None
         self.skipped_s = 0.0
+        self.is_unreadable = self.is_short = self.ends_before_the_file = False
 
-    def decode(self) -> None:
-        clock = TrackClock(self._container, self._start_s)
-        for frame in self._frames():
-            if not self.heard_anything:
-                self._timeline.pad_to(self._start_s)
-            self._timeline.pad_to(clock.place_s(frame.time, self._timeline.position_s))
-            self._timeline.add(frame)
-            self.heard_anything = True
-        self._timeline.flush()
+    def _keep(self, block: Block) -> None:
+        if self._file:
+            write_at(self._file, block.start, block.mix())
+        channels: Samples = block.separable()
+        if self.is_metered or channels.shape[1] > 1:
+            self.meter.add(block.start, channels)
 
-    def _frames(self) -> Iterator[av.AudioFrame]:
-        packets = PacketReader(self._container, [self._stream])
+    def decode(self, part: Part) -> None:
+        """If the main track proves empty, the next takes its place."""
+        for place in range(self._place, self._place + 1 if self._place else MOST_TRACKS):
+            with open_media(part.path, part.extent or WHOLE) as container:
+                streams = sound_tracks(container)
+                if place >= len(streams):
+                    return
+                self._bad_packets = 0
+                if self._decode_stream(container, streams[place], part.start_s):
+                    self.index = streams[place].index
+                    self._compare_lengths(container, streams[place], part.start_s)
+                    return
+                self.is_unreadable |= self._bad_packets > 0
+
+    def _decode_stream(self, container: InputContainer, stream: AudioStream, start_s: float) -> bool:
+        timeline, clock, is_trusted = self.timeline, TrackClock(container, start_s), trusts_layout(container, stream)
+        heard_anything = False
+        for frame in self._frames(container, stream):
+            if not heard_anything:
+                timeline.pad_to(start_s)
+            timeline.pad_to(clock.place_s(frame.time, timeline.position_s))
+            timeline.add(frame, trusts_layout=is_trusted)
+            heard_anything = True
+        timeline.flush()
+        return heard_anything
+
+    def _frames(self, container: InputContainer, stream: AudioStream) -> Iterator[av.AudioFrame]:
+        packets = PacketReader(container, [stream])
         last_lost_s = 0.0
         for packet in packets:
             if packet.size:  # A bad packet counts only once another follows: many files end in half of one.
                 self.skipped_s += last_lost_s
                 last_lost_s = 0.0
             try:
-                yield from self._stream.codec_context.decode(packet)
+                yield from stream.codec_context.decode(packet)
             except av.FFmpegError:
                 if not packet.size or bytes(packet).startswith(_TAGS):
                     continue
-                self.bad_packets += 1
+                self._bad_packets += 1
                 last_lost_s = duration_of_s(packet)
-        self.bad_packets += packets.failures
+        self._bad_packets += packets.failures
 
-    def is_shorter_than_claimed(self) -> bool:
-        stream = self._stream
-        if stream.duration and stream.time_base:
-            claimed_s = float(stream.duration * stream.time_base)
-        else:
-            claimed_s = (self._container.duration or 0) / av.time_base
-        heard_s = self._timeline.position_s - self._start_s
-        return not is_broadcast(self._container) and claimed_s - heard_s > max(1, claimed_s * 0.02)
-
-
-class _Timeline:
-    """Resamples and mixes frames of any rate and layout into the output, a second at a time."""
-
-    def __init__(self, file: BinaryIO, max_duration_s: float) -> None:
-        self._file = file
-        self._max_duration_s = max_duration_s
-        self._format: tuple[int, str, str] | None = None
-        self._resampler: av.AudioResampler | None = None
-        self._weights = np.ones(1, np.float32)
-        self._pending: list[Samples] = []
-        self._written_at_s = 0.0
-        self.samples = 0
-        self.position_s = 0.0
-
-    def add(self, frame: av.AudioFrame) -> None:
-        form = (frame.sample_rate, frame.layout.name, frame.format.name)
-        if form != self._format:
-            self.flush()
-            self._format = form
-            self._resampler = av.AudioResampler("flt", frame.layout, RATE)
-            self._weights = np.array([_CHANNEL_WEIGHTS.get(c.name, 1.0) for c in frame.layout.channels], np.float32)
-        self._advance_to(self.position_s + frame.samples / frame.sample_rate)
-        frame.pts = None
-        self._resample(frame)
-        if self.position_s - self._written_at_s >= 1:
-            self._write()
-
-    def pad_to(self, position_s: float) -> None:
-        if position_s > self.position_s:
-            self.flush()
-            self._advance_to(position_s)
-            self.samples = max(self.samples, round(position_s * RATE))
-            self._file.truncate(self.samples * pcm.BYTES_PER_SAMPLE)
-            self._file.seek(0, 2)
-
-    def flush(self) -> None:
-        self._resample(None)
-        self._write()
-        self._format = self._resampler = None
-
-    def _advance_to(self, position_s: float) -> None:
-        check_length(position_s, self._max_duration_s)
-        self.position_s = position_s
-
-    def _resample(self, frame: av.AudioFrame | None) -> None:
-        if self._resampler is None:
-            return
-        for resampled in self._resampler.resample(frame):
-            interleaved = np.frombuffer(bytes(resampled.planes[0]), np.float32, resampled.samples * len(self._weights))
-            self._pending.append(interleaved)
-
-    def _write(self) -> None:
-        if self._pending:
-            mono = _mix(np.concatenate(self._pending).reshape(-1, len(self._weights)), self._weights)
-            self._file.write(pcm.to_bytes(mono))
-            self.samples += len(mono)
-            self._pending.clear()
-        self._written_at_s = self.position_s
-
-
-def _mix(channels: Samples, weights: Samples) -> Samples:
-    """The mean of the channels that carry sound, after turning over any that would cancel the loudest."""
-    if len(weights) == 1:
-        return channels[:, 0]
-    products = channels.T @ channels
-    energy = products.diagonal() * (weights > 0)
-    loudest = int(energy.argmax())
-    inverted = products[loudest] < -0.5 * np.sqrt(energy * energy[loudest])
-    used = weights * (energy >= energy[loudest] / 1000)
-    mixed: Samples = channels @ (np.where(inverted, -used, used) / (used.sum() or 1))
-    return mixed
+    def _compare_lengths(self, container: InputContainer, stream: AudioStream, start_s: float) -> None:
+        own_s = float((stream.duration or 0) * (stream.time_base or 0))
+        claimed_s = own_s or (container.duration or 0) / av.time_base
+        missing_s = claimed_s - (self.timeline.position_s - start_s)
+        if not is_broadcast(container) and missing_s > max(1, claimed_s * 0.02):
+            self.is_short |= own_s > 0
+            self.ends_before_the_file = True

@@ -1,30 +1,41 @@
 """How much audio a file holds, without decoding it, so that disk can be reserved and a long file refused early."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import av
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 
+from app.errors import PermanentError
 from app.media.container import content_type, open_media
-from app.media.decode import Part, check_length
+from app.media.decode import Part
+from app.media.extents import WHOLE
+from app.media.timeline import check_length
 from app.media.tracks import PacketReader, TrackClock, duration_of_s, sound_tracks
 
 
 def measure_s(parts: Sequence[Part], max_duration_s: float) -> float:
-    """About the seconds that decode_audio will write. Packets can lie too, so decode_audio keeps its own limit."""
+    """About the seconds of the main track. Packets can lie too, so decode_audio keeps its own limit."""
     position_s = 0.0
     for part in parts:
-        position_s = _end_of_part_s(part, position_s, max_duration_s)
+        first, *joined = part.split()
+        position_s = _end_of_part_s(first, position_s, max_duration_s)
+        for other in joined:
+            try:
+                position_s = _end_of_part_s(replace(other, start_s=position_s), position_s, max_duration_s)
+            except PermanentError as error:
+                if error.cause != "not_media":
+                    raise
     return position_s
 
 
 def _end_of_part_s(part: Part, position_s: float, max_duration_s: float) -> float:
-    with open_media(part.path) as container:
+    with open_media(part.path, part.extent or WHOLE) as container:
         indexes = [stream.index for stream in sound_tracks(container)]
     for index in indexes:
-        with open_media(part.path) as container:
+        with open_media(part.path, part.extent or WHOLE) as container:
             stream = container.streams[index]
             assert isinstance(stream, AudioStream)
             check_length(part.start_s + _stated_s(container, stream), max_duration_s)

@@ -1,6 +1,7 @@
 """A copy of a file that is safe to serve: its picture and main sound track as they are, and nothing else.
 
-A browser that lacks a sound's codec plays the picture in silence, with no error. So the kept Opus takes its place.
+A browser that lacks a sound's codec plays the picture in silence, with no error. So the kept Opus takes its place,
+as it does where the main track does not have everybody.
 """
 
 import errno
@@ -56,10 +57,10 @@ _MOST_REORDERED_FRAMES = 16
 _MAX_TIMELINE_ERROR_S = 0.25
 
 
-def remux_for_playback(source: Path, output: Path, opus: Path | None = None) -> bool:
+def remux_for_playback(source: Path, output: Path, opus: Path | None = None, *, remixed: bool = False) -> bool:
     """False, with no output left, unless the copy has the source's content type and timeline."""
     try:
-        is_copied = any(_try_muxer(source, opus, output, muxer) for muxer in _muxers_for(source))
+        is_copied = any(_try_muxer(source, opus, output, muxer, remixed) for muxer in _muxers_for(source))
     except PermanentError:
         is_copied = False
     if not is_copied:
@@ -72,19 +73,19 @@ def _muxers_for(source: Path) -> tuple[str, ...]:
         return _MUXERS.get(content_type(container), ())
 
 
-def _try_muxer(source: Path, opus: Path | None, output: Path, muxer: str) -> bool:
+def _try_muxer(source: Path, opus: Path | None, output: Path, muxer: str, remixed: bool) -> bool:
     try:
-        _remux(source, opus, output, muxer)
+        _remux(source, opus, output, muxer, remixed)
     except (av.FFmpegError, ValueError) as error:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:  # A full disk is not the file's fault.
             raise
         return False
     # A container cannot express every timeline, as when the track that started first has been dropped.
-    error_s = measure_s([Part(output)], math.inf) - measure_s([Part(source)], math.inf)
+    error_s = measure_s([Part(output)], math.inf) - measure_s([Part(opus if opus and remixed else source)], math.inf)
     return abs(error_s) <= _MAX_TIMELINE_ERROR_S
 
 
-def _remux(source: Path, opus: Path | None, output: Path, muxer: str) -> None:
+def _remux(source: Path, opus: Path | None, output: Path, muxer: str, remixed: bool) -> None:
     options = {"fflags": "+bitexact", **_MUXER_OPTIONS.get(muxer, {})}  # Without it, FFmpeg adds tags of its own.
     with ExitStack() as files:
         container = files.enter_context(open_media(source))
@@ -95,7 +96,7 @@ def _remux(source: Path, opus: Path | None, output: Path, muxer: str) -> None:
         if picture is not None:
             copies[picture] = _add_picture(target, picture, source)
         for sound in sound_tracks(container)[:1]:
-            if sound.codec_context.codec.canonical_name in _SOUND_CODECS[content_type(container)]:
+            if not remixed and sound.codec_context.codec.canonical_name in _SOUND_CODECS[content_type(container)]:
                 copies[sound] = _add_sound(target, sound)
             elif opus is None or picture is None:
                 raise ValueError("Browsers cannot play its sound.")

@@ -1,5 +1,6 @@
-"""Which sound track is the main one, how to read all of it, and where its timestamps fall on a player's timeline."""
+"""Which sound tracks to hear, how to read all of one, and where its timestamps fall on a player's timeline."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,12 @@ _LONGEST_HOLE_S = 3600.0
 _LONGEST_BROADCAST_HOLE_S = 10.0
 _MOST_FAILURES_IN_A_ROW = 100
 _SIDE_TRACKS = Disposition.dub | Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
+_SIDE_TITLES = re.compile(
+    r"\b(dub(bed|bing|lado)?|doblaje|doublage|comment(ary|aire|ario)s?|\w*kommentar|audio.?des[ck]ri\w+|descriptive"
+    r"|described|description)\b",
+    re.IGNORECASE,
+)
+_NO_LANGUAGE = ("", "und", "unk", "mul", "mis", "zxx")
 
 
 def sound_tracks(container: InputContainer) -> list[AudioStream]:
@@ -24,9 +31,40 @@ def sound_tracks(container: InputContainer) -> list[AudioStream]:
 
 def _preference(stream: AudioStream) -> tuple[bool, bool, bool]:
     is_original = bool(stream.disposition & Disposition.original)
-    is_side_track = bool(stream.disposition & _SIDE_TRACKS)
     is_default = bool(stream.disposition & Disposition.default)
-    return not is_original, is_side_track, not is_default
+    return not is_original, _is_side_track(stream), not is_default
+
+
+def _is_side_track(stream: AudioStream) -> bool:
+    names = (value for tag, value in stream.metadata.items() if tag.lower() in ("title", "name", "handler_name"))
+    return bool(stream.disposition & _SIDE_TRACKS) or any(map(_SIDE_TITLES.search, names))
+
+
+def own_tracks(container: InputContainer) -> list[int]:
+    """The places in `sound_tracks` of those that belong to the recording: not dubs, commentaries or descriptions."""
+    tracks = sound_tracks(container)
+    tags = [(stream.language or "").lower().partition("-")[0] for stream in tracks]
+    language = next((tag for tag in tags if tag not in _NO_LANGUAGE), "")
+
+    def is_own(stream: AudioStream, tag: str) -> bool:
+        is_like_the_main = _preference(stream)[:2] == _preference(tracks[0])[:2]
+        return is_like_the_main and tag in (language, *_NO_LANGUAGE)
+
+    return [place for place, stream in enumerate(tracks) if is_own(stream, tags[place])]
+
+
+def has_unreadable_track(container: InputContainer) -> bool:
+    """One that an MP4 has switched off is the same sound in a newer codec, as a phone's spatial sound is."""
+    unreadable = [stream for stream in container.streams.audio if not stream.codec_context]
+    if container.format.name.startswith("mov"):
+        unreadable = [stream for stream in unreadable if stream.disposition & Disposition.default]
+    return not all(map(_is_side_track, unreadable))
+
+
+def trusts_layout(container: InputContainer, stream: AudioStream) -> bool:
+    """A recorder's six microphones are often labelled 5.1, only because there are six."""
+    codec = stream.codec_context.name
+    return not codec.startswith("pcm_") and not (codec == "flac" and container.format.name == "flac")
 
 
 def is_broadcast(container: InputContainer) -> bool:

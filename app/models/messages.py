@@ -64,6 +64,7 @@ class Word(Record):
     confidence: float
     heard: str | None = None
     correction: str | None = None
+    voice: int | None = None
 
 
 class Correction(Record):
@@ -296,6 +297,8 @@ class Media(Record):
     duration_s: float | None = None
     audio: Literal["decoded", "absent", "unsupported"]
     audio_track: int | None = None
+    voices: int = 1
+    remixed: bool = False
     partial: bool = False
     skipped_s: float = 0.0
     has_thumbnail: bool = False

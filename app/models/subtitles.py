@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from pydantic import TypeAdapter
 
@@ -9,10 +10,12 @@ from app.models.messages import Cue, Word
 
 CUES = TypeAdapter(list[Cue])
 WORDS = TypeAdapter(list[Word])
+SENTENCE_ENDS = tuple(".?!。？！")
+# Where people talk at once, each one's utterance stays whole. No word is timed further than this before an earlier one.
+MOST_DISORDER_MS = 30_000
 _MAX_CHARACTERS = 84
 _MAX_MS = 7000
 _PAUSE_MS = 1000
-_SENTENCE_ENDS = tuple(".?!。？！")
 _NOT_MARKUP = str.maketrans("<>{}", "‹›()")  # SubRip has no escapes, so these become look-alikes.
 
 
@@ -20,7 +23,21 @@ def text_of(words: Sequence[Word]) -> str:
     return "".join(word.text for word in words).strip()
 
 
-def cues_of(words: Sequence[Word]) -> Iterator[Cue]:
+def cues_of(words: Sequence[Word]) -> list[Cue]:
+    """In the order in which they start. Those of people who talk at once overlap."""
+    return sorted(lines_of(words), key=lambda cue: cue.start_ms)
+
+
+def one_at_a_time(cues: Sequence[Cue]) -> Iterator[Cue]:
+    """For a format that shows only one: while several overlap, each is a line of it."""
+    ends = [max(cue.end_ms, cue.start_ms + 1) for cue in cues]
+    for start_ms, end_ms in pairwise(sorted({*ends, *(cue.start_ms for cue in cues)})):
+        shown = [cue.text for cue, end in zip(cues, ends, strict=True) if cue.start_ms <= start_ms < end]
+        if shown:
+            yield Cue(start_ms=start_ms, end_ms=end_ms, text="\n".join(shown))
+
+
+def lines_of(words: Sequence[Word]) -> Iterator[Cue]:
     """Lines that end with a sentence, at a pause, or before they grow too long to read."""
     start = characters = 0
     for index, word in enumerate(words):
@@ -28,7 +45,9 @@ def cues_of(words: Sequence[Word]) -> Iterator[Cue]:
         following = words[index + 1] if index + 1 < len(words) else None
         if (
             following is None
-            or word.text.endswith(_SENTENCE_ENDS)
+            or word.text.endswith(SENTENCE_ENDS)
+            or following.start_ms < word.start_ms
+            or (word.voice and following.voice and following.voice != word.voice)
             or following.start_ms - word.end_ms > _PAUSE_MS
             or following.end_ms - words[start].start_ms > _MAX_MS
             or characters + len(following.text) > _MAX_CHARACTERS

@@ -23,16 +23,16 @@ class AudioReader:
         self._decoders = decoders
         self._first_samples = first_samples
 
-    async def open(self, video_id: str, media: Media, meter: Meter) -> StoredAudio:
+    async def open(self, video_id: str, media: Media, meter: Meter, voice: int = 0) -> StoredAudio:
         if not media.duration_s:
             return StoredAudio(self._objects)
         while True:
-            if audio := await self._files.open_pcm(video_id, self._first_samples):
+            if audio := await self._files.open_pcm(video_id, self._first_samples, voice):
                 return audio
-            await self._restore(video_id, media.duration_s, meter)
+            await self._restore(video_id, media.duration_s, meter, voice)
 
-    async def _restore(self, video_id: str, duration_s: float, meter: Meter) -> None:
-        opus = await self._files.opus(video_id)
+    async def _restore(self, video_id: str, duration_s: float, meter: Meter, voice: int) -> None:
+        opus = await self._files.opus(video_id, voice)
         if opus is None:
             await self._objects.check()
             raise PermanentError("media_expired", "The stored media is gone, as after the retention period.")
@@ -40,7 +40,7 @@ class AudioReader:
             workspace.reserve(duration_s * BYTES_PER_S)
             pcm = workspace.folder / "audio"
             await self._decoders.call(meter, _decode, await opus.on_disk(workspace), pcm)
-            await self._files.put_pcm(video_id, pcm)
+            await self._files.put_pcm(video_id, pcm, voice)
 
 
 def _decode(_: object, opus: Path, pcm: Path) -> None:

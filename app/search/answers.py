@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from app.models.messages import Correction, Cue, Word
-from app.models.subtitles import WORDS, cues_of, subtitles
+from app.models.subtitles import WORDS, cues_of, lines_of, subtitles
 from app.search.also_heard import Subject, Variant, variants_in
 from app.search.citations import Citation, Citations
 from app.search.document import Document
@@ -16,9 +16,10 @@ from app.search.notes import SavedMoment, WantedNotes
 from app.search.speech import Speech
 from app.search.transcript import transcript_of
 from app.search.tree import Query
-from app.text.corrections import located, words_within
+from app.text.corrections import located
 from app.text.misheard import Mishearing
 from app.text.sidecars import Sidecars, read_sidecars
+from app.text.stretches import runs_within
 from app.text.transcripts import read_words
 
 _WORDS_OF_CONTEXT = 7
@@ -57,7 +58,7 @@ class Answers:
     def transcript(self, document: Document, form: str) -> str:
         words = Speech(document).words
         if form == "txt":
-            return "".join(f"{cue.text}\n" for cue in cues_of(words))
+            return "".join(f"{cue.text}\n" for cue in lines_of(words))
         return transcript_of(document, words).model_dump_json() if form == "json" else subtitles(words, form)
 
     def cues(self, document: Document, start_ms: int, end_ms: int) -> list[Cue]:
@@ -68,7 +69,9 @@ class Answers:
             times = {"start_ms": max(word.start_ms, start_ms) - start_ms, "end_ms": min(word.end_ms, end_ms) - start_ms}
             return word.model_copy(update=times)
 
-        return list(cues_of([within(word) for word in words[slice(*words_within(words, start_ms, end_ms))]]))
+        return cues_of(
+            [within(word) for first, end in runs_within(words, start_ms, end_ms) for word in words[first:end]]
+        )
 
     def citation(self, document: Document, start_ms: int, end_ms: int, base_url: str, zone: tzinfo) -> Citation:
         return Citations(document, base_url, zone).of_time(start_ms, end_ms)

@@ -8,7 +8,7 @@ from app.models.clock import timestamp
 from app.search.document import Document
 from app.search.moments import link
 from app.search.speech import Speech
-from app.text.corrections import words_within
+from app.text.stretches import words_within
 
 _MOST_WORDS_ADDED = 40  # On each side, to complete a sentence.
 _WORDS_BESIDE_AN_ELLIPSIS = 12

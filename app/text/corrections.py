@@ -1,6 +1,5 @@
 """A user's corrections, laid over a transcript. Each model has its own times, so each finds its place anew."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
@@ -8,23 +7,10 @@ from app.models.messages import Correction, Cue, Word
 from app.models.subtitles import text_of
 from app.text.captions import spread
 from app.text.scripts import plain_terms
+from app.text.stretches import closest_run, overlap, runs_within
 
 _REACH_MS = 1000  # How far another model's times may be off.
 _MOST_WORDS_OFF = 4
-
-
-def _middle_ms(word: Word) -> int:
-    return (word.start_ms + word.end_ms) // 2
-
-
-def words_within(words: Sequence[Word], start_ms: int, end_ms: int) -> tuple[int, int]:
-    """The slice of those that lie mostly in that time, or else of the one word that is being said throughout."""
-    first, end = bisect_left(words, start_ms, key=_middle_ms), bisect_right(words, end_ms, key=_middle_ms)
-    if first == end:
-        for at in range(max(0, first - 1), min(len(words), first + 1)):
-            if words[at].start_ms <= start_ms and end_ms <= words[at].end_ms:
-                return at, at + 1
-    return first, max(first, end)
 
 
 def _surroundings(words: Sequence[Word], first: int, end: int) -> dict[str, str]:
@@ -37,7 +23,7 @@ def _surroundings(words: Sequence[Word], first: int, end: int) -> dict[str, str]
 
 def located(words: Sequence[Word], new: Correction) -> Correction:
     """With the words that it replaces, their own times, and their neighbours. `new.was` may say which they are."""
-    first, end = _place_of(words, new) if new.was else words_within(words, new.start_ms, new.end_ms)
+    first, end = _place_of(words, new) if new.was else closest_run(words, new.start_ms, new.end_ms)
     times = {"start_ms": words[first].start_ms, "end_ms": words[end - 1].end_ms} if first < end else {}
     return new.model_copy(update=_surroundings(words, first, end) | times)
 
@@ -52,14 +38,15 @@ def corrected(words: Sequence[Word], corrections: Iterable[Correction]) -> list[
 
 def _place_of(words: Sequence[Word], correction: Correction) -> tuple[int, int]:
     """The slice that it replaces: of those near its times, the one most like what it replaced before."""
-    first, end = words_within(words, correction.start_ms, correction.end_ms)
-    least, most = words_within(words, correction.start_ms - _REACH_MS, correction.end_ms + _REACH_MS)
+    runs = runs_within(words, correction.start_ms, correction.end_ms)
+    reach = runs_within(words, correction.start_ms - _REACH_MS, correction.end_ms + _REACH_MS)
+    least, most = reach[0][0], reach[-1][1]
 
     def near(at: int) -> range:
         return range(max(least, at - _MOST_WORDS_OFF), min(most, at + _MOST_WORDS_OFF) + 1)
 
-    others = [(start, stop) for start in near(first) for stop in near(end) if start <= stop]
-    return max([(first, end), *others], key=lambda place: _fit(words, place[0], place[1], correction))
+    others = [(start, stop) for first, end in runs for start in near(first) for stop in near(end) if start <= stop]
+    return max([*runs, *others], key=lambda place: _fit(words, place[0], place[1], correction))
 
 
 def _fit(words: Sequence[Word], first: int, end: int, correction: Correction) -> float:
@@ -70,9 +57,8 @@ def _fit(words: Sequence[Word], first: int, end: int, correction: Correction) ->
     is_right_already = bool(said) and said == plain_terms(correction.text)
     if first == end:
         return sides + 2.5 * is_same
-    starts, ends = (words[first].start_ms, correction.start_ms), (words[end - 1].end_ms, correction.end_ms)
-    overlap = (min(ends) - max(starts) + 1) / (max(ends) - min(starts) + 1)
-    return sides + 2.5 * is_same + 2 * is_right_already + overlap
+    shared = overlap(words[first], words[end - 1], correction.start_ms, correction.end_ms)
+    return sides + 2.5 * is_same + 2 * is_right_already + shared
 
 
 def _replacement(words: Sequence[Word], first: int, end: int, correction: Correction) -> list[Word]:
@@ -81,7 +67,7 @@ def _replacement(words: Sequence[Word], first: int, end: int, correction: Correc
     earliest_ms = words[first - 1].end_ms if first else 0
     latest_ms = max(earliest_ms, words[end].start_ms if end < len(words) else correction.end_ms)
     start_ms = old[0].start_ms if old else min(max(correction.start_ms, earliest_ms), latest_ms)
-    end_ms = old[-1].end_ms if old else min(max(correction.end_ms, start_ms), latest_ms)
+    end_ms = max(word.end_ms for word in old) if old else min(max(correction.end_ms, start_ms), latest_ms)
     new = _timed(correction.text, start_ms, end_ms)
     is_joined = first < len(words) and not words[first].text.startswith(" ")
     if new and first and is_joined:
@@ -93,7 +79,7 @@ def _replacement(words: Sequence[Word], first: int, end: int, correction: Correc
         if change == "equal":
             result += [kept.model_copy(update={"text": word.text}) for kept, word in zip(gone, written, strict=True)]
         elif gone:
-            result += _marked(written, gone[0].start_ms, gone[-1].end_ms, gone, correction)
+            result += _marked(written, gone[0].start_ms, max(word.end_ms for word in gone), gone, correction)
         else:
             from_ms = result[-1].end_ms if result else start_ms
             to_ms = max(from_ms, old[stop].start_ms if stop < len(old) else end_ms)
@@ -119,6 +105,7 @@ def _marked(
             confidence=1,
             heard="" if number else was,
             correction=correction.id,
+            voice=gone[0].voice if gone else None,
         )
         for number, word in enumerate(written)
     ]

@@ -181,6 +181,7 @@ def _in_place_of(heard: list[Word], words: list[Word]) -> list[Word]:
             end_ms=min(max(word.end_ms, start_ms), end_ms),
             confidence=word.confidence,
             heard="" if number else written,
+            voice=heard[0].voice,
         )
         for number, word in enumerate(words)
     ]

@@ -58,6 +58,9 @@ class LanguageGate:
         guess = None
         if media.audio == "decoded":
             guess = await self.listen(await self.audio.open(video.id, media, attempt), attempt)
+        for voice in range(1, media.voices + 1) if media.voices > 1 else ():
+            if guess is None or self._rules_out(guess):  # In the mix, a loud track can drown a quiet one.
+                guess = await self.listen(await self.audio.open(video.id, media, attempt, voice), attempt) or guess
         if guess is None:
             return Verdict(confidence=0, work=attempt.work(version))
         return Verdict(language=guess.language, confidence=guess.confidence, work=attempt.work(version))

@@ -82,7 +82,7 @@ class Enrich:
             language=next(iter(transcript.languages), None),
             transcript=transcript,
             text=None if transcript.words_object else text_of(transcript.words),
-            subtitles=list(cues_of(transcript.words)),
+            subtitles=cues_of(transcript.words),
             key_phrases=key_phrases(words),
         )
         await self.services.topics.publish(enriched)

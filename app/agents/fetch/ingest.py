@@ -12,6 +12,7 @@ from app.adapters.web.client import EGRESS, Web
 from app.agents.fetch.acquire import Acquired, Acquirer
 from app.agents.fetch.captions import fetch_captions
 from app.agents.fetch.retention import Retention
+from app.agents.fetch.voices import decoded_voices
 from app.agents.fetch.watch_page import Located
 from app.catalog import state
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
@@ -50,6 +51,8 @@ class Ingest:
             pcm = workspace.folder / "audio"
             decoded, thumbnail = await self._decode(acquired.parts, pcm, workspace, attempt)
             located = acquired.located or await self._described_by_tags(listing, acquired.parts[0].path, attempt)
+            async for number, voice in decoded_voices(decoded, self.decoders, workspace, attempt):
+                await self._store_sound(record.id, voice, attempt, number)
             original = await self._joined(acquired.parts, workspace)
             sha256, size_bytes = await asyncio.to_thread(_hash_and_size, original)
             if listing.media_url is not None:
@@ -68,6 +71,8 @@ class Ingest:
             duration_s=decoded.duration_s,
             audio=decoded.audio,
             audio_track=decoded.track,
+            voices=len(decoded.voices),
+            remixed=decoded.remixed,
             partial=decoded.partial or acquired.missing_s > 0,
             skipped_s=round(decoded.skipped_s + acquired.missing_s, 3),
             has_thumbnail=thumbnail is not None,
@@ -129,13 +134,13 @@ class Ingest:
             await asyncio.to_thread(_append, first, others)
         return first
 
-    async def _store_sound(self, video_id: str, pcm: Path, attempt: Attempt) -> None:
+    async def _store_sound(self, video_id: str, pcm: Path, attempt: Attempt, voice: int = 0) -> None:
         files = self.services.catalog.files
         if self.services.settings.store.keep_sound:
             opus = pcm.with_suffix(".opus")
             await self.decoders.call(attempt, Decoder.encode_opus, pcm, opus)
-            await files.put_opus(video_id, opus)
-        await files.put_pcm(video_id, pcm)
+            await files.put_opus(video_id, opus, voice)
+        await files.put_pcm(video_id, pcm, voice)
 
     async def _described_by_tags(self, listing: Listing, path: Path, attempt: Attempt) -> Located:
         """A source's own account is better."""

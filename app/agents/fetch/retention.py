@@ -69,17 +69,17 @@ class Retention:
         if file.kind != "playable" and record.presence == "present" and state.outcome(record) == "pending":
             return False
         if file.kind == "pcm" and file.size_bytes and self._config.keep_sound and record.presence != "removed":
-            await self._keep_sound(file.video_id)
+            await self._keep_sound(file.video_id, file.voice)
         return True
 
-    async def _keep_sound(self, video_id: str) -> None:
+    async def _keep_sound(self, video_id: str, voice: int) -> None:
         """For a video that was fetched while sound was not being kept."""
         files = self._catalog.files
-        pcm = None if await files.opus(video_id) else await files.pcm(video_id)
+        pcm = None if await files.opus(video_id, voice) else await files.pcm(video_id, voice)
         if pcm is None:
             return
         with self._scratch.workspace() as workspace:
             opus = workspace.folder / "sound.opus"
             await self._decoders.call(Meter(), Decoder.encode_opus, await pcm.on_disk(workspace), opus)
-            await files.put_opus(video_id, opus)
+            await files.put_opus(video_id, opus, voice)
         await self._catalog.records.erase_again_if_removed(video_id)

@@ -59,6 +59,8 @@ async def _compare(job: TranscriptionJob, rows: Fingerprint, method: str, other_
     stored = await job.catalog.results.get(other_id, Transcription)
     if stored is None or not stored.transcript.work.version.startswith(method):
         return None
+    if stored.media.voices < job.found.media.voices:  # A mixed copy was heard less well than this one can be.
+        return None
     delay_ms: int | None = 0
     if stored.media.sha256 != job.found.media.sha256:
         known = np.frombuffer(stored.fingerprint or b"", np.uint8).reshape(-1, BANDS)

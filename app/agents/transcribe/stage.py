@@ -13,6 +13,7 @@ from app.agents.transcribe.captions import words_from_captions
 from app.agents.transcribe.copies import find_original, fingerprint_of
 from app.agents.transcribe.job import TranscriptionJob
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
+from app.agents.transcribe.voices import hear_everybody
 from app.catalog import Catalog
 from app.catalog.versions import is_reusable, method_of, version_of
 from app.media.fingerprint import Fingerprint
@@ -93,7 +94,7 @@ class Transcribe:
         video, version = job.found.video, version_of(self.recipe, job.found)
         captioned = None if video.force_transcription else await words_from_captions(job)
         if captioned is None:
-            words, languages = await job.whole(digest(version, job.attempt.forced_at))
+            words, languages = await hear_everybody(job, self.audio, digest(version, job.attempt.forced_at))
         else:
             words, languages = captioned, [job.expected_language]
         transcript = Transcript(

@@ -14,7 +14,7 @@ import { cite } from "../parts/videos.js";
 import { action, button, checkbox, field, FOCUSED, form, formButtons } from "../parts/widgets.js";
 import { correctionForm, mendForm } from "./corrections.js";
 import { playFrom } from "./playback.js";
-import { selected, sentenceAt, textOf, wordAt } from "./transcript.js";
+import { selected, sentenceAt, textOf, timesOf, wordAt } from "./transcript.js";
 
 /** @typedef {{start_s: number, end_s: number, quote: string}} Stretch */
 /** @typedef {{kind: "correct" | "save" | "clip", stretch: Stretch, note?: Span} | {kind: "mend", elsewhere: Elsewhere}} Task */
@@ -30,7 +30,7 @@ function stretchOf({ duration_s }, transcript, state) {
     return { start_s: Math.max(0, end_s - WORDLESS_S), end_s, quote: "" };
   }
   const range = selected(words, state) ?? sentenceAt(words, wordAt(words, state.timeS));
-  return { start_s: words[range.first].start_s, end_s: words[range.last].end_s, quote: textOf(words, range) };
+  return { ...timesOf(words, range), quote: textOf(words, range) };
 }
 
 /** @type {(video: VideoStatus, transcript: VideoTranscript | undefined, state: Playback, reloadNotes: () => unknown) => Child} */

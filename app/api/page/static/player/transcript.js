@@ -14,6 +14,7 @@ const LEAST_WORDS_A_LINE = 8;
 const MOST_WORDS_A_LINE = 60;
 const LINES_A_BLOCK = 20; // The browser lays out only the blocks that are in view.
 const SENTENCE_END = /[.?!。？！]["”’»]?$/;
+const MOST_DISORDER_S = 30; // Where people talk at once, each one's utterance is whole, so times step back.
 const READING_PAUSE_MS = 4000;
 const KEYS = "Arrow keys move, Shift selects, Enter plays from there, and Space pauses.";
 /** @type {WeakMap<TimedWord[], Range[][]>} */
@@ -21,15 +22,25 @@ const blocksOf = new WeakMap();
 /** @type {Playback | null} */
 let selecting = null;
 
-/** @type {(words: TimedWord[], timeS: number) => number} The last word that has started by then. */
+/**
+ * The last word that has started by then. Of people who talk at once, it follows the first until they finish.
+ * @type {(words: TimedWord[], timeS: number) => number}
+ */
 export function wordAt(words, timeS) {
+  const dueS = timeS + 0.05;
   let [low, high] = [0, words.length - 1];
   while (low < high) {
     const middle = Math.ceil((low + high) / 2);
-    if (words[middle].start_s <= timeS + 0.05) low = middle;
+    if (words[middle].start_s <= dueS - MOST_DISORDER_S) low = middle;
     else high = middle - 1;
   }
-  return low;
+  let found = low;
+  while (found + 1 < words.length && words[found + 1].start_s <= dueS) {
+    const [word, next] = [words[found], words[found + 1]];
+    if (next.start_s < word.start_s && timeS < word.end_s) break;
+    found++;
+  }
+  return found;
 }
 
 /** @type {(words: TimedWord[], at: number) => Range} */
@@ -50,6 +61,15 @@ export function selected(words, { selection }) {
 export const textOf = (words, { first, last }) =>
   words.slice(first, last + 1).map(({ word, joined }) => joined ? word : ` ${word}`).join("").trim();
 
+/** @type {(words: TimedWord[], range: Range) => {start_s: number, end_s: number}} */
+export function timesOf(words, { first, last }) {
+  const some = words.slice(first, last + 1);
+  return {
+    start_s: some.reduce((earliest, word) => Math.min(earliest, word.start_s), Infinity),
+    end_s: some.reduce((latest, word) => Math.max(latest, word.end_s), 0),
+  };
+}
+
 /** @param {TimedWord[]} words */
 function blocks(words) {
   if (!blocksOf.has(words)) {
@@ -58,7 +78,7 @@ function blocks(words) {
     for (const index of words.keys()) {
       const line = lines.at(-1);
       const length = line ? index - line.first : Infinity;
-      const endsLine = length >= MOST_WORDS_A_LINE ||
+      const endsLine = length >= MOST_WORDS_A_LINE || words[index].start_s < words[index - 1].start_s ||
         (length >= LEAST_WORDS_A_LINE && SENTENCE_END.test(words[index - 1].word));
       if (line && !endsLine) line.last = index;
       else lines.push({ first: index, last: index });
@@ -96,8 +116,9 @@ export function transcriptPanel(words, moments, notes, state) {
       isChosen && `${chosen.first} ${chosen.last}`,
     ];
     return lazy("div", { class: "block" }, inputs, () => {
+      const { start_s, end_s } = timesOf(words, { first, last });
       /** @type {(span: {start_s: number, end_s: number}) => boolean} */
-      const isHere = (span) => span.start_s <= words[last].end_s && span.end_s >= words[first].start_s;
+      const isHere = (span) => span.start_s <= end_s && span.end_s >= start_s;
       const marks = { moments: moments?.filter(isHere) ?? [], notes: notes.filter(isHere), now, chosen };
       return lines.map((range) => line(words, range, marks));
     });
@@ -169,9 +190,11 @@ function line(words, { first, last }, { moments, notes, now, chosen }) {
     const title = word.correction
       ? `Corrected${word.heard ? ` from “${word.heard}”` : ""}.`
       : word.heard && `The model wrote “${word.heard}”.`;
+    // Somebody else may be saying another word at that time.
+    const isFound = moments.some((moment) => holdsIt(moment) && moment.quote.includes(word.word));
     return [
       !word.joined && " ",
-      h(moments.some(holdsIt) ? "mark" : "span", { "data-word": index, class: classes || null, title }, word.word),
+      h(isFound ? "mark" : "span", { "data-word": index, class: classes || null, title }, word.word),
     ];
   });
   return h(
