@@ -31,10 +31,11 @@ class _Evidence(NamedTuple):
 
     least_share: float  # Of its sound, in which it is far louder than the others.
     most_correlation: float
+    as_recorded: bool  # It must be that much louder before levels are made equal, too.
 
 
 # A source that is not kept is not heard, whereas the channels of a track that is not split are heard in its mix.
-_TO_KEEP, _TO_SPLIT = _Evidence(0.005, 0.85), _Evidence(0.08, 0.6)
+_TO_KEEP, _TO_SPLIT = _Evidence(0.005, 0.85, as_recorded=False), _Evidence(0.08, 0.6, as_recorded=True)
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,10 @@ def _adds_to(candidate: _Candidate, others: Sequence[_Candidate], needed: _Evide
     lags = [_lag(candidate, other) for other in others]
     together = np.sum([np.roll(other.power, lag) for other, lag in zip(others, lags, strict=True)], axis=0)
     cover = np.convolve(together, [_SPILL, 1, _SPILL], "same")
-    own = np.count_nonzero((candidate.power > _DOMINANT * cover)[candidate.active])
+    stands_out = candidate.power > _DOMINANT * cover
+    if needed.as_recorded:
+        stands_out &= candidate.envelope > _DOMINANT * np.sum([other.envelope for other in others], axis=0)
+    own = np.count_nonzero(stands_out[candidate.active])
     if own >= max(_LEAST_OWN_FRAMES, needed.least_share * len(candidate.active)):
         return True
     amplitudes = np.array([np.roll(other.amplitude, lag) for other, lag in zip(others, lags, strict=True)])

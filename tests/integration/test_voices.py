@@ -29,7 +29,7 @@ def assert_each_is_found_once(pipeline, video_id, *phrases):
         (lambda: tracks((A + B + C) / 2, A, B, C), [A_SAYS, B_SAYS, C_SAYS]),
         (lambda: tracks(A + C, A), [A_SAYS, C_SAYS]),
         (lambda: channels(A + bleed(C, -15), C + bleed(A, -15)), [A_SAYS, C_SAYS]),
-        (lambda: channels(A, hiss(), hiss(seed=1), B, C, hiss(seed=2)), [A_SAYS, B_SAYS, C_SAYS]),
+        (lambda: channels(hiss(), A, hiss(seed=1), placed("orchard", 2), C, hiss(seed=2)), [A_SAYS, B_SAYS, C_SAYS]),
         (lambda: tracks(media.silence(SECONDS), placed("orchard", 3)), [B_SAYS]),
         (lambda: tracks(media.music(SECONDS) * 3, placed("recipe", 2) / 100), [C_SAYS]),
         (lambda: b"".join(media.encode(one, "wav", "pcm_s16le") for one in (B, C)), [B_SAYS, C_SAYS]),
@@ -56,7 +56,8 @@ def test_a_mixed_copy_does_not_lend_its_transcript_to_the_separate_tracks(pipeli
 
 
 def test_people_who_talk_at_once_can_be_played_clipped_cited_and_corrected(pipeline):
-    video_id = pipeline.upload(tracks(A, B, form="mp4"))
+    late = placed("orchard", 1.7)
+    video_id = pipeline.upload(tracks(A, late, form="mp4"))
     url = f"/v1/videos/{video_id}"
     words = pipeline.transcript(video_id)["words"]
     cherries = next(word for word in words if word["word"] == "cherries")
@@ -69,7 +70,7 @@ def test_people_who_talk_at_once_can_be_played_clipped_cited_and_corrected(pipel
     for answer in (played, clip):
         assert answer.headers["Content-Type"] == "video/mp4"
         sound = media.samples_of(answer.content)[: len(A) - 1000]
-        assert min(abs(sound @ person[: len(sound)]) / (person @ person) for person in (A, B)) > 0.3
+        assert min(abs(sound @ person[: len(sound)]) / (person @ person) for person in (A, late)) > 0.3
     assert (B_SAYS in quote, "ships" in quote) == (True, False)
     pipeline.eventually(lambda: video_id in pipeline.found(f'"apples and berries" "{A_SAYS}"'))
     enriched = pipeline.messages(Enriched, video_id)[-1]

@@ -89,6 +89,12 @@ def test_tags_after_the_samples_are_not_heard(decode, size, tag):
     assert_whole(*decode(stating(BOTH, "wav", size) + tag), slack_s=0.001)
 
 
+def test_junk_after_a_tag_is_not_heard(decode):
+    data = media.encode(BOTH, "wav", "pcm_s16le") + b"LIST\4\0\0\0INFO" + NOISE
+
+    assert_whole(*decode(data), slack_s=0.001)
+
+
 def test_a_tag_that_is_cut_short_is_not_heard(decode):
     data = media.encode(BOTH, "aiff", "pcm_s16be") + b"ID3 " + (90_000).to_bytes(4) + ID3
 

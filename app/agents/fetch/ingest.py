@@ -51,14 +51,14 @@ class Ingest:
             pcm = workspace.folder / "audio"
             decoded, thumbnail = await self._decode(acquired.parts, pcm, workspace, attempt)
             located = acquired.located or await self._described_by_tags(listing, acquired.parts[0].path, attempt)
-            async for number, voice in decoded_voices(decoded, self.decoders, workspace, attempt):
-                await self._store_sound(record.id, voice, attempt, number)
+            voices = await decoded_voices(decoded, self.decoders, workspace, attempt)
             original = await self._joined(acquired.parts, workspace)
             sha256, size_bytes = await asyncio.to_thread(_hash_and_size, original)
             if listing.media_url is not None:
                 await catalog.files.put_original(record.id, original, kept=state.keeps_original(record))
             if decoded.audio == "decoded":
-                await self._store_sound(record.id, pcm, attempt)
+                for number, sound in enumerate([pcm, *voices]):  # The mix first, so that no voice expires before it.
+                    await self._store_sound(record.id, sound, attempt, number)
         captions = await fetch_captions(self.web, [*listing.captions, *located.captions], record.video)
         if captions:
             await catalog.results.put_captions(record.id, captions.cues_json)
@@ -134,7 +134,7 @@ class Ingest:
             await asyncio.to_thread(_append, first, others)
         return first
 
-    async def _store_sound(self, video_id: str, pcm: Path, attempt: Attempt, voice: int = 0) -> None:
+    async def _store_sound(self, video_id: str, pcm: Path, attempt: Attempt, voice: int) -> None:
         files = self.services.catalog.files
         if self.services.settings.store.keep_sound:
             opus = pcm.with_suffix(".opus")

@@ -1,6 +1,7 @@
 """Where the sound in a file really ends. A demuxer believes the header, and so stops early with no error."""
 
 import mmap
+from dataclasses import replace
 from pathlib import Path
 
 from app.media.extents import chunks, mp4
@@ -8,6 +9,7 @@ from app.media.extents.extent import WHOLE, Bytes, Extent
 from app.media.extents.signatures import SIGNATURES, after_id3, kind_at, next_of_kind
 
 __all__ = ["WHOLE", "Extent", "extents_of"]
+MOST_EXTENTS = 10_000
 _SEGMENT = b"\x18\x53\x80\x67"
 
 
@@ -17,9 +19,11 @@ def extents_of(path: Path) -> list[Extent]:
         return [WHOLE]
     extents, start = [], 0
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        while start < len(data):
+        while start < len(data) and len(extents) < MOST_EXTENTS:
             extent, start = _extent_at(data, start)
             extents.append(extent)
+        if start < len(data):
+            extents[-1] = replace(extents[-1], is_incomplete=True)
         return [WHOLE] if extents == [Extent(0, len(data))] else extents
 
 

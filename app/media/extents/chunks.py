@@ -73,6 +73,11 @@ def extent_at(data: Bytes, start: int, kind: str) -> tuple[Extent, int]:
             following = _after_tags(data, stated_end + padding, len(data), form)
             if following is not None:
                 return Extent(start, following), following
+            if stated_end < len(data) and _TAG.match(
+                data, stated_end + padding
+            ):  # The size is right, whatever junk comes after the tag.
+                following = next_of_kind(data, kind, stated_end)
+                return Extent(start, following), following
 
     following = next_of_kind(data, kind, form.body(samples))
     end = _start_of_tags(data, form.body(samples), following, form)

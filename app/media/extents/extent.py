@@ -35,7 +35,7 @@ class ExtentReader(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         start = self._extent.start
         origin = {io.SEEK_SET: start, io.SEEK_CUR: self._file.tell(), io.SEEK_END: self._end}[whence]
-        return self._file.seek(max(start, origin + offset)) - start
+        return self._file.seek(max(start, min(origin + offset, self._end))) - start
 
     def read(self, size: int = -1) -> bytes:
         position = self._file.tell()
