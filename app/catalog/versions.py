@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from app.models.ids import digest
-from app.models.messages import Fetched, Record, SpeechFound, Work
+from app.models.messages import Fetched, Media, Record, SpeechFound, Work
 
 
 def version_of(recipe: str, message: Record) -> str:
@@ -19,6 +19,11 @@ def method_of(recipe: str, found: SpeechFound) -> str:
     """All that decides a transcript but the sound itself."""
     video = found.video
     return f"{recipe}-{digest(found.media.work.version, video.forced_language, video.force_transcription, length=4)}"
+
+
+def is_same_sound(one: Media, other: Media) -> bool:
+    """An earlier release may have read less of the same bytes."""
+    return all(getattr(one, name) == getattr(other, name) for name in ("sha256", "audio_track", "voices", "duration_s"))
 
 
 def is_reusable(work: Work, version: str, forced_at: datetime | None) -> bool:

@@ -29,6 +29,7 @@ class _Heard:
     utterance: int
     lead_db: dict[int, float]  # Over each other voice, while it is said.
     is_bleed: bool = False
+    is_confirmed: bool = False  # Another voice had it too, and gave way.
 
 
 def merged(voices: Sequence[list[Word]], envelopes: Sequence[Samples]) -> list[Word]:
@@ -36,7 +37,8 @@ def merged(voices: Sequence[list[Word]], envelopes: Sequence[Samples]) -> list[W
     heard = [list(_measured(words, number, envelopes)) for number, words in enumerate(voices)]
     for one, other in combinations(range(len(heard)), 2):
         for run in _runs_in_common(heard[one], heard[other]):
-            _mark_the_fainter(run, heard[one], heard[other], other)
+            leads_db = [(first.lead_db[other] - second.lead_db[one]) / 2 for first, second in run]
+            _mark_the_fainter(run, leads_db, heard[one], heard[other])
     utterances: list[list[Word]] = []
     for voice in heard:
         by_utterance: dict[int, list[_Heard]] = {}
@@ -94,9 +96,10 @@ def _follows(earlier: _Heard, later: _Heard) -> bool:
     return is_near and later.place - earlier.place <= _MOST_WORDS_BETWEEN + 1
 
 
-def _mark_the_fainter(run: list[tuple[_Heard, _Heard]], ones: list[_Heard], others: list[_Heard], other: int) -> None:
+def _mark_the_fainter(
+    run: list[tuple[_Heard, _Heard]], leads_db: list[float], ones: list[_Heard], others: list[_Heard]
+) -> None:
     """A run can span a change of speaker. Otherwise it stays with one voice, so that no phrase is shared out."""
-    leads_db = [one.lead_db[other] for one, _ in run]
     if len(run) < 3 and not _is_all_they_say(run, ones, others):  # Two people may well say "the" at once.
         return
     margin_db = _MUCH_LOUDER_DB if len(run) == 1 else _LOUDER_DB
@@ -113,7 +116,7 @@ def _mark_the_fainter(run: list[tuple[_Heard, _Heard]], ones: list[_Heard], othe
         for between in voice[first : pair[loser].place]:
             between.is_bleed |= min(between.lead_db.values()) < _LOUDER_DB
         before = pair[loser]
-        before.is_bleed = True
+        before.is_bleed = pair[1 - loser].is_confirmed = True
 
 
 def _is_all_they_say(run: list[tuple[_Heard, _Heard]], ones: list[_Heard], others: list[_Heard]) -> bool:
@@ -128,7 +131,7 @@ def _is_all_they_say(run: list[tuple[_Heard, _Heard]], ones: list[_Heard], other
 
 def _own_words(utterance: list[_Heard]) -> list[Word]:
     """Bleed is often misheard. So faint words go too, beside words that are bleed, or if all are faint and doubted."""
-    faint = [each for each in utterance if min(each.lead_db.values()) <= -_MUCH_LOUDER_DB]
+    faint = [each for each in utterance if min(each.lead_db.values()) <= -_MUCH_LOUDER_DB and not each.is_confirmed]
     confidence = sum(each.word.confidence for each in utterance) / len(utterance)
     has_bleed = any(each.is_bleed for each in utterance)
     if has_bleed or (len(faint) == len(utterance) and confidence < _DOUBTED):

@@ -5,14 +5,18 @@ from datetime import UTC
 import numpy as np
 import pytest
 
+from app.media.voices import Meter, levelled
 from app.models import clock
 from app.models.messages import Correction, Word
 from app.models.subtitles import MOST_DISORDER_MS, cues_of, one_at_a_time, text_of
 from app.search.answers import Answers
 from app.search.document import Document
 from app.search.speech import pack
+from app.speech.bleed import only_bleed
 from app.speech.crosstalk import merged
 from app.text.corrections import corrected, located
+from tests.support import media
+from tests.support.recordings import SECONDS, bleed, placed
 
 FIRST, SECOND = "The keeper counted seven ships before midnight.", "Our neighbor grows the best apples."
 
@@ -37,6 +41,28 @@ def merge(*voices):
 
 AT_ONCE = merge(said(FIRST, 1) + said("Then he slept.", 6), said(SECOND, 1.5))
 DOCUMENT = Document.model_construct(id="a", title="Talk", language="en", **pack(AT_ONCE, "en"))
+
+
+def envelope_of(samples):
+    meter = Meter()
+    meter.add(0, samples[:, np.newaxis])
+    return levelled(meter.envelopes()[0])
+
+
+def test_a_microphone_is_muted_while_it_holds_only_somebody_else():
+    own, other = placed("lighthouse", 0.5), placed("recipe", 7)
+
+    muted = only_bleed(envelope_of(own + bleed(other, -15)), [envelope_of(other + bleed(own, -15))])
+
+    assert not muted[envelope_of(own) > 0.001].any()
+    assert muted[envelope_of(other) > 0.01].mean() > 0.9
+
+
+@pytest.mark.parametrize("other", [placed("orchard", 0.5), media.music(SECONDS), placed("lighthouse", 0.5)])
+def test_nobody_is_muted_for_speech_or_music_that_does_not_bleed_or_for_their_own_copy(other):
+    own = envelope_of(placed("lighthouse", 0.5))
+
+    assert not only_bleed(own, [envelope_of(other)])[own > 0.001].any()
 
 
 def test_sentences_that_are_said_at_once_each_stay_whole():

@@ -9,7 +9,7 @@ import numpy as np
 
 from app.catalog import state
 from app.catalog.files import StoredAudio
-from app.catalog.versions import is_reusable, version_of
+from app.catalog.versions import is_reusable, is_same_sound, version_of
 from app.media.pcm import RATE
 from app.models.ids import digest
 from app.models.messages import Fetched, Record, SpeechFound, Transcribed, Transcript, Transcription, Verdict
@@ -53,7 +53,11 @@ class LanguageGate:
         """It is stored with the transcript, which saves a write for each video."""
         video, media, version = fetched.video, fetched.media, version_of(self.recipe, fetched)
         stored = await self.services.catalog.results.get(video.id, Transcription)
-        if stored and is_reusable(stored.verdict.work, version, attempt.forced_at):
+        if (
+            stored
+            and is_same_sound(stored.media, media)
+            and is_reusable(stored.verdict.work, version, attempt.forced_at)
+        ):
             return stored.verdict
         guess = None
         if media.audio == "decoded":

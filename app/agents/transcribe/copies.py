@@ -9,10 +9,11 @@ from app.agents.transcribe.job import TranscriptionJob
 from app.agents.transcribe.preprocessor import Preprocessor
 from app.catalog import state
 from app.catalog.sounds import KnownSound, known_sound
+from app.catalog.versions import is_same_sound
 from app.errors import NotYetError
 from app.media.fingerprint import BANDS, HOP, SPAN, Fingerprint
 from app.media.sound_hash import SoundHash, hash_bytes
-from app.models.messages import Media, Transcript, Transcription, Word
+from app.models.messages import Transcript, Transcription, Word
 
 _ROWS_A_READ = 1500
 _LEAST_WAIT_S = 2
@@ -62,18 +63,13 @@ async def _compare(job: TranscriptionJob, rows: Fingerprint, method: str, other_
     if stored.media.voices < job.found.media.voices:  # A mixed copy was heard less well than this one can be.
         return None
     delay_ms: int | None = 0
-    if _reading_of(stored.media) != _reading_of(job.found.media):
+    if not is_same_sound(stored.media, job.found.media):
         known = np.frombuffer(stored.fingerprint or b"", np.uint8).reshape(-1, BANDS)
         delay_ms = await job.preprocessors.call(job.attempt, Preprocessor.delay_of_copy_ms, rows, known)
     if delay_ms is None or stored.transcript.copy_of == job.found.video.id:
         return None
     words = [_delayed(word, delay_ms) for word in await job.catalog.results.words_of(stored.transcript)]
     return Original(stored.transcript.copy_of or other_id, stored.transcript, words)
-
-
-def _reading_of(media: Media) -> tuple[str, int | None, float | None]:
-    """An earlier release may have read less of the same bytes."""
-    return media.sha256, media.audio_track, media.duration_s
 
 
 def _delayed(word: Word, delay_ms: int) -> Word:

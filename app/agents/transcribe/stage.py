@@ -15,7 +15,7 @@ from app.agents.transcribe.job import TranscriptionJob
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.agents.transcribe.voices import hear_everybody
 from app.catalog import Catalog
-from app.catalog.versions import is_reusable, method_of, version_of
+from app.catalog.versions import is_reusable, is_same_sound, method_of, version_of
 from app.media.fingerprint import Fingerprint
 from app.media.pcm import RATE
 from app.models.ids import digest
@@ -60,7 +60,8 @@ class Transcribe:
         ]
 
     def _has_the_words(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
-        return is_reusable(stored.transcript.work, version_of(self.recipe, found), attempt.forced_at)
+        is_current = is_reusable(stored.transcript.work, version_of(self.recipe, found), attempt.forced_at)
+        return is_current and is_same_sound(stored.media, found.media)
 
     def _is_up_to_date(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
         has_the_media = stored.media.work.finished_at >= found.media.work.finished_at

@@ -2,20 +2,34 @@
 
 import asyncio
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.agents.transcribe.job import TranscriptionJob
 from app.catalog.files import StoredAudio
 from app.media import pcm
 from app.media.pcm import RATE, Samples
-from app.media.voices import Meter, levelled
+from app.media.voices import FRAME, Meter, levelled
 from app.models.messages import Word
 from app.runtime.audio import AudioReader
+from app.speech.bleed import only_bleed
 from app.speech.crosstalk import merged
 
 _SAMPLES_A_READ = 120 * RATE
+
+
+@dataclass(frozen=True)
+class _MutedAudio(StoredAudio):
+    muted: NDArray[np.bool_] = field(kw_only=True)  # For each frame of its envelope.
+
+    async def read(self, start: int, count: int) -> bytes:
+        samples = pcm.to_samples(await super().read(start, count))
+        first, end = start // FRAME, (start + len(samples)) // FRAME + 2
+        gains = 1 - self.muted.take(np.arange(first, end), mode="clip")
+        places = (start + np.arange(len(samples))) / FRAME - 0.5
+        return pcm.to_bytes(samples * np.interp(places, np.arange(first, end), gains).astype(np.float32))
 
 
 async def hear_everybody(job: TranscriptionJob, reader: AudioReader, name: str) -> tuple[list[Word], list[str]]:
@@ -23,14 +37,16 @@ async def hear_everybody(job: TranscriptionJob, reader: AudioReader, name: str) 
     found = job.found
     if found.media.voices == 1:
         return await job.whole(name)
+    numbers = range(1, found.media.voices + 1)
+    voices = [await reader.open(found.video.id, found.media, job.attempt, number) for number in numbers]
+    envelopes = [await _envelope(audio) for audio in voices]
     heard: list[list[Word]] = []
-    envelopes: list[Samples] = []
     spoken: Counter[str] = Counter()
-    for number in range(1, found.media.voices + 1):
-        audio = await reader.open(found.video.id, found.media, job.attempt, number)
+    for number, stored, envelope in zip(numbers, voices, envelopes, strict=True):
+        muted = only_bleed(envelope, [other for other in envelopes if other is not envelope])
+        audio = _MutedAudio(stored.objects, stored.head, muted=muted)
         words, languages = await replace(job, audio=audio).whole(f"{name}-voice-{number}")
         heard.append([word.model_copy(update={"voice": number}) for word in words])
-        envelopes.append(await _envelope(audio))
         spoken.update({language: len(words) // rank for rank, language in enumerate(languages, 1) if words})
     return await asyncio.to_thread(merged, heard, envelopes), [language for language, _ in spoken.most_common()]
 

@@ -17,7 +17,8 @@ def extents_of(path: Path) -> list[Extent]:
     """One for each of the files that were joined to make this one. An ordinary file is just WHOLE."""
     if not path.stat().st_size:
         return [WHOLE]
-    extents, start = [], 0
+    extents: list[Extent] = []
+    start = 0
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         while start < len(data) and len(extents) < MOST_EXTENTS:
             extent, start = _extent_at(data, start)
