@@ -7,6 +7,7 @@ from app.media.decode import Decoded, Part, decode_audio, decode_voice
 from app.media.duration import measure_s
 from app.media.opus import encode_opus
 from app.media.own_tags import OwnTags, own_tags
+from app.media.pieces import decode_piece
 from app.media.remux import remux_for_playback
 from app.media.thumbnail import thumbnail
 from app.media.voices import Voice
@@ -23,6 +24,12 @@ class Decoder:
     def decode_voice(self, decoded: Decoded, voice: Voice, pcm: Path) -> None:
         decode_voice(decoded, voice, pcm)
 
+    def piece(self, before: bytes, data: bytes, folder: Path) -> tuple[str, bytes]:
+        return decode_piece(before, data, folder)
+
+    def thumbnail(self, original: Path) -> bytes | None:
+        return thumbnail(original)
+
     def encode_opus(self, pcm: Path, opus: Path) -> None:
         encode_opus(pcm, opus)
 
@@ -36,4 +43,7 @@ class Decoder:
         """From the original if that will do, and otherwise from the kept sound."""
         if original and (opus is None or keeps_its_timeline(original, media)):
             return make_clip(original, media.audio_track, stretch, output, opus if media.remixed else None)
-        return opus is not None and make_clip(opus, 0, stretch, output)
+        return opus is not None and self.clip_of_sound(opus, stretch, output)
+
+    def clip_of_sound(self, sound: Path, stretch: Stretch, output: Path) -> bool:
+        return make_clip(sound, 0, stretch, output)
