@@ -12,7 +12,7 @@ from av.container import InputContainer
 
 from app.errors import PermanentError
 from app.media.container import content_type, open_media
-from app.media.extents import WHOLE, Extent, extents_of
+from app.media.extents import WHOLE, Extent, extents_of, has_file_after
 from app.media.pcm import BYTES_PER_SAMPLE, RATE, Samples
 from app.media.timeline import Block, Timeline, add_at, write_at
 from app.media.tracks import (
@@ -167,6 +167,7 @@ class _Track:
         self._place = place
         self._file = file
         self._bad_packets = 0
+        self._last_position: int | None = None
         self.timeline = Timeline(take or self._keep, max_duration_s)
         self.meter = Meter()
         self.is_metered = place > 0  # A lone channel has nothing to be compared with.
@@ -188,10 +189,12 @@ class _Track:
                 streams = sound_tracks(container)
                 if place >= len(streams):
                     return
-                self._bad_packets = 0
+                self._bad_packets, self._last_position = 0, None
                 if self._decode_stream(container, streams[place], part.start_s):
                     self.index = streams[place].index
                     self._compare_lengths(container, streams[place], part.start_s)
+                    if self._last_position and content_type(container) != "video/mp4":  # Its index may come last.
+                        self.is_short |= has_file_after(part.path, part.extent or WHOLE, self._last_position)
                     return
                 self.is_unreadable |= self._bad_packets > 0
 
@@ -214,6 +217,7 @@ class _Track:
             if packet.size:  # A bad packet counts only once another follows: many files end in half of one.
                 self.skipped_s += last_lost_s
                 last_lost_s = 0.0
+                self._last_position = packet.pos or self._last_position
             try:
                 yield from stream.codec_context.decode(packet)
             except av.FFmpegError:

@@ -1,6 +1,7 @@
 """Words into text and into subtitle lines."""
 
 import html
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -14,6 +15,7 @@ SENTENCE_ENDS = tuple(".?!。？！")
 # Where people talk at once, each one's utterance stays whole. No word is timed further than this before an earlier one.
 MOST_DISORDER_MS = 30_000
 _MAX_CHARACTERS = 84
+_MOST_LINES = 8
 _MAX_MS = 7000
 _PAUSE_MS = 1000
 _NOT_MARKUP = str.maketrans("<>{}", "‹›()")  # SubRip has no escapes, so these become look-alikes.
@@ -30,11 +32,15 @@ def cues_of(words: Sequence[Word]) -> list[Cue]:
 
 def one_at_a_time(cues: Sequence[Cue]) -> Iterator[Cue]:
     """For a format that shows only one: while several overlap, each is a line of it."""
-    ends = [max(cue.end_ms, cue.start_ms + 1) for cue in cues]
-    for start_ms, end_ms in pairwise(sorted({*ends, *(cue.start_ms for cue in cues)})):
-        shown = [cue.text for cue, end in zip(cues, ends, strict=True) if cue.start_ms <= start_ms < end]
+    starting = defaultdict(list)
+    for cue in cues:
+        starting[cue.start_ms].append((max(cue.end_ms, cue.start_ms + 1), cue.text))
+    ends = {end_ms for started in starting.values() for end_ms, _ in started}
+    shown: list[tuple[int, str]] = []
+    for start_ms, end_ms in pairwise(sorted({*starting, *ends})):
+        shown = [line for line in (*shown, *starting[start_ms]) if line[0] > start_ms][-_MOST_LINES:]
         if shown:
-            yield Cue(start_ms=start_ms, end_ms=end_ms, text="\n".join(shown))
+            yield Cue(start_ms=start_ms, end_ms=end_ms, text="\n".join(text for _, text in shown))
 
 
 def lines_of(words: Sequence[Word]) -> Iterator[Cue]:

@@ -151,6 +151,16 @@ def test_a_joined_file_that_cannot_be_read_makes_the_whole_partial(decode, form,
     assert decoded.duration_s == pytest.approx(SECONDS, abs=0.1)
 
 
+@pytest.mark.parametrize("second", [("wav", "pcm_s16le"), ("mp3", "libmp3lame"), ("mp4", "aac")], ids="-".join)
+@pytest.mark.parametrize(
+    "first", [("flac", "flac"), ("ogg", "libopus"), ("matroska", "aac"), ("mp4", "aac")], ids="-".join
+)
+def test_a_joined_file_of_another_format_is_heard_or_else_makes_the_whole_partial(decode, first, second):
+    decoded, _ = decode(media.encode(SPEECH, *first) + media.encode(OTHER, *second))
+
+    assert decoded.duration_s == pytest.approx(SECONDS if decoded.partial else BOTH_S, abs=0.3)
+
+
 @pytest.mark.parametrize("samples", [0, RATE, 2**36 - 1])
 def test_a_flac_is_read_whatever_it_counts(decode, samples):
     data = media.encode(BOTH, "flac", "flac")

@@ -8,7 +8,7 @@ from app.media.extents import chunks, mp4
 from app.media.extents.extent import WHOLE, Bytes, Extent
 from app.media.extents.signatures import SIGNATURES, after_id3, kind_at, next_of_kind
 
-__all__ = ["WHOLE", "Extent", "extents_of"]
+__all__ = ["WHOLE", "Extent", "extents_of", "has_file_after"]
 MOST_EXTENTS = 10_000
 _SEGMENT = b"\x18\x53\x80\x67"
 
@@ -28,6 +28,13 @@ def extents_of(path: Path) -> list[Extent]:
         return [WHOLE] if extents == [Extent(0, len(data))] else extents
 
 
+def has_file_after(path: Path, extent: Extent, position: int) -> bool:
+    """Whether one starts in what a demuxer left unread. To search for every format is too slow for a whole file."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start, end = min(len(data), extent.start + position + 1), extent.end or len(data)
+        return any(signature.search(data, start, end) for signature in SIGNATURES.values())
+
+
 def _extent_at(data: Bytes, start: int) -> tuple[Extent, int]:
     """And where the next starts."""
     header = after_id3(data, start)
@@ -38,7 +45,9 @@ def _extent_at(data: Bytes, start: int) -> tuple[Extent, int]:
         return mp4.extent_at(data, header)
     if kind is None or kind == "mp3":  # A plain run of frames is read through its joins, as a player reads it.
         return Extent(start, len(data)), len(data)
-    end = next_of_kind(data, kind, _surely_within(data, header, kind))
+    end = _surely_within(data, header, kind)
+    if kind_at(data, after_id3(data, end)) is None:
+        end = next_of_kind(data, kind, end)
     patches = {}
     if kind == "flac" and data[header + 22 : header + 26] == b"\xff" * 4:  # A placeholder for the count of samples.
         patches = {header + 21: bytes([data[header + 21] & 0xF0]) + bytes(4)}

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.media.extents.extent import Bytes, Extent
-from app.media.extents.signatures import kind_at
+from app.media.extents.signatures import after_id3, kind_at
 
 _MOST_SPARE_BYTES, _MOST_SPARE_SHARE = 16_384, 0.1  # Cameras leave padding and data of their own after the frames.
 _CONTAINERS = (b"edts", b"mdia", b"minf", b"stbl")
@@ -47,7 +47,7 @@ def _boxes(data: Bytes, at: int, end: int) -> Iterator[_Box]:
 def _top_boxes(data: Bytes, start: int) -> tuple[dict[bytes, _Box], int]:
     boxes: dict[bytes, _Box] = {}
     for box in _boxes(data, start, len(data)):
-        if b"moov" in boxes and kind_at(data, box.start) and not _is_fragment(data, box):
+        if b"moov" in boxes and kind_at(data, after_id3(data, box.start)) and not _is_fragment(data, box):
             return boxes, box.start
         boxes[box.name] = box
     return boxes, len(data)
