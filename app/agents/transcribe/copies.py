@@ -9,6 +9,7 @@ from app.agents.transcribe.job import TranscriptionJob
 from app.agents.transcribe.preprocessor import Preprocessor
 from app.catalog import state
 from app.catalog.sounds import KnownSound, known_sound
+from app.catalog.versions import is_same_sound
 from app.errors import NotYetError
 from app.media.fingerprint import BANDS, HOP, SPAN, Fingerprint
 from app.media.sound_hash import SoundHash, hash_bytes
@@ -59,8 +60,10 @@ async def _compare(job: TranscriptionJob, rows: Fingerprint, method: str, other_
     stored = await job.catalog.results.get(other_id, Transcription)
     if stored is None or not stored.transcript.work.version.startswith(method):
         return None
+    if stored.media.voices < job.found.media.voices:  # A mixed copy was heard less well than this one can be.
+        return None
     delay_ms: int | None = 0
-    if stored.media.sha256 != job.found.media.sha256:
+    if not is_same_sound(stored.media, job.found.media):
         known = np.frombuffer(stored.fingerprint or b"", np.uint8).reshape(-1, BANDS)
         delay_ms = await job.preprocessors.call(job.attempt, Preprocessor.delay_of_copy_ms, rows, known)
     if delay_ms is None or stored.transcript.copy_of == job.found.video.id:
