@@ -15,16 +15,16 @@ COPY app app
 RUN pip install --constraint constraints.txt '.[aws]'
 
 FROM build AS build-cpu
-# The gate's two models, and the one that transcribes on CPU.
-ARG MODELS="tiny base small"
-RUN saidwhen models $MODELS
+# Those that transcribe. The gate needs its own two whatever they are.
+ARG MODELS="small"
+RUN saidwhen models tiny base $MODELS
 
 FROM build AS build-cuda
 # CTranslate2 4.9 carries the CUDA 12 runtime inside it, loads cuBLAS 12, and no longer uses cuDNN.
 # The host supplies only the driver.
 RUN pip install --constraint constraints.txt '.[gpu]'
 ARG MODELS="large-v3-turbo"
-RUN saidwhen models $MODELS
+RUN saidwhen models tiny base $MODELS
 
 FROM python:3.12-slim AS runtime
 RUN useradd --uid 10001 --home-dir /tmp --no-create-home saidwhen && install -d -o saidwhen /scratch /objects

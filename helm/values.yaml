@@ -106,7 +106,7 @@ ingress:
 networkPolicy:
   enabled: true
   # Egress rules that reach your Kafka, OpenSearch, object store, registry and proxy, if they have private addresses.
-  # Public addresses and DNS are open already.
+  # Public addresses and DNS are open already, and so is the identity server of the cloud that holds your bucket.
   servers: []
 
 monitoring:

@@ -12,10 +12,12 @@ from app.adapters.cluster import Cluster
 from app.adapters.kafka import failure
 from app.adapters.objects import Objects
 from app.adapters.opensearch import connect, outages
+from app.errors import UserError
 from app.operations import upgrade
 from app.operations.indexing import letter_index
 from app.operations.reindex import Checkpoint, reindex
 from app.operations.store import Operations
+from app.runtime.logs import log
 from app.runtime.services import open_services
 from app.search.mapping import put_merge_script
 from app.settings import Kafka, Settings
@@ -31,6 +33,15 @@ _COMPACTED = {
     "max.compaction.lag.ms": _DAY_MS,
     "delete.retention.ms": 7 * _DAY_MS,  # How long a subscriber has to see a tombstone.
 }
+# Managed brokers keep some settings to themselves, and may not say which they refused. These are given up in turn,
+# the least missed first. None leaves a setting to the broker.
+_CONCESSIONS = [
+    ("segment.ms", None),
+    ("max.compaction.lag.ms", 7 * _DAY_MS),  # The least that MSK Express allows.
+    ("min.insync.replicas", None),
+    ("max.compaction.lag.ms", None),
+]
+_REFUSALS = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG, KafkaError.INVALID_REQUEST)
 
 
 def topic_options(topic: Topic, config: Kafka) -> dict[str, object]:
@@ -60,15 +71,39 @@ def topics_to_create(config: Kafka, names: Names, brokers: int) -> list[NewTopic
     ]
 
 
-def _create_topics(cluster: Cluster, config: Kafka, names: Names) -> None:
+def create_topics(cluster: Cluster, config: Kafka, names: Names) -> None:
     existing = cluster.partition_counts()
     missing = [topic for topic in topics_to_create(config, names, cluster.brokers()) if topic.topic not in existing]
-    for created in cluster.admin.create_topics(missing, operation_timeout=60).values() if missing else ():
+    refusals = _try_to_create(cluster, missing)
+    for setting, value in _CONCESSIONS:
+        missing = [topic for topic in missing if topic.topic in refusals]
+        if not missing:
+            return
+        log.warning("Kafka refused a topic's settings", setting=setting, trying=value or "the broker's own")
+        for topic in missing:
+            options = topic.config or {}
+            if options.pop(setting, None) and value:
+                options[setting] = str(value)
+        refusals = _try_to_create(cluster, missing)
+    for name, reason in refusals.items():
+        raise UserError(
+            f"Kafka refuses to create {name}: {reason}\nCreate it yourself, then run `saidwhen setup` again."
+        )
+
+
+def _try_to_create(cluster: Cluster, topics: list[NewTopic]) -> dict[str, str]:
+    """Returns the broker's reason for each topic that it refused."""
+    refusals = {}
+    for name, created in cluster.admin.create_topics(topics, operation_timeout=60).items() if topics else ():
         try:
             created.result()
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise failure(error.args[0]) from error
+        except KafkaException as raised:
+            error = raised.args[0]
+            if error.code() in _REFUSALS:
+                refusals[name] = error.str()
+            elif error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise failure(error) from raised
+    return refusals
 
 
 async def set_up(settings: Settings) -> None:
@@ -77,7 +112,7 @@ async def set_up(settings: Settings) -> None:
         needs_upgrade = await upgrade.is_needed(services)
         if not needs_upgrade and await services.catalog.format.read() is None:
             await services.catalog.format.write()
-        await asyncio.to_thread(_create_topics, services.cluster, settings.kafka, services.names)
+        await asyncio.to_thread(create_topics, services.cluster, settings.kafka, services.names)
         for topic in TOPICS:
             await services.codec.announce(topic.carries, services.names.topic(topic), afresh=True)
         with outages():

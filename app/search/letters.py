@@ -8,14 +8,14 @@ from typing import Any
 from opensearchpy import AsyncOpenSearch, ConflictError, NotFoundError
 from pydantic import BaseModel
 
-from app.adapters.opensearch import outages
+from app.adapters.opensearch import create_index, outages
 from app.models import clock
 from app.models.messages import DeadLetter
 from app.search.dsl import Json
 
 _PROPERTIES = {name: {"type": "keyword"} for name in ("id", "closed_as", "stage", "video_id", "cause")}
 _BODY: Json = {
-    "settings": {"number_of_shards": 1, "auto_expand_replicas": "0-1"},
+    "settings": {"number_of_shards": 1},
     "mappings": {"dynamic": False, "properties": _PROPERTIES | {"at": {"type": "date"}, "redrives": {"type": "long"}}},
 }
 _PAGE = 1000
@@ -66,7 +66,7 @@ class LetterIndex:
         """Behind an alias, so that a write after it was deleted fails, rather than make one with no mapping."""
         body: Json = _BODY | {"aliases": {self._alias: {}}}
         with outages():
-            await self._client.indices.create(index=f"{self._alias}-1", body=body, params={"ignore": 400})
+            await create_index(self._client, f"{self._alias}-1", body)
 
     async def write(self, letter: DeadLetter) -> None:
         """The latest wins, and a closing wins over the failure that it closes."""

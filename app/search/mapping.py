@@ -44,7 +44,6 @@ def index_body(settings: OpenSearch) -> dict[str, Any]:
     return {
         "settings": {
             "number_of_shards": settings.shards or _SHARDS,
-            "auto_expand_replicas": f"0-{settings.replicas}",
             "refresh_interval": f"{settings.refresh_interval_ms}ms",
             "codec": "best_compression",
             "analysis": ANALYSIS,

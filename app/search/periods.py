@@ -11,9 +11,9 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
-from opensearchpy import AsyncOpenSearch, NotFoundError, RequestError
+from opensearchpy import AsyncOpenSearch, NotFoundError
 
-from app.adapters.opensearch import outage, outages
+from app.adapters.opensearch import create_index, outage, outages
 from app.models import clock
 from app.search.mapping import INDEX_FORMAT, index_body
 from app.settings import OpenSearch
@@ -66,11 +66,7 @@ class Periods:
         """Returns once its shards answer. If it had the alias before that, every search would fail meanwhile."""
         body = index_body(self._settings)
         body["mappings"]["_meta"] = layout
-        try:
-            await self._client.indices.create(index=index, body=body)
-        except RequestError as error:
-            if error.error != "resource_already_exists_exception":  # Such as the cluster's limit on shards.
-                raise outage(f"it would not create an index: {error}") from error
+        await create_index(self._client, index, body, self._settings.replicas)
         await self._client.cluster.health(
             index=index, params={"wait_for_status": "yellow", "wait_for_no_initializing_shards": "true"}
         )

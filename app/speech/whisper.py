@@ -1,11 +1,11 @@
 """One Whisper model on CTranslate2, driven directly: encode, name the language, decode, align."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from ctranslate2 import Device, StorageView
+from ctranslate2 import Device, StorageView, get_supported_compute_types
 from numpy.typing import NDArray
 
 from app.media.pcm import Samples
@@ -21,18 +21,25 @@ Encoded = Any  # A ctranslate2.StorageView, one row a window.
 Steps = NDArray[Any]  # The encoder's output, 50 vectors a second.
 
 
+def gpu_compute_type(supported: Collection[str]) -> str:
+    """CTranslate2 refuses float16 on GPUs before Volta, and int8 on most before Pascal."""
+    return next((kind for kind in ("float16", "int8_float32") if kind in supported), "float32")
+
+
 class Whisper:
     def __init__(self, model: Model) -> None:
         from faster_whisper import WhisperModel
 
+        compute_type = "int8"
         if model.device == "cuda":
             load_cublas()
+            compute_type = gpu_compute_type(get_supported_compute_types("cuda", model.device_index))
         self.model = model
         self._loaded = WhisperModel(
             str(model.folder),
             model.device,
             model.device_index,
-            compute_type="float16" if model.device == "cuda" else "int8",
+            compute_type=compute_type,
             cpu_threads=1,  # Two processes of one thread do nearly twice the work of one with two.
         )
         self.engine = self._loaded.model

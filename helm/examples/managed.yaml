@@ -19,7 +19,16 @@ secrets:
   kafka.username: {name: saidwhen-kafka, key: username}
   kafka.password: {name: saidwhen-kafka, key: password}
 
-ingress: {enabled: true, className: alb, host: saidwhen.example, tlsSecretName: saidwhen-tls}
+# An ALB reads no TLS Secret. It takes the certificate in ACM that matches the host.
+ingress:
+  enabled: true
+  className: alb
+  host: saidwhen.example
+  annotations:
+    alb.ingress.kubernetes.io/scheme: internal  # Or internet-facing, which WebSub hubs need in order to push.
+    alb.ingress.kubernetes.io/target-type: ip  # The Service has no node port.
+    alb.ingress.kubernetes.io/listen-ports: '[{"HTTPS": 443}]'
+    alb.ingress.kubernetes.io/healthcheck-path: /readyz
 
 networkPolicy:
   servers:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from opensearchpy import AsyncOpenSearch, NotFoundError
 
-from app.adapters.opensearch import outage, outages
+from app.adapters.opensearch import create_index, outage, outages
 from app.models.clock import to_ms
 from app.models.messages import Alert
 from app.search.alerts import query_of
@@ -41,8 +41,8 @@ class Percolator:
     async def _store(self, by_name: dict[str, Alert]) -> None:
         async with self._storing:
             if new := by_name.keys() - self._stored:
-                body = {"settings": {"auto_expand_replicas": "0-1", "analysis": ANALYSIS}, "mappings": _MAPPINGS}
-                await self._client.indices.create(index=self._index, body=body, params={"ignore": 400})
+                body = {"settings": {"analysis": ANALYSIS}, "mappings": _MAPPINGS}
+                await create_index(self._client, self._index, body)
                 for name in new:
                     await self._client.index(index=self._index, id=name, body={"query": query_of(by_name[name])})
                 await self._client.indices.refresh(index=self._index)
