@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BaseModel, Field, StrictInt
 from app.api.backend import Backend, BackendDep
 from app.api.strict import Strict
 from app.errors import DependencyDownError
-from app.models.addresses import public_url
+from app.models.addresses import public_source_url
+from app.models.ids import address_id
 from app.models.messages import BackCatalogue, Cursor, Gap, Source
 from app.models.text import one_line
 from app.text.source_lists import read_source_list
@@ -108,7 +109,32 @@ def _health(source: Source, cursor: Cursor, videos: dict[str, int]) -> tuple[Sou
         return "no_media", cursor.warning
     older_error = cursor.back_catalogue and cursor.back_catalogue.error
     problem = f"Its older entries cannot be read. {older_error}" if older_error else cursor.warning
-    return "ok" if cursor.last_success_at else "new", problem
+    if not cursor.last_success_at:
+        return "new", problem
+    has_older = cursor.back_catalogue and cursor.back_catalogue.left
+    return "ok", problem or (None if cursor.videos_found or has_older else "It answers, but has given no video so far.")
+
+
+def _as_now(backend: Backend, source: Source) -> Source:
+    """With its latest move, which only its cursor knows."""
+    cursor = backend.cursors.last_read.get(source.id)
+    if cursor is None or cursor.source.url != source.url:
+        return source
+    return source.model_copy(update={"moved_to": cursor.source.moved_to})
+
+
+async def _already_watched(backend: Backend, found: Source) -> Source | None:
+    """At this address, or at one that it has moved from or to."""
+    if same := await watched_source(backend, found.id):
+        return same
+    await backend.cursors.read()
+    wanted = _address_ids(found)
+    watched = (source for source in backend.sources.last_read.values() if not source.removed)
+    return next((source for source in watched if wanted & _address_ids(_as_now(backend, source))), None)
+
+
+def _address_ids(source: Source) -> set[str]:
+    return {source.id, *(address_id(url) for url in (source.url, source.moved_to) if url)}
 
 
 def _status(backend: Backend, source: Source, videos: dict[str, int] | None = None) -> SourceStatus:
@@ -117,7 +143,7 @@ def _status(backend: Backend, source: Source, videos: dict[str, int] | None = No
     state, problem = _health(source, cursor, videos or {})
     older = cursor.back_catalogue or BackCatalogue()
     derived = {
-        "url": public_url(source.url),
+        "url": public_source_url(_as_now(backend, source)),
         "state": state,
         "problem": problem,
         "videos_failed": (videos or {}).get("failed", 0),
@@ -165,8 +191,10 @@ async def add_source(new: NewSource, backend: BackendDep) -> Added:
         found = await asyncio.wait_for(backend.identify(new.url), _IDENTIFY_TIMEOUT_S)
     except TimeoutError:
         raise HTTPException(422, f"The address did not finish answering in {_IDENTIFY_TIMEOUT_S} s.") from None
-    known = await watched_source(backend, found.id)
-    source = _changed(known or found, new.model_dump(exclude_none=True) | {"url": found.url})
+    known = await _already_watched(backend, found)
+    source = _changed(
+        known or found, new.model_dump(exclude_none=True) | {"url": found.url, "moved_to": found.moved_to}
+    )
     await backend.services.topics.publish(source)
     return Added(**dict(_status(backend, source)), is_new=known is None)
 

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote, urlsplit, urlunsplit
 
-from app.models.messages import CaptionTrack, Video
+from app.models.messages import CaptionTrack, Source, Video
 
 _NAMES_THAT_IDENTIFY = """
 v id p list vid video video_id videoid episode episode_id page page_id post post_id channel_id playlist_id user t start
@@ -40,6 +40,35 @@ def public_url(url: str) -> str:
     return url if public == tuple(parts) else urlunsplit(public)
 
 
+def _origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def shares_login(url: str, owner: str) -> bool:
+    """Whether `url` is on `owner`'s origin, or on the secure form of it."""
+    scheme, host, port = _origin(owner)
+    secure = ("https", host, 443) if (scheme, port) == ("http", 80) else None
+    return _origin(url) in ((scheme, host, port), secure)
+
+
+def with_login(url: str, owner: str) -> str:
+    """`url` with `owner`'s name and password, if they are meant for it and it has none of its own."""
+    login, has_login, _ = urlsplit(owner).netloc.rpartition("@")
+    if not has_login or "@" in urlsplit(url).netloc or not shares_login(url, owner):
+        return url
+    return url.replace("//", f"//{login}@", 1)
+
+
+def without_login(url: str) -> str:
+    login, has_login, _ = urlsplit(url).netloc.rpartition("@")
+    return url.replace(f"//{login}@", "//", 1) if has_login else url
+
+
+def current_url(source: Source) -> str:
+    return source.moved_to or source.url
+
+
 def without_secrets(text: str) -> str:
     """`text` with each address in it made public."""
     return _ADDRESS.sub(lambda address: public_url(address[0]), text)
@@ -57,20 +86,30 @@ def _secrets_in(url: str) -> list[str]:
     return [unquote(secret) for secret in secrets if len(secret) >= _SHORTEST_SECRET]
 
 
+def _has_secret(text: str, secrets: list[str]) -> bool:
+    return any(secret in unquote(text) for secret in secrets)
+
+
+def _shown(url: str, secrets: list[str]) -> str:
+    parts = urlsplit(public := public_url(url))
+    return f"{parts.scheme}://{parts.netloc}/" if _has_secret(parts.path + parts.query, secrets) else public
+
+
+def public_source_url(source: Source) -> str:
+    """Where it is now. A move may have put its token in the path."""
+    return _shown(source.moved_to, _secrets_in(source.url)) if source.moved_to else public_url(source.url)
+
+
 def public_video(video: Video, source_url: str = "") -> Video:
     """`video` as anyone may see it. Private feeds also put their own token in the paths of their files."""
     secrets = _secrets_in(source_url) + _secrets_in(video.media_url or "")
 
-    def has_secret(text: str) -> bool:
-        return any(secret in unquote(text) for secret in secrets)
-
     def shown(url: str) -> str:
-        parts = urlsplit(public := public_url(url))
-        return f"{parts.scheme}://{parts.netloc}/" if has_secret(parts.path + parts.query) else public
+        return _shown(url, secrets)
 
     def in_description(address: re.Match[str]) -> str:
         """Other links are the publisher's words, and stay as they are."""
-        return shown(address[0]) if has_secret(address[0]) else address[0]
+        return shown(address[0]) if _has_secret(address[0], secrets) else address[0]
 
     media_url = video.media_url and shown(video.media_url)
     return video.model_copy(

@@ -114,6 +114,7 @@ class Source(Record):
     added_at: datetime
     vocabulary: list[str] = []
     backfill: int | None = None
+    moved_to: str | None = None
 
 
 class DeadLetter(Record):

@@ -9,6 +9,8 @@ import time
 import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
+from itertools import count
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
@@ -43,6 +45,7 @@ class YouTube:
         page = f'<html>"channelId":"UC{"x" * 22}"<link rel="alternate" type="application/rss+xml" href="{self.feed_url}"></html>'
         self.url = site.put(f"/@{secrets.token_hex(4)}", page)
         site.put("/playlist", self._uploads)
+        site.put("/robots.txt", "User-agent: *\nDisallow: /api/\nDisallow: /feeds/videos.xml\n")
         site.put(
             "/watch",
             lambda request: f'<html><title>Watch</title><video src="/{request.query["v"][0]}.mp4"></video></html>',
@@ -68,6 +71,24 @@ class YouTube:
     def publish(self, title, media):
         key = self.prepare(media)
         self.entries[key] = self.entry(key, title)
+
+
+class YouTubePlaylist(YouTube):
+    """It grows at its end, and its feed has its first 15 entries."""
+
+    def __init__(self, site):
+        super().__init__(site)
+        self.titles = {}
+        site.put("/feeds/videos.xml", lambda _: self.feed(*list(self.entries.values())[:15]))
+        self.url = f"{site.put('/playlist', self._videos)}?list=PL{secrets.token_hex(8)}"
+
+    def _videos(self, request):
+        listed = "<item><title>{}</title><link>https://www.youtube.com/watch?v={}</link></item>"
+        return rss(*(listed.format(self.titles[key], key) for key in self.entries))
+
+    def publish(self, title, media):
+        super().publish(title, media)
+        self.titles[list(self.entries)[-1]] = title
 
 
 class Hub:
@@ -100,9 +121,10 @@ class PeerTube:
             site.put(path, self._list)
 
     def _list(self, request):
-        start, count = (int(request.query.get(name, [0])[0]) for name in ("start", "count"))
-        total = {} if "skipCount" in request.query else {"total": len(self.videos)}
-        return {"data": self.videos[start : start + count], **total}
+        start, size = (int(request.query.get(name, [0])[0]) for name in ("start", "count"))
+        videos = [video for video in self.videos if not video["isLive"] or request.query.get("isLive") != ["false"]]
+        total = {} if "skipCount" in request.query else {"total": len(videos)}
+        return {"data": videos[start : start + size], **total}
 
     def publish(self, title, media, **details):
         key = str(uuid.uuid4())
@@ -135,6 +157,26 @@ class Mastodon:
         self.site, self.statuses, self.url, self._last = site, [], f"{site.url}/tags/news", 95
         for path in ("/api/v1/timelines/tag/news", "/api/v1/timelines/public"):
             site.put(path, self._timeline)
+        site.put("/robots.txt", "User-agent: *\nDisallow: /media_proxy/\nDisallow: /interact/\n")
+
+    def limit_rate(self, limit=300, window_s=300):
+        """For every API call put so far. A refusal has no Retry-After."""
+        resets_at = datetime.fromtimestamp(time.time() + window_s, UTC).isoformat(timespec="microseconds")
+        calls = count(1)
+
+        def limited(page, request):
+            left = limit - next(calls)
+            headers = {
+                "X_RateLimit_Limit": limit,
+                "X_RateLimit_Remaining": max(0, left),
+                "X_RateLimit_Reset": resets_at,
+            }
+            answer = page(request) if callable(page) else page
+            request.reply(200 if left >= 0 else 429, json.dumps(answer).encode(), **headers)
+
+        for path, page in list(self.site.pages.items()):
+            if path.startswith("/api/"):
+                self.site.put(path, partial(limited, page))
 
     def _timeline(self, request):
         limit = int(request.query["limit"][0])

@@ -110,14 +110,6 @@ def test_peertube_entries_go_through_their_watch_page():
     assert chosen(content("silent.mp4", medium="video"), link=f"http://127.0.0.1:1/videos/watch/{uuid}") == uuid
 
 
-def test_a_live_item_is_neither_an_episode_nor_the_title():
-    live = '<podcast:liveItem status="live"><title>On air</title><enclosure url="live.mp3"/></podcast:liveItem>'
-
-    feed = read(rss(item("Episode", "a.mp4"), extra=live))
-
-    assert (feed.title, [entry.title for entry in feed.entries]) == ("Test channel", ["Episode"])
-
-
 @pytest.mark.parametrize(
     ("tags", "is_blocked"),
     [

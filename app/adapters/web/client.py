@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
@@ -16,17 +15,18 @@ from protego import Protego
 from app import settings
 from app.adapters.limits import KeyedLimits, Rate, Recent
 from app.adapters.objects import Objects
+from app.adapters.web.allowance import Allowance
 from app.adapters.web.egress import EgressProbe
 from app.adapters.web.guard import Guard, GuardedBackend, port_of
+from app.adapters.web.redirects import Chain
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
 from app.models.text import web_url
 
 EGRESS = "egress"
-MAX_REDIRECTS = 10
+MAX_REDIRECTS = 30  # An episode may pass through a dozen trackers.
 _MAX_JSON_BYTES = 8_000_000
 _ROBOTS_BYTES = 512_000
 _ROBOTS_LAST_S = 3600
-_LONGEST_RETRY_AFTER_S = 3600
 _CONNECTION_FAULTS = {
     "certificate has expired": "its certificate has expired",
     "(Hostname|IP address) mismatch": "its certificate is for another name",
@@ -51,7 +51,7 @@ class HttpStatusError(PermanentError):
 @dataclass
 class _Host:
     rate: Rate
-    resting_until: float = 0.0
+    allowance: Allowance
     robots: Protego | None = None
     robots_asked_at: float = 0.0
 
@@ -59,6 +59,7 @@ class _Host:
 @dataclass(frozen=True)
 class Document:
     url: str  # After redirects.
+    permanent_url: str  # After those that are permanent, up to the first that is not.
     status: int
     headers: httpx.Headers
     body: bytes
@@ -98,25 +99,32 @@ class Web:
         **body: Any,
     ) -> AsyncIterator[httpx.Response]:
         """A 2xx or 304 response whose body is still to be read. Anything else is an error that says what to do next."""
-        try:
-            if web_url(url) is None:
-                raise httpx.InvalidURL("it is not http or https")
-            request = self._client.build_request(method, url, headers=headers, **body)
-        except (httpx.InvalidURL, UnicodeError) as error:
-            raise PermanentError("bad_address", f"The address cannot be fetched: {error}.") from error
+        chain = Chain(url, headers or {})
         for _ in range(MAX_REDIRECTS + 1):
-            if robots:
-                await self.check_robots(str(request.url))
+            request = self._request(chain, method, body)
+            if robots and not await self._robots_allow(request.url):
+                if chain.skip_tracker():
+                    continue
+                raise _disallowed(request.url)
             async with self._hop(request) as response:
                 # httpx's own following would read a redirect's body to its end, however long.
-                if response.next_request is None or method != "GET":
+                if not response.has_redirect_location or method != "GET":
                     self._check_status(response)
+                    response.extensions = {**response.extensions, "permanent_url": chain.permanent_url}
                     yield response
                     return
-            request = response.next_request
-            if web_url(str(request.url)) is None:
-                raise PermanentError("bad_address", "It redirects to an address that is not http or https.")
+            chain.follow(response)
         raise PermanentError("redirect_loop", f"It redirects more than {MAX_REDIRECTS} times.")
+
+    def _request(self, chain: Chain, method: str, body: Mapping[str, Any]) -> httpx.Request:
+        try:
+            if web_url(chain.url) is None:
+                raise httpx.InvalidURL("it is not http or https")
+            request = self._client.build_request(method, chain.url, headers=chain.headers(), **body)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise PermanentError("bad_address", f"The address cannot be fetched: {error}.") from error
+        chain.add_cookies(request)
+        return request
 
     @asynccontextmanager
     async def _hop(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
@@ -124,7 +132,7 @@ class Web:
         host = self._host(url)
         origin = (url.raw_host.decode(), port_of(url.scheme, url.port))
         async with self._limits.hold(origin, self._config.per_host_concurrency):
-            rest_s = host.resting_until - time.monotonic()
+            rest_s = host.allowance.rest_s
             if rest_s > 0:
                 raise NotYetError("rate_limited", f"{url.host} asked us to wait.", rest_s)
             await host.rate.wait()
@@ -142,6 +150,7 @@ class Web:
             except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
                 raise _broke_off(url, error) from error
             try:
+                host.allowance.note(response.headers)
                 if not self._proxy:
                     await self._egress.saw(origin)
                 yield response
@@ -160,7 +169,11 @@ class Web:
             return known
         per_s = self._config.per_host_requests_per_s
         rate = Rate(per_s, burst_s=max(1, 1 / per_s))
-        return self._hosts.put(key, _Host(rate))
+        return self._hosts.put(key, _Host(rate, Allowance(self._config.per_host_concurrency)))
+
+    def allowance_left(self, url: str) -> float:
+        """The share of its rate limit that the host still allows. 1 if it states none."""
+        return self._host(httpx.URL(url)).allowance.share_left
 
     def _check_status(self, response: httpx.Response) -> None:
         status = response.status_code
@@ -170,8 +183,7 @@ class Web:
                 raise PermanentError("too_large", f"{host} sent a body that is compressed twice over.")
             return
         if status == 429 or (status == 503 and "Retry-After" in response.headers):
-            delay_s = _retry_after_s(response.headers.get("Retry-After", ""))
-            self._host(response.url).resting_until = time.monotonic() + delay_s
+            delay_s = self._host(response.url).allowance.refused(response.headers)
             raise NotYetError("rate_limited", f"{host} asked us to wait.", delay_s)
         if status >= 500 or status in (408, 425):
             raise TransientError("server_error", _answered(response))
@@ -211,8 +223,12 @@ class Web:
         self, url: str, max_bytes: float, headers: Mapping[str, str] | None = None, *, robots: bool = False
     ) -> Document:
         async with self.open(url, headers, robots=robots) as response:
-            body = await self.body(response, max_bytes)
-            return Document(str(response.url), response.status_code, response.headers, body)
+            return await self.document(response, max_bytes)
+
+    async def document(self, response: httpx.Response, max_bytes: float) -> Document:
+        body = await self.body(response, max_bytes)
+        permanent_url = response.extensions["permanent_url"]
+        return Document(str(response.url), permanent_url, response.status_code, response.headers, body)
 
     async def json(self, url: str) -> Any:
         document = await self.get(url, _MAX_JSON_BYTES, {"Accept": "application/json"})
@@ -222,9 +238,12 @@ class Web:
             raise PermanentError("not_json", f"The API of {httpx.URL(url).host} did not answer in JSON.") from error
 
     async def check_robots(self, url: str) -> None:
+        if not await self._robots_allow(httpx.URL(url)):
+            raise _disallowed(httpx.URL(url))
+
+    async def _robots_allow(self, target: httpx.URL) -> bool:
         if not self._config.obey_robots:
-            return
-        target = httpx.URL(url)
+            return True
         host = self._host(target)
         address = str(target.join("/robots.txt"))
         async with self._limits.hold(address):
@@ -232,9 +251,7 @@ class Web:
             if host.robots is None or now - host.robots_asked_at > _ROBOTS_LAST_S:
                 host.robots = Protego.parse(await self._robots_text(address))
                 host.robots_asked_at = now
-        if not host.robots.can_fetch(url, self._config.user_agent):
-            detail = f"The robots.txt of {target.host} does not allow it to be fetched."
-            raise PermanentError("robots_disallowed", detail)
+        return host.robots.can_fetch(str(target), self._config.user_agent)
 
     async def _robots_text(self, address: str) -> str:
         """As RFC 9309 has it: a missing file allows everything, and a server error allows nothing for now."""
@@ -248,6 +265,10 @@ class Web:
         return text.decode("utf-8-sig", errors="replace")
 
 
+def _disallowed(url: httpx.URL) -> PermanentError:
+    return PermanentError("robots_disallowed", f"The robots.txt of {url.host} does not allow it to be fetched.")
+
+
 def _broke_off(url: httpx.URL, error: Exception) -> TransientError:
     if isinstance(error, httpx.TimeoutException):
         return TransientError("stalled", f"{url.host} stopped sending.")
@@ -259,14 +280,3 @@ def _in_words(error: Exception) -> str:
     return next(
         (words for sign, words in _CONNECTION_FAULTS.items() if re.search(sign, str(error))), "it does not answer"
     )
-
-
-def _retry_after_s(header: str) -> float:
-    delay_s = 60.0
-    with suppress(ValueError, OverflowError):
-        if header.strip().isdigit():
-            delay_s = int(header)
-        else:
-            until = parsedate_to_datetime(header)
-            delay_s = until.timestamp() - time.time()
-    return min(max(delay_s, 1), _LONGEST_RETRY_AFTER_S)

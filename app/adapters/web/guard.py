@@ -12,6 +12,8 @@ from app.errors import PermanentError
 
 _NAT64 = ip_network("64:ff9b::/96")
 _PUBLIC_IPV6 = ip_network("2000::/3")
+_TRIED_PER_FAMILY = 3
+NEXT_ADDRESS_AFTER_S = 5
 # Its own threads, so that a name server that hangs holds up nothing else.
 _RESOLVERS = ThreadPoolExecutor(64, "resolver")
 
@@ -35,6 +37,13 @@ def _embedded_ipv4(address: IPv6Address) -> IPv4Address | None:
 def port_of(scheme: str, port: int | None) -> int:
     default = 443 if scheme in ("https", "wss") else 80
     return port or default
+
+
+def connection_order(addresses: list[str]) -> list[str]:
+    """IPv4 first, for every client here: YouTube gives media only to the IP address that asked where it is."""
+    ipv4 = [address for address in addresses if ":" not in address]
+    ipv6 = [address for address in addresses if ":" in address]
+    return ipv4[:_TRIED_PER_FAMILY] + ipv6[:_TRIED_PER_FAMILY]
 
 
 class Guard:
@@ -75,12 +84,13 @@ class GuardedBackend(httpcore.AnyIOBackend):
         socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
     ) -> httpcore.AsyncNetworkStream:
         try:
-            *others, last = (await self._guard.addresses(host, port))[:4]
+            *others, last = connection_order(await self._guard.addresses(host, port))
         except (OSError, UnicodeError) as error:
             raise httpcore.ConnectError(str(error)) from error
+        patience_s = min(timeout or NEXT_ADDRESS_AFTER_S, NEXT_ADDRESS_AFTER_S)
         for address in others:
             try:
-                return await super().connect_tcp(address, port, min(timeout or 5, 5), local_address, socket_options)
+                return await super().connect_tcp(address, port, patience_s, local_address, socket_options)
             except (httpcore.ConnectError, httpcore.ConnectTimeout):
                 continue
         return await super().connect_tcp(last, port, timeout, local_address, socket_options)

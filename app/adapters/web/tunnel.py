@@ -7,10 +7,18 @@ from contextlib import asynccontextmanager, closing, suppress
 from urllib.parse import unquote, urlsplit
 
 from app.adapters.limits import Rate
-from app.adapters.web.guard import Guard
+from app.adapters.web.guard import NEXT_ADDRESS_AFTER_S, Guard, connection_order
 from app.errors import JobError, PermanentError
 
 _MAX_BYTES = 100_000_000  # Pages and metadata only; the media itself comes through our own client.
+
+
+async def _open_any(addresses: list[str], port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    *others, last = connection_order(addresses)
+    for address in others:
+        with suppress(OSError):
+            return await asyncio.wait_for(asyncio.open_connection(address, port), NEXT_ADDRESS_AFTER_S)
+    return await asyncio.open_connection(last, port)
 
 
 class Tunnel:
@@ -71,8 +79,7 @@ class Tunnel:
                 login = unquote(f"{proxy.username}:{proxy.password}")
                 headers.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
         else:
-            ipv4_first = sorted(addresses, key=lambda address: ":" in address)
-            far_reader, far_writer = await asyncio.open_connection(ipv4_first[0], port)
+            far_reader, far_writer = await _open_any(addresses, port)
             if method == "CONNECT":
                 client.write(b"HTTP/1.1 200 OK\r\n\r\n")
                 return far_reader, far_writer

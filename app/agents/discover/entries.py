@@ -1,12 +1,12 @@
 """What any kind of source reports."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
-from app.models.ids import address_id
+from app.models.ids import address_id, digest
 from app.models.messages import CaptionTrack
 
 Action = Literal["delete", "withdraw", "reinstate"]
@@ -34,6 +34,8 @@ class Entry:
     published_at: datetime | None = None
     captions: list[CaptionTrack] = field(default_factory=list)
     author: str = ""  # In a stream, the account whose deletion takes this video with it.
+    episode: tuple[int, int] | None = None  # Its season and number.
+    is_live: bool = False  # On the air now, so never an older entry.
 
     @property
     def video_id(self) -> str:
@@ -51,6 +53,13 @@ class PresenceChange:
     video_id: str = ""
     author: str = ""
     action: Action = "delete"
+
+
+def as_broadcast(entry: Entry) -> Entry:
+    """One address, and often one GUID, carries broadcast after broadcast. Each is a video, told apart by its start."""
+    name = digest(entry.guid, entry.published_at)
+    address = re.split("[?#]", entry.identity or entry.media_url)[0]
+    return replace(entry, identity=f"{address}?broadcast={name}", guid="", is_live=True)
 
 
 def parse_date(text: object) -> datetime | None:

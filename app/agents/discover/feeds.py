@@ -4,15 +4,17 @@ import html
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import feedparser
 
-from app.agents.discover.entries import Entry, PresenceChange, parse_date
+from app.agents.discover.entries import Entry, PresenceChange, as_broadcast, parse_date
+from app.agents.discover.order import newest_first
 from app.agents.discover.renditions import Rendition, best_rendition
 from app.errors import PermanentError
+from app.models.addresses import with_login
 from app.models.ids import PEERTUBE_WATCH_PATH, address_id, canonical_url
 from app.models.languages import known_language
 from app.models.messages import CaptionTrack
@@ -23,6 +25,8 @@ _TAG = re.compile(r"<(/?[\w:.-]++)([^<>]*+)>([^<]*)")
 _ATTRIBUTE = re.compile(r"""\s([\w:-]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 # A short CDATA section may be a block's value. A longer one is prose, whose tags are not the feed's.
 _CDATA_OR_COMMENT = re.compile(r"<!\[CDATA\[(?:(\w{2,4})|.*?)(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
+_LIVE_ITEM = re.compile(rb"<podcast:liveItem\b([^<>]*+)(?:(?<=/)>|>(.*?)(</podcast:liveItem>|\Z))", re.DOTALL)
+_ON_AIR = re.compile(rb"""\sstatus\s*=\s*["']live["']""", re.IGNORECASE)
 _Elements = list[tuple[str, dict[str, str]]]  # Each one's name and attributes.
 _TIMED_TYPES = ("text/vtt", "application/x-subrip", "application/srt", "text/srt", "application/json")
 
@@ -30,7 +34,7 @@ _TIMED_TYPES = ("text/vtt", "application/x-subrip", "application/srt", "text/srt
 @dataclass(frozen=True)
 class Feed:
     title: str
-    entries: list[Entry]
+    entries: list[Entry]  # Newest first.
     changes: list[PresenceChange]
     hub: str | None
     self_url: str | None
@@ -39,6 +43,23 @@ class Feed:
     next_url: str | None  # Of its older entries.
     count_cut: int  # Older entries that are in this document, past the limit.
     count_without_media: int
+    new_url: str | None  # Where it says that it has moved.
+
+    def with_login(self, owner: str) -> "Feed":
+        """With the password in `owner` on each address that is to be fetched from the same origin."""
+
+        def signed_in(entry: Entry) -> Entry:
+            captions = [track.model_copy(update={"url": with_login(track.url, owner)}) for track in entry.captions]
+            is_page = entry.media_url == entry.page_url
+            media_url = entry.media_url if is_page else with_login(entry.media_url, owner)
+            return replace(entry, media_url=media_url, captions=captions)
+
+        return replace(
+            self,
+            entries=list(map(signed_in, self.entries)),
+            next_url=self.next_url and with_login(self.next_url, owner),
+            new_url=self.new_url and with_login(self.new_url, owner),
+        )
 
 
 def tags(markup: str) -> Iterator[tuple[str, dict[str, str], str]]:
@@ -89,8 +110,7 @@ class _Extensions:
 
 class FeedReader:
     def read(self, body: bytes, url: str, content_type: str = "", skip: int = 0) -> Feed:
-        # A live item is no episode, and feedparser would take its title for the channel's.
-        body = re.sub(rb"<podcast:liveItem\b.*?(?:</podcast:liveItem>|\Z)", b"", body, flags=re.DOTALL).lstrip()
+        body = _LIVE_ITEM.sub(_as_item_if_live, body).lstrip()
         headers = {"content-type": content_type if "charset" in content_type else "application/xml"}
         # Given bytes, feedparser would open them as a path if they are one.
         parsed = feedparser.parse(
@@ -107,12 +127,12 @@ class FeedReader:
         found = (_entry(item, extra, url, title, language) for item, extra in zip(parsed.entries, items, strict=True))
         entries = [entry for entry in found if entry]
         count = len(entries)
-        if skip or count > MAX_ENTRIES:
-            entries = newest_first(entries)[skip : skip + MAX_ENTRIES]
+        live = [entry for entry in entries if entry.is_live]
+        recorded = newest_first([entry for entry in entries if not entry.is_live])
         links = {link.get("rel"): _address(url, link.get("href")) for link in parsed.feed.get("links", ())}
         return Feed(
             title=title,
-            entries=entries,
+            entries=[*live, *recorded][skip : skip + MAX_ENTRIES],
             changes=[_deletion(ref) for ref in extensions.deleted],
             hub=links.get("hub"),
             self_url=links.get("self"),
@@ -121,16 +141,16 @@ class FeedReader:
             next_url=links.get("next") or links.get("prev-archive"),
             count_cut=max(0, count - skip - MAX_ENTRIES),
             count_without_media=len(parsed.entries) - count,
+            new_url=web_url(parsed.feed.get("itunes_new-feed-url") or parsed.feed.get("newlocation")),
         )
 
 
-def newest_first(entries: list[Entry]) -> list[Entry]:
-    """By date if every entry has one, and otherwise as listed."""
-    dated = [(entry.published_at, entry) for entry in entries if entry.published_at]
-    if len(dated) < len(entries):
-        return entries
-    dated.sort(key=lambda pair: pair[0], reverse=True)
-    return [entry for _, entry in dated]
+def _as_item_if_live(found: re.Match[bytes]) -> bytes:
+    """feedparser knows no live items, and would take one's title for the channel's."""
+    attributes, content, closing = found.groups()
+    if not closing or not _ON_AIR.search(attributes):
+        return b""
+    return b"<item><podcast:liveItem" + attributes + b"/>" + content + b"</item>"
 
 
 def _deletion(ref: str) -> PresenceChange:
@@ -170,6 +190,33 @@ def _renditions(item: Any, extra: _Elements) -> list[Rendition]:
     return renditions
 
 
+def _stray_renditions(item: Any) -> list[Rendition]:
+    """Where feeds put a file that is no enclosure: a link, Atom's content, the GUID, or a player in the text."""
+    contents = item.get("content", ())
+    renditions = [Rendition(link.get("href"), link) for link in item.get("links", ())]
+    renditions += [Rendition(content.get("src"), content) for content in contents]
+    renditions.append(Rendition(web_url(item.get("id")), {}))
+    for markup in (item.get("summary") or "", *(content.get("value") or "" for content in contents)):
+        players = (attributes for name, attributes, _ in tags(markup) if name in ("audio", "video", "source"))
+        renditions += [Rendition(player.get("src"), player) for player in players]
+    return renditions
+
+
+def _best(renditions: list[Rendition], base: str, language: str | None) -> str | None:
+    usable = []
+    for rendition in renditions:
+        if address := _address(base, rendition.url):
+            usable.append(Rendition(address, rendition.attributes))
+    return best_rendition(usable, language)
+
+
+def _episode(item: Any) -> tuple[int, int] | None:
+    try:
+        return int(item.get("itunes_season") or 0), int(item.get("itunes_episode") or "")
+    except ValueError:
+        return None
+
+
 def _captions(extra: _Elements, base: str, language: str | None) -> list[CaptionTrack]:
     tracks = []
     for name, attributes in extra:
@@ -185,13 +232,9 @@ def _entry(item: Any, extra: _Elements, base: str, channel: str, language: str |
     pages = (link.get("href") for link in item.get("links", ()) if link.get("rel") == "alternate")
     page_url = _address(base, next(pages, None))
     renditions = _renditions(item, extra)
-    usable = []
-    for rendition in renditions:
-        if address := _address(base, rendition.url):
-            usable.append(Rendition(address, rendition.attributes))
     has_player = "media_player" in item
     is_video = has_player or any(rendition.is_said_to_be_video for rendition in renditions)
-    media_url = best_rendition(usable, language)
+    media_url = _best(renditions, base, language)
     if youtube_id := item.get("yt_videoid"):
         media_url = page_url = web_url(_watch_url(youtube_id))
         channel = one_line(item.get("author") or channel)
@@ -199,12 +242,17 @@ def _entry(item: Any, extra: _Elements, base: str, channel: str, language: str |
         media_url = page_url  # The smallest file that its feed lists may have no sound. Its API says which do.
     elif media_url is None and is_video:
         media_url = page_url or _address(base, item.get("media_player", {}).get("url"))
+    elif media_url is None and page_url and canonical_url(page_url).startswith(_watch_url("")):
+        media_url = page_url
+    elif media_url is None:
+        media_url = _best(_stray_renditions(item), base, language)
+        page_url = None if page_url == media_url else page_url
     if media_url is None:
         return None
     description = _text(item, "summary", MAX_DESCRIPTION)
     if has_player:
         description = plain_text(description)  # Vimeo escapes it twice.
-    return Entry(
+    entry = Entry(
         media_url=canonical_url(media_url),
         title=_text(item, "title", MAX_TITLE) or title_from_url(media_url),
         guid=item.get("id") or "",
@@ -214,4 +262,7 @@ def _entry(item: Any, extra: _Elements, base: str, channel: str, language: str |
         language=language,
         published_at=parse_date(dict.get(item, "published") or dict.get(item, "updated")),
         captions=_captions(extra, base, language)[:5],
+        episode=_episode(item),
     )
+    live = dict(extra).get("podcast:liveitem")
+    return entry if live is None else as_broadcast(replace(entry, published_at=parse_date(live.get("start"))))

@@ -12,6 +12,7 @@ from app.agents.discover.seen import Memory, is_edit, sighting_of
 from app.catalog import state
 from app.catalog.records import listing_of
 from app.models import clock
+from app.models.addresses import public_video
 from app.models.ids import is_covered
 from app.models.messages import Listing, Seen, Sighting, Source, Video, VideoRecord
 from app.runtime import metrics
@@ -40,10 +41,11 @@ class Intake:
         async with self._locks.hold(source.id):
             memory = Memory(await self.seen.get(source.id))
             new, edited = [], []
-            for place, (entry, now, earlier) in enumerate(memory.compare(batch.entries)):
+            compared = memory.compare(batch.entries, has_moved=batch.moved_to is not None)
+            for place, (entry, now, earlier) in enumerate(compared):
                 is_old = known_before is not None and (entry.published_at or known_before) < known_before
                 is_past_backfill = is_first and place >= self._first_entries(source)
-                if earlier is None and (is_old or is_past_backfill):
+                if earlier is None and (is_old or is_past_backfill) and not entry.is_live:
                     memory.remember(now)
                 elif earlier is None or earlier.awaits_coverage:
                     new.append((entry, now.model_copy(update={"video_id": (earlier or now).video_id})))
@@ -107,7 +109,8 @@ class Intake:
     async def _accept(self, source: Source, entry: Entry, now: Sighting, *, backfill: bool) -> Sighting:
         if not is_covered(now.video_id, self.coverage):
             return now.model_copy(update={"awaits_coverage": True})
-        record = await self._add(_listing(source, entry, now.video_id, clock.now(), backfill=backfill))
+        is_older = backfill and not entry.is_live
+        record = await self._add(_listing(source, entry, now.video_id, clock.now(), backfill=is_older))
         if not state.is_listed_by(record, source.id):
             return now
         return now.model_copy(update={"accepted_at": record.accepted_at})
@@ -187,4 +190,7 @@ def _listing(source: Source, entry: Entry, video_id: str, accepted_at: datetime,
         updated_at=accepted_at,
         vocabulary=source.vocabulary,
     )
-    return listing_of(video, source.url)
+    listing = listing_of(video, source.url)
+    if source.moved_to:  # It may have a token of its own.
+        listing = listing.model_copy(update={"video": public_video(listing.video, source.moved_to)})
+    return listing

@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 from app.adapters.web.client import Web
 from app.agents.discover import sources
@@ -30,6 +31,14 @@ class Batch:
     gap: Gap | None = None
     count_beyond: int | None = 0  # How many older entries there are on further pages. None if it does not say.
     warning: str | None = None  # Why it yields less than it seems to hold. It stands until the position next changes.
+    moved_to: str | None = None  # The source's address from now on.
+    is_first_sight: bool = False  # It was there before and could not be seen, so it is taken as a first poll is.
+
+
+class Recognised(NamedTuple):
+    url: str  # The address to watch.
+    title: str
+    moved_to: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,13 +72,15 @@ class Reading:
 class Kind:
     name: str
     rank: int  # Kinds are asked to recognise an address in this order.
-    # The address to watch and its title, or None if the address is of another kind.
-    recognise: Callable[[str, SourceClient], Awaitable[tuple[str, str] | None]]
+    # None if the address is of another kind.
+    recognise: Callable[[str, SourceClient], Awaitable[Recognised | None]]
     # One poll's batches or, for a stream, batches for as long as it lasts.
     read: Callable[[Reading], AsyncGenerator[Batch]]
     # A page of all that it holds, by the name that the page before gave it. The first has no name.
     older: Callable[[Source, str, SourceClient], Awaitable[OlderPage]] | None = None
     is_stream: bool = False
+    # Its WebSub hub and topic, where they are known with no poll.
+    hub: Callable[[Source, Settings], tuple[str, str] | None] | None = None
 
 
 @cache
@@ -91,12 +102,12 @@ async def identify(typed: str, client: SourceClient) -> Source:
     try:
         for kind in kinds().values():
             if found := await kind.recognise(url, client):
-                address, title = found
                 return Source(
-                    id=address_id(address),
+                    id=address_id(found.url),
                     kind=kind.name,
-                    url=address,
-                    title=one_line(title),
+                    url=found.url,
+                    moved_to=found.moved_to,
+                    title=one_line(found.title),
                     added_at=clock.now(),
                 )
     except JobError as error:

@@ -15,6 +15,7 @@ from app.errors import JobError
 
 _REMEMBERED = 300
 _WITHDRAWN_REMEMBERED = 3000
+_KEPT_FOR_POLLS = 2 / 3  # Of a site's rate limit, which all its sources share.
 
 
 class Rechecks:
@@ -50,6 +51,8 @@ class Rechecks:
         changes = [change for site_id in self._just_listed for change in self._found(site_id)]
         due = [site_id for site_id in self._queue | self._withdrawn if site_id not in self._just_listed]
         for _ in range(min(len(due), self._reading.client.settings.discover.recheck_per_poll)):
+            if self._reading.client.web.allowance_left(api_url) <= _KEPT_FOR_POLLS:
+                break
             site_id = due[self._turn % len(due)]
             self._turn += 1
             try:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from app.models.languages import known_language
 
-_AUDIO_ENDINGS = {".mp3", ".m4a", ".m4b", ".aac", ".ogg", ".oga", ".opus", ".wav", ".flac"}
+_AUDIO_ENDINGS = {".mp3", ".m4a", ".m4b", ".aac", ".ogg", ".oga", ".opus", ".wav", ".flac", ".wma", ".aiff"}
 _VIDEO_ENDINGS = {
     ".mp4",
     ".m4v",
@@ -21,7 +21,9 @@ _VIDEO_ENDINGS = {
     ".mpg",
     ".ts",
     ".3gp",
+    ".mpeg",
     ".m3u8",
+    ".m3u",
 }
 _NOT_PLAYABLE = ("image/", "bittorrent", "shockwave", "text/html", "pdf")
 _SMALLEST_TRUE_SIZE = 1000  # Feeds that do not know a size write 0 or 1.

@@ -57,20 +57,30 @@ class Memory:
     def by_video_id(self, video_id: str) -> Sighting | None:
         return next((sighting for sighting in self._earlier if sighting.video_id == video_id), None)
 
-    def compare(self, entries: list[Entry]) -> Iterator[tuple[Entry, Sighting, Sighting | None]]:
+    def compare(
+        self, entries: list[Entry], *, has_moved: bool = False
+    ) -> Iterator[tuple[Entry, Sighting, Sighting | None]]:
         """Each distinct entry, with its sighting now and any earlier one."""
         distinct = {(entry.guid, entry.video_id) for entry in entries}
         guids = Counter(guid for guid, _ in distinct)
+        by_title = self._by_sole_title(entries) if has_moved else {}
         met = set()
         for entry in entries:
             now = sighting_of(entry)
             if guids[entry.guid] > 1:
                 now = now.model_copy(update={"guid": ""})
-            earlier = self.recall(now)
+            earlier = self.recall(now) or by_title.get(now.content[:10])
             video_id = (earlier or now).video_id
             if video_id not in met:
                 met.add(video_id)
                 yield entry, now, earlier
+
+    def _by_sole_title(self, entries: list[Entry]) -> dict[str, Sighting]:
+        """A feed's new host may give every entry a new address and GUID."""
+        before = Counter(sighting.content[:10] for sighting in self._earlier)
+        now = Counter(_short(entry.title) for entry in entries if not entry.is_live)
+        by_title = {sighting.content[:10]: sighting for sighting in self._earlier}
+        return {title: sighting for title, sighting in by_title.items() if before[title] == now[title] == 1}
 
     def remember(self, sighting: Sighting) -> None:
         self._current[sighting.video_id] = sighting

@@ -16,6 +16,7 @@ from app.agents.discover.polling import refuse_if_blocked
 from app.agents.discover.watchers import Watchers
 from app.catalog import Catalog
 from app.errors import DependencyDownError
+from app.models.addresses import current_url
 from app.models.messages import Cursor, Push, Record, Seen, Source
 from app.operations.coverage import LiveCoverage
 from app.operations.websub import WebSub
@@ -57,6 +58,8 @@ class Discovery:
                 await self.seen.delete(source.id)
             else:
                 cursor = await self.cursors.get(source.id) or await self._first_cursor(source)
+                if source.url == cursor.source.url:  # Only the cursor knows of a move since it was added.
+                    source = source.model_copy(update={"moved_to": cursor.source.moved_to})
                 await self.cursors.put(source.id, cursor.model_copy(update={"source": source}))
             await self.catalog.bookmarks.delete(source.id)
         self.watchers.restart(source.id)
@@ -81,9 +84,9 @@ class Discovery:
         if push.lease_s is not None:
             await self.watchers.subscribed_for(source.id, push.lease_s)
         if push.body:
-            feed = await self.client.parse_feed(push.body, source.url)
+            feed = await self.client.parse_feed(push.body, current_url(source))
             refuse_if_blocked(feed)
-            batch = Batch(feed.entries, feed.changes)
+            batch = Batch(feed.with_login(current_url(source)).entries, feed.changes)
             if found := await self.intake.take(source, batch, known_before=source.added_at - _PUSH_IS_OLD):
                 await self.watchers.update(source.id, lambda cursor: {"videos_found": max(cursor.videos_found, found)})
 

@@ -17,7 +17,8 @@ from app.agents.discover.intake import Intake
 from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient, kinds
 from app.errors import DependencyDownError, JobError, NotYetError
 from app.models import clock
-from app.models.messages import BackCatalogue, Cursor
+from app.models.addresses import current_url, without_login
+from app.models.messages import BackCatalogue, Cursor, Source
 from app.operations.websub import WebSub
 from app.runtime import metrics
 from app.runtime.assignment import Assignment, Table
@@ -95,10 +96,12 @@ class Watchers:
                 update={"position": cursor.position | dict.fromkeys(("etag", "modified", "body"), "")}
             )
         reading = Reading(cursor, self._client, partial(self._intake.knows_any, source_id))
+        host = urlsplit(without_login(current_url(cursor.source)))[:2]
         try:
+            await self._renew_subscription(source_id, kind)  # A push matters most while polls fail.
             async with (
                 # The host's limit comes first, so that the sources of one slow host cannot hold every turn.
-                self.locks.hold(urlsplit(cursor.source.url)[:2], self._client.settings.fetch.per_host_concurrency),
+                self.locks.hold(host, self._client.settings.fetch.per_host_concurrency),
                 nullcontext() if kind.is_stream else self._turns,
                 asyncio.timeout(None if kind.is_stream else _POLL_TIMEOUT_S),
                 aclosing(kind.read(reading)) as batches,
@@ -106,7 +109,7 @@ class Watchers:
                 async for batch in batches:
                     await self._take(cursor, kind, batch, coverage)
             metrics.POLLS.labels(kind.name, "ok").inc()
-            await self._renew_subscription(source_id)
+            await self._renew_subscription(source_id, kind)
             await self._take_older(source_id, kind)
         except Exception as raised:
             if isinstance(raised, DependencyDownError) and raised.cause != EGRESS:
@@ -117,28 +120,33 @@ class Watchers:
         if kind.is_stream:
             found = await self._intake.take_from_stream(before.source, batch)
         else:
-            found = await self._intake.take(before.source, batch, is_first=before.last_success_at is None)
+            is_first = before.last_success_at is None or batch.is_first_sight
+            found = await self._intake.take(_moved(before.source, batch), batch, is_first=is_first)
         back_catalogue = await self._first_count(before.source.id, kind, batch, found)
         if batch.gap:
             log.warning("gap", start=batch.gap.start.isoformat(), reason=batch.gap.reason)
 
         def advanced(cursor: Cursor) -> dict[str, object]:
             return {
+                "source": _moved(cursor.source, batch),
+                "resubscribe_at": None if batch.moved_to else cursor.resubscribe_at,
                 "position": {**(cursor.position if batch.position is None else batch.position), "coverage": coverage},
                 "last_success_at": clock.now(),
                 "failures": 0,
                 "videos_found": cursor.videos_found + found if kind.is_stream else max(cursor.videos_found, found),
                 "gaps": [*cursor.gaps, batch.gap][-_GAPS_KEPT:] if batch.gap else cursor.gaps,
                 "warning": cursor.warning if batch.position is None else batch.warning,
-                "back_catalogue": cursor.back_catalogue or back_catalogue,
+                "back_catalogue": back_catalogue or cursor.back_catalogue,
             }
 
         await self.update(before.source.id, advanced)
 
     async def _first_count(self, source_id: str, kind: Kind, batch: Batch, found: int) -> BackCatalogue | None:
-        """Of what the first poll left."""
+        """Of what the first poll left, or a later one that was the first to see it."""
         cursor = await self._cursors.get(source_id)
-        if cursor is None or cursor.back_catalogue or not kind.older:
+        if cursor is None or not kind.older:
+            return None
+        if cursor.back_catalogue and not (batch.is_first_sight and found > cursor.videos_found):
             return None
         left = await self._intake.count_passed_over(source_id) + (batch.count_beyond or 0)
         return BackCatalogue(taken=max(found, cursor.videos_found), left=left, has_uncounted=batch.count_beyond is None)
@@ -172,16 +180,17 @@ class Watchers:
         if isinstance(raised, NotYetError):
             await asyncio.sleep(raised.delay_s)
 
-    async def _renew_subscription(self, source_id: str) -> None:
+    async def _renew_subscription(self, source_id: str, kind: Kind) -> None:
         cursor = await self._cursors.get(source_id)
-        if cursor is None or "hub" not in cursor.position or not self._client.settings.api.public_url:
+        if cursor is None or not self._client.settings.api.public_url:
             return
-        if cursor.resubscribe_at is None or cursor.resubscribe_at <= clock.now():
+        named = (cursor.position["hub"], cursor.position["topic"]) if "hub" in cursor.position else None
+        subscription = kind.hub(cursor.source, self._client.settings) if kind.hub else named
+        if subscription and (cursor.resubscribe_at is None or cursor.resubscribe_at <= clock.now()):
+            hub, topic = subscription
             await self.subscribed_for(source_id, 2 * _RESUBSCRIBE_AFTER_S)
             try:
-                await self._websub.subscribe(
-                    self._client.web, source_id, cursor.position["hub"], cursor.position["topic"]
-                )
+                await self._websub.subscribe(self._client.web, source_id, hub, without_login(topic))
             except JobError as error:
                 detail = f"The hub refused a subscription, so it is only polled. {error.detail}"
                 await self.update(source_id, lambda _: {"last_error": detail, "last_error_at": clock.now()})
@@ -195,6 +204,10 @@ class Watchers:
         async with self.locks.hold(source_id):
             if cursor := await self._cursors.get(source_id):
                 await self._cursors.put(source_id, cursor.model_copy(update=changes(cursor)))
+
+
+def _moved(source: Source, batch: Batch) -> Source:
+    return source.model_copy(update={"moved_to": batch.moved_to}) if batch.moved_to else source
 
 
 def _with_progress(progress: BackCatalogue, cursor: Cursor) -> dict[str, object]:

@@ -1,4 +1,7 @@
-"""Gets a publisher's timed captions. They are a saving, never a need, so any failure just means none."""
+"""Gets a publisher's timed captions. They are a saving, never a need, so any failure just means none.
+
+They go with their video, which robots.txt has allowed.
+"""
 
 import asyncio
 from contextlib import suppress
@@ -28,7 +31,7 @@ async def fetch_captions(web: Web, tracks: list[CaptionTrack], video: Video) -> 
     track = next((track for track in tracks if wanted and known_language(track.language) == wanted), tracks[0])
     with suppress(JobError, TimeoutError):
         async with asyncio.timeout(_TIMEOUT_S):
-            body = (await web.get(track.url, _MAX_BYTES, robots=True)).body
+            body = (await web.get(track.url, _MAX_BYTES)).body
         if cues := await asyncio.to_thread(read_cues, body):
             return Captions(known_language(track.language) or "und", CUES.dump_json(cues))
     return None

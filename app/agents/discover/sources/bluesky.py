@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -13,9 +14,9 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
 from app.adapters.web import bluesky
-from app.adapters.web.guard import port_of
+from app.adapters.web.guard import connection_order, port_of
 from app.agents.discover.entries import Action, Entry, PresenceChange, parse_date
-from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient
+from app.agents.discover.kinds import Batch, Kind, Reading, Recognised, SourceClient
 from app.errors import JobError, TransientError
 from app.models import clock
 from app.models.ids import address_id
@@ -27,6 +28,9 @@ _DEFAULT = "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.sub
 _BATCH_S = 0.5
 _REWIND_US = 3_000_000  # Events are not strictly in time order.
 _LOOKUP_TIMEOUT_S = 2
+_OLD_US = 86_400_000_000
+_TID = re.compile("[2-7ab][2-7a-z]{12}")
+_TID_DIGITS = str.maketrans("234567abcdefghijklmnopqrstuvwxyz", "0123456789abcdefghijklmnopqrstuv")
 _ACCOUNT_ACTIONS: dict[str, Action] = {
     "deleted": "delete",
     "takendown": "withdraw",
@@ -35,14 +39,14 @@ _ACCOUNT_ACTIONS: dict[str, Action] = {
 }
 
 
-async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
+async def recognise(url: str, client: SourceClient) -> Recognised | None:
     address = _DEFAULT if url.rstrip("/") in ("https://bsky.app", "https://bluesky") else url
     if not address.startswith(("ws://", "wss://")):
         return None
     parts = urlsplit(address)
     address = parts._replace(path=parts.path.rstrip("/") or "/subscribe").geturl()
     async with _connected(address, None, client):
-        return address, f"Bluesky ({parts.hostname})"
+        return Recognised(address, f"Bluesky ({parts.hostname})")
 
 
 @asynccontextmanager
@@ -54,7 +58,7 @@ async def _connected(address: str, cursor_us: int | None, client: SourceClient) 
     query += [("cursor", str(cursor_us))] if cursor_us else []
     port = port_of(parts.scheme, parts.port)
     try:
-        checked = min(await client.web.guard.addresses(parts.hostname or "", port), key=lambda found: ":" in found)
+        checked = connection_order(await client.web.guard.addresses(parts.hostname or "", port))[0]
         proxy = config.proxy.get_secret_value() or None
         pinned: dict[str, Any] = {} if proxy else {"host": checked, "port": port}
         url = parts._replace(query=urlencode(query)).geturl()
@@ -98,7 +102,22 @@ class _Events:
             if commit["operation"] == "delete":  # It does not say whether the post had a video.
                 self.changes.append(PresenceChange(video_id=address_id(url), author=did))
             elif bluesky.POST_URL.fullmatch(url) and (entry := _entry(url, did, commit["record"], time_us)):
+                if _is_old(commit, time_us):
+                    return
                 self.posts[bluesky.post_uri(did, commit["rkey"])] = entry
+
+
+def _is_old(commit: Any, time_us: int) -> bool:
+    """A resynchronised repository sends all its posts again, as creations.
+
+    A post's key is usually the time when it was stored. Its own date is a client's word, so neither decides alone.
+    """
+    times_us = []
+    if _TID.fullmatch(commit["rkey"]):
+        times_us.append(int(commit["rkey"].translate(_TID_DIGITS), 32) >> 10)  # The last ten bits name a clock.
+    if created_at := parse_date(commit["record"].get("createdAt")):
+        times_us.append(clock.to_ms(created_at) * 1000)
+    return max(times_us, default=time_us) < time_us - _OLD_US
 
 
 def _entry(url: str, did: str, record: Any, time_us: int) -> Entry | None:

@@ -2,39 +2,45 @@
 
 from urllib.parse import urljoin
 
-from app.agents.discover.feeds import Feed, tags
-from app.agents.discover.kinds import Kind, SourceClient
-from app.agents.discover.polling import fetch_feed, older_in_feed, poll_feed, refuse_if_blocked
+from app.agents.discover.feeds import tags
+from app.agents.discover.kinds import Kind, Recognised, SourceClient
+from app.agents.discover.moves import FetchedFeed, fetch_feed, follow_moves, parsed
+from app.agents.discover.polling import older_in_feed, poll_feed, refuse_if_blocked
 from app.errors import JobError, PermanentError, UserError
+from app.models.addresses import with_login
+from app.models.text import web_url
 
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml")
 _MOST_LINKS = 5
 
 
-async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
+async def recognise(url: str, client: SourceClient) -> Recognised | None:
     async with client.web.open(url) as response:
         if response.headers.get("Content-Type", "").startswith(("video/", "audio/")):
             raise UserError("That is one video, not a source of videos. Add it as a video.")
-        body = await client.web.body(response, client.settings.discover.max_feed_mb * 1e6)
+        document = await client.web.document(response, client.settings.discover.max_feed_mb * 1e6)
     try:
-        feeds = {url: await client.parse_feed(body, str(response.url), response.headers.get("Content-Type", ""))}
+        feeds = [await parsed(client, url, document)]
     except PermanentError:
-        feeds = await _linked_feeds(body.decode(errors="replace"), str(response.url), client)
+        feeds = await _linked_feeds(document.body.decode(errors="replace"), document.url, client)
     if not feeds:
         return None
-    address, feed = max(feeds.items(), key=lambda found: bool(found[1].entries))  # Not the feed of comments.
-    refuse_if_blocked(feed)
-    return address, feed.title
+    chosen = max(feeds, key=lambda found: bool(found.feed.entries))  # Not the feed of comments.
+    current, _ = await follow_moves(client, chosen)
+    refuse_if_blocked(current.feed)
+    return Recognised(chosen.url, current.feed.title, None if current is chosen else current.url)
 
 
-async def _linked_feeds(page: str, page_url: str, client: SourceClient) -> dict[str, Feed]:
+async def _linked_feeds(page: str, page_url: str, client: SourceClient) -> list[FetchedFeed]:
     links = (attributes for name, attributes, _ in tags(page) if name == "link" and "href" in attributes)
     references = [link["href"] for link in links if link.get("type", "").lower() in _FEED_TYPES]
-    feeds = {}
+    feeds = []
     for reference in references[:_MOST_LINKS]:
-        address = urljoin(page_url, reference)
+        address = web_url(urljoin(page_url, reference))
+        if address is None:
+            continue
         try:
-            feeds[address] = await fetch_feed(client, address)
+            feeds.append(await fetch_feed(client, with_login(address, page_url)))
         except JobError as error:
             if error.cause == "private_address":
                 raise

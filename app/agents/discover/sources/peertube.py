@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from app.agents.discover.entries import Entry, parse_date
-from app.agents.discover.kinds import Batch, Kind, OlderPage, Reading, SourceClient
+from app.agents.discover.entries import Entry, as_broadcast, parse_date
+from app.agents.discover.kinds import Batch, Kind, OlderPage, Reading, Recognised, SourceClient
 from app.agents.discover.rechecks import Rechecks
 from app.errors import JobError
 from app.models import clock
@@ -17,10 +17,11 @@ from app.models.text import MAX_DESCRIPTION, one_line, web_url
 
 _PAGE, _OVERLAP, _MOST_PAGES = 100, 20, 5
 _PUBLIC = 1
+_PUBLISHED = 1  # For a live video, on the air. Public lists have no other state, and may not name it.
 _OWNERS = {"c": "video-channels", "video-channels": "video-channels", "a": "accounts", "accounts": "accounts"}
 
 
-async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
+async def recognise(url: str, client: SourceClient) -> Recognised | None:
     path = urlsplit(url).path.removeprefix("/api/v1").rstrip("/")
     if owner := re.fullmatch(r"/(c|video-channels|a|accounts)/([^/]+)(/videos|/video-channels)?", path):
         address, title = urljoin(url, f"/api/v1/{_OWNERS[owner[1]]}/{owner[2]}/videos"), owner[2]
@@ -31,7 +32,7 @@ async def recognise(url: str, client: SourceClient) -> tuple[str, str] | None:
     with suppress(JobError):
         match await client.web.json(f"{address}?count=1"):
             case {"data": list()}:
-                return address, title
+                return Recognised(address, title)
     return None
 
 
@@ -68,7 +69,7 @@ async def older(source: Source, page: str, client: SourceClient) -> OlderPage:
 
 async def _list(client: SourceClient, address: str, start: int, *, counted: bool) -> tuple[list[Any], int | None]:
     """And how many come after them. Counting is slow on a large instance."""
-    query = f"?sort=-publishedAt&start={start}&count={_PAGE}&isLive=false{'' if counted else '&skipCount=true'}"
+    query = f"?sort=-publishedAt&start={start}&count={_PAGE}{'' if counted else '&skipCount=true'}"
     scope = "&isLocal=true" if address.endswith("/v1/videos") else ""  # Or it lists the whole federation.
     answer = await client.web.json(address + query + scope)
     items, total = answer["data"], answer.get("total")
@@ -78,13 +79,15 @@ async def _list(client: SourceClient, address: str, start: int, *, counted: bool
 
 
 def _entry(item: Any, address: str) -> Entry | None:
-    if item.get("isLive") or item.get("privacy", {}).get("id", _PUBLIC) != _PUBLIC:
+    if item.get("isLive") and (item.get("state") or {}).get("id", _PUBLISHED) != _PUBLISHED:
+        return None
+    if item.get("privacy", {}).get("id", _PUBLIC) != _PUBLIC:
         return None
     if not re.fullmatch(r"[0-9a-fA-F-]{36}", str(item.get("uuid"))):
         return None
     here = urljoin(address, f"/videos/watch/{item['uuid']}")
     page_url = web_url(item.get("url")) or here
-    return Entry(
+    entry = Entry(
         media_url=here,
         identity=page_url,
         title=one_line(item.get("name") or item["uuid"]),
@@ -95,6 +98,7 @@ def _entry(item: Any, address: str) -> Entry | None:
         language=known_language((item.get("language") or {}).get("id")),
         published_at=parse_date(item.get("publishedAt")),
     )
+    return as_broadcast(entry) if item.get("isLive") else entry
 
 
 KIND = Kind("peertube", 20, recognise, read, older)
