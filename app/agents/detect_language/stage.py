@@ -10,7 +10,7 @@ import numpy as np
 from app.adapters.limits import Recent
 from app.catalog import state
 from app.catalog.recordings import Audio
-from app.catalog.versions import is_reusable, version_of
+from app.catalog.versions import is_reusable, is_same_sound, version_of
 from app.media.pcm import RATE
 from app.models.ids import digest
 from app.models.messages import Fetched, Record, SpeechFound, Transcribed, Transcript, Transcription, Verdict, Work
@@ -71,11 +71,18 @@ class LanguageGate:
         """It is stored with the transcript, which saves a write for each video."""
         video, media, version = fetched.video, fetched.media, version_of(self.recipe, fetched)
         stored = await self.services.catalog.results.get(video.id, Transcription)
-        if stored and is_reusable(stored.verdict.work, version, attempt.forced_at):
+        if (
+            stored
+            and is_same_sound(stored.media, media)
+            and is_reusable(stored.verdict.work, version, attempt.forced_at)
+        ):
             return stored.verdict
         guess = None
         if media.audio == "decoded":
             guess = await self.listen(await self.audio.open(video.id, media, attempt), attempt)
+        for voice in range(1, media.voices + 1) if media.voices > 1 else ():
+            if guess is None or self._rules_out(guess):  # In the mix, a loud track can drown a quiet one.
+                guess = await self.listen(await self.audio.open(video.id, media, attempt, voice), attempt) or guess
         return _as_verdict(guess, attempt.work(version))
 
     def _why_not_transcribed(self, fetched: Fetched, verdict: Verdict) -> str | None:

@@ -13,8 +13,9 @@ from app.agents.transcribe.captions import words_from_captions
 from app.agents.transcribe.copies import find_original, fingerprint_of
 from app.agents.transcribe.job import TranscriptionJob
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
+from app.agents.transcribe.voices import hear_everybody
 from app.catalog import Catalog
-from app.catalog.versions import is_reusable, method_of, version_of
+from app.catalog.versions import is_reusable, is_same_sound, method_of, version_of
 from app.catalog.words import LiveCheckpoints
 from app.media.fingerprint import Fingerprint
 from app.media.pcm import RATE
@@ -93,7 +94,8 @@ class Transcribe:
         return Path(self.model.name).name if Path(self.model.name).is_absolute() else self.model.name
 
     def _has_the_words(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
-        return is_reusable(stored.transcript.work, version_of(self.recipe, found), attempt.forced_at)
+        is_current = is_reusable(stored.transcript.work, version_of(self.recipe, found), attempt.forced_at)
+        return is_current and is_same_sound(stored.media, found.media)
 
     def _is_up_to_date(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
         has_the_media = stored.media.work.finished_at >= found.media.work.finished_at
@@ -127,7 +129,7 @@ class Transcribe:
         video, version = job.found.video, version_of(self.recipe, job.found)
         captioned = None if video.force_transcription else await words_from_captions(job)
         if captioned is None:
-            words, languages = await job.whole(self._checkpoints_name(job))
+            words, languages = await hear_everybody(job, self.audio, self._checkpoints_name(job))
         else:
             words, languages = captioned, [job.expected_language]
         transcript = Transcript(
