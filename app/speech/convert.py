@@ -5,11 +5,10 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from ctranslate2.specs import WhisperSpec
-from numpy.typing import NDArray
-from safetensors import deserialize
 from tokenizers import Tokenizer
+
+from app.adapters.weights import Weights
 
 
 def convert(source: Path, target: Path) -> None:
@@ -19,7 +18,7 @@ def convert(source: Path, target: Path) -> None:
     generation = dict(config)
     if generation_file.exists():
         generation |= json.loads(generation_file.read_bytes())
-    weights = _Weights(source)
+    weights = Weights(source, "model.")
     layers = config["decoder_layers"]
     heads = config["decoder_attention_heads"]
     spec = WhisperSpec(config["encoder_layers"], config["encoder_attention_heads"], layers, heads)
@@ -50,7 +49,7 @@ def convert(source: Path, target: Path) -> None:
         shutil.copyfile(source / name, target / name)
 
 
-def _fill_layer(layer: Any, weights: "_Weights", name: str) -> None:
+def _fill_layer(layer: Any, weights: Weights, name: str) -> None:
     own = f"{name}.self_attn"
     weights.linear(layer.self_attention.linear[0], f"{own}.q_proj", f"{own}.k_proj", f"{own}.v_proj")
     weights.linear(layer.self_attention.linear[1], f"{own}.out_proj")
@@ -64,29 +63,3 @@ def _fill_layer(layer: Any, weights: "_Weights", name: str) -> None:
     weights.linear(layer.ffn.linear_0, f"{name}.fc1")
     weights.linear(layer.ffn.linear_1, f"{name}.fc2")
     weights.norm(layer.ffn.layer_norm, f"{name}.final_layer_norm")
-
-
-class _Weights(dict[str, NDArray[np.float16]]):
-    def __init__(self, source: Path) -> None:
-        for file in source.glob("model*.safetensors"):
-            for name, tensor in deserialize(file.read_bytes()):
-                if tensor["dtype"] == "BF16":  # numpy has no such type, but it is the top half of a float32.
-                    values = (np.frombuffer(tensor["data"], "<u2").astype("<u4") << 16).view("<f4")
-                else:
-                    values = np.frombuffer(tensor["data"], {"F32": "<f4", "F16": "<f2"}[tensor["dtype"]])
-                self[name.removeprefix("model.")] = values.astype(np.float16).reshape(tensor["shape"])
-        if not self:
-            raise FileNotFoundError("it has no weights in safetensors or CTranslate2 format")
-
-    def norm(self, spec: Any, name: str) -> None:
-        spec.gamma = self[f"{name}.weight"]
-        spec.beta = self[f"{name}.bias"]
-
-    def linear(self, spec: Any, *names: str) -> None:
-        """CTranslate2 fuses projections that share an input. Whisper's key projections have no bias."""
-        matrices = [self[f"{name}.weight"] for name in names]
-        biases = [
-            self.get(f"{name}.bias", np.zeros(len(m), np.float16)) for name, m in zip(names, matrices, strict=True)
-        ]
-        spec.weight = np.concatenate(matrices)
-        spec.bias = np.concatenate(biases)

@@ -3,23 +3,19 @@
 import ctypes
 import math
 import os
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from filelock import FileLock
-
 from app import settings
+from app.adapters import model_cache
 from app.errors import UserError
-from app.models.ids import digest
 
 FULL_INPUT_S = 30
 UNLIKELY_SCORE = -1  # The mean log probability of a draft's tokens.
 _SIZES = ("tiny", "base", "small", "medium", "large")
-_FILES = ["*.json", "model.bin", "model.safetensors", "model-*.safetensors", "vocabulary.*"]
 
 
 class ModelProfile(NamedTuple):
@@ -91,57 +87,19 @@ def full_name(name: str) -> str:
     """A size is one of OpenAI's models. Anything else is a folder if one is there, and otherwise a name on the hub."""
     if name.replace(".", "-").partition("-")[0] in _SIZES and "/" not in name:
         return f"openai/whisper-{name}"
-    folder = Path(name).expanduser()
-    return str(folder.resolve()) if folder.is_dir() else name
+    return model_cache.full_name(name)
 
 
 def model_folder(name: str, cache: Path) -> Path:
-    name = full_name(name)
-    source = Path(name)
-    if source.is_absolute():
-        if (source / "model.bin").exists():
-            return source
-        changed = [file.stat().st_mtime_ns for file in sorted(source.glob("*.safetensors"))]
-        return cache / "models" / f"{source.name}-{digest(source, changed, length=8)}"
-    return cache / "models" / name.replace("/", "--")
+    return model_cache.model_folder(full_name(name), cache)
 
 
 def get_model(name: str, cache: Path) -> Model:
-    """Downloads and converts the model on its first use. After that it needs no network."""
-    folder = model_folder(name, cache)
     name = full_name(name)
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            if not folder.exists():
-                _install(name, folder)
-    return Model(name, folder)
+    return Model(name, model_cache.get_converted("Whisper", name, cache, _convert))
 
 
-def _install(name: str, folder: Path) -> None:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
+def _convert(source: Path, target: Path) -> None:
     from app.speech.convert import convert
 
-    download = Path(f"{folder}.download")
-    draft = Path(f"{folder}.draft")
-    try:
-        source = Path(name)
-        if not source.is_absolute():
-            disable_progress_bars()
-            source = Path(snapshot_download(name, allow_patterns=_FILES, local_dir=download))
-        if (source / "model.bin").exists():
-            source.rename(folder)
-            return
-        draft.mkdir(exist_ok=True)
-        convert(source, draft)
-        draft.rename(folder)
-    except Exception as error:
-        advice = (
-            f"Free some space on the disk that holds {folder.parent}, or set SAIDWHEN_CACHE_DIR."
-            if "No space left" in str(error)
-            else "Check its name and the connection to huggingface.co, then try again; or name a folder that holds it."
-        )
-        raise UserError(f"Could not get the Whisper model {name}: {str(error).splitlines()[0]}\n{advice}") from error
-    shutil.rmtree(download, ignore_errors=True)
+    convert(source, target)

@@ -1,0 +1,62 @@
+"""Texts to small vectors, which point the same way when the texts mean the same."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from app.adapters import model_cache
+from app.errors import UserError
+
+DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_DESCRIPTION = "sentence_model.json"
+_MOST_CHARACTERS = 4000  # A model reads fewer than this, but its tokenizer would work through the rest.
+
+
+@dataclass(frozen=True)
+class SentenceModel:
+    name: str
+    folder: Path
+    dimensions: int
+    pooling: Literal["mean", "first"]
+
+
+def get_model(name: str, cache: Path) -> SentenceModel:
+    folder = model_cache.get_converted("sentence", name, cache, _convert)
+    if not (folder / _DESCRIPTION).exists():
+        raise UserError(f"{name} is not a sentence model with weights in safetensors format.")
+    return SentenceModel(model_cache.full_name(name), folder, **json.loads((folder / _DESCRIPTION).read_bytes()))
+
+
+def _convert(source: Path, target: Path) -> None:
+    from app.meaning.convert import convert
+
+    (target / _DESCRIPTION).write_text(json.dumps(convert(source, target)))
+
+
+class Embedder:
+    def __init__(self, model: SentenceModel) -> None:
+        from ctranslate2 import Encoder
+        from tokenizers import Tokenizer
+
+        self._pooling = model.pooling
+        self._tokenizer = Tokenizer.from_file(str(model.folder / "tokenizer.json"))
+        self._encoder = Encoder(str(model.folder), compute_type="int8", intra_threads=1)
+
+    def embed(self, texts: Sequence[str]) -> list[bytes]:
+        """A signed byte for each dimension. Only a vector's direction counts, so compare them by cosine."""
+        return [self._embed(text) for text in texts]  # Batches are no faster.
+
+    def _embed(self, text: str) -> bytes:
+        ids = self._tokenizer.encode(text[:_MOST_CHARACTERS]).ids
+        states = np.asarray(self._encoder.forward_batch([ids]).last_hidden_state)[0]
+        vector = states.mean(axis=0) if self._pooling == "mean" else states[0]
+        return bytes(np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8))
+
+
+def numbers_of(vector: bytes) -> list[int]:
+    """As OpenSearch takes a vector whose `data_type` is `byte`."""
+    return memoryview(vector).cast("b").tolist()
