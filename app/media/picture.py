@@ -5,9 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
+from numpy.typing import NDArray
 
 from app.media.tracks import PacketReader, duration_of_s, is_broadcast
 
@@ -54,6 +56,15 @@ def frames_from(container: InputContainer, stream: VideoStream, from_s: float) -
                 ticks = frame.dts if frame.pts is None else frame.pts
                 if ticks is not None:
                     yield ticks * tick_s - origin_s, frame
+
+
+def upright(frame: av.VideoFrame, stream: VideoStream, longest_side: int, form: str) -> NDArray[np.uint8]:
+    """Its pixels as a player shows them, shrunk to fit, with even sides."""
+    width = frame.width * float(stream.sample_aspect_ratio or 1)
+    scale = min(1, longest_side / max(width, frame.height))
+    width, height = (max(2, round(side * scale / 2) * 2) for side in (width, frame.height))
+    pixels = frame.reformat(width, height, form, threads=1).to_ndarray()
+    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
 
 
 def _spliced(packets: Iterable["av.Packet[Any]"], from_s: float) -> Iterator["av.Packet[Any]"]:
