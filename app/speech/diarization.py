@@ -1,0 +1,91 @@
+"""From one video's turns to a speaker for each word. No model runs here."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.media.pcm import Samples
+from app.models.messages import Word
+from app.speech.embedder import WIDTH, unit
+from app.speech.turns import HEARINGS, LONGEST_TURN_MS, Turn
+
+_BLOCK = 300  # Turns that join the clusters at once. A fixed number keeps the cost linear.
+_SHORTEST_CLUSTERED_MS = 800
+_LEAST_SPEAKER_S = 2.5
+_FEW_WORDS = 30
+_NOISE_S = 0.6  # With this much speech, an embedding is half voice and half chance.
+_MOST_ALLOWANCE = 1.5
+# In likeness: the cosine of two embeddings, with an allowance for each.
+_SAME_VOICE, _LEAST_LIKENESS, _LEAST_MARGIN = 0.85, 0.8, 0.03
+_REACH_MS, _FADE_MS = 1000, 100
+
+
+def speakers_of(words: Sequence[Word], turns: Sequence[Turn]) -> list[int | None]:
+    """For each word a number from 0, in order of first appearance, or None where the speaker is in doubt."""
+    turns = sorted(turns, key=lambda turn: turn.start_ms)
+    voices = _voices([turn for turn in turns if turn.length_ms >= _SHORTEST_CLUSTERED_MS])
+    if not len(voices):  # A few words are too little to tell voices apart. With more, the models have failed.
+        return [0 if len(words) <= _FEW_WORDS else None] * len(words)
+    starts = [turn.start_ms for turn in turns]
+    numbers: dict[int, int] = {}
+    speakers: list[int | None] = []
+    for word in words:
+        middle_ms = (word.start_ms + word.end_ms) // 2
+        first = bisect_left(starts, middle_ms - _REACH_MS - LONGEST_TURN_MS)
+        voice = _voice_at(middle_ms, turns[first : bisect_left(starts, middle_ms + _REACH_MS)], voices)
+        speakers.append(None if voice is None else numbers.setdefault(voice, len(numbers)))
+    return speakers
+
+
+def _with_allowance(embeddings: Samples, seconds: Samples) -> Samples:
+    """The less speech, the lower an embedding's cosine with any other. Making up for that lets one threshold serve."""
+    allowance = np.minimum(np.sqrt(1 + _NOISE_S / seconds), _MOST_ALLOWANCE)
+    return np.asarray(unit(embeddings) * allowance[..., None], np.float32)
+
+
+def _stacked(turns: Sequence[Turn]) -> tuple[Samples, Samples]:
+    seconds = np.array([turn.length_ms / 1000 for turn in turns], np.float32)
+    return np.stack([turn.embedding for turn in turns]), seconds
+
+
+def _voices(turns: Sequence[Turn]) -> Samples:
+    """A cluster is the sum of its embeddings, each weighted by its seconds, and the sum of those seconds."""
+    sums, seconds = np.zeros((0, WIDTH), np.float32), np.zeros(0, np.float32)
+    for at in range(0, len(turns), _BLOCK):
+        embeddings, lengths = _stacked(turns[at : at + _BLOCK])
+        weights = lengths / HEARINGS
+        sums, seconds = np.vstack([sums, embeddings * weights[:, None]]), np.concatenate([seconds, weights])
+        _merge(sums, seconds)
+        enough = seconds >= _LEAST_SPEAKER_S
+        sums, seconds = sums[enough], seconds[enough]
+    return _with_allowance(sums, seconds)
+
+
+def _merge(sums: Samples, seconds: Samples) -> None:
+    """Joins the most alike pair of clusters until no pair is one voice. One of each pair is left with no seconds."""
+    centres = _with_allowance(sums, seconds)
+    likeness = centres @ centres.T
+    np.fill_diagonal(likeness, 0)
+    while True:
+        kept, gone = divmod(int(likeness.argmax()), len(sums))
+        if likeness[kept, gone] < _SAME_VOICE:
+            return
+        sums[kept] += sums[gone]
+        seconds[kept] += seconds[gone]
+        centres[kept] = _with_allowance(sums[kept], seconds[kept])
+        centres[gone] = seconds[gone] = 0
+        likeness[kept] = likeness[:, kept] = centres @ centres[kept]
+        likeness[gone] = likeness[:, gone] = likeness[kept, kept] = 0
+
+
+def _voice_at(time_ms: int, turns: Sequence[Turn], voices: Samples) -> int | None:
+    """Word times are rough, so every turn nearby has a say, and the nearest have by far the most."""
+    gaps_ms = np.array([max(0, turn.start_ms - time_ms, time_ms - turn.end_ms) for turn in turns])
+    if not (gaps_ms <= _REACH_MS).any():
+        return None
+    likeness = voices @ np.average(_with_allowance(*_stacked(turns)), axis=0, weights=np.exp(-gaps_ms / _FADE_MS))
+    second, best = np.sort(np.append(likeness, 0))[-2:]
+    if best < _LEAST_LIKENESS or best - second < _LEAST_MARGIN:
+        return None
+    return int(likeness.argmax())

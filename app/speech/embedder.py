@@ -1,0 +1,87 @@
+"""Speech to a vector that stands for its voice: Resemblyzer's network (GE2E), run by numpy."""
+
+import io
+import math
+import pickle
+from collections import OrderedDict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from app.media.pcm import RATE, Samples
+
+WIDTH = 256
+
+_FFT, _HOP, _BANDS, _LAYERS = 400, 160, 40, 3
+_TRAINED_RMS = 10 ** (-30 / 20)
+
+
+class Embedder:
+    def __init__(self, checkpoint: Path) -> None:
+        from faster_whisper.feature_extractor import FeatureExtractor
+
+        self._weights = _read_weights(checkpoint)
+        self._bands = FeatureExtractor.get_mel_filters(RATE, _FFT, _BANDS).astype(np.float32)
+
+    def embed(self, pieces: Sequence[Samples]) -> Samples:
+        """A vector of length 1 for each piece. The network was trained on pieces of 1.6 s."""
+        spectra = [self._spectrum(piece) for piece in pieces]
+        lengths = np.array([len(spectrum) for spectrum in spectra])
+        steps = np.zeros((lengths.max(), len(spectra), _BANDS), np.float32)
+        for row, spectrum in enumerate(spectra):
+            steps[: len(spectrum), row] = spectrum
+        for layer in range(_LAYERS):
+            steps = self._lstm(steps, layer)
+        last = steps[lengths - 1, np.arange(len(spectra))]
+        return unit(np.maximum(0, last @ self._weights["linear.weight"].T + self._weights["linear.bias"]))
+
+    def _spectrum(self, piece: Samples) -> Samples:
+        """Power, not its logarithm, so the level matters."""
+        levelled = piece * (_TRAINED_RMS / max(float(piece.std()), 1e-6))
+        frames = sliding_window_view(np.pad(levelled, _FFT // 2), _FFT)[::_HOP]
+        power = np.abs(np.fft.rfft(frames * np.hanning(_FFT + 1)[:-1].astype(np.float32))) ** 2
+        return np.asarray(power @ self._bands.T, np.float32)
+
+    def _lstm(self, steps: Samples, layer: int) -> Samples:
+        names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        of_input, of_state, *biases = (self._weights[f"lstm.{name}_l{layer}"] for name in names)
+        weights, bias = np.hstack([of_input, of_state]).T.copy(), sum(biases)
+        outputs = np.zeros((*steps.shape[:2], WIDTH), np.float32)
+        state = cell = np.zeros_like(outputs[0])
+        for at, step in enumerate(steps):
+            admit, keep, new, emit = np.hsplit(np.hstack([step, state]) @ weights + bias, 4)
+            cell = _sigmoid(keep) * cell + _sigmoid(admit) * np.tanh(new)
+            state = outputs[at] = _sigmoid(emit) * np.tanh(cell)
+        return outputs
+
+
+def unit(vectors: Samples) -> Samples:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9), np.float32)
+
+
+def _sigmoid(values: Samples) -> Samples:
+    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * values), np.float32)
+
+
+class _Checkpoint(pickle.Unpickler):
+    """Gives each tensor as its storage's key, its offset and its shape, and imports nothing."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        return OrderedDict if name == "OrderedDict" else lambda *arguments: arguments[:3]
+
+    def persistent_load(self, storage: Any) -> Any:
+        return storage[2]
+
+
+def _read_weights(checkpoint: Path) -> dict[str, Samples]:
+    """Torch's legacy format: five pickles, then each storage as a count and that many floats."""
+    file = io.BytesIO(checkpoint.read_bytes())
+    *_, contents, keys = (_Checkpoint(file).load() for _ in range(5))
+    storages = {key: np.frombuffer(file.read(4 * int.from_bytes(file.read(8), "little")), "<f4") for key in keys}
+    return {
+        name: storages[key][offset : offset + math.prod(shape)].reshape(shape)
+        for name, (key, offset, shape) in contents["model_state"].items()
+    }
