@@ -8,12 +8,13 @@ A word's true speaker is that of the nearest turn. Found and true speakers are p
 """
 
 import argparse
+import asyncio
 import hashlib
 import random
 import tempfile
-import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, permutations
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from pydantic import TypeAdapter
 from app.media import pcm
 from app.media.pcm import BYTES_PER_S, BYTES_PER_SAMPLE, RATE
 from app.models.messages import Word
+from app.runtime.native import Meter, NativePool
 from app.settings import load_settings
 from app.speech import voice
 from app.speech.diarization import speakers_of
@@ -32,9 +34,11 @@ from app.speech.switching import Request
 from app.speech.transcriber import Transcriber
 from app.speech.turns import TurnFinder
 from benchmarks import corpus
+from benchmarks.speech import our_cpu_s
 
 CONVERSATIONS = 18
 ONE_VOICE_S = (3, 6, 12, 20, 40, 70)
+MUSIC = {"": 0, " over music": 1, " with music that stops": 0.35}
 STRETCH_BYTES = 120 * BYTES_PER_S
 WORDS = TypeAdapter(list[Word])
 
@@ -102,23 +106,32 @@ def make_videos(voices):
     return conversations, [spliced(voices, [name], seconds, chance) for name in names for seconds in ONE_VOICE_S]
 
 
-def over_music(videos, everything):
+def over_music(videos, everything, share):
+    """With music behind the first `share` of each."""
     clips = corpus.over_music([corpus.Clip("", "en", "", video.samples) for video in videos], everything)
-    return [Video(clip.samples, video.turns) for clip, video in zip(clips, videos, strict=True)]
+    ends = [int(len(video.samples) * share) for video in videos]
+    return [
+        Video(np.concatenate([clip.samples[:end], video.samples[end:]]), video.turns)
+        for clip, video, end in zip(clips, videos, ends, strict=True)
+    ]
 
 
 def words_of(video, transcriber, keep):
+    keep.mkdir(parents=True, exist_ok=True)
     kept = keep / f"{hashlib.sha256(video.samples).hexdigest()}.json"
     if not kept.exists():
         requests = [Request(window, "en", "fixed") for window in voice.windows(voice.listen(video.samples))]
-        kept.write_bytes(WORDS.dump_json([word for runs in transcriber.hear(requests) for run in runs for word in run.words]))
+        kept.write_bytes(
+            WORDS.dump_json([word for runs in transcriber.hear(requests) for run in runs for word in run.words])
+        )
     return WORDS.validate_json(kept.read_bytes())
 
 
-def turns_of(samples, finder):
-    audio = pcm.to_bytes(samples)
-    starts = range(0, len(audio), STRETCH_BYTES)
-    return [turn for at in starts for turn in finder.find(audio[at : at + STRETCH_BYTES], at // BYTES_PER_SAMPLE)]
+async def speakers_in(video, words, pool):
+    audio, turns = pcm.to_bytes(video.samples), []
+    for at in range(0, len(audio), STRETCH_BYTES):
+        turns += await pool.call(Meter(), TurnFinder.find, audio[at : at + STRETCH_BYTES], at // BYTES_PER_SAMPLE)
+    return speakers_of(words, turns)
 
 
 def score(video, words, speakers):
@@ -137,29 +150,33 @@ def figures(scores):
     return {"words": words, **shares, "videos": len(scores), "with_the_right_count": total["counted"]}
 
 
+async def run(sets, models):
+    """In a child with one thread, as in the product. Loading the models is left out of the cost."""
+    results, minutes = {}, sum(len(video.samples) for pairs in sets.values() for video, _ in pairs) / RATE / 60
+    async with NativePool(partial(TurnFinder, models), 1, 600).started() as pool:
+        started_s = our_cpu_s()
+        for name, pairs in sets.items():
+            scores = [score(video, words, await speakers_in(video, words, pool)) for video, words in pairs]
+            results[name] = figures(scores)
+            print(f"speakers, {name}: {results[name]}", flush=True)
+        results["cpu_s_a_minute"] = (our_cpu_s() - started_s) / minutes
+    print(f"speakers: {results['cpu_s_a_minute']:.2f} CPU s an audio minute, over {minutes:.0f} min")
+    return results
+
+
 def measure(folder, half="report", keep=None):
     """Prints and returns each set's figures, and `cpu_s_a_minute`. `keep` is a folder for transcripts between runs."""
     everything, cache = corpus.load(folder), load_settings().cache_dir
     readers = [clip for clip in corpus.half(everything, half) if clip.name.startswith("ls-")]
     conversations, alone = make_videos(voices_of(readers))
-    transcriber, finder = Transcriber(get_model("base", cache), 1, ()), TurnFinder(get_speaker_models(cache))
-    results, cpu_s, minutes = {}, 0, 0
+    transcriber, sets = Transcriber(get_model("base", cache), 1, ()), {}
     with tempfile.TemporaryDirectory() as scratch:
         for kind, clean in (("conversations", conversations), ("one voice", alone)):
             # The same words serve over music, so that only the speakers differ.
             transcripts = [words_of(video, transcriber, keep or Path(scratch)) for video in clean]
-            for name, videos in ((kind, clean), (f"{kind} over music", over_music(clean, everything))):
-                scores = []
-                for video, words in zip(videos, transcripts, strict=True):
-                    started = time.thread_time()  # Idle BLAS threads spin here. The product's children have none.
-                    speakers = speakers_of(words, turns_of(video.samples, finder))
-                    cpu_s += time.thread_time() - started
-                    minutes += len(video.samples) / RATE / 60
-                    scores.append(score(video, words, speakers))
-                results[name] = figures(scores)
-                print(f"speakers, {name}: {results[name]}", flush=True)
-    print(f"speakers: {cpu_s / minutes:.2f} CPU s an audio minute, over {minutes:.0f} min")
-    return results | {"cpu_s_a_minute": cpu_s / minutes}
+            for sound, share in MUSIC.items():
+                sets[kind + sound] = list(zip(over_music(clean, everything, share), transcripts, strict=True))
+    return asyncio.run(run(sets, get_speaker_models(cache)))
 
 
 if __name__ == "__main__":

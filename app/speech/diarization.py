@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.media.pcm import Samples
 from app.models.messages import Word
@@ -17,7 +18,8 @@ _FEW_WORDS = 30
 _NOISE_S = 0.6  # With this much speech, an embedding is half voice and half chance.
 _MOST_ALLOWANCE = 1.5
 # In likeness: the cosine of two embeddings, with an allowance for each.
-_SAME_VOICE, _LEAST_LIKENESS, _LEAST_MARGIN = 0.85, 0.8, 0.03
+_SAME_VOICE, _LEAST_LIKENESS, _LEAST_MARGIN = 0.87, 0.8, 0.03
+_STRAY_LIKENESS, _STRAY_SHARE, _LONGEST_STRAY_S = 0.78, 1 / 8, 10
 _REACH_MS, _FADE_MS = 1000, 100
 
 
@@ -59,7 +61,16 @@ def _voices(turns: Sequence[Turn]) -> Samples:
         _merge(sums, seconds)
         enough = seconds >= _LEAST_SPEAKER_S
         sums, seconds = sums[enough], seconds[enough]
+        strays = _strays(sums, seconds)
+        sums, seconds = sums[~strays], seconds[~strays]
     return _with_allowance(sums, seconds)
+
+
+def _strays(sums: Samples, seconds: Samples) -> NDArray[np.bool_]:
+    """Whoever speaks for long sounds different now and then, which leaves small clusters near their own."""
+    centres = _with_allowance(sums, seconds)
+    near_a_larger = (centres @ centres.T > _STRAY_LIKENESS) & (seconds[:, None] < seconds * _STRAY_SHARE)
+    return np.asarray(near_a_larger.any(axis=1) & (seconds < _LONGEST_STRAY_S))
 
 
 def _merge(sums: Samples, seconds: Samples) -> None:

@@ -43,7 +43,10 @@ class Embedder:
         levelled = piece * (_TRAINED_RMS / max(float(piece.std()), 1e-6))
         frames = sliding_window_view(np.pad(levelled, _FFT // 2), _FFT)[::_HOP]
         power = np.abs(np.fft.rfft(frames * np.hanning(_FFT + 1)[:-1].astype(np.float32))) ** 2
-        return np.asarray(power @ self._bands.T, np.float32)
+        bands = power @ self._bands.T
+        # With music behind it a voice seems to be another, so what fills the quietest frames is taken away.
+        background = 2 * np.percentile(bands, 20, axis=0)
+        return np.asarray(np.maximum(bands - background, 0.02 * bands), np.float32)
 
     def _lstm(self, steps: Samples, layer: int) -> Samples:
         names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")

@@ -1,0 +1,153 @@
+"""Telling voices apart. Markets and lighthouse are one voice; council, orchard and guest a second; science and recipe a third."""
+
+import asyncio
+import shutil
+import tracemalloc
+from collections import Counter
+from functools import partial
+
+import numpy as np
+import pytest
+
+from app.errors import UserError
+from app.media import pcm
+from app.media.pcm import RATE
+from app.models.messages import Word
+from app.runtime.native import Meter, NativePool
+from app.speech.diarization import speakers_of
+from app.speech.embedder import WIDTH, unit
+from app.speech.speaker_models import get_speaker_models
+from app.speech.turns import HEARINGS, Turn, TurnFinder
+from tests.support import media
+from tests.support.servers import CACHE
+
+CONVERSATION = ("science", "markets", "council", "lighthouse", "recipe", "orchard")
+
+
+@pytest.fixture(scope="module")
+def models():
+    return get_speaker_models(CACHE)
+
+
+@pytest.fixture(scope="module")
+def finder(models):
+    return TurnFinder(models)
+
+
+def word_at(time_ms):
+    return Word(text=" word", start_ms=time_ms - 100, end_ms=time_ms + 100, confidence=1)
+
+
+def speakers_by_clip(names, turns):
+    """With a word every 300 ms, each clip's speaker if nine in ten of its words have it, and otherwise the counts."""
+    edges = np.cumsum([0, *(len(media.sound(name)) * 1000 // RATE for name in names)]).tolist()
+    times = [range(edges[at] + 700, edges[at + 1] - 900, 300) for at in range(len(names))]
+    speakers = iter(speakers_of([word_at(time) for clip in times for time in clip], turns))
+    counts = [Counter(next(speakers) for _ in clip) for clip in times]
+    return [max(count, key=count.get) if max(count.values()) >= 0.9 * count.total() else count for count in counts]
+
+
+def turns_of(voices):
+    """Two seconds for each, where a voice is an embedding or the number of an axis."""
+    embeddings = [np.eye(1, WIDTH, voice, np.float32)[0] if isinstance(voice, int) else voice for voice in voices]
+    return [Turn(at * 2000, at * 2000 + 2000, one) for at, one in enumerate(embeddings) for _ in range(HEARINGS)]
+
+
+def blend(*shares):
+    return unit(np.pad(np.float32(shares), (0, WIDTH - len(shares))))
+
+
+def speaker_of_each(voices):
+    return speakers_of([word_at(at * 2000 + 1000) for at in range(len(voices))], turns_of(voices))
+
+
+@pytest.mark.parametrize(("level", "music"), [(1, 0), (0.02, 0), (1, 0.3)], ids=["clean", "quiet", "over music"])
+def test_voices_are_numbered_as_they_appear_and_known_when_they_return(finder, level, music):
+    speech = media.join(*CONVERSATION)
+    audio = pcm.to_bytes(speech * level + media.music(60)[: len(speech)] * music)
+
+    assert speakers_by_clip(CONVERSATION, finder.find(audio)) == [0, 1, 2, 1, 0, 2]
+
+
+def test_stretches_heard_apart_in_a_child_process_and_in_any_order_share_their_speakers(models):
+    audio, cut = pcm.to_bytes(media.join(*CONVERSATION)), 31 * RATE
+
+    async def find():
+        async with NativePool(partial(TurnFinder, models), 1, 120).started() as pool:
+            late = await pool.call(Meter(), TurnFinder.find, audio[2 * cut :], cut)
+            return late + await pool.call(Meter(), TurnFinder.find, audio[: 2 * cut], 0)
+
+    assert speakers_by_clip(CONVERSATION, asyncio.run(find())) == [0, 1, 2, 1, 0, 2]
+
+
+@pytest.mark.parametrize("names", [("recipe",), ("russian",), ("council", "orchard", "guest")], ids="+".join)
+def test_one_voice_is_one_speaker(finder, names):
+    assert speakers_by_clip(names, finder.find(pcm.to_bytes(media.join(*names)))) == [0] * len(names)
+
+
+@pytest.mark.parametrize("samples", [0, 1, 500, RATE])
+def test_the_shortest_audio_has_one_speaker(finder, samples):
+    turns = finder.find(pcm.to_bytes(media.sound("council")[RATE : RATE + samples]))
+
+    assert speakers_of([word_at(200), word_at(600)], turns) == [0, 0]
+    assert speakers_of([], turns) == []
+
+
+def test_many_words_where_no_voice_is_found_are_unknown(finder):
+    turns = finder.find(pcm.to_bytes(media.silence(25)))
+
+    assert turns == []
+    assert speakers_of([word_at(500 * at) for at in range(1, 50)], turns) == [None] * 49
+
+
+def test_a_word_far_from_any_speech_is_unknown():
+    assert speakers_of([word_at(1000), word_at(8500), word_at(9500)], turns_of([0] * 4)) == [0, 0, None]
+
+
+def test_a_voice_that_is_heard_too_briefly_is_unknown():
+    assert speaker_of_each([0, 0, 0, 1, 0]) == [0, 0, 0, None, 0]
+
+
+def test_a_turn_as_like_one_speaker_as_another_is_unknown():
+    first, second, between = blend(1, 0.2), blend(0.2, 1), blend(1, 1)
+    turns = [*turns_of([first] * 5 + [second] * 5), Turn(22000, 22600, between)]
+
+    assert speakers_of([word_at(1000), word_at(15000), word_at(22300)], turns) == [0, 1, None]
+
+
+@pytest.mark.parametrize(("likeness", "speaker"), [(0.77, 0), (0.5, 1)])
+def test_a_few_odd_seconds_are_a_second_speaker_only_if_they_are_unlike_the_first(likeness, speaker):
+    odd = blend(likeness, np.sqrt(1 - likeness**2))
+
+    assert speaker_of_each([0] * 40 + [odd] * 2) == [0] * 40 + [speaker] * 2
+
+
+def test_twelve_hours_keep_their_speakers_in_little_memory():
+    voices = [at // 10 % 3 + at // 1800 for at in range(12 * 1800)]  # Each hour, one of three gives way to another.
+    turns, words = turns_of(voices), [word_at(at * 2000 + 1000) for at in range(0, len(voices), 10)]
+
+    tracemalloc.start()
+    speakers = speakers_of(words, turns)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert speakers == voices[::10]
+    assert peak < 20e6
+
+
+def test_a_folder_of_models_needs_no_cache(models, tmp_path):
+    for path in models:
+        shutil.copy(path, tmp_path)
+
+    assert [path.parent for path in get_speaker_models(tmp_path / "cache", tmp_path)] == [tmp_path, tmp_path]
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_folder_with_a_missing_or_altered_model_is_refused(models, tmp_path):
+    shutil.copy(models.segmentation, tmp_path)
+    with pytest.raises(UserError, match=r"There is no .*pretrained\.pt"):
+        get_speaker_models(CACHE, tmp_path)
+
+    (tmp_path / "pretrained.pt").write_bytes(models.embedder.read_bytes()[:-1])
+    with pytest.raises(UserError, match="is damaged"):
+        get_speaker_models(CACHE, tmp_path)
