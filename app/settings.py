@@ -174,6 +174,21 @@ class Alert(StageLimits):
     patience_s: PositiveFloat
 
 
+class Annotator(StageLimits):
+    enabled: bool
+    workers: PositiveInt
+    timeout_s: PositiveFloat
+    idle_s: NonNegativeFloat
+
+
+class Speakers(Annotator):
+    models: str
+
+
+class Meaning(Annotator):
+    model: str
+
+
 class Registry(Section):
     url: str
     username: str
@@ -202,8 +217,14 @@ class Settings(BaseSettings):
     enrich: StageLimits
     index: StageLimits
     alert: Alert
+    speakers: Speakers
+    meaning: Meaning
     operate: StageLimits
     registry: Registry
+
+    @property
+    def stages_off(self) -> set[str]:
+        return {name for name, section in self if isinstance(section, Annotator) and not section.enabled}
 
     @field_validator("data_dir", "cache_dir", mode="before")
     @classmethod

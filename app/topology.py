@@ -22,8 +22,10 @@ from app.models.messages import (
     Seen,
     Source,
     SpeechFound,
+    Track,
     Transcribed,
 )
+from app.settings import Settings
 
 VideoJob = Discovered | Fetched | SpeechFound | Transcribed  # Work that one submission of a video is waiting for.
 
@@ -52,6 +54,7 @@ SPEECH = Topic("videos.speech", SpeechFound, "Videos to transcribe.", replayable
 TRANSCRIBED = Topic("videos.transcribed", Transcribed, "Videos with their words.", replayable=True)
 LIVE = Topic("videos.live", LiveProgress, "How far each live video has been transcribed.")
 ENRICHED = Topic("videos.enriched", Enriched, "The finished record of each video.", replayable=True, public=True)
+TRACKS = Topic("videos.tracks", Track, "Each track of each video, by ID/name.", replayable=True, public=True)
 EVENTS = Topic("videos.events", JobEvent, "Retries, holds and failures.", replayable=True)
 CHANGES = Topic("videos.changes", Changed, "Edits, withdrawals and removals.")
 ALERTS = Topic("alerts", Alert, "Saved searches, by alert ID.", single_partition=True)
@@ -71,6 +74,7 @@ class StageSpec:
     writes: tuple[Topic, ...] = ()
     stores: Literal["media", "verdict", "transcript"] | None = None  # The result that a replay can reuse.
     awaited: bool = False  # A video is done only once it has passed this stage.
+    annotates: Literal["speech", "picture"] | None = None  # It makes a track of its name for videos that have this.
 
     @property
     def works_on_videos(self) -> bool:
@@ -85,9 +89,11 @@ STAGES = {
         StageSpec("fetch", (DISCOVERED,), (FETCHED,), stores="media", awaited=True),
         StageSpec("detect-language", (FETCHED,), (SPEECH, TRANSCRIBED), stores="verdict", awaited=True),
         StageSpec("transcribe", (SPEECH,), (TRANSCRIBED, LIVE), stores="transcript", awaited=True),
-        StageSpec("enrich", (TRANSCRIBED, CHANGES), (ENRICHED,), awaited=True),
-        StageSpec("index", (*VIDEO_TOPICS, CHANGES, LETTERS), awaited=True),
-        StageSpec("alert", (ENRICHED, LIVE, MATCHES), (MATCHES,)),
+        StageSpec("enrich", (TRANSCRIBED, CHANGES), (ENRICHED, TRACKS), awaited=True),
+        StageSpec("index", (*VIDEO_TOPICS, TRACKS, CHANGES, LETTERS), awaited=True),
+        StageSpec("alert", (ENRICHED, LIVE, TRACKS, MATCHES), (MATCHES,)),
+        StageSpec("speakers", (ENRICHED,), (TRACKS,), annotates="speech"),
+        StageSpec("meaning", (ENRICHED,), (TRACKS,), annotates="speech"),
         StageSpec("operate", (OPERATIONS,)),
     )
 }
@@ -96,6 +102,11 @@ VIDEO_PATH = tuple(name for name, stage in STAGES.items() if stage.awaited)
 _OF_STAGES = (topic for stage in STAGES.values() for topic in (*stage.reads, *stage.writes))
 TOPICS = (*dict.fromkeys(_OF_STAGES), COVERAGE, ALERTS)
 TOPIC_OF = {topic.carries: topic for topic in TOPICS}
+
+
+def stages_on(settings: Settings) -> list[str]:
+    """All but the annotators that are turned off."""
+    return [name for name in STAGES if name not in settings.stages_off]
 
 
 def next_stage(message: VideoJob) -> str:
@@ -107,10 +118,16 @@ def is_interim(message: Record) -> bool:
     return isinstance(message, Fetched | SpeechFound | LiveProgress) and message.video.live
 
 
+def track_key(video_id: str, name: str) -> str:
+    return f"{video_id}/{name}"
+
+
 def key_of(message: Record) -> str:
     match message:
         case JobEvent() | Changed():
             return message.video_id
+        case Track():
+            return track_key(message.video_id, message.name)
         case Push():
             return message.source_id
         case Match():  # A key of its own, so that one failing webhook holds up no other.

@@ -103,7 +103,7 @@ def wreak(pipeline, chance, kills, outage_s, pause_s):
             return "kill -9 Kafka"
 
     def add_worker():
-        return f"add {pipeline.spawn(chance.choice(list(STAGES))).name}"
+        return f"add {pipeline.spawn(chance.choice(pipeline.stage_names)).name}"
 
     def remove_worker():
         group = chance.choice([group for stage, group in pipeline.workers.items() if len(group) > 1 and stage != "api"])
@@ -160,7 +160,7 @@ def run(servers, items, workers, disturb=None, spread_s=0):
     with Pipeline(
         servers, **sizes, breaker={"probe_interval_s": 2}, worker={"backoff_s": 2}, store={"sweep_interval_s": 5}
     ) as pipeline:
-        pipeline.start(*list(STAGES) * workers, "api")
+        pipeline.start(*pipeline.stage_names * workers, "api")
         pipeline.another_api().close()
         pipeline.retired, pipeline.reindexes, ids = [], [], []
         pipeline.clients = [threading.Thread(target=use, args=(pipeline, items, ids, spread_s), daemon=True)]
@@ -192,8 +192,11 @@ def run(servers, items, workers, disturb=None, spread_s=0):
         }
 
 
-def kafka_lag(pipeline, stages=STAGES):
-    return sum(pipeline.cluster.lag(pipeline.names.group(stage), pipeline.names.inputs(stage)) for stage in stages)
+def kafka_lag(pipeline, stages=None):
+    return sum(
+        pipeline.cluster.lag(pipeline.names.group(stage), pipeline.names.inputs(stage))
+        for stage in stages or pipeline.stage_names
+    )
 
 
 def check_subscribers(seen, corrupt):

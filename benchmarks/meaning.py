@@ -26,7 +26,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from app.meaning.embedder import DEFAULT_MODEL, Embedder, get_model
+from app.meaning.embedder import Embedder, get_model
 from app.meaning.passages import passages_of
 from app.models.ids import digest
 from app.models.messages import Word
@@ -133,9 +133,9 @@ def ranks(embedder, model, videos, queries):
     return np.array(found), len(passages)
 
 
-def report(corpus, public, half="report", name=DEFAULT_MODEL):
+def report(corpus, public, half="report", name=""):
     """Prints the figures, and returns the CPU seconds for a minute of speech."""
-    model = get_model(name, load_settings().cache_dir)
+    model = get_model(name or load_settings().meaning.model, load_settings().cache_dir)
     before_mb = psutil.Process().memory_info().rss / 1e6
     embedder = Embedder(model)
     embedder.embed(["A first text sets up the buffers."])

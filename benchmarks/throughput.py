@@ -168,7 +168,7 @@ async def store_results(services, heard):
 def plain_upserts(pipeline, videos):
     """Ready-made and unscripted, a stage at a time, in bulks of 500, two at once."""
     index = f"{pipeline.servers.opensearch}/{pipeline.settings.prefix}plain"
-    pipeline.http.put(index, json=index_body(pipeline.settings.opensearch)).raise_for_status()
+    pipeline.http.put(index, json=index_body(pipeline.settings.opensearch, has_vectors=True)).raise_for_status()
     lines = [line for stage in zip(*videos, strict=True) for line in stage]
 
     def send(start):

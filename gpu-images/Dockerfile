@@ -17,7 +17,7 @@ RUN pip install --constraint constraints.txt '.[aws]'
 FROM build AS build-cpu
 # Those that transcribe. The gate needs its own two whatever they are.
 ARG MODELS="small"
-RUN saidwhen models tiny base $MODELS
+RUN saidwhen models tiny base $MODELS --annotators
 
 FROM build AS build-cuda
 # CTranslate2 4.9 carries the CUDA 12 runtime inside it, loads cuBLAS 12, and no longer uses cuDNN.

@@ -67,4 +67,6 @@ services:
   enrich: {<<: *ours, command: [run, enrich]}
   index: {<<: *ours, command: [run, index]}
   alert: {<<: *ours, command: [run, alert]}
+  speakers: {<<: *ours, command: [run, speakers]}
+  meaning: {<<: *ours, command: [run, meaning]}
   operate: {<<: *ours, command: [run, operate]}

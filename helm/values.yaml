@@ -84,6 +84,15 @@ stages:
     resources: {requests: {cpu: "1", memory: 512Mi}, limits: {memory: 1536Mi}}
   alert:
     resources: {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 1Gi}}
+  # The annotators. To turn one off, set settings.<name>.enabled to false.
+  speakers:
+    minReplicas: 0
+    maxReplicas: 48
+    resources: {requests: {cpu: "1", memory: 512Mi}, limits: {memory: 2Gi}}
+  meaning:
+    minReplicas: 0
+    maxReplicas: 48
+    resources: {requests: {cpu: "1", memory: 1Gi}, limits: {memory: 2Gi}}
   operate:
     maxReplicas: 1  # Its topic has one partition. It also does the housekeeping, so it never scales to zero.
     resources: {requests: {cpu: 500m, memory: 512Mi}, limits: {memory: 2Gi}}
@@ -91,7 +100,7 @@ stages:
 api:
   replicas: 2
   scratchSize: 20Gi
-  resources: {requests: {cpu: 500m, memory: 768Mi}, limits: {memory: 2Gi}}
+  resources: {requests: {cpu: 500m, memory: 1280Mi}, limits: {memory: 3Gi}}
 
 keda:
   enabled: true  # Without it, each stage runs minReplicas workers, and at least one.

@@ -10,7 +10,7 @@ from app.api.backend import BackendDep, BaseUrl
 from app.models import clock
 from app.models.messages import Alert
 from app.models.text import one_line
-from app.search.alerts import latest_matches, query_of
+from app.search.alerts import latest_matches, query_of, tracks_of
 from app.search.answers import Answers
 from app.search.document import Document
 from app.search.moments import Moment, link
@@ -39,7 +39,11 @@ async def get_feed(alert_id: str, token: str, backend: BackendDep, base_url: Bas
     query = parse_saved(alert.query)
     async with backend.searchers.turn():
         _, documents = await latest_matches(
-            backend.index, query_of(alert), clock.to_ms(alert.created_at), _FEED_ENTRIES
+            backend.index,
+            query_of(alert),
+            clock.to_ms(alert.created_at),
+            _FEED_ENTRIES,
+            by_tracks=bool(tracks_of(alert)),
         )
         found = await backend.searchers.call(Answers.first_moments, query, documents, base_url, _MOMENTS_AN_ENTRY)
     feed = ElementTree.Element("feed", xmlns="http://www.w3.org/2005/Atom")

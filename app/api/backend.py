@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -17,6 +18,7 @@ from app.api.room import Room
 from app.api.searchers import Searchers
 from app.catalog import state
 from app.errors import DependencyDownError
+from app.meaning.embedder import load_embedder
 from app.media.decoder import Decoder
 from app.models import clock
 from app.models.messages import Alert, Cursor, Source, VideoRecord
@@ -30,10 +32,10 @@ from app.runtime.background import running
 from app.runtime.native import NativePool
 from app.runtime.services import Services, open_services
 from app.runtime.views import View
-from app.search.reader import IndexReader
+from app.search.reader import IndexReader, Layout
 from app.search.writer import IndexWriter
 from app.settings import Settings
-from app.topology import CHANGES
+from app.topology import CHANGES, stages_on
 
 Identify = Callable[[str], Awaitable[Source]]
 OpenIdentifier = Callable[[Services], AbstractAsyncContextManager[Identify]]
@@ -43,6 +45,7 @@ _LOOK_EVERY_S = 2
 _REMUXERS = 2
 _CLIPPERS, _CLIP_TIMEOUT_S = 2, 1800
 _CLIPS_AT_ONCE = 8  # With those that wait.
+_EMBED_TIMEOUT_S = 30
 _FEW, _FRESH_S = 20, 0.3
 _SILENT_AFTER_S = 3600
 
@@ -68,8 +71,11 @@ class Backend:
         self.remuxing = KeyedLimits()
         self.clippers = NativePool(Decoder, _CLIPPERS, _CLIP_TIMEOUT_S)
         self.clip_turns = asyncio.Semaphore(_CLIPS_AT_ONCE)
+        meaning = self.settings.meaning
+        load = partial(load_embedder, meaning.model, self.settings.cache_dir)
+        self.embedders = NativePool(load, 1, _EMBED_TIMEOUT_S, niceness=3, idle_s=meaning.idle_s)
         self.web = Web(self.settings.fetch, services.objects)
-        self.monitor = Monitor(services.cluster, services.names, self.letters)
+        self.monitor = Monitor(services.cluster, services.names, self.letters, stages_on(self.settings))
         self.coverage = LiveCoverage(services)
         self.sources = View(services, Source)
         self.cursors = View(services, Cursor)
@@ -77,7 +83,7 @@ class Backend:
         self.websub = WebSub(services)
         self.looked_at = clock.now()
         self.accepted_since_look = 0
-        self.is_index_outdated = False
+        self.layout = Layout()
 
     async def require_broker(self) -> None:
         """Before a change is made, so that one which cannot be announced is refused whole."""
@@ -95,7 +101,7 @@ class Backend:
             heard = [cursor.last_success_at or cursor.source.added_at for cursor in watched]
             patience_s = max(_SILENT_AFTER_S, 3 * self.settings.discover.interval_s)
             metrics.SILENT_SOURCES.set(sum((now - moment).total_seconds() > patience_s for moment in heard))
-            self.is_index_outdated = await self.index.is_outdated()
+            self.layout = await self.index.layout()
 
     def count_if_pending(self, record: VideoRecord) -> None:
         """Until the next look, only this process knows of it."""
@@ -132,6 +138,7 @@ async def open_backend(settings: Settings, open_identifier: OpenIdentifier) -> A
             backend.searchers.pool.started(1),
             aclosing(backend.remuxers),
             aclosing(backend.clippers),
+            aclosing(backend.embedders),
             aclosing(backend.web),
             running(backend.keep_looking()),
         ):

@@ -5,12 +5,22 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from app.api.backend import Backend
+from app.meaning.embedder import recipe_of
 from app.models.addresses import public_url
 from app.models.messages import Cursor
+from app.models.tracks import MEANING
+from app.search.dsl import Json
 from app.search.filters import Filters
 from app.search.pages import Facets
+from app.search.tree import Query, tracks_in
+from app.topology import STAGES, stages_on
 
 _MOST_GAPS = 100
+_APPLIES_TO: dict[str | None, list[Json]] = {
+    "speech": [{"term": {"outcome": "speech"}}],
+    "picture": [{"term": {"has_thumbnail": True}}],
+    None: [],
+}
 
 
 class SourceGap(BaseModel):
@@ -31,6 +41,7 @@ class Covers(BaseModel):
     older_left: int  # Entries that were at their sources already, and have not been taken.
     older_uncounted: int  # Sources that have still more of those, and do not say how many.
     rebuilding: bool  # An earlier release made the index, so some forms of a word are missed until it is replaced.
+    tracks: dict[str, int]  # Finished videos that pass the filters, and that each track has yet to reach.
     as_of: datetime
 
 
@@ -40,7 +51,7 @@ class FacetValue(BaseModel):
     count: int
 
 
-def covers_of(backend: Backend, filters: Filters) -> Covers:
+async def covers_of(backend: Backend, filters: Filters, *queries: Query) -> Covers:
     def is_asked_about(cursor: Cursor) -> bool:
         return filters.source in (None, cursor.source.id, cursor.source.kind)
 
@@ -64,9 +75,23 @@ def covers_of(backend: Backend, filters: Filters) -> Covers:
         gaps=sorted(gaps, key=lambda gap: gap.end)[-_MOST_GAPS:],
         older_left=sum(one.left for one in older),
         older_uncounted=sum(one.has_uncounted for one in older),
-        rebuilding=backend.is_index_outdated,
+        rebuilding=backend.layout.is_outdated,
+        tracks=await _unreached(backend, filters, set().union(*map(tracks_in, queries))),
         as_of=backend.looked_at,
     )
+
+
+async def _unreached(backend: Backend, filters: Filters, named: set[str]) -> dict[str, int]:
+    """For each annotator that is on, and for any track that a query names."""
+    annotators = {name for name in stages_on(backend.settings) if STAGES[name].annotates}
+    kinds = {}
+    for name in sorted(annotators | named):
+        has_it: Json = {"term": {"tracks.name": name}}
+        if name == MEANING:
+            has_it = {"term": {"passages_by": recipe_of(backend.settings.meaning.model)}}
+        applies = _APPLIES_TO[STAGES[name].annotates if name in STAGES else None]
+        kinds[name] = {"bool": {"filter": [{"term": {"state": "done"}}, *applies], "must_not": has_it}}
+    return await backend.index.counts(kinds, filters.clauses())
 
 
 def labelled(backend: Backend, facets: Facets) -> dict[str, list[FacetValue]]:

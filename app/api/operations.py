@@ -22,7 +22,7 @@ from app.operations.reindex import Rebuilt
 from app.operations.replay import Plan, Scope
 from app.operations.store import has_ended
 from app.search.filters import parse_time
-from app.topology import ENRICHED, STAGES
+from app.topology import ENRICHED, STAGES, TRACKS, stages_on
 
 router = APIRouter(prefix="/v1", tags=["operations"])
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 1
@@ -43,6 +43,7 @@ PerSecond = Annotated[float, Field(ge=0.1, le=1e6)]
 class KafkaInfo(BaseModel):
     bootstrap_servers: str
     enriched_topic: str
+    tracks_topic: str
     groups: dict[str, str]
 
 
@@ -132,8 +133,9 @@ async def get_status(backend: BackendDep) -> Status:
     names = backend.services.names
     kafka = KafkaInfo(
         bootstrap_servers=backend.settings.kafka.bootstrap_servers,
+        tracks_topic=names.topic(TRACKS),
         enriched_topic=names.topic(ENRICHED),
-        groups={stage: names.group(stage) for stage in STAGES},
+        groups={stage: names.group(stage) for stage in stages_on(backend.settings)},
     )
     return Status(stages=stages, in_pipeline=backend.monitor.backlog, coverage=coverage, kafka=kafka)
 

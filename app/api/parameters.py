@@ -11,7 +11,9 @@ from app.search.document import State
 from app.search.filters import Filters, FilterValues, parse_zone
 
 LATEST_S = 2_000_000  # Times in a video are stored as 32-bit milliseconds.
-_QUERY = 'Words, "phrases", AND, OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:, title:, tag:, lang:'
+_QUERY = (
+    'Words, "phrases", AND, OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:, speaker:, shown:, title:, tag:'
+)
 _TIME = "24h, 7d, 2026-01-31 or 2026-01-31T09:30+01:00. In `time_zone` unless it says otherwise."
 
 Words = Annotated[str, Query(description=_QUERY)]

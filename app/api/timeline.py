@@ -61,7 +61,11 @@ async def timeline(
         span = await span_of(index, queries, filters)
         if span is None:
             return Timeline(
-                queries=texts, by=by, interval=interval or "day", periods=[], covers=covers_of(backend, filters)
+                queries=texts,
+                by=by,
+                interval=interval or "day",
+                periods=[],
+                covers=await covers_of(backend, filters, *queries),
             )
         chosen = interval or usual_interval(span, filters)
         if period_count(span, chosen) > MOST_PERIODS:
@@ -84,7 +88,9 @@ async def timeline(
         start = clock.from_ms(start_ms).astimezone(filters.zone)
         end = end.astimezone(filters.zone)
         periods.append(Period(start=start, end=end, counts=counts, count=counts[0], total=total, share=share))
-    return Timeline(queries=texts, by=by, interval=chosen, periods=periods, covers=covers_of(backend, filters))
+    return Timeline(
+        queries=texts, by=by, interval=chosen, periods=periods, covers=await covers_of(backend, filters, *queries)
+    )
 
 
 async def _mentions(backend: Backend, query: tree.Query, filters: Filters, starts: list[int]) -> dict[int, int]:

@@ -12,6 +12,7 @@ from app.catalog.recordings import Recordings
 from app.catalog.records import Records
 from app.catalog.results import Results
 from app.catalog.sounds import Sounds
+from app.catalog.tracks import Tracks
 
 
 class Catalog:
@@ -22,6 +23,7 @@ class Catalog:
         self.results = Results(objects, codec)
         self.files = Files(objects)
         self.recordings = Recordings(objects, codec)
+        self.tracks = Tracks(objects, codec)
         self.sounds = Sounds(objects)
         self.deliveries = Deliveries(objects, codec)
         self.bookmarks = Bookmarks(objects, codec)

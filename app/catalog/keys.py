@@ -61,6 +61,14 @@ def checkpoints(video_id: str) -> str:
     return lasting(video_id, "checkpoints")
 
 
+def tracks(video_id: str) -> str:
+    return lasting(video_id, "tracks")
+
+
+def track(video_id: str, name: str) -> str:
+    return f"{tracks(video_id)}/{name}"
+
+
 def recording(video_id: str) -> str:
     return lasting(video_id, "recording.avro")
 

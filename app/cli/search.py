@@ -65,6 +65,7 @@ def search(
     limit: int = 10,
     sort: Literal["relevance", "recency"] = "relevance",
     cursor: str | None = None,
+    meaning: bool = False,
     json: bool = False,
 ) -> None:
     """Find the videos in which something is said, and the second.
@@ -73,13 +74,15 @@ def search(
     ----------
     query
         Words, '"a phrase"', OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:name, title:, said:,
-        channel:, source:, lang:, tag:
+        speaker:, shown:, track.NAME:, channel:, source:, lang:, tag:
+    meaning
+        After the matches, the passages that are closest in meaning, in any language.
     cursor
         From the end of an earlier page.
     """
     params = {"q": joined_query(query), "limit": limit, "sort": sort, "cursor": cursor, **asdict(narrow or Narrow())}
     with pointing_at(joined_query(query)):
-        results = call("GET", "/v1/search", params=params)
+        results = call("GET", "/v1/search", params=params | ({"mode": "meaning"} if meaning else {}))
     if json:
         print_json(results)
         return
@@ -91,6 +94,10 @@ def search(
         more = f" For more, add --cursor {results['next_cursor']}" if results["next_cursor"] else ""
         console.print(f"{counted(results['total'], 'video')}.{more}", style="dim")
     _print_also_heard(results["also_heard_as"])
+    if shown := results["on_screen"]:
+        console.print(
+            f"On screen in {counted(shown['videos'], 'video')}: saidwhen search {shlex.quote(shown['query'])}"
+        )
     _print_caveats(results["covers"])
 
 
@@ -120,9 +127,13 @@ def _print_hit(hit: Any) -> None:
     console.print()
 
 
+_KINDS = {"sounds_like": "sounds like it", "shown": "on screen", "meaning": "closest passage"}
+
+
 def _marks(moment: Any) -> str:
-    marks = [
-        moment["kind"] == "sounds_like" and "sounds like it",
+    marks: list[Any] = [
+        moment["speaker"] not in (None, "Speaker 1") and moment["speaker"],
+        _KINDS.get(moment["kind"]) or moment["track"],
         moment["crosses_sentence"] and "across a sentence's end",
         moment["corrected"] and "corrected",
         moment["heard"] and f"heard as “{moment['heard']}”",
@@ -153,6 +164,8 @@ def _print_caveats(covers: Any) -> None:
             f"Not searchable yet: {counted(covers['in_pipeline'], 'video')}, the oldest waiting {oldest}.",
             style="yellow",
         )
+    if behind := [f"{name} {count:,}" for name, count in covers["tracks"].items() if count]:
+        console.print(f"Videos that a track has yet to reach: {', '.join(behind)}.", style="yellow")
     if covers["held"]:
         console.print(f"Held while their source is paused: {counted(covers['held'], 'video')}.", style="yellow")
     if covers["coverage"] < 1:

@@ -45,6 +45,8 @@ def run(stage: str, /) -> None:
     if stage not in (*STAGES, "api"):
         raise UserError(f"There is no stage named {stage!r}. Choose from {', '.join(STAGES)} and api.")
     settings = load_settings()
+    if stage in settings.stages_off:
+        raise UserError(f"{stage} is turned off. Set {stage}.enabled to run it.")
     configure_logs(settings.log_level, stage=stage)
     if stage == "api":
         from app.agents.discover.stage import open_identifier
@@ -66,9 +68,21 @@ def setup() -> None:
     console.print("The topics, schemas, index and object store are ready.")
 
 
-def models(*names: str) -> None:
-    """Download and convert Whisper models ahead of their first use, as for an image or a machine with no network."""
-    from app.speech.models import get_model
+def models(*names: str, annotators: bool = False) -> None:
+    """Download and convert Whisper models ahead of their first use, as for an image or a machine with no network.
 
+    Parameters
+    ----------
+    annotators
+        Those for speakers and meaning too.
+    """
+    from app.meaning import embedder
+    from app.speech.models import get_model
+    from app.speech.speaker_models import get_speaker_models
+
+    settings = load_settings()
     for name in names:
-        console.print(str(get_model(name, load_settings().cache_dir).folder))
+        console.print(str(get_model(name, settings.cache_dir).folder))
+    if annotators:
+        console.print(str(get_speaker_models(settings.cache_dir).embedder.parent))
+        console.print(str(embedder.get_model(settings.meaning.model, settings.cache_dir).folder))

@@ -28,7 +28,7 @@ from app.local.supervisor import Supervisor
 from app.operations.setup import set_up
 from app.settings import Settings, load_settings
 from app.speech import models
-from app.topology import STAGES
+from app.topology import stages_on
 
 _OURSELVES = (sys.executable, "-P", "-m", "app")  # -P, or a folder named app where the user stands would be run.
 _DRAIN_S = 5
@@ -171,7 +171,7 @@ class _Stack:
                 time.sleep(1)
 
     def _start_ours(self) -> None:
-        settings, ports = self._settings, {stage: free_port() for stage in STAGES}
+        settings, ports = self._settings, {stage: free_port() for stage in stages_on(self._settings)}
         workers = ",".join(f"http://127.0.0.1:{port}#{stage}" for stage, port in ports.items())
         self._overrides["api"] = {"host": settings.api.host, "port": settings.api.port, "worker_urls": workers}
         env = {
@@ -180,7 +180,7 @@ class _Stack:
             for key, value in values.items()
         }
         env |= {"SAIDWHEN_DATA_DIR": str(settings.data_dir), "SAIDWHEN_WORKER__HOST": "127.0.0.1"}
-        for name in (*STAGES, "api"):
+        for name in (*ports, "api"):
             command = [*_OURSELVES, "run", name]
             self._ours.append(
                 Process(

@@ -10,8 +10,10 @@ import numpy as np
 
 from app.adapters import model_cache
 from app.errors import UserError
+from app.models.ids import digest
 
-DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+VERSION = 1
+DIMENSIONS = 384  # Of the index. A model with more gives its first ones.
 _DESCRIPTION = "sentence_model.json"
 _MOST_CHARACTERS = 4000  # A model reads fewer than this, but its tokenizer would work through the rest.
 
@@ -57,6 +59,15 @@ class Embedder:
         return bytes(np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8))
 
 
+def load_embedder(name: str, cache: Path) -> Embedder:
+    return Embedder(get_model(name, cache))
+
+
+def recipe_of(name: str) -> str:
+    """Vectors of different recipes cannot be compared."""
+    return f"meaning-{VERSION}-{digest(Path(name).name, length=6)}"
+
+
 def numbers_of(vector: bytes) -> list[int]:
     """As OpenSearch takes a vector whose `data_type` is `byte`."""
-    return memoryview(vector).cast("b").tolist()
+    return memoryview(vector[:DIMENSIONS].ljust(DIMENSIONS, b"\0")).cast("b").tolist()

@@ -65,6 +65,7 @@ class Word(Record):
     heard: str | None = None
     correction: str | None = None
     voice: int | None = None
+    speaker: str | None = None
 
 
 class Correction(Record):
@@ -93,6 +94,7 @@ class Cue(Record):
     start_ms: int
     end_ms: int
     text: str
+    speaker: str | None = None
 
 
 class Gap(Record):
@@ -264,6 +266,15 @@ class Sighting(Record):
     accepted_at: datetime | None = None
 
 
+class TrackSpan(Record):
+    """One stretch of a track."""
+
+    start_ms: int
+    end_ms: int
+    text: str
+    vector: bytes | None = None
+
+
 class Video(Record):
     """What is known of a video before it is downloaded."""
 
@@ -392,6 +403,19 @@ class Seen(Record):
 
     sightings: list[Sighting] = []
     videos_found: int = 0
+
+
+class Track(Record):
+    """Something else that is known about a video, over its time. Its key is the video's ID, a slash and its name."""
+
+    video_id: str
+    name: str
+    revision: int
+    spans: list[TrackSpan] = []
+    is_too_large: bool = False
+    version: str | None = None
+    accepted_at: datetime
+    generation: int = 0
 
 
 class Changed(Record):

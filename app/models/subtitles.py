@@ -2,7 +2,7 @@
 
 import html
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from pydantic import TypeAdapter
@@ -54,12 +54,23 @@ def lines_of(words: Sequence[Word]) -> Iterator[Cue]:
             or word.text.endswith(SENTENCE_ENDS)
             or following.start_ms < word.start_ms
             or (word.voice and following.voice and following.voice != word.voice)
+            or (following.speaker and following.speaker != word.speaker)
             or following.start_ms - word.end_ms > _PAUSE_MS
             or following.end_ms - words[start].start_ms > _MAX_MS
             or characters + len(following.text) > _MAX_CHARACTERS
         ):
-            yield Cue(start_ms=words[start].start_ms, end_ms=word.end_ms, text=text_of(words[start : index + 1]))
+            text, speaker = text_of(words[start : index + 1]), words[start].speaker
+            yield Cue(start_ms=words[start].start_ms, end_ms=word.end_ms, text=text, speaker=speaker)
             start, characters = index + 1, 0
+
+
+def with_labels(cues: Iterable[Cue]) -> Iterator[Cue]:
+    """The first line of each turn starts with its speaker."""
+    speaker = None
+    for cue in cues:
+        is_new_turn = cue.speaker and cue.speaker != speaker
+        yield cue.model_copy(update={"text": f"{cue.speaker}: {cue.text}"}) if is_new_turn else cue
+        speaker = cue.speaker
 
 
 def subtitles(words: Sequence[Word], form: str) -> str:
@@ -70,7 +81,10 @@ def subtitles(words: Sequence[Word], form: str) -> str:
         return f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02}{point}{ms % 1000:03}"
 
     blocks = ["WEBVTT\n"] if form == "vtt" else []
-    for number, cue in enumerate(cues_of(words), 1):
+    cues = cues_of(words)
+    for number, cue in enumerate(cues if form == "vtt" else with_labels(cues), 1):
         text = html.escape(cue.text, quote=False) if form == "vtt" else cue.text.translate(_NOT_MARKUP)
+        if form == "vtt" and cue.speaker:
+            text = f"<v {html.escape(cue.speaker, quote=False)}>{text}"
         blocks.append(f"{number}\n{stamp(cue.start_ms)} --> {stamp(max(cue.end_ms, cue.start_ms + 1))}\n{text}\n")
     return "\n".join(blocks)

@@ -15,7 +15,7 @@ from app.catalog.format import Format
 from app.errors import DependencyDownError, JobError, UserError
 from app.operations.setup import topics_to_create
 from app.settings import Settings
-from app.topology import STAGES, Names
+from app.topology import Names, stages_on
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _kafka(settings: Settings, names: Names) -> str:
 
 def _workers(settings: Settings, names: Names) -> str:
     cluster = Cluster(settings.kafka)
-    counts = {stage: len(cluster.members(names.group(stage))) for stage in STAGES}
+    counts = {stage: len(cluster.members(names.group(stage))) for stage in stages_on(settings)}
     unstaffed = (stage for stage, count in counts.items() if not count)  # As after scaling to zero.
     if idle := [stage for stage in unstaffed if cluster.lag(names.group(stage), names.inputs(stage))]:
         raise _ProblemError(

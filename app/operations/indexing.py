@@ -4,9 +4,10 @@ import asyncio
 
 from opensearchpy import AsyncOpenSearch
 
-from app.catalog.words import LiveTranscripts
+from app.catalog.live import LiveTranscripts
 from app.errors import PermanentError
-from app.models.messages import DeadLetter, Enriched, LiveProgress, SpeechFound
+from app.models.messages import DeadLetter, Enriched, LiveProgress, SpeechFound, Track
+from app.operations.documents import track_update
 from app.runtime.services import Services
 from app.search.letters import LetterIndex
 from app.search.parts import Indexed, live_update_of, update_of
@@ -24,11 +25,14 @@ class Indexer:
         self._live = LiveTranscripts(services.catalog)
         self._letters = letter_index(services, client)
 
-    async def write(self, message: Indexed | LiveProgress | DeadLetter, written_at_ms: int = 0) -> bool:
+    async def write(self, message: Indexed | LiveProgress | Track | DeadLetter, written_at_ms: int = 0) -> bool:
         """Returns whether a video's document changed."""
         if isinstance(message, DeadLetter):
             await self._letters.write(message)
             return False
+        if isinstance(message, Track):
+            update = await track_update(self._catalog, message)
+            return update is not None and await self._videos.write(update)
         if isinstance(message, LiveProgress):
             transcript = await self._live.so_far(message)
             if transcript is None:

@@ -11,7 +11,7 @@ from app.errors import DependencyDownError
 from app.runtime import metrics
 from app.runtime.ledger import CommitMetadata
 from app.search.letters import LetterIndex, Selection
-from app.topology import STAGES, VIDEO_PATH, Names
+from app.topology import VIDEO_PATH, Names
 
 _RATE_WINDOW_S = 60
 _LETTERS_TIMEOUT_S = 2
@@ -29,12 +29,13 @@ class StageStatus:
 
 
 class Monitor:
-    def __init__(self, cluster: Cluster, names: Names, letters: LetterIndex) -> None:
+    def __init__(self, cluster: Cluster, names: Names, letters: LetterIndex, stages: list[str]) -> None:
+        self._stages = stages
         self._cluster = cluster
         self._names = names
         self._letters = letters
         self._letter_counts: Counter[str] = Counter()
-        self._history: dict[str, deque[tuple[float, int]]] = {stage: deque() for stage in STAGES}
+        self._history: dict[str, deque[tuple[float, int]]] = {stage: deque() for stage in self._stages}
         self._written_ms: dict[tuple[Partition, int], int] = {}
         self._looking = asyncio.Lock()
         self.stages: dict[str, StageStatus] = {}
@@ -74,19 +75,20 @@ class Monitor:
 
     def _measure(self, letters: Counter[str]) -> dict[str, StageStatus]:
         cluster = self._cluster
-        inputs = {stage: cluster.partitions(self._names.inputs(stage)) for stage in STAGES}
+        inputs = {stage: cluster.partitions(self._names.inputs(stage)) for stage in self._stages}
         # Commits before ends: a job's results are written before its commit, so no video is missed between stages.
-        commits = {stage: cluster.commits(self._names.group(stage), inputs[stage]) for stage in STAGES}
+        commits = {stage: cluster.commits(self._names.group(stage), inputs[stage]) for stage in self._stages}
         everything = {partition for partitions in inputs.values() for partition in partitions}
         starts, ends = cluster.starts(everything), cluster.ends(everything)
         heads = {
-            stage: {at: max(starts[at], commits[stage].get(at, (0, ""))[0]) for at in inputs[stage]} for stage in STAGES
+            stage: {at: max(starts[at], commits[stage].get(at, (0, ""))[0]) for at in inputs[stage]}
+            for stage in self._stages
         }
         self._find_times(
-            {(at, offset) for stage in STAGES for at, offset in heads[stage].items() if offset < ends[at]}, ends
+            {(at, offset) for stage in self._stages for at, offset in heads[stage].items() if offset < ends[at]}, ends
         )
         statuses = {}
-        for stage in STAGES:
+        for stage in self._stages:
             ledgers = [CommitMetadata.parse(commits[stage][at][1]) for at in inputs[stage] if at in commits[stage]]
             finished = sum(heads[stage].values()) + sum(ledger.finished for ledger in ledgers)
             written = [self._written_ms[head] for head in heads[stage].items() if head in self._written_ms]

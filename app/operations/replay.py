@@ -64,6 +64,11 @@ async def replay(services: Services, scope: Scope, checkpoint: Checkpoint, repor
     return await _Replay(services, scope, checkpoint).run(report)
 
 
+def _id_in(record: Stored) -> str:
+    """A track's key has its name too."""
+    return (record.key or b"").decode(errors="replace").partition("/")[0]
+
+
 class _Replay:
     def __init__(self, services: Services, scope: Scope, checkpoint: Checkpoint) -> None:
         self._services = services
@@ -164,12 +169,12 @@ class _Replay:
             (scope.to_offset is None or record.offset < scope.to_offset)
             and (scope.since is None or written_at >= scope.since)
             and (scope.until is None or written_at < scope.until)
-            and (not scope.ids or (record.key or b"").decode(errors="replace") in scope.ids)
+            and (not scope.ids or _id_in(record) in scope.ids)
         )
 
     async def _consider(self, stored: Stored) -> Record | None:
         """Counts the record in the plan. Returns what to send, if anything."""
-        plan, key = self._plan, (stored.key or b"").decode(errors="replace")
+        plan, key = self._plan, _id_in(stored)
         self._checkpoint.found |= {key} & self._scope.ids
         try:
             message = await self._services.codec.decode(self._kinds[stored.partition.topic], stored.value or b"")

@@ -16,7 +16,8 @@ from app.adapters.topics import INTERIM
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 from app.models import clock
 from app.models.ids import ID_PATTERN
-from app.models.messages import Changed, Enriched, LiveProgress, Match, Record, Video, VideoRecord
+from app.models.messages import Changed, Enriched, LiveProgress, Match, Record, Track, Video, VideoRecord
+from app.models.tracks import NAME_PATTERN
 from app.runtime import dead_letters, metrics
 from app.runtime.admission import Admission, event
 from app.runtime.breaker import Breaker
@@ -102,12 +103,14 @@ class Jobs:
     async def _decode(self, job: Job) -> Record:
         kind = self._kinds[job.record.partition.topic]
         message = await self._services.codec.decode(kind, job.record.value or b"", skim=kind in self._stage.skims)
-        if not _VALID_ID.fullmatch(key_of(message)):  # The ID becomes part of a path.
+        video_id, _, track_name = key_of(message).partition("/")  # Both become parts of a path.
+        is_valid = re.fullmatch(NAME_PATTERN, track_name) if isinstance(message, Track) else video_id == key_of(message)
+        if not is_valid or not _VALID_ID.fullmatch(video_id):
             raise PermanentError("undecodable", "The message's ID is not 20 hexadecimal digits.")
         if isinstance(message, VideoJob | Enriched):
             job.video_id = message.video.id
             job.video = message.video if self._spec.awaited else None
-        elif isinstance(message, Changed | Match):
+        elif isinstance(message, Changed | Match | Track):
             job.video_id = message.video_id
         elif isinstance(message, LiveProgress):
             job.video_id = message.video.id

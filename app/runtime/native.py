@@ -24,6 +24,7 @@ P = ParamSpec("P")
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 # Otherwise glibc maps and unmaps each layer's buffers, and the page faults cost a tenth of the time.
 _KEEP_BUFFERS = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
+IDLE_PRIORITY = 19  # It then runs only on what no other process wants.
 
 
 @dataclass(kw_only=True)
@@ -34,6 +35,7 @@ class Meter:
 class _Child:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self.process = process
+        self.used_at = time.monotonic()
 
     async def ask(self, request: object) -> Any:
         stdin, stdout = self.process.stdin, self.process.stdout
@@ -51,17 +53,28 @@ class _Child:
         with suppress(ProcessLookupError):
             self.process.kill()
 
+    async def end(self) -> None:
+        self.kill()
+        await self.process.communicate()
+
 
 class NativePool(Generic[S]):
-    """Up to `size` children, each holding what `build` returns. A dead child is replaced when next needed."""
+    """Up to `size` children, each holding what `build` returns. A dead child is replaced when next needed.
 
-    def __init__(self, build: Callable[[], S], size: int, timeout_s: float, *, niceness: int = 5) -> None:
+    One that has had no call for `idle_s` is ended, which gives its memory back.
+    """
+
+    def __init__(
+        self, build: Callable[[], S], size: int, timeout_s: float, *, niceness: int = 5, idle_s: float = 0
+    ) -> None:
         self.size = size
         self._build = build
         self._timeout_s = timeout_s
         self._niceness = niceness
         self._free = asyncio.Semaphore(size)
         self._idle: list[_Child] = []
+        self._idle_s = idle_s
+        self._resting: asyncio.Task[None] | None = None
 
     @asynccontextmanager
     async def started(self, count: int | None = None) -> AsyncIterator["NativePool[S]"]:
@@ -74,10 +87,21 @@ class NativePool(Generic[S]):
             yield self
 
     async def aclose(self) -> None:
+        if self._resting:
+            self._resting.cancel()
         while self._idle:
-            child = self._idle.pop()
-            child.kill()
-            await child.process.communicate()
+            await self._idle.pop().end()
+
+    def _keep(self, child: _Child) -> None:
+        child.used_at = time.monotonic()
+        self._idle.append(child)
+        if self._idle_s and (self._resting is None or self._resting.done()):
+            self._resting = asyncio.create_task(self._end_the_unused())
+
+    async def _end_the_unused(self) -> None:
+        while self._idle:
+            left_s = self._idle[0].used_at + self._idle_s - time.monotonic()
+            await (asyncio.sleep(left_s) if left_s > 0 else self._idle.pop(0).end())
 
     async def _spawn(self) -> _Child:
         pipe = asyncio.subprocess.PIPE
@@ -115,13 +139,15 @@ class NativePool(Generic[S]):
                 raise
             finally:
                 meter.compute_s += time.monotonic() - started
-            self._idle.append(child)
+            self._keep(child)
         if error:
             raise error
         return result  # type: ignore[no-any-return]
 
 
 def _portable(error: Exception) -> JobError:
+    if isinstance(error, UserError):
+        return TransientError("model", str(error))
     return error if isinstance(error, JobError) else TransientError("unexpected_error", f"{error!r:.500}")
 
 
@@ -162,6 +188,9 @@ if __name__ == "__main__":
     for number in (signal.SIGINT, signal.SIGTERM):  # The parent decides when draining is over.
         signal.signal(number, signal.SIG_IGN)
     os.nice(int(sys.argv[1]))  # Heartbeats and searches come before model work.
+    if int(sys.argv[1]) == IDLE_PRIORITY and hasattr(os, "SCHED_IDLE"):
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     threading.Thread(target=_exit_when_orphaned, args=(os.getppid(),), daemon=True).start()
     _answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land among the answers.

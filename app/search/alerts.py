@@ -7,7 +7,7 @@ from app.search.dsl import Json, compile_query
 from app.search.filters import SHOWN, FilterValues, time_ago
 from app.search.query import parse_saved
 from app.search.reader import UNUSED, IndexReader, documents_in
-from app.search.tree import Query
+from app.search.tree import Query, tracks_in
 
 _AGE_MS = "doc['finished_at'].value.toInstant().toEpochMilli() - doc['date'].value.toInstant().toEpochMilli()"
 
@@ -28,9 +28,17 @@ def query_of(alert: Alert) -> Json:
     return alert_query(parse_saved(alert.query), FilterValues.model_validate(alert.filters))
 
 
-async def latest_matches(index: IndexReader, matching: Json, since_ms: int, limit: int) -> tuple[int, list[Document]]:
-    """How many have been finished since then, and the last of them."""
-    scope = {"bool": {"filter": [SHOWN, {"range": {"finished_at": {"gte": since_ms}}}, matching]}}
+def tracks_of(alert: Alert) -> set[str]:
+    return tracks_in(parse_saved(alert.query))
+
+
+async def latest_matches(
+    index: IndexReader, matching: Json, since_ms: int, limit: int, *, by_tracks: bool = False
+) -> tuple[int, list[Document]]:
+    """How many have been finished since then, or `by_tracks` have had one arrive; and the last of them."""
+    times = ["finished_at", *(["tracks.at"] if by_tracks else [])]
+    recent = {"bool": {"should": [{"range": {field: {"gte": since_ms}}} for field in times]}}
+    scope = {"bool": {"filter": [SHOWN, recent, matching]}}
     body = {"query": scope, "size": limit, "sort": [{"finished_at": "desc"}], "_source": UNUSED}
     reply = await index.ask(body | {"track_total_hits": True})
     return reply["hits"]["total"]["value"], documents_in(reply)

@@ -6,12 +6,12 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from app.models.messages import Correction, Cue, Word
-from app.models.subtitles import WORDS, cues_of, lines_of, subtitles
+from app.models.subtitles import WORDS, cues_of, lines_of, subtitles, with_labels
 from app.search.also_heard import Subject, Variant, variants_in
 from app.search.citations import Citation, Citations
 from app.search.document import Document
 from app.search.exports import Export
-from app.search.moments import Moment, Moments
+from app.search.moments import Moment, Moments, passage_moments
 from app.search.notes import SavedMoment, WantedNotes
 from app.search.speech import Speech
 from app.search.transcript import transcript_of
@@ -46,6 +46,9 @@ class Answers:
         found = (Moments(query, document, base_url) for document in documents)
         return [(moments.first(limit), len(moments)) for moments in found]
 
+    def passages(self, found: list[tuple[Document, list[int]]], base_url: str) -> list[list[Moment]]:
+        return [passage_moments(document, numbers, base_url) for document, numbers in found]
+
     def all_moments(self, query: Query, document: Document, base_url: str) -> bytes:
         return to_json({"moments": Moments(query, document, base_url).first()})
 
@@ -56,10 +59,10 @@ class Answers:
         return export.of(documents)
 
     def transcript(self, document: Document, form: str) -> str:
-        words = Speech(document).words
+        speech = Speech(document)
         if form == "txt":
-            return "".join(f"{cue.text}\n" for cue in lines_of(words))
-        return transcript_of(document, words).model_dump_json() if form == "json" else subtitles(words, form)
+            return "".join(f"{cue.text}\n" for cue in with_labels(lines_of(speech.words)))
+        return transcript_of(document, speech).model_dump_json() if form == "json" else subtitles(speech.words, form)
 
     def cues(self, document: Document, start_ms: int, end_ms: int) -> list[Cue]:
         """Of a clip, and timed from its start."""
@@ -69,9 +72,8 @@ class Answers:
             times = {"start_ms": max(word.start_ms, start_ms) - start_ms, "end_ms": min(word.end_ms, end_ms) - start_ms}
             return word.model_copy(update=times)
 
-        return cues_of(
-            [within(word) for first, end in runs_within(words, start_ms, end_ms) for word in words[first:end]]
-        )
+        runs = runs_within(words, start_ms, end_ms)
+        return list(with_labels(cues_of([within(word) for first, end in runs for word in words[first:end]])))
 
     def citation(self, document: Document, start_ms: int, end_ms: int, base_url: str, zone: tzinfo) -> Citation:
         return Citations(document, base_url, zone).of_time(start_ms, end_ms)

@@ -24,6 +24,7 @@ _TERMS = {"type": "text", "analyzer": "stacked", "search_analyzer": "whitespace"
 _DATE = {"type": "date", "format": "epoch_millis"}
 _FLAG = {"type": "boolean"}
 _NUMBER = {"type": "double"}
+_TRACKS = {"properties": {"name": _KEYWORD, "at": _DATE, "terms": _TERMS}}
 # It reads what tokens.as_text writes.
 ANALYSIS = {
     "normalizer": {"folded": {"filter": ["lowercase", "asciifolding"]}},
@@ -37,7 +38,7 @@ ANALYSIS = {
 class Field:
     """The part that writes a field, and how it is indexed. With no mapping it is only stored."""
 
-    part: Literal["video", "presence", "notes", "job", "media", "speech"] | None
+    part: Literal["video", "presence", "notes", "job", "media", "speech", "speakers", "meaning"] | None
     mapping: dict[str, Any] | None = None
 
 
@@ -73,7 +74,7 @@ class VideoStatus(BaseModel):
     partial: Annotated[bool, Field("media", _FLAG)] = False
     skipped_s: Annotated[float, Field("media")] = 0
     gaps: Annotated[list[Interval], Field("media")] = []
-    has_thumbnail: Annotated[bool, Field("media")] = False
+    has_thumbnail: Annotated[bool, Field("media", _FLAG)] = False
     copy_of: Annotated[str | None, Field("speech", _KEYWORD)] = None
     key_phrases: Annotated[list[str], Field("speech")] = []
 
@@ -88,6 +89,13 @@ class StoredNote(BaseModel):
     text: str
     tags: list[str]
     at: Time
+
+
+class StoredTrack(BaseModel):
+    name: str
+    at: Time
+    spans: list[tuple[int, int, str]] = []
+    terms: str = ""
 
 
 class Document(VideoStatus):
@@ -122,6 +130,13 @@ class Document(VideoStatus):
     model: Annotated[str | None, Field("speech")] = None
     processing_version: Annotated[str | None, Field("speech")] = None
     finished_at: Annotated[Time | None, Field("speech", _DATE)] = None
+    tracks: Annotated[list[StoredTrack], Field(None, _TRACKS)] = []  # Each is a part of its own.
+    speaker_terms: Annotated[str, Field("speakers", _TERMS)] = ""
+    passages: Annotated[list[dict[str, list[int]]], Field("meaning")] = []  # mapping.py maps it, if the server can.
+    passages_by: Annotated[str | None, Field("meaning", _KEYWORD)] = None
+
+    def track(self, name: str) -> StoredTrack | None:
+        return next((track for track in self.tracks if track.name == name), None)
 
     def part(self, name: str) -> dict[str, Any]:
         """What the API shows of it."""

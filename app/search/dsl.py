@@ -1,16 +1,18 @@
 """A query tree to OpenSearch's JSON. Users' text only ever appears as a term's value."""
 
+import re
 from itertools import product
 from math import prod
 from typing import Any
 
+from app.search import speakers, tracks
 from app.search.match import Either, Fuzzy, InOrder, OneOf, Pattern, Prefix, exactly
-from app.search.tokens import ENDS_SENTENCE, across_cut
-from app.search.tree import All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Text
+from app.search.tokens import ENDS_SENTENCE, SOUND_MARKS, across_cut
+from app.search.tree import TRACK, All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Speaks, Text
 from app.text.analysis import DEFAULT_LANGUAGE, LANGUAGES, OTHER_LANGUAGE
 
 Json = dict[str, Any]
-_BOOSTS = {"said": 1.0, "title": 2.0, "description": 0.5, "channel": 1.0, "notes": 1.0}
+_BOOSTS = {"title": 2.0, "description": 0.5}
 _ALL_TERMS = "constant_score"  # The default rewrite keeps the 50 closest terms and silently drops the rest.
 _CLOSEST_SOUNDS = "top_terms_20"  # Within a span each term is a clause, and a large index has too many sounds.
 _RANKS_AFTER = 1e-4
@@ -30,6 +32,8 @@ def compile_query(query: Query) -> Json:
             return compile_query(All((query,)))
         case Is(field, value):
             return {"term": {field: value}}
+        case Speaks(names):
+            return _any(list(map(_speaker, names)))
         case Readings(readings):
             return _any(
                 [{"bool": {"filter": _spoken_in(names), "must": compile_query(one)}} for names, one in readings]
@@ -38,7 +42,7 @@ def compile_query(query: Query) -> Json:
             ranked = ((exact, _RANKS_FIRST), (alike, _RANKS_AFTER))
             return _any([{"bool": {"must": compile_query(part), "boost": boost}} for part, boost in ranked])
         case Near():
-            return _any([_boosted(field, _near(f"{field}_terms", query)) for field in query.fields])
+            return _any([_boosted(field, _near(field, query)) for field in query.fields])
         case Text():
             return _any([_boosted(field, _text(field, query)) for field in query.fields])
 
@@ -48,12 +52,36 @@ def demoted(query: Json, where: Json) -> Json:
 
 
 def _boosted(field: str, query: Json) -> Json:
-    return query if _BOOSTS[field] == 1 else {"bool": {"must": query, "boost": _BOOSTS[field]}}
+    return {"bool": {"must": query, "boost": _BOOSTS[field]}} if field in _BOOSTS else query
+
+
+def _indexed(field: str, pattern: Pattern) -> tuple[str, Pattern]:
+    if field.startswith(TRACK):
+        return tracks.FIELD, tracks.in_track(field.removeprefix(TRACK), pattern)
+    return f"{field}_terms", pattern
+
+
+def _speaker(token: str) -> Json:
+    return {"wildcard": {speakers.FIELD: {"value": "*" + re.sub(r"[*?\\]", r"\\\g<0>", token) + "*"}}}
+
+
+def _spoken_by(names: tuple[str, ...], said: Json, *, is_phrase: bool) -> Json:
+    """A phrase that runs on into another's turn is nobody's."""
+
+    def with_speakers(span: Json) -> Json:
+        little = {"field_masking_span": {"query": span, "field": "said_terms"}}
+        return {"span_containing": {"big": said, "little": little}}
+
+    theirs = with_speakers(_either([{"span_multi": {"match": _speaker(name)}} for name in names]))
+    change = _span(speakers.FIELD, exactly((speakers.ENDS_TURN, speakers.STARTS_TURN)))
+    return {"span_not": {"include": theirs, "exclude": with_speakers(change)}} if is_phrase else theirs
 
 
 def _text(field: str, text: Text) -> Json:
-    indexed = f"{field}_terms"
-    found = _pattern(indexed, text.pattern)
+    indexed, pattern = _indexed(field, text.pattern)
+    if text.speakers:
+        return _spoken_by(text.speakers, _span(indexed, pattern), is_phrase=bool(text.terms))
+    found = _pattern(indexed, pattern)
     if field != "said" or not text.terms:
         return found
     if text.phrase:
@@ -126,7 +154,7 @@ def _span(field: str, pattern: Pattern) -> Json:
             return _either([_span(field, option) for option in options])
         case OneOf(forms, lesser):
             return _either([*({"span_term": {field: form}} for form in forms), *_lesser(field, lesser)])
-    is_a_sound = isinstance(pattern, Fuzzy) and pattern.fixed
+    is_a_sound = isinstance(pattern, Fuzzy) and pattern.fixed and pattern.term.startswith(SOUND_MARKS)
     return {"span_multi": {"match": _expanding(field, pattern, _CLOSEST_SOUNDS if is_a_sound else _ALL_TERMS)}}
 
 
@@ -138,10 +166,15 @@ def _lesser(field: str, tokens: tuple[str, ...]) -> list[Json]:
 
 def _near(field: str, near: Near) -> Json:
     """Lucene never looks back, so what comes first is asked for an option at a time: a long one would hide a short."""
+
+    def side(pattern: Pattern) -> Json:
+        span = _span(*_indexed(field, pattern))
+        return _spoken_by(near.speakers, span, is_phrase=False) if near.speakers else span
+
     pairs = ((near.left, near.right), (near.right, near.left))
     return _any(
         [
-            _in_order([_span(field, first), _span(field, Either(later))], near.distance)
+            _in_order([side(first), side(Either(later))], near.distance)
             for earlier, later in pairs
             for first in _by_length(earlier)
         ]

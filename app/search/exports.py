@@ -18,7 +18,7 @@ from app.search.tree import Query
 Form = Literal["csv", "jsonl"]
 _MATCH_COLUMNS = """
 id title channel source_kind language published_at duration_s state copy_of page_url
-start_s end_s quote text confidence url kind crosses_sentence heard corrected date date_kind tags citation
+start_s end_s quote text confidence url kind crosses_sentence heard corrected date date_kind tags citation speaker track
 """
 _NOTE_COLUMNS = "citation quote text tags video_id title channel date date_kind start_s end_s url saved_at"
 MATCH_COLUMNS, NOTE_COLUMNS = _MATCH_COLUMNS.split(), _NOTE_COLUMNS.split()
@@ -45,12 +45,13 @@ class Export:
         found = Moments(self.query, document, self.base_url, speech)
         citations = Citations(document, self.base_url, self.zone, speech)
         moments = [
-            asdict(moment) | {"citation": citations.of_words(*words).text}
+            asdict(moment)
+            | {"citation": (citations.of_words(*words) if words else citations.of_place(moment.start_s)).text}
             for moment, words in zip(found.first(), found.word_ranges(), strict=True)
         ]
         video = document.status().model_dump(mode="json") | date_of(document, self.zone) | {"moments": moments}
         if self.with_transcripts:
-            video["transcript"] = transcript_of(document, speech.words).model_dump() if document.outcome else None
+            video["transcript"] = transcript_of(document, speech).model_dump() if document.outcome else None
         return video
 
 

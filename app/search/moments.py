@@ -1,18 +1,22 @@
 """Where in a video's speech a query matches."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from app.models.tracks import MEANING, SCREEN
 from app.search.document import Document
 from app.search.match import Either, Pattern, Span, spans_of
+from app.search.speakers import token_of
 from app.search.speech import Speech
 from app.search.tokens import ENDS_SENTENCE, LONGEST_NAME
-from app.search.tree import All, AnyOf, Near, Not, Query, Readings, Sounds, Text
+from app.search.tracks import TrackText
+from app.search.tree import TRACK, All, AnyOf, Near, Not, Query, Readings, Sounds, Text
 from app.text.analysis import DEFAULT_LANGUAGE
 from app.text.sounds import likeness
+from app.text.stretches import words_within
 
 _CONTEXT_CHARACTERS = 50
 _CLEARLY_ALIKE = 0.65
@@ -28,10 +32,12 @@ class Moment:
     after: str
     confidence: float
     url: str
-    kind: Literal["said", "sounds_like"]
-    crosses_sentence: bool  # The phrase starts in one sentence and ends in another.
-    heard: str | None  # What the model wrote, if the quote was corrected or has a name that was respelt.
-    corrected: bool  # A user wrote some of the quote.
+    kind: Literal["said", "sounds_like", "shown", "meaning", "track"]
+    crosses_sentence: bool = False  # The phrase starts in one sentence and ends in another.
+    heard: str | None = None  # What the model wrote, if the quote was corrected or has a name that was respelt.
+    corrected: bool = False  # A user wrote some of the quote.
+    speaker: str | None = None
+    track: str | None = None  # That it is in, if it is not speech.
 
 
 class _Found(NamedTuple):
@@ -45,12 +51,17 @@ class _Found(NamedTuple):
 
 
 class Moments:
-    """Every place where something that the query asks for is said. Matches that touch or overlap are one moment."""
+    """Every place where something that the query asks for is said, or is in a track.
+
+    Matches that touch or overlap are one moment.
+    """
 
     def __init__(self, query: Query, document: Document, base_url: str, speech: Speech | None = None) -> None:
         self._speech = speech or Speech(document)
         self._document = document
         self._base_url = base_url
+        self._tracks = {track.name: TrackText(track) for track in document.tracks}
+        self._in_tracks: dict[tuple[int, str, int], Span] = {}  # By the span's start, its track and its number.
         merged: list[_Found] = []
         for found in sorted(self._matches(query, negated=False), key=lambda found: found.first):
             if merged and found.first <= merged[-1].last + 1:
@@ -60,15 +71,18 @@ class Moments:
         self._found = sorted(merged)
 
     def __len__(self) -> int:
-        return len(self._found)
+        return len(self._found) + len(self._in_tracks)
 
     def first(self, limit: int | None = None) -> list[Moment]:
-        """By time, but those that cross a sentence's end come after the rest, and sound-alikes last."""
-        return [self._moment(found) for found in self._found[:limit]]
+        """By time, but those that cross a sentence's end come after the rest, then sound-alikes, and tracks last."""
+        said = [self._moment(found) for found in self._found[:limit]]
+        in_tracks = sorted(self._in_tracks.items())[: limit and limit - len(said)]
+        return said + [self._track_moment(name, number, span) for (_, name, number), span in in_tracks]
 
-    def word_ranges(self) -> list[tuple[int, int]]:
-        """The first and last word of each, in the same order."""
-        return [self._speech.words_at(found.first, found.last) for found in self._found]
+    def word_ranges(self) -> list[tuple[int, int] | None]:
+        """The first and last word of each that is said, in the same order."""
+        said = (self._speech.words_at(found.first, found.last) for found in self._found)
+        return [*said, *[None] * len(self._in_tracks)]
 
     def sound_alikes(self) -> set[tuple[str, tuple[str, ...]]]:
         """Each as it is written, and its terms."""
@@ -94,20 +108,53 @@ class Moments:
                 said = list(self._matches(exact, negated=False))
                 yield from said
                 yield from self._only_alike(query, said)
+            case Text() | Near() if query.fields[0].startswith(TRACK) and not negated:
+                self._find_in_track(query.fields[0].removeprefix(TRACK), query)
             case Text() | Near() if "said" in query.fields and not negated:
                 for first, last in self._spans(query):
                     yield _Found(False, isinstance(query, Text) and self._has_sentence_end(first, last), first, last)
-                if isinstance(query, Text) and query.terms and (across := self._speech.across_cut(query.terms)):
+                terms = query.terms if isinstance(query, Text) and not query.speakers else ()
+                if terms and (across := self._speech.across_cut(terms)):
                     yield _Found(False, False, 0, across[1], across[0])
 
     def _spans(self, query: Text | Near) -> list[Span]:
-        if isinstance(query, Text):
-            return self._sorted(query.pattern)
-        left, right = self._sorted(Either(query.left)), self._sorted(Either(query.right))
-        return [*_followed_by(left, right, query.distance), *_followed_by(right, left, query.distance)]
+        def find(pattern: Pattern) -> list[Span]:
+            return [span for span in sorted(spans_of(pattern, self._speech.places)) if self._is_theirs(query, span)]
 
-    def _sorted(self, pattern: Pattern) -> list[Span]:
-        return sorted(spans_of(pattern, self._speech.places))
+        return _spans_by(query, find)
+
+    def _is_theirs(self, query: Text | Near, span: Span) -> bool:
+        if not query.speakers:
+            return True
+        words = (self._speech.words_at(place, place)[0] for place in range(span[0], span[1] + 1))
+        speakers = {token_of(self._speech.speaker_of(word) or "") for word in words}
+        if isinstance(query, Text) and query.terms and len(speakers) > 1:
+            return False
+        return any(wanted in speaker for wanted in query.speakers for speaker in speakers)
+
+    def _find_in_track(self, name: str, query: Text | Near) -> None:
+        text = self._tracks.get(name)
+        for first, last in _spans_by(query, lambda one: sorted(spans_of(one, text.places))) if text else ():
+            number = self._tracks[name].span_at(first)
+            key = (self._tracks[name].track.spans[number][0], name, number)
+            known = self._in_tracks.get(key, (first, last))
+            self._in_tracks[key] = (min(first, known[0]), max(last, known[1]))
+
+    def _track_moment(self, name: str, number: int, span: Span) -> Moment:
+        start_ms, end_ms, _ = self._tracks[name].track.spans[number]
+        before, quote, after = self._tracks[name].quoted(*span)
+        return Moment(
+            start_s=start_ms / 1000,
+            end_s=end_ms / 1000,
+            text=before + quote + after,
+            before=before,
+            quote=quote,
+            after=after,
+            confidence=1,
+            url=link(self._document, self._base_url, start_ms / 1000),
+            kind="shown" if name == SCREEN else "track",
+            track=name,
+        )
 
     def _only_alike(self, sounds: Sounds, said: list[_Found]) -> Iterator[_Found]:
         """Where a video has the name, or something close to it, what is only faintly like it is some other word."""
@@ -159,7 +206,31 @@ class Moments:
             crosses_sentence=found.crosses_sentence,
             heard=as_heard,
             corrected=any(number in speech.corrected for number in range(first, last + 1)),
+            speaker=speech.speaker_of(first),
         )
+
+
+def passage_moments(document: Document, numbers: list[int], base_url: str) -> list[Moment]:
+    """A passage is one quote, since no word in it is what was asked for."""
+    speech, track, moments = Speech(document), document.track(MEANING), []
+    for start_ms, end_ms, _ in (track.spans[number] for number in numbers) if track else ():
+        first, end = words_within(speech.words, start_ms, end_ms)
+        if first < end:
+            start_s, end_s, confidence = speech.span(first, end - 1)
+            quote, url = "".join(speech.texts[first:end]).strip(), link(document, base_url, start_s)
+            moments.append(
+                Moment(
+                    start_s, end_s, quote, "", quote, "", confidence, url, "meaning", speaker=speech.speaker_of(first)
+                )
+            )
+    return moments
+
+
+def _spans_by(query: Text | Near, find: Callable[[Pattern], list[Span]]) -> list[Span]:
+    if isinstance(query, Text):
+        return find(query.pattern)
+    left, right = find(Either(query.left)), find(Either(query.right))
+    return [*_followed_by(left, right, query.distance), *_followed_by(right, left, query.distance)]
 
 
 def _together(earlier: _Found, later: _Found) -> _Found:

@@ -8,7 +8,7 @@ from app.search.cursors import MOST_LISTED, Cursor, CursorError
 from app.search.document import Document
 from app.search.dsl import Json
 from app.search.filters import Filters
-from app.search.reader import SNAPSHOT_LIFE, SORTS, SPEECH, UNUSED, IndexReader, documents_in, matching_query
+from app.search.reader import SNAPSHOT_LIFE, SORTS, SPEECH, TERMS, UNUSED, IndexReader, documents_in, matching_query
 from app.search.tree import Query
 
 MAX_COPIES = 20
@@ -51,6 +51,9 @@ def search_body(query: Query, filters: Filters, cursor: Cursor, limit: int) -> J
 async def page_of(
     index: IndexReader, query: Query, filters: Filters, cursor: Cursor, limit: int, *, collapse: bool
 ) -> Page:
+    if cursor.closest is not None:  # The matches have all been shown.
+        counted = await index.counts({"total": matching_query(query, filters)}, [])
+        return Page(counted["total"], [], None, {}, {})
     if len(cursor.shown) >= MOST_LISTED and not cursor.snapshot:
         cursor = cursor.model_copy(update={"snapshot": await index.open_snapshot()})
     try:
@@ -97,7 +100,7 @@ async def _collapsed(index: IndexReader, matching: Json, documents: list[Documen
     related = {"bool": {"should": [{"ids": {"values": originals}}, copies_here]}}
     if not originals and not (await index.ask({"query": related, "size": 0}))["hits"]["total"]["value"]:
         return documents, {}  # As is usual, and that spares OpenSearch the query's work a second time.
-    some = {"top_hits": {"size": MAX_COPIES, "sort": ["date", "id"], "_source": {"excludes": SPEECH}}}
+    some = {"top_hits": {"size": MAX_COPIES, "sort": ["date", "id"], "_source": {"excludes": [*SPEECH, *TERMS]}}}
     aggs = {
         "originals": {"terms": {"field": "id", "include": originals, "size": len(documents)}},
         "copies": {"terms": {"field": "copy_of", "size": 2 * len(documents)}, "aggs": {"some": some}},

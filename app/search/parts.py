@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 
 from pydantic import BaseModel
 
+from app.meaning.embedder import numbers_of
 from app.models.addresses import public_video
 from app.models.clock import to_ms
 from app.models.dates import dated
@@ -21,12 +22,14 @@ from app.models.messages import (
     Media,
     Note,
     SpeechFound,
+    Track,
     Transcribed,
     Transcript,
     Video,
     Word,
 )
-from app.search import speech, tokens
+from app.models.tracks import MEANING, SPEAKERS
+from app.search import speech, tokens, tracks
 from app.search.document import FIELDS, Document
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.topology import VIDEO_PATH, VideoJob, next_stage
@@ -69,6 +72,8 @@ class Update:
         fields = {name: value for part in self.parts.values() for name, value in part["fields"].items()}
         versions = {name: part["version"] for name, part in self.parts.items()}
         given = {name: value for name, value in fields.items() if value is not None}
+        if listed := [part["fields"]["tracks"][0] for part in self.parts.values() if "tracks" in part["fields"]]:
+            given["tracks"] = sorted(listed, key=lambda track: track["name"])
         return given | {"id": self.video_id, "generation": self.generation, "versions": versions}
 
     def document(self) -> Document:
@@ -100,6 +105,25 @@ def live_update_of(progress: LiveProgress, transcript: Transcript) -> Update:
     spoken = _speech(progress.end_sample, video, transcript, transcript.words, language, finished_at=heard_at)
     parts = {"video": _video(video), "media": _media(progress.media), "speech": spoken}
     return Update(video.id, video.accepted_at, video.generation, parts)
+
+
+def track_update_of(track: Track, words_revision: int = 0, *, speaker_terms: str = "") -> Update:
+    """A passage's words are in the speech already."""
+    name, is_text = track.name, track.name != MEANING
+    stored = {
+        "name": name,
+        "at": track.revision,
+        "spans": [[span.start_ms, span.end_ms, span.text if is_text else ""] for span in track.spans],
+        "terms": tracks.terms_of(name, track.spans) if is_text else "",
+    }
+    own = {
+        "speaker_terms": speaker_terms,
+        "passages": [{"vector": numbers_of(span.vector)} for span in track.spans if span.vector],
+        "passages_by": (track.version or "").rpartition("-")[0],
+    }
+    part = _part(name if name in (SPEAKERS, MEANING) else "track", [track.revision, words_revision], None, **own)
+    part["fields"]["tracks"] = [stored]
+    return Update(track.video_id, track.accepted_at, track.generation, {f"track {name}": part})
 
 
 @cache

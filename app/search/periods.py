@@ -15,7 +15,7 @@ from opensearchpy import AsyncOpenSearch, NotFoundError
 
 from app.adapters.opensearch import create_index, outage, outages
 from app.models import clock
-from app.search.mapping import INDEX_FORMAT, index_body
+from app.search.mapping import INDEX_FORMAT, has_knn_plugin, index_body
 from app.settings import OpenSearch
 
 _PERIOD_DAYS = 7
@@ -31,6 +31,7 @@ class Periods:
 
     async def begin(self, set_name: str) -> None:
         layout = {"set": set_name, "period_days": self._settings.period_days or _PERIOD_DAYS, "format": INDEX_FORMAT}
+        layout["has_vectors"] = await has_knn_plugin(self._client)
         await self._open(layout, clock.now().date())
 
     async def home(self, accepted_at: datetime) -> str:
@@ -64,7 +65,7 @@ class Periods:
 
     async def _create(self, index: str, layout: dict[str, Any]) -> None:
         """Returns once its shards answer. If it had the alias before that, every search would fail meanwhile."""
-        body = index_body(self._settings)
+        body = index_body(self._settings, has_vectors=layout.get("has_vectors", False))
         body["mappings"]["_meta"] = layout
         await create_index(self._client, index, body, self._settings.replicas)
         await self._client.cluster.health(

@@ -13,10 +13,27 @@ from app.models.addresses import public_url
 from app.models.languages import known_language
 from app.models.tags import tag_of
 from app.models.text import web_url
+from app.models.tracks import SCREEN
 from app.search.match import OneOf, Pattern, Prefix, either, in_order
 from app.search.patterns import USUAL_EDITS, Wording, compounds
+from app.search.speakers import token_of
 from app.search.syntax import Node, QueryError, leaves_of, position_of, syntax_tree
-from app.search.tree import EVERYTHING, TEXT_FIELDS, All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Text
+from app.search.tree import (
+    EVERYTHING,
+    TEXT_FIELDS,
+    TRACK,
+    All,
+    AnyOf,
+    Is,
+    Near,
+    Not,
+    Query,
+    Readings,
+    Sounds,
+    Speaks,
+    Text,
+    said_by,
+)
 from app.text.analysis import LANGUAGES, OTHER_LANGUAGE, analyse
 from app.text.scripts import is_unspaced, plain_terms
 from app.text.spoken import with_disfluencies_asked_for
@@ -32,7 +49,10 @@ def parse(text: str, field: str | None = None) -> Query:
     """`field` is where to look for whatever names no field of its own."""
     if text.strip() in ("", "*"):
         return EVERYTHING
-    tree = syntax_tree(text)
+    return parse_node(syntax_tree(text), field)
+
+
+def parse_node(tree: Node, field: str | None = None) -> Query:
     most_clauses = _CLAUSES_A_FIELD // len(leaves_of(tree))
     readings = _readings(tree, field, most_clauses)
     if len(readings) > 1:
@@ -76,7 +96,8 @@ class _Reader:
             return self._leaf(node, field)
         match node.data, node.children:
             case "scoped", [name, inner]:
-                return self.read(inner, str(name)[:-1].lower())
+                scope = str(name)[:-1].lower()
+                return self.read(inner, TRACK + SCREEN if scope == "shown" else scope)
             case "negation", [_, inner]:
                 part = self.read(inner, field)
                 return Not(part) if part else None
@@ -84,14 +105,17 @@ class _Reader:
                 side = replace(self, most_clauses=self.most_clauses // 3)  # Each is asked for in both orders.
                 return _near(side.read(left, field), operator, side.read(right, field))
             case "any", children:
-                return _joined(AnyOf, [self.read(child, field) for child in children])
+                options = [self.read(child, field) for child in children]
+                named = [option.speakers for option in options if isinstance(option, Speaks)]
+                return Speaks(sum(named, ())) if len(named) == len(options) else _joined(AnyOf, options)
         parts: list[Query | None] = []
         for are_words, children_in_a_row in groupby(node.children, is_plain_word):
-            if are_words and field not in ("lang", "source", "tag"):
+            if are_words and field not in ("lang", "source", "tag", "speaker"):
                 parts += self._words(list(map(str, children_in_a_row)), field)
             else:
                 parts += [self.read(child, field) for child in children_in_a_row]
-        return _joined(All, parts)
+        speakers = tuple(one for part in parts if isinstance(part, Speaks) for one in part.speakers)
+        return _joined(All, [part and said_by(speakers, part) for part in parts] if speakers else parts)
 
     def _leaf(self, token: Token, field: str | None) -> Query | None:
         edits, text = _edits(token)
@@ -103,6 +127,8 @@ class _Reader:
             return Is("languages", code)
         if field == "tag":
             return Is("tags", tag_of(text))
+        if field == "speaker":
+            return Speaks((token_of(text),)) if plain_terms(text) else None
         if field == "source":
             return AnyOf((Is("source", text.lower()), Is("source_kind", text.lower())))
         if is_plain_word(token):
@@ -196,7 +222,7 @@ def _near(left: Query | None, operator: Token, right: Query | None) -> Near | So
     sides = [_near_side(side, position) for side in (left, right)]
     exact = [[option.exact if isinstance(option, Sounds) else option for option in side] for side in sides]
     shared = set.intersection(*(set(text.fields) for side in exact for text in side))
-    fields = tuple(name for name in (*TEXT_FIELDS, "channel", "notes") if name in shared)
+    fields = tuple(name for name in exact[0][0].fields if name in shared)
     if not fields:
         raise QueryError("Both sides of NEAR must be in the same field.", position)
     alike = [[option.alike for option in side if isinstance(option, Sounds)] for side in sides]

@@ -24,8 +24,9 @@ SORTS: dict[Sort, list[Json]] = {
     "recency": [{"date": "desc"}, {"id": "asc"}],
 }
 TERMS = ["versions", "title_terms", "description_terms", "channel_terms", "notes_terms"]  # No answer needs these.
+TERMS += ["speaker_terms", "passages"]
 UNUSED = {"excludes": [*TERMS, "notes"]}
-SPEECH = list(speech.FIELDS)
+SPEECH = [*speech.FIELDS, "tracks"]
 SNAPSHOT_LIFE = "10m"
 _TOO_BROAD = ("too_many_clauses", "too_many_nested_clauses", "maxClauseCount", "too_complex")
 _EXPORT_PAGE = 100
@@ -36,6 +37,12 @@ _MOST_SOURCES = 20_000
 class Unfinished:
     from_people: int  # Uploads and submitted addresses.
     held: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    is_outdated: bool = False  # An earlier release made the index, and analysed text in another way.
+    has_vectors: bool = False
 
 
 class IndexReader:
@@ -91,13 +98,14 @@ class IndexReader:
         replies = await asyncio.gather(*map(self.ask, bodies))
         return {name: reply["hits"]["total"]["value"] for name, reply in zip(kinds, replies, strict=True)}
 
-    async def is_outdated(self) -> bool:
-        """Whether an earlier release made it, which analysed text in another way."""
+    async def layout(self) -> Layout:
         with outages():
             found = await self._client.indices.get_mapping(
                 index=self._alias, params={"filter_path": "*.mappings._meta"}
             )
-        return any(index["mappings"]["_meta"].get("format") != INDEX_FORMAT for index in found.values())
+        layouts = [index["mappings"]["_meta"] for index in found.values()]
+        is_outdated = any(layout.get("format") != INDEX_FORMAT for layout in layouts)
+        return Layout(is_outdated, has_vectors=all(layout.get("has_vectors") for layout in layouts))
 
     async def states_by_source(self) -> dict[str, dict[str, int]]:
         """How many of each source's videos are done, and how many failed."""

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.models.messages import Word
+from app.models.tracks import SPEAKERS
 from app.search import tokens
 from app.search.document import Document
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.text.scripts import MAX_TERM, plain_terms
 from app.text.term import Term
+from app.text.turns import are_worth_showing, speakers_by_word
 
 FIELDS = ("said_terms", "words", "times", "places", "heard", "corrected", "lead_in", "cut_terms")
 _DOUBTED = 0.5
@@ -163,6 +165,23 @@ class Speech:
         return sorted({self.words_at(place, place)[1] for place in places})
 
     @cached_property
+    def speakers(self) -> list[str]:
+        """For each word. There are none until the video has its speakers' track."""
+        track = self._document.track(SPEAKERS)
+        if track is None or not track.spans or not self.texts:
+            return []
+        starts, lengths, _ = self._times
+        times_ms = zip((starts * 10).tolist(), ((starts + lengths) * 10).tolist(), strict=True)
+        return speakers_by_word(list(times_ms), track.spans)
+
+    def speaker_of(self, word: int) -> str | None:
+        return self.speakers[word] if self.speakers else None
+
+    @cached_property
+    def shows_speakers(self) -> bool:
+        return are_worth_showing(self.speakers)
+
+    @cached_property
     def words(self) -> list[Word]:
         if not self.texts:
             return []
@@ -175,6 +194,7 @@ class Speech:
                 confidence=sure / 100,
                 heard=self.heard.get(number),
                 correction=self.corrected.get(number),
+                speaker=self.speaker_of(number) if self.shows_speakers else None,
             )
             for number, (text, at, length, sure) in enumerate(columns)
         ]

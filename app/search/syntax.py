@@ -4,6 +4,7 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
+from app.models.tracks import NAME_PATTERN
 from app.text.scripts import UNSPACED
 
 MAX_CHARACTERS = 1000
@@ -28,7 +29,7 @@ _PARSER = Lark(
     _AND.3: /AND(?![^\s("])/
     NOT.3: /NOT(?![^\s("])|-(?=[\w("$€£])/
     NEAR.3: /(NEAR(\/[0-9]+)?|[Nn]ear\/[0-9]+)(?![^\s("])/
-    FIELD.3: /(title|said|sounds|channel|source|lang|tag):/i
+    FIELD.3: /(title|said|sounds|channel|source|lang|tag|speaker|shown|track\.{NAME_PATTERN}):/i
     URL.2: /https?:\/\/([^\s()"]|\([^\s()"]*\))+/i
     PHRASE.1: /"([^"]|{_INNER_QUOTE})*("(~[0-9]*)?)?/
     WORD: /([^\s()"]|{_INNER_QUOTE}|{_INNER_BRACKETS})+/

@@ -18,6 +18,7 @@ from app.text.term import Term
 WORD_SOUND = "~"  # Before the sound of an ordinary word.
 NAME_SOUND = "^"  # Before the sound of what may be a name.
 NAME_OUTLINE = "*"  # Before the outline of a few words in a row that may be one, at the first of them.
+SOUND_MARKS = (WORD_SOUND, NAME_SOUND, NAME_OUTLINE)
 IN_A_COMPOUND = "-"  # After a short or common word that is written as part of another: on-line, Wi-Fi.
 AS_ACRONYM, AS_WORD = "^", "_"  # After a term such as "who", which is another thing in capitals.
 ENDS_SENTENCE = "."

@@ -1,12 +1,10 @@
 """A transcript, as the API gives it."""
 
-from collections.abc import Sequence
-
 from pydantic import BaseModel
 
-from app.models.messages import Word
 from app.models.subtitles import text_of
 from app.search.document import Document
+from app.search.speech import Speech
 
 
 class TimedWord(BaseModel):
@@ -17,6 +15,7 @@ class TimedWord(BaseModel):
     joined: bool  # No space comes before it.
     heard: str | None = None  # What stood here before, if it was corrected or is a name that was respelt.
     correction: str | None = None  # The ID of the correction in which a user wrote it.
+    speaker: str | None = None
 
 
 class VideoTranscript(BaseModel):
@@ -29,7 +28,8 @@ class VideoTranscript(BaseModel):
     media_sha256: str | None = None
 
 
-def transcript_of(document: Document, words: Sequence[Word]) -> VideoTranscript:
+def transcript_of(document: Document, speech: Speech) -> VideoTranscript:
+    words = speech.words
     timed = [
         TimedWord(
             word=word.text.strip(),
@@ -39,7 +39,8 @@ def transcript_of(document: Document, words: Sequence[Word]) -> VideoTranscript:
             joined=not word.text.startswith(" "),
             heard=word.heard and word.heard.strip(),
             correction=word.correction,
+            speaker=speech.speaker_of(number),
         )
-        for word in words
+        for number, word in enumerate(words)
     ]
     return VideoTranscript.model_validate(dict(document) | {"text": text_of(words), "words": timed})

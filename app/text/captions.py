@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from urllib.parse import quote, unquote
 
 import regex
 
 from app.errors import PermanentError
 from app.models.messages import Cue, Word
 from app.models.text import one_line
+from app.models.tracks import UNKNOWN_SPEAKER
 from app.text import lexicon
 
 LATEST_MS = 2**31 - 1
@@ -30,6 +32,10 @@ _NOT_SPOKEN = re.compile(
     rf"\[[^\[\]]{{0,200}}\]|^{_MARKS}(?:\([^()]{{0,200}}\):?)?|(?<!\w)\([A-Z ]{{3,200}}\)|>>+|[♪♫]"
 )
 _WORD = regex.compile(r"\s*(?:[\p{Han}\p{Hiragana}\p{Katakana}]\p{P}*|[^\s\p{Han}\p{Hiragana}\p{Katakana}]{1,200})")
+_VOICE = re.compile(r"\s*<v(?:\.[^\s<>]*)?\s+([^<>]{1,100})>")
+_CHANGE_OF_SPEAKER = re.compile(r"\s*(?:>>|[-–—](?!\d))")
+# Who speaks is carried in the text, joined to their first word, so that it is dropped with a line that is repeated.
+_SPEAKER = re.compile("\0([^\0]*)\0")
 _LONGEST_LINE = 10_000
 _PARTICLES = lexicon.words("name_particles")
 
@@ -49,9 +55,33 @@ def read_cues(text: str) -> list[Cue]:
     """In order of time. Where the file times its words, each is a cue."""
     blocks = sorted(_blocks(re.split(r"\r*\n|\r", text)), key=lambda block: block.start_ms)
     labels = _speaker_labels(blocks)
+    waiting = ""
     for block in blocks:
-        block.lines = [line for line in (_spoken(line, labels) for line in block.lines) if _words(line)]
-    return [cue for block in _without_repeats(blocks) for cue in _cues(block)]
+        lines, block.lines = block.lines, []
+        for line in lines:
+            said, speaker = _spoken(line, labels)
+            waiting = f"\0{quote(speaker)}\0" if speaker else waiting
+            if _words(said):
+                block.lines.append(waiting + said)
+                waiting = ""
+    return _by_speaker([cue for block in _without_repeats(blocks) for cue in _cues(block)])
+
+
+def _by_speaker(cues: list[Cue]) -> list[Cue]:
+    """A label holds until the next. A cue with two speakers is shared between them by their lengths."""
+    parted, speaker = [], None
+    for cue in cues:
+        first, *rest = _SPEAKER.split(cue.text)
+        turns = [(speaker, first), *zip(map(unquote, rest[::2]), rest[1::2], strict=True)]
+        length, done, duration_ms = sum(len(text) for _, text in turns) or 1, 0, cue.end_ms - cue.start_ms
+        for speaker, text in turns:
+            start_ms, end_ms = (cue.start_ms + at * duration_ms // length for at in (done, done + len(text)))
+            done += len(text)
+            if text.strip():
+                parted.append(Cue(start_ms=start_ms, end_ms=end_ms, text=text.strip(), speaker=speaker))
+    if all(cue.speaker in (None, UNKNOWN_SPEAKER) for cue in parted):
+        return [cue.model_copy(update={"text": _SPEAKER.sub("", cue.text)}) for cue in cues]
+    return parted
 
 
 def spread(cue: Cue, confidence: float) -> Iterator[Word]:
@@ -59,7 +89,7 @@ def spread(cue: Cue, confidence: float) -> Iterator[Word]:
     length, duration_ms = len(cue.text) + 1, cue.end_ms - cue.start_ms
     for found in _WORD.finditer(f" {cue.text}"):
         start_ms, end_ms = (cue.start_ms + at * duration_ms // length for at in found.span())
-        yield Word(text=found[0], start_ms=start_ms, end_ms=end_ms, confidence=confidence)
+        yield Word(text=found[0], start_ms=start_ms, end_ms=end_ms, confidence=confidence, speaker=cue.speaker)
 
 
 def _blocks(lines: list[str]) -> list[_Block]:
@@ -146,16 +176,20 @@ def _is_name(label: str) -> bool:
     return len(words) <= 5 and all(word[0].isupper() or not word[0].isalpha() or word in _PARTICLES for word in words)
 
 
-def _spoken(line: str, labels: set[str]) -> str:
-    """It keeps the times of words."""
-    line = _plain(line)
+def _spoken(line: str, labels: set[str]) -> tuple[str, str | None]:
+    """With the times of its words. And its speaker, if it starts a turn."""
+    voice, line = _VOICE.match(line), _plain(line)
     label = _LABEL.match(line)
-    said = line[label.end() :] if label and label[1] in labels else line
-    return one_line(_NOT_SPOKEN.sub(" ", said), _LONGEST_LINE)
+    speaker = UNKNOWN_SPEAKER if _CHANGE_OF_SPEAKER.match(line) else None
+    if label and label[1] in labels:
+        line, speaker = line[label.end() :], label[1].strip("[] ")
+    if voice:
+        speaker = html.unescape(voice[1])
+    return one_line(_NOT_SPOKEN.sub(" ", line), _LONGEST_LINE), speaker and one_line(speaker)
 
 
 def _words(line: str) -> list[str]:
-    return _WORD_TIME.sub("", line).split()
+    return _SPEAKER.sub("", _WORD_TIME.sub("", line)).split()
 
 
 def _without_repeats(blocks: list[_Block]) -> list[_Block]:

@@ -33,6 +33,7 @@ class _Entry(BaseModel):
     end_s: Seconds = Field(validation_alias=AliasChoices("end_s", "endTime"))
     confidence: Annotated[float, Field(ge=0, le=1)] | None = None
     joined: bool = False
+    speaker: str | int | None = None
 
     @model_validator(mode="after")
     def _ends_after_it_starts(self) -> Self:
@@ -42,7 +43,8 @@ class _Entry(BaseModel):
 
     def cue(self) -> Cue:
         text = one_line(unicodedata.normalize("NFC", self.word), _LONGEST_TEXT)
-        return Cue(start_ms=round(self.start_s * 1000), end_ms=round(self.end_s * 1000), text=text)
+        speaker = None if self.speaker is None else one_line(str(self.speaker), 100) or None
+        return Cue(start_ms=round(self.start_s * 1000), end_ms=round(self.end_s * 1000), text=text, speaker=speaker)
 
     def words(self) -> list[Word]:
         words = list(captions.spread(self.cue(), 1 if self.confidence is None else self.confidence))

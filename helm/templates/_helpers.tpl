@@ -32,7 +32,9 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- range $stage, $topics := $inputs }}
 {{- $own := deepCopy $.Values.stageDefaults }}
 {{- range $key, $value := index $.Values.stages $stage }}{{ $_ := set $own $key $value }}{{ end }}
+{{- if dig $stage "enabled" true $.Values.settings }}
 {{ $stage }}: {{ set $own "inputs" $topics | toJson }}
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -8,7 +8,7 @@ import pytest
 
 from app.models import clock
 from app.models.messages import Discovered, Enriched
-from app.topology import DISCOVERED, STAGES, VIDEO_PATH, VIDEO_TOPICS
+from app.topology import DISCOVERED, VIDEO_PATH, VIDEO_TOPICS
 from tests.support import media
 from tests.support.pipeline import Pipeline
 from tests.support.site import Site, item, rss
@@ -43,7 +43,7 @@ def answers(pipeline):
 def test_replaying_every_stage_from_the_start_changes_no_document_and_transcribes_nothing(own):
     documents, heard, downloads = own.documents(), own.hearings(), len(own.site.asked_for("/markets.mp4"))
 
-    plans = {stage: own.post("/v1/replays", stage=stage, from_offset=0, execute=True) for stage in STAGES}
+    plans = {stage: own.post("/v1/replays", stage=stage, from_offset=0, execute=True) for stage in own.stage_names}
     own.idle()
 
     assert [plan["records"] for plan in plans.values()][:5] == [1, 5, 4, 3, 4]
@@ -203,7 +203,7 @@ def test_a_removed_video_is_erased_and_no_replay_poll_or_upload_brings_it_back(o
     assert own.video(council)["state"] == "removed"
     own.eventually(lambda: is_erased(own, council) and is_erased(own, markets))
     own.publish(old_record)
-    for stage in STAGES:
+    for stage in own.stage_names:
         own.post("/v1/replays", stage=stage, execute=True)
     own.http.delete(f"/v1/sources/{own.feed}").raise_for_status()
     own.after_more_polls(own.watch(f"{own.site.url}/feed"))

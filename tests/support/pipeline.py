@@ -22,7 +22,7 @@ from app.local.process import Process, stop_all
 from app.operations.setup import set_up
 from app.runtime.services import open_services
 from app.settings import load_settings
-from app.topology import STAGES, TOPIC_OF, Names
+from app.topology import STAGES, TOPIC_OF, Names, stages_on
 from tests.support import media
 from tests.support.waiting import eventually, run
 
@@ -37,6 +37,7 @@ QUICK = {
     "fetch": {"allow_hosts": "127.0.0.1", "decoders": 1, "per_host_requests_per_s": 1000},
     "transcribe": {"model": "base", "workers": 1, "device": "cpu"},
 }
+ANNOTATORS = [name for name, stage in STAGES.items() if stage.annotates]
 logging.getLogger("librdkafka").setLevel(logging.CRITICAL)
 
 
@@ -48,17 +49,19 @@ def as_environment(values, prefix="SAIDWHEN_"):
 
 
 class Pipeline:
-    def __init__(self, servers, *, quick=True, **sections):
+    def __init__(self, servers, *, quick=True, annotators=(), **sections):
         self._folder = tempfile.TemporaryDirectory(prefix="saidwhen-test-")
         self.folder, self.servers = Path(self._folder.name), servers
         self.url = f"http://127.0.0.1:{(port := free_port())}"
         values = defaultdict(dict, kafka={"bootstrap_servers": servers.kafka}, opensearch={"url": servers.opensearch})
-        for layer in ({"api": {"port": port, "public_url": self.url}}, QUICK if quick else {}, sections):
+        switches = {name: {"enabled": name in annotators} for name in ANNOTATORS}
+        for layer in ({"api": {"port": port, "public_url": self.url}}, switches, QUICK if quick else {}, sections):
             for section, changes in layer.items():
                 values[section] = values[section] | changes
         self.values = {**values, "prefix": f"t{secrets.token_hex(3)}.", "data_dir": self.folder}
         self.settings = load_settings(**self.values)
         self.names = Names(self.settings.prefix)
+        self.stage_names = stages_on(self.settings)
         self.objects = self.folder / "objects"
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=120)
         self.workers = defaultdict(list)
@@ -105,7 +108,7 @@ class Pipeline:
         return httpx.Client(base_url=process.url, trust_env=False, timeout=120)
 
     def start(self, *stages, **sections):
-        self.ready(*[self.spawn(stage, **sections) for stage in stages or (*STAGES, "api")])
+        self.ready(*[self.spawn(stage, **sections) for stage in stages or (*self.stage_names, "api")])
         return self
 
     def ready(self, *processes):

@@ -7,9 +7,10 @@ from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from app.errors import UserError
-from app.meaning.embedder import DEFAULT_MODEL, Embedder, get_model, numbers_of
+from app.meaning.embedder import Embedder, get_model, numbers_of
 from app.meaning.passages import passages_of
 from app.models.messages import Word
+from app.settings import load_settings
 from tests.support.servers import CACHE
 
 SENTENCE = "The council voted on Tuesday to close the old harbour bridge to lorries until the spring."
@@ -33,7 +34,7 @@ def directions(embedder, texts):
 
 @pytest.fixture(scope="module")
 def embedder():
-    return Embedder(pickle.loads(pickle.dumps(get_model(DEFAULT_MODEL, CACHE))))
+    return Embedder(pickle.loads(pickle.dumps(get_model(load_settings().meaning.model, CACHE))))
 
 
 def test_passages_are_whole_sentences_that_follow_one_another():
@@ -81,7 +82,7 @@ def test_a_query_is_nearest_to_the_passage_that_means_it_in_any_language(embedde
 
 def test_any_text_gets_a_signed_byte_for_each_dimension(embedder):
     for vector in embedder.embed(["", "\0", "bridge " * 100_000]):
-        assert len(vector) == get_model(DEFAULT_MODEL, CACHE).dimensions == 384
+        assert len(vector) == get_model(load_settings().meaning.model, CACHE).dimensions == 384
         assert max(map(abs, numbers_of(vector))) == 127
 
 

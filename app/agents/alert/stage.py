@@ -11,15 +11,18 @@ from datetime import datetime
 from app.adapters.opensearch import connect
 from app.adapters.web.client import Web
 from app.agents.alert.percolator import Percolator
-from app.catalog.words import LiveTranscripts
+from app.catalog.live import LiveTranscripts
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
-from app.models.messages import Alert, Enriched, LiveProgress, Match, Record
+from app.models import clock
+from app.models.messages import Alert, Enriched, LiveProgress, Match, Record, Track
 from app.operations import webhooks
+from app.operations.documents import whole_document
 from app.runtime.assignment import Assignment
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 from app.runtime.views import View
+from app.search.alerts import tracks_of
 from app.search.parts import Update, live_update_of, update_of
 from app.settings import Settings
 from app.topology import key_of
@@ -36,7 +39,7 @@ class Alerting:
     live: LiveTranscripts
     read_at_s: float = 0.0
 
-    async def __call__(self, message: Enriched | LiveProgress | Match, attempt: Attempt) -> list[Record]:
+    async def __call__(self, message: Enriched | LiveProgress | Track | Match, attempt: Attempt) -> list[Record]:
         may_miss_an_alert = self.read_at_s < attempt.first_written_at_s
         if isinstance(message, Match) or may_miss_an_alert:
             started_s = time.time()
@@ -44,6 +47,9 @@ class Alerting:
             self.read_at_s = started_s
         if isinstance(message, Enriched):
             return await self._match_finished(message)
+        if isinstance(message, Track):
+            waiting = self._waiting_at(clock.from_ms(message.revision)).values()
+            return await self._match_stored(message.video_id, [a for a in waiting if message.name in tracks_of(a)])
         if isinstance(message, LiveProgress):
             return await self._match_live(message)
         if (alert := self.alerts.last_read.get(message.alert_id)) and alert.webhook_url:
@@ -65,7 +71,17 @@ class Alerting:
         if record.transcript.words_object and not await self._is_present(record.id):
             return []  # Its words may have been erased.
         words = await self.services.catalog.results.words_of(record.transcript)
-        return await self._match(waiting, update_of(record, words=words))
+        on_tracks = [alert for alert in waiting.values() if tracks_of(alert)]
+        on_words = {alert.id: alert for alert in waiting.values() if alert not in on_tracks}
+        matches = await self._match(on_words, update_of(record, words=words)) if on_words else []
+        return matches + await self._match_stored(record.id, on_tracks)
+
+    async def _match_stored(self, video_id: str, alerts: list[Alert]) -> list[Record]:
+        """An alert on a track needs the words and the tracks together, whichever came last."""
+        catalog = self.services.catalog
+        names = set().union(*map(tracks_of, alerts))
+        update = await whole_document(catalog, await catalog.records.get(video_id), names) if alerts else None
+        return await self._match({alert.id: alert for alert in alerts}, update) if update else []
 
     async def _match_live(self, progress: LiveProgress) -> list[Record]:
         waiting = self._waiting_at(progress.work.finished_at)

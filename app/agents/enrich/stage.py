@@ -1,4 +1,4 @@
-"""Keeps the enriched topic true to each video's record: its finished, self-contained account, or a tombstone."""
+"""Keeps the public topics true to each video's record: its finished account and its tracks, or tombstones."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from app.agents.enrich.key_phrases import key_phrases
 from app.agents.enrich.transcript import final_transcript
 from app.catalog import state
+from app.catalog.tracks import as_message
 from app.models import clock
 from app.models.messages import Changed, DeadLetter, Enriched, Record, Transcribed, Transcription, VideoRecord
 from app.models.subtitles import cues_of, text_of
+from app.models.tracks import NOTES
 from app.runtime.assignment import Assignment
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 from app.settings import Settings
-from app.topology import ENRICHED, VIDEO_PATH, VIDEO_TOPICS, key_of
+from app.topology import ENRICHED, TRACKS, VIDEO_PATH, VIDEO_TOPICS, key_of, track_key
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Enrich:
         if not state.is_current(record, message.video) or not record.finish or record.finish.results_version != version:
             return await self._follow(record)
         await self._publish(record, message)
+        if record.finish.first_finished_at != heard_at:  # Its words may be new.
+            await self._publish_tracks(record)
         await self._close_letters(
             [name for name, stage in record.dead_letters.items() if stage in VIDEO_PATH], "succeeded"
         )
@@ -55,19 +59,29 @@ class Enrich:
             return await self._erase(record)
         if record.presence == "withdrawn":
             await self.services.topics.tombstone(record.id, ENRICHED)
+            await self._tombstone_tracks(record.id)
         if record.presence != "present":
             return record
         catalog = self.services.catalog
         await catalog.files.place_original(record)
         stored = await catalog.results.get(record.id, Transcription) if record.finish else None
         if stored is None:
+            await self._publish_tracks(record)
             return record
         version = state.results_version(stored.media, stored.verdict, stored.transcript)
         revised = await catalog.records.revise(record, version)
         if revised is None or revised.presence != "present" or not revised.finish:
             return await self._follow(await catalog.records.get(record.id))
         await self._publish(revised, stored)
+        await self._publish_tracks(revised)
         return revised
+
+    async def _publish_tracks(self, record: VideoRecord) -> None:
+        await self.services.topics.publish_all(list(map(as_message, await self.services.catalog.tracks.all_of(record))))
+
+    async def _tombstone_tracks(self, video_id: str) -> None:
+        for name in (*await self.services.catalog.tracks.names(video_id), NOTES):
+            await self.services.topics.tombstone(track_key(video_id, name), TRACKS)
 
     async def _publish(self, record: VideoRecord, results: Transcribed | Transcription) -> None:
         assert record.video is not None and record.finish is not None
@@ -92,6 +106,7 @@ class Enrich:
         recording = await catalog.recordings.get(record.id)
         if recording and recording.next_id:  # It holds this one's last words.
             await catalog.records.edit(recording.next_id, {"follows": None})
+        await self._tombstone_tracks(record.id)
         await catalog.files.erase(record.id)
         await self.services.topics.tombstone(record.id, *VIDEO_TOPICS)
         await self._close_letters(list(record.dead_letters), "removed")

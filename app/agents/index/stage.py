@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from app.adapters.opensearch import connect
 from app.models import clock
-from app.models.messages import DeadLetter, Enriched, LiveProgress, Record
+from app.models.messages import DeadLetter, Enriched, LiveProgress, Record, Track
 from app.operations.indexing import Indexer
 from app.runtime import metrics
 from app.runtime.assignment import Assignment
@@ -23,7 +23,7 @@ _LENGTHS = ((60, "under_1m"), (600, "1m_to_10m"), (3600, "10m_to_1h"), (float("i
 class Index:
     indexer: Indexer
 
-    async def __call__(self, message: Indexed | LiveProgress | DeadLetter, attempt: Attempt) -> list[Record]:
+    async def __call__(self, message: Indexed | LiveProgress | Track | DeadLetter, attempt: Attempt) -> list[Record]:
         has_changed = await self.indexer.write(message, attempt.written_at_ms)
         if has_changed and isinstance(message, Enriched):
             _count_finished(message)

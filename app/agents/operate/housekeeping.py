@@ -45,12 +45,12 @@ class Housekeeping:
 
     async def _renew_index(self) -> None:
         """One that an earlier release made. A rebuild that failed or was cancelled is asked for again in an hour."""
-        if not await self._index.is_outdated():
+        if not (await self._index.layout()).is_outdated:
             return
         rebuilds = [operation for operation in await self._operations.latest() if KINDS[operation.kind].lane == "index"]
         stopped_at = [one.finished_at for one in rebuilds if one.finished_at and one.state != "done"]
         is_resting = any(clock.now() - moment < _AFTER_A_STOPPED_REBUILD for moment in stopped_at)
-        if all(map(has_ended, rebuilds)) and not is_resting and await self._index.is_outdated():
+        if all(map(has_ended, rebuilds)) and not is_resting and (await self._index.layout()).is_outdated:
             await self._operations.request("reindex")
 
     async def _announce_changes(self) -> None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from app.agents.transcribe.batcher import Batcher, Rank
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.catalog import Catalog
+from app.catalog.live import most_spoken_first
 from app.catalog.recordings import Audio, RecordedAudio
-from app.catalog.words import most_spoken_first
 from app.errors import NotYetError
 from app.media.pcm import RATE
 from app.models.messages import Checkpoint, SpeechFound, Word

@@ -15,8 +15,8 @@ from app.agents.transcribe.job import TranscriptionJob
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.agents.transcribe.voices import hear_everybody
 from app.catalog import Catalog
+from app.catalog.live import LiveCheckpoints
 from app.catalog.versions import is_reusable, is_same_sound, method_of, version_of
-from app.catalog.words import LiveCheckpoints
 from app.media.fingerprint import Fingerprint
 from app.media.pcm import RATE
 from app.models.ids import digest

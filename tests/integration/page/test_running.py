@@ -5,7 +5,6 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from app.topology import STAGES
 from tests.support import media
 from tests.support.browser import assert_usable, button, choose_files, press, write
 from tests.support.pipeline import Pipeline
@@ -73,7 +72,7 @@ def test_sources_are_imported_and_a_failed_video_is_found_from_health_and_retrie
     expect(row).to_contain_text("22, 22 failed")
 
     press(page.get_by_role("link", name="Health"))
-    expect(page.locator(".stages tbody tr")).to_have_count(len(STAGES))
+    expect(page.locator(".stages tbody tr")).to_have_count(len(pipeline.stage_names))
     press(page.get_by_role("button", name="failed at fetch"))
     failure = page.locator(".failures-table tr", has_text=word).first
     expect(failure).to_contain_text(re.compile(rf"{site.url}/\d+\.mp4.*answered 404 \(not found\)\. Send it again if"))

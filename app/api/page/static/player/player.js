@@ -10,10 +10,12 @@ import { action, button, dialog, filePicker, loaded, notice, outward } from "../
 import { correctionList } from "./corrections.js";
 import { playback, screen, togglePlaying } from "./playback.js";
 import { noteList, toolbar } from "./tools.js";
+import { speakerList, trackLists } from "./tracks.js";
 import { transcriptPanel } from "./transcript.js";
 
 /** @type {Span[]} */
 const NO_NOTES = [];
+const TRACKS_AWAITED_MS = 120_000;
 
 /** @type {(video_id: string, startS: number, q: string) => Child} */
 export function player(video_id, startS, q) {
@@ -83,6 +85,21 @@ function stage(video, startS, q) {
     null,
     (signal) => call("GET /v1/videos/{video_id}/tracks/notes", { video_id }, { signal }),
   );
+  // Tracks come after the words, so a video that is opened at once is looked at again for a while.
+  const openedAt = local(`opened ${video_id}`, performance.now()).value;
+  const tracks = remote(
+    `tracks ${video_id}`,
+    null,
+    (signal) => call("GET /v1/videos/{video_id}/tracks", { video_id }, { signal }),
+    () => performance.now() - openedAt < TRACKS_AWAITED_MS && 5000,
+  ).value?.tracks ?? {};
+  const lacksSpeakers = Boolean(tracks.speakers && transcript.value?.words[0]?.speaker === null);
+  remote(
+    `speakers ${video_id}`,
+    lacksSpeakers,
+    async () => lacksSpeakers && await transcript.reload(),
+    () => lacksSpeakers && 3000,
+  );
   const found = q && transcript.value
     ? remote(
       `found ${video_id}`,
@@ -115,6 +132,8 @@ function stage(video, startS, q) {
       { class: "extras" },
       recordingFacts(video),
       links(video, transcript.value),
+      speakerList(video_id, words),
+      trackLists(tracks, state),
       noteList(video_id, spans, state, notes.reload),
       transcript.value && correctionList(video_id),
     ),

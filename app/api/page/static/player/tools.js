@@ -1,6 +1,6 @@
 // What can be done with the selected words, or with the sentence that is being said.
 
-/** @import { Elsewhere, Span, VideoStatus, VideoTranscript } from "../answers.d.ts" */
+/** @import { Elsewhere, Span, TimedWord, VideoStatus, VideoTranscript } from "../answers.d.ts" */
 /** @import { Child } from "../core/dom.js" */
 /** @import { Fields } from "../parts/widgets.js" */
 /** @import { Playback } from "./playback.js" */
@@ -14,10 +14,11 @@ import { cite } from "../parts/videos.js";
 import { action, button, checkbox, field, FOCUSED, form, formButtons } from "../parts/widgets.js";
 import { correctionForm, mendForm } from "./corrections.js";
 import { playFrom } from "./playback.js";
+import { turnForm } from "./tracks.js";
 import { selected, sentenceAt, textOf, timesOf, wordAt } from "./transcript.js";
 
 /** @typedef {{start_s: number, end_s: number, quote: string}} Stretch */
-/** @typedef {{kind: "correct" | "save" | "clip", stretch: Stretch, note?: Span} | {kind: "mend", elsewhere: Elsewhere}} Task */
+/** @typedef {{kind: "correct" | "save" | "clip" | "turn", stretch: Stretch, note?: Span} | {kind: "mend", elsewhere: Elsewhere}} Task */
 
 const WORDLESS_S = 10;
 const CLIP_MARGIN_S = 0.15; // A model's times for words are that far off.
@@ -39,7 +40,7 @@ export function toolbar(video, transcript, state, reloadNotes) {
   const stretch = stretchOf(video, transcript, state);
   const { start_s, end_s, quote } = stretch;
   const isSelected = Boolean(transcript && selected(transcript.words, state));
-  /** @type {(label: string, kind: "correct" | "save" | "clip") => Child} */
+  /** @type {(label: string, kind: "correct" | "save" | "clip" | "turn") => Child} */
   const starter = (label, kind) => button(label, () => (state.task = { kind, stretch }));
   const excerpt = quote.length > 70 ? `${quote.slice(0, 40)} … ${quote.slice(-25)}` : quote;
   const hint = quote
@@ -57,16 +58,17 @@ export function toolbar(video, transcript, state, reloadNotes) {
       "div",
       { class: "row tools", role: "group", "aria-label": "With these words" },
       transcript && starter("Correct", "correct"),
+      quote && video.state === "done" && starter("Speaker", "turn"),
       starter("Save moment", "save"),
       starter("Clip", "clip"),
       quote && button("Cite", () => cite(video.id, start_s, end_s)),
     ),
-    state.task && [taskPanel(video, state, state.task, reloadNotes)],
+    state.task && [taskPanel(video, transcript?.words ?? [], state, state.task, reloadNotes)],
   ];
 }
 
-/** @type {(video: VideoStatus, state: Playback, task: Task, reloadNotes: () => unknown) => Child} */
-function taskPanel(video, state, task, reloadNotes) {
+/** @type {(video: VideoStatus, words: TimedWord[], state: Playback, task: Task, reloadNotes: () => unknown) => Child} */
+function taskPanel(video, words, state, task, reloadNotes) {
   /** @param {Task | null} [next] */
   function close(next = null) {
     if (state.task !== task) return;
@@ -87,6 +89,7 @@ function taskPanel(video, state, task, reloadNotes) {
 
   function content() {
     if (task.kind === "mend") return mendForm(video.id, task.elsewhere, () => close());
+    if (task.kind === "turn") return turnForm(video.id, task.stretch, words, () => close());
     if (task.kind === "clip") return clipForm(video, task.stretch, () => close());
     if (task.kind === "save") {
       return noteForm(video.id, task.note ?? task.stretch, task.stretch.quote, () => [close(), reloadNotes()]);

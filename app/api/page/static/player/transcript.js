@@ -7,6 +7,7 @@ import { h, lazy } from "../core/dom.js";
 import { clock } from "../core/format.js";
 import { afterDrawing, local, redraw } from "../core/store.js";
 import { playFrom } from "./playback.js";
+import { showsSpeakers } from "./tracks.js";
 
 /** @typedef {{first: number, last: number}} Range Of words, by their numbers. */
 
@@ -70,6 +71,9 @@ export function timesOf(words, { first, last }) {
   };
 }
 
+/** @type {(words: TimedWord[], index: number) => boolean} */
+const startsTurn = (words, index) => words[index].speaker !== words[index - 1]?.speaker && showsSpeakers(words);
+
 /** @param {TimedWord[]} words */
 function blocks(words) {
   if (!blocksOf.has(words)) {
@@ -79,6 +83,7 @@ function blocks(words) {
       const line = lines.at(-1);
       const length = line ? index - line.first : Infinity;
       const endsLine = length >= MOST_WORDS_A_LINE || words[index].start_s < words[index - 1].start_s ||
+        startsTurn(words, index) ||
         (length >= LEAST_WORDS_A_LINE && SENTENCE_END.test(words[index - 1].word));
       if (line && !endsLine) line.last = index;
       else lines.push({ first: index, last: index });
@@ -119,7 +124,12 @@ export function transcriptPanel(words, moments, notes, state) {
       const { start_s, end_s } = timesOf(words, { first, last });
       /** @type {(span: {start_s: number, end_s: number}) => boolean} */
       const isHere = (span) => span.start_s <= end_s && span.end_s >= start_s;
-      const marks = { moments: moments?.filter(isHere) ?? [], notes: notes.filter(isHere), now, chosen };
+      const marks = {
+        moments: moments?.filter((moment) => !moment.track && isHere(moment)) ?? [],
+        notes: notes.filter(isHere),
+        now,
+        chosen,
+      };
       return lines.map((range) => line(words, range, marks));
     });
   }
@@ -202,6 +212,7 @@ function line(words, { first, last }, { moments, notes, now, chosen }) {
     { dir: "auto" },
     h("time", { "data-line": `${first} ${last}` }, clock(words[first].start_s)),
     " ",
+    startsTurn(words, first) && h("b", { class: "speaker" }, words[first].speaker),
     shown,
   );
 }

@@ -7,6 +7,7 @@ import { clock, counted, facts } from "../core/format.js";
 import { local, remote } from "../core/store.js";
 import { noteDialog } from "../parts/note-form.js";
 import { cite, stateBadge, tagLinks } from "../parts/videos.js";
+import { isNamed } from "../player/tracks.js";
 import { action, badge, errorNotice, outward } from "../parts/widgets.js";
 
 const SHOWN = 3;
@@ -89,18 +90,21 @@ function momentList(hit, q) {
 /** @type {(hit: Hit, moment: Moment, save: () => void) => Child} */
 function momentRow(hit, moment, save) {
   const { start_s, end_s, heard } = moment;
-  const quote = h("q", { dir: "auto" }, moment.before, h("mark", {}, moment.quote), moment.after);
+  const matched = moment.kind === "meaning" ? moment.quote : h("mark", {}, moment.quote);
+  const speaker = isNamed(moment.speaker) && [h("b", { class: "speaker" }, moment.speaker), " "];
+  const quote = h("span", {}, speaker, h("q", { dir: "auto" }, moment.before, matched, moment.after));
   const actions = h(
     "span",
     { class: "actions" },
     moment.kind === "sounds_like" && badge("warning", "sounds like", "It only sounds like what you asked for."),
+    moment.track && badge("", moment.kind === "shown" ? "on screen" : moment.track),
     moment.crosses_sentence &&
       badge("warning", "two sentences", "The phrase starts in one sentence and ends in the next."),
     moment.corrected
       ? badge("good", "corrected", heard ? `It was “${heard}”.` : undefined)
       : heard && badge("warning", "respelt", `The model wrote “${heard}”.`),
     moment.confidence < UNSURE && badge("warning", "unsure", UNSURE_ADVICE),
-    action("Cite", () => cite(hit.id, start_s, end_s)),
+    !moment.track && action("Cite", () => cite(hit.id, start_s, end_s)),
     action("Save", save),
     outward(moment.url, "Source"),
   );

@@ -23,11 +23,14 @@ import { hitCard } from "./hit.js";
 import { timelineChart } from "./timeline.js";
 
 const MOST_PAGES = 100;
+const FEW = 10;
 const TIPS = [
   ['"central bank"', "an exact phrase"],
   ["rates NEAR/5 rising", "within five words"],
   ["telescop*", "any ending"],
   ["sounds:Zelensky", "a name, however it was heard"],
+  ['speaker:"Jane Roe" budget', "what one person said"],
+  ["shown:budget", "text on the screen"],
   ["bridge -title:council", "without, and in one field"],
 ];
 const FACET_TITLES = { language: "Language", source: "Source", channel: "Channel", tag: "Tag" };
@@ -36,7 +39,7 @@ const FACET_TITLES = { language: "Language", source: "Source", channel: "Channel
 
 /** @param {Values} values */
 function search(values) {
-  const params = { q: values.q, sort: values.sort, ...filterParams(values) };
+  const params = { q: values.q, sort: values.sort, mode: values.mode, ...filterParams(values) };
   const question = JSON.stringify(params);
   const count = Math.min(MOST_PAGES, Math.max(1, Math.floor(Number(values.pages)) || 1));
 
@@ -82,7 +85,7 @@ export function searchView(values) {
     panel.value === "Export" && exports(values),
     PHONE.matches && panel.value === "Filters" && filters(values, first),
     chips(values),
-    first && [caveats(first.covers), alsoHeard(first.also_heard_as, values)],
+    first && [caveats(first.covers, values), alsoHeard(first.also_heard_as, values), otherWays(first, values)],
     chart,
     loaded(
       found,
@@ -125,11 +128,13 @@ function filters(values, first) {
     return rows.length > 0 && h("section", {}, h("h2", {}, FACET_TITLES[facet]), rows);
   });
   const order = choice(values, "sort", "Order", [["", "Best match"], ["recency", "Newest first"]]);
+  const mode = first?.has_meaning &&
+    choice(values, "mode", "Match", [["", "These words"], ["meaning", "Their meaning too"]]);
   const tips = TIPS.map(([q, meaning]) => h("p", {}, link({ q }, {}, h("code", {}, q)), h("small", {}, meaning)));
   return h(
     "section",
     { class: "side", "aria-label": "Filters" },
-    h("div", { class: "row filters" }, periodChoice(values), lengthChoice(values), order),
+    h("div", { class: "row filters" }, periodChoice(values), lengthChoice(values), order, mode),
     facets,
     h("section", { class: "tips" }, h("h2", {}, "Ways to search"), tips),
   );
@@ -145,12 +150,29 @@ function alsoHeard(variants, values) {
     h("p", { class: "row also-heard" }, h("span", { class: "quiet" }, "Also heard as"), offers);
 }
 
-/** @param {Covers} covers */
-function caveats(covers) {
+/** @type {(results: Results, values: Values) => Child} */
+function otherWays({ total, on_screen, has_meaning }, values) {
+  const offer = /** @type {(changes: Values, text: string) => Child} */ (changes, text) =>
+    link(changed(values, changes), { class: "button" }, text);
+  const offers = [
+    values.mode && offer({ mode: "" }, "Only these words"),
+    !values.mode && values.q && has_meaning && total < FEW && offer({ mode: "meaning" }, "Search by meaning"),
+    on_screen && offer({ q: on_screen.query }, `On screen in ${counted(on_screen.videos, "video")}`),
+  ].filter(Boolean);
+  return offers.length > 0 && h("p", { class: "row also-heard" }, offers);
+}
+
+/** @type {(covers: Covers, values: Values) => Child} */
+function caveats(covers, { q = "", mode }) {
   const { in_pipeline, oldest_in_pipeline_s, held, coverage, gaps, rebuilding } = covers;
   const older = olderEntries(covers);
   const latestGap = gaps.at(-1);
+  const asked = { speakers: /speaker:/i.test(q), screen: /shown:/i.test(q), meaning: Boolean(mode) };
+  const unreached = Object.entries(covers.tracks)
+    .filter(([name, count]) => count > 0 && (asked[/** @type {"meaning"} */ (name)] ?? true))
+    .map(([name, count]) => `The ${name} track has yet to reach ${counted(count, "video")}.`);
   const lines = [
+    ...unreached,
     rebuilding && "The index is being rebuilt. Until then, some forms of a word are missed.",
     in_pipeline > 0 &&
     `Not searchable yet: ${counted(in_pipeline, "video")}, the oldest waiting ${span(oldest_in_pipeline_s ?? 0)}.`,
@@ -180,7 +202,15 @@ function hits(pages, values) {
   const end = pages.length < MOST_PAGES
     ? button("Show more", showMore)
     : "Narrow the search, or export it, to see the rest.";
-  return [all.map((hit) => hitCard(hit, values.q)), pages.at(-1)?.next_cursor && h("div", { class: "more" }, end)];
+  const firstClosest = all.find((hit) => hit.moments[0]?.kind === "meaning");
+  const heading = h(
+    "div",
+    { key: "closest", class: "closest" },
+    h("h2", {}, "Closest passages"),
+    h("p", { class: "quiet" }, "These lack your words, and may be about something else. They are not counted."),
+  );
+  const cards = all.flatMap((hit) => [hit === firstClosest && heading, hitCard(hit, values.q)]);
+  return [cards, pages.at(-1)?.next_cursor && h("div", { class: "more" }, end)];
 }
 
 /** @type {(why: NothingFound, values: Values) => Child} */

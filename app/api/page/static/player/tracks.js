@@ -1,0 +1,106 @@
+// Who speaks in the video, and its other tracks.
+
+/** @import { ShownTrack, TimedWord } from "../answers.d.ts" */
+/** @import { Child } from "../core/dom.js" */
+/** @import { Fields } from "../parts/widgets.js" */
+/** @import { Playback } from "./playback.js" */
+/** @import { Stretch } from "./tools.js" */
+import { call } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { clock, counted } from "../core/format.js";
+import { local, refresh } from "../core/store.js";
+import { action, field, FOCUSED, form, formButtons } from "../parts/widgets.js";
+import { playFrom } from "./playback.js";
+
+const UNKNOWN = "unknown";
+const MOST_SHOWN = 200;
+/** @type {Record<string, string>} */
+const TITLES = { screen: "On screen" };
+/** @type {WeakMap<TimedWord[], string[]>} */
+const speakersOf = new WeakMap();
+
+/** @param {TimedWord[]} words */
+export function speakersIn(words) {
+  if (!speakersOf.has(words)) speakersOf.set(words, [...new Set(words.flatMap(({ speaker }) => speaker ?? []))]);
+  return speakersOf.get(words) ?? [];
+}
+
+/** @param {string | null} speaker */
+export const isNamed = (speaker) => Boolean(speaker) && !/^(Speaker \d+|unknown)$/.test(speaker ?? "");
+
+/** @param {TimedWord[]} words */
+export function showsSpeakers(words) {
+  const known = speakersIn(words).filter((speaker) => speaker !== UNKNOWN);
+  return known.length > 1 || known.some(isNamed);
+}
+
+/** @type {(label: string, known: string[]) => Child} */
+const nameField = (label, known) => [
+  field(label, { name: "name", required: true, maxlength: 100, list: "speakers", autocomplete: "off", ...FOCUSED }),
+  h("datalist", { id: "speakers" }, known.map((value) => h("option", { value }))),
+];
+
+/** @type {(video_id: string, words: TimedWord[]) => Child} */
+export function speakerList(video_id, words) {
+  const speakers = speakersIn(words);
+  const naming = local(`naming ${video_id}`, "");
+  const close = () => (naming.value = "");
+
+  /** @param {Fields} fields */
+  async function save({ name }) {
+    await call("POST /v1/videos/{video_id}/speakers", { video_id }, { body: { speaker: naming.value, name } });
+    await refresh();
+    close();
+  }
+
+  /** @param {string} speaker */
+  function row(speaker) {
+    const firstS = words.find((word) => word.speaker === speaker)?.start_s ?? 0;
+    const name = action("Name", () => (naming.value = speaker), speaker);
+    return h(
+      "li",
+      { key: speaker },
+      action(clock(firstS), () => playFrom(firstS), "play"),
+      h("span", { dir: "auto" }, speaker),
+      name,
+    );
+  }
+
+  const label = `Who is ${naming.value}? Another speaker's name merges the two`;
+  const others = speakers.filter((speaker) => speaker !== naming.value);
+  return speakers.length > 0 && h(
+    "section",
+    {},
+    h("h3", {}, counted(speakers.filter((speaker) => speaker !== UNKNOWN).length, "speaker")),
+    h("ul", { class: "entries" }, speakers.map(row)),
+    naming.value && form("speaker", save, { key: naming.value }, nameField(label, others), formButtons("Save", close)),
+  );
+}
+
+/** @type {(video_id: string, stretch: Stretch, words: TimedWord[], close: () => void) => Child} */
+export function turnForm(video_id, { start_s, end_s }, words, close) {
+  /** @param {Fields} fields */
+  async function save({ name }) {
+    await call("POST /v1/videos/{video_id}/turns", { video_id }, { body: { start_s, end_s, speaker: name } });
+    await refresh();
+    close();
+  }
+
+  return form("turn", save, {}, nameField("Who says these words?", speakersIn(words)), formButtons("Save", close));
+}
+
+/** @type {(tracks: Record<string, ShownTrack>, state: Playback) => Child} */
+export function trackLists(tracks, { timeS }) {
+  return Object.entries(tracks).filter(([name]) => name !== "speakers" && name !== "notes").map(([name, { spans }]) => {
+    // A long track shows the part that is being played.
+    const begun = spans.length > MOST_SHOWN ? spans.findLastIndex((span) => span.start_s <= timeS) : 0;
+    const first = Math.floor(Math.max(0, begun) / MOST_SHOWN) * MOST_SHOWN;
+    const rows = spans.slice(first, first + MOST_SHOWN).map(({ start_s, end_s, text }) => {
+      const shown = h(start_s <= timeS && timeS <= end_s ? "strong" : "span", {}, text);
+      return h("li", {}, action(clock(start_s), () => playFrom(start_s), "play"), h("span", { dir: "auto" }, shown));
+    });
+    const part = spans.length > rows.length &&
+      h("small", {}, ` ${first + 1} to ${first + rows.length} of ${spans.length}`);
+    return h("section", { key: name }, h("h3", {}, TITLES[name] ?? name, part), h("ul", { class: "entries" }, rows));
+  });
+}

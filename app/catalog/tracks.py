@@ -1,0 +1,84 @@
+"""Each video's tracks. One that a user wrote or changed is no result, so no annotator writes over it."""
+
+from collections.abc import Callable
+
+from app.adapters.codec import Codec
+from app.adapters.objects import Objects
+from app.catalog import keys
+from app.models import clock
+from app.models.messages import Track, TrackSpan, VideoRecord
+from app.models.tracks import NOTES
+
+_MAX_INLINE_BYTES = 900_000
+_BYTES_AROUND_A_SPAN = 16
+
+
+def _track(record: VideoRecord, name: str, revision: int, spans: list[TrackSpan], version: str | None) -> Track:
+    about = {"video_id": record.id, "accepted_at": record.accepted_at, "generation": record.generation}
+    return Track.model_validate(about | {"name": name, "revision": revision, "spans": spans, "version": version})
+
+
+def notes_track(record: VideoRecord) -> Track | None:
+    if record.noted_at is None:
+        return None
+    spans = [TrackSpan(start_ms=note.start_ms, end_ms=note.end_ms, text=note.text) for note in record.notes]
+    return _track(record, NOTES, clock.to_ms(record.noted_at), spans, None)
+
+
+def as_message(track: Track) -> Track:
+    """Without its spans, if they are too many for one."""
+    size_bytes = sum(len(span.text.encode()) + len(span.vector or b"") + _BYTES_AROUND_A_SPAN for span in track.spans)
+    return track if size_bytes <= _MAX_INLINE_BYTES else track.model_copy(update={"spans": [], "is_too_large": True})
+
+
+class Tracks:
+    def __init__(self, objects: Objects, codec: Codec) -> None:
+        self._objects = objects
+        self._codec = codec
+
+    async def get(self, video_id: str, name: str) -> Track | None:
+        data = await self._objects.get(keys.track(video_id, name))
+        return await self._codec.decode(Track, data) if data else None
+
+    async def names(self, video_id: str) -> list[str]:
+        return sorted([found.key.rpartition("/")[2] async for found in self._objects.under(keys.tracks(video_id))])
+
+    async def all_of(self, record: VideoRecord) -> list[Track]:
+        stored = [await self.get(record.id, name) for name in await self.names(record.id)]
+        return [track for track in (*stored, notes_track(record)) if track]
+
+    async def whole(self, message: Track) -> Track | None:
+        return await self.get(message.video_id, message.name) if message.is_too_large else message
+
+    async def write(
+        self, record: VideoRecord, name: str, change: Callable[[list[TrackSpan]], list[TrackSpan]]
+    ) -> Track:
+        """For a user."""
+        return await self._update(record, name, lambda stored: change(stored.spans if stored else []), None)
+
+    async def annotate(self, record: VideoRecord, name: str, spans: list[TrackSpan], version: str) -> Track:
+        return await self._update(record, name, lambda stored: None if is_a_users(stored) else spans, version)
+
+    async def _update(
+        self,
+        record: VideoRecord,
+        name: str,
+        change: Callable[[Track | None], list[TrackSpan] | None],
+        version: str | None,
+    ) -> Track:
+        key = keys.track(record.id, name)
+        while True:
+            snapshot = await self._objects.snapshot(key)
+            stored = await self._codec.decode(Track, snapshot.content) if snapshot else None
+            spans = change(stored)
+            if stored and (spans is None or (spans, version) == (stored.spans, stored.version)):
+                return stored
+            revision = max(clock.to_ms(clock.now()), stored.revision + 1 if stored else 0)
+            track = _track(record, name, revision, spans or [], version)
+            if await self._objects.swap(key, await self._codec.encode(track), snapshot):
+                return track
+
+
+def is_a_users(track: Track | None) -> bool:
+    """Emptying a track gives it back to its annotator."""
+    return track is not None and track.version is None and bool(track.spans)

@@ -1,0 +1,58 @@
+"""Reading and writing a video's tracks, and naming its speakers."""
+
+from pathlib import Path
+
+from cyclopts import App
+
+from app.cli.client import call, segment
+from app.cli.files import read_at_most
+from app.cli.output import console, counted, print_json, print_table
+from app.cli.quotes import times
+from app.models.clock import timestamp
+
+commands = App(name="tracks", help="Whatever else is known about a video: speakers, text on screen, your own labels.")
+speakers = App(name="speakers", help="Name a video's speakers.")
+_MAX_BYTES = 900_000
+
+
+@commands.command
+def show(video_id: str, name: str | None = None, /, *, json: bool = False) -> None:
+    """A track's spans, or those of all the video's tracks."""
+    path = f"/v1/videos/{segment(video_id)}/tracks"
+    answer = call("GET", f"{path}/{segment(name)}" if name else path)
+    if json:
+        print_json(answer)
+        return
+    rows = (
+        (track, timestamp(span["start_s"]), timestamp(span["end_s"]), span["text"])
+        for track, content in ({name: answer} if name else answer["tracks"]).items()
+        for span in content["spans"]
+    )
+    print_table(("TRACK", "FROM", "TO", "TEXT"), rows)
+
+
+@commands.command
+def put(video_id: str, name: str, file: Path, /) -> None:
+    """Replace a track with a JSON file, as `show ID NAME --json` writes."""
+    path, headers = f"/v1/videos/{segment(video_id)}/tracks/{segment(name)}", {"Content-Type": "application/json"}
+    track = call("PUT", path, content=read_at_most(file, _MAX_BYTES), headers=headers)
+    console.print(f"{name} has {counted(len(track['spans']), 'span')}.")
+
+
+@speakers.command
+def name(video_id: str, speaker: str, new_name: str, /) -> None:
+    """Rename a speaker, such as "Speaker 1". Giving another speaker's name merges the two."""
+    _print_speakers(
+        call("POST", f"/v1/videos/{segment(video_id)}/speakers", json={"speaker": speaker, "name": new_name})
+    )
+
+
+@speakers.command
+def move(video_id: str, start: str, end: str, speaker: str, /) -> None:
+    """Give the words between two times to a speaker."""
+    asked = {**times(start, end), "speaker": speaker}
+    _print_speakers(call("POST", f"/v1/videos/{segment(video_id)}/turns", json=asked))
+
+
+def _print_speakers(track: dict[str, list[dict[str, str]]]) -> None:
+    console.print(f"Speakers: {', '.join(dict.fromkeys(turn['text'] for turn in track['spans']))}")

@@ -1,0 +1,98 @@
+"""What every annotator does around its model: it makes one track for each finished video, once for each input."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from app import settings
+from app.catalog.tracks import as_message, is_a_users
+from app.errors import PermanentError
+from app.models import clock
+from app.models.ids import digest
+from app.models.messages import Enriched, Record, Track, TrackSpan
+from app.runtime.assignment import Assignment
+from app.runtime.native import IDLE_PRIORITY, NativePool
+from app.runtime.services import Services
+from app.runtime.stage import Attempt, Handler, Stage
+
+M = TypeVar("M")
+
+
+@dataclass(frozen=True)
+class Annotation(Generic[M]):
+    """One video to annotate, and what to do it with."""
+
+    record: Enriched
+    earlier: Track | None  # Made by the same recipe, from another input.
+    services: Services
+    models: NativePool[M]
+    attempt: Attempt
+
+
+@dataclass(frozen=True)
+class Annotator(Generic[M]):
+    name: str  # Of its stage and of its track.
+    recipe: str
+    load_model: Callable[[], M]  # In a child process, when there is work.
+    input_of: Callable[[Enriched], object]  # All that decides the track. None if the video has nothing for it.
+    annotate: Callable[[Annotation[M]], Awaitable[list[TrackSpan]]]
+
+    def stage(self, config: settings.Annotator) -> Stage:
+        @asynccontextmanager
+        async def open_stage(services: Services, _: Assignment) -> AsyncIterator[Handler]:
+            models = NativePool(
+                self.load_model, config.workers, config.timeout_s, niceness=IDLE_PRIORITY, idle_s=config.idle_s
+            )
+            async with aclosing(models):
+                yield _Annotating(self, services, models)
+
+        return Stage(self.name, open_stage, config.concurrency, config.timeout_s * config.concurrency)
+
+
+@dataclass(frozen=True)
+class _Annotating(Generic[M]):
+    annotator: Annotator[M]
+    services: Services
+    models: NativePool[M]
+
+    async def __call__(self, finished: Enriched, attempt: Attempt) -> list[Record]:
+        """It publishes for itself, since a removal or a withdrawal may overtake it, and must then be told again."""
+        records = self.services.catalog.records
+        record = await records.get(finished.id)
+        if record.presence != "present" or record.finish is None or record.finish.revision > finished.revision:
+            return []
+        track = await self.services.catalog.tracks.get(record.id, self.annotator.name)
+        source = self.annotator.input_of(finished)
+        version = f"{self.annotator.recipe}-{digest(source, length=12)}"
+        if (source is not None or track) and not _is_reusable(track, version, attempt):
+            spans = [] if source is None else await self._spans(finished, track, attempt)
+            if spans is not None:
+                track = await self.services.catalog.tracks.annotate(record, self.annotator.name, spans, version)
+        if track:
+            await self.services.topics.publish(as_message(track))
+            latest = await records.get(record.id)
+            if latest.presence != "present" or await self._is_overtaken(track):
+                await records.announce(latest, work=False)
+        return []
+
+    async def _spans(self, finished: Enriched, stored: Track | None, attempt: Attempt) -> list[TrackSpan] | None:
+        """None if what it needs has gone. That is no fault, and `covers` goes on counting the video."""
+        has_our_recipe = stored and (stored.version or "").startswith(self.annotator.recipe) and not attempt.forced_at
+        job = Annotation(finished, stored if has_our_recipe else None, self.services, self.models, attempt)
+        try:
+            return await self.annotator.annotate(job)
+        except PermanentError as error:
+            if error.cause not in ("media_expired", "words_missing"):
+                raise
+        return None
+
+    async def _is_overtaken(self, published: Track) -> bool:
+        stored = await self.services.catalog.tracks.get(published.video_id, published.name)
+        return stored is not None and stored.revision != published.revision
+
+
+def _is_reusable(track: Track | None, version: str, attempt: Attempt) -> bool:
+    if track is None or is_a_users(track):
+        return track is not None
+    return track.version == version and (attempt.forced_at is None or track.revision >= clock.to_ms(attempt.forced_at))

@@ -1,0 +1,54 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.integration.test_tracks import annotated, put
+from tests.support import media
+from tests.support.browser import WIDTHS, assert_usable, button, press, watched_page, write
+from tests.support.pipeline import ANNOTATORS, Pipeline
+
+
+@pytest.fixture(scope="module")
+def own(servers):
+    with Pipeline(servers, annotators=ANNOTATORS) as own:
+        yield own.start()
+
+
+@pytest.fixture(params=WIDTHS)
+def page(request, browser, own):
+    with watched_page(browser, own.url, request.param) as watched:
+        yield watched
+
+
+def test_speakers_are_named_and_moved_and_a_track_is_shown(own, page, word):
+    video_id = annotated(own, own.upload(media.fresh("council", media.silence(0.5), "science")))
+    put(own, video_id, "topics", (1, 2, "<b>Bridges</b>"))
+    page.goto(f"{own.url}/?video={video_id}")
+    player = page.get_by_role("dialog", name="Player")
+    transcript = player.get_by_role("region", name="Transcript")
+    expect(player).to_contain_text("<b>Bridges</b>")
+
+    press(button(player, "Name Speaker 2"))
+    write(player.get_by_label("Who is Speaker 2?"), word)
+    assert_usable(page)
+    page.keyboard.press("Enter")
+    expect(transcript).to_contain_text(f"{word} A new telescope")
+    transcript.get_by_text("April").click()
+    press(button(player, "Speaker"))
+    write(player.get_by_label("Who says these words?"), word)
+    page.keyboard.press("Enter")
+    expect(transcript).to_contain_text(f"{word} April")
+
+    page.goto(f"{own.url}/?q=speaker:{word}+April")
+    expect(page.locator(".hit")).to_contain_text(word)
+
+
+def test_meaning_is_offered_when_words_find_little(own, page, word):
+    annotated(own, own.spoken("I never took a bribe, and nobody ever paid me for a favour.", tags=word))
+    page.goto(f"{own.url}/?q=corruption&tag={word}")
+
+    press(page.get_by_role("link", name="Search by meaning"))
+
+    expect(page.get_by_role("heading", name="Closest passages")).to_be_visible()
+    expect(page.locator(".hit")).to_contain_text("I never took a bribe")
+    expect(page.get_by_role("heading", level=1)).to_have_text("0 videos")
+    assert_usable(page)
