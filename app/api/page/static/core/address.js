@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { isLoading, redraw } from "./store.js";
 
 /** @typedef {"since" | "until" | "length" | "state" | "stage" | "language" | "source" | "channel" | "tag"} FilterName */
-/** @typedef {"view" | "q" | "sort" | "pages" | "cursor" | "chart" | "versus" | "video" | "t" | FilterName} Name */
+/** @typedef {"view" | "q" | "sort" | "mode" | "pages" | "cursor" | "chart" | "versus" | "video" | "t" | FilterName} Name */
 /** @typedef {Partial<Record<Name, string>>} Values What the page reads. An address may hold other names too. */
 /** @typedef {{scrollY?: number, openedPlayer?: boolean}} Visit */
 

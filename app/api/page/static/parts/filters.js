@@ -86,7 +86,7 @@ export function searchBox(values, label, placeholder) {
 
 /**
  * @param {Values} values
- * @param {FilterName | "sort"} name
+ * @param {FilterName | "sort" | "mode"} name
  * @param {string} label
  * @param {[string, string][]} options The first stands for no choice.
  */
