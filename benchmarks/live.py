@@ -21,7 +21,7 @@ from tests.support.servers import running_servers
 from tests.support.site import Site
 
 SEGMENT_S, WINDOW = 6, 6
-HOURS, SPEED = 6, 20
+HOURS, SPEED = 6, 30
 STAGES = ("fetch", "detect-language", "transcribe", "enrich", "index", "alert")
 
 
