@@ -118,7 +118,7 @@ def test_an_index_of_alerts_that_is_refused_is_an_outage_with_the_reason(servers
     with (
         Pipeline(servers) as own,
         cluster_settings(servers, {"cluster.max_shards_per_node": 1}),
-        pytest.raises(DependencyDownError, match="would not create an index.*shards open"),
+        pytest.raises(DependencyDownError, match=r"would not create an index.*shards open"),
     ):
         alerts_matching(own)
 
