@@ -12,8 +12,10 @@ AUTHORS = "authors"
 HELD = "held"
 OUTBOX = "outbox"
 RESTORING = "restoring"
+STREAMS = "streams"
+RECORDING_NOW = "recording-now.json"
 # All that a backup needs besides the records. The rest can be made again, or means nothing to another installation.
-BACKED_UP = (VIDEOS, KEPT, MEDIA, SOUND_HASHES, AUTHORS)
+BACKED_UP = (VIDEOS, KEPT, MEDIA, SOUND_HASHES, AUTHORS, STREAMS)
 
 
 def record(video_id: str) -> str:
@@ -28,16 +30,22 @@ def original(video_id: str, *, kept: bool) -> str:
     return f"{KEPT if kept else MEDIA}/{video_id}/original"
 
 
-def pcm(video_id: str) -> str:
-    return f"{MEDIA}/{video_id}/audio.s16le"
+def pcm(video_id: str, voice: int = 0) -> str:
+    """Voices count from 1, and 0 is their mix."""
+    return f"{MEDIA}/{video_id}/voice-{voice}.s16le" if voice else f"{MEDIA}/{video_id}/audio.s16le"
+
+
+def voice_in(key: str) -> int:
+    number = key.rpartition("/voice-")[2].partition(".")[0]
+    return int(number) if number.isdecimal() else 0
 
 
 def playable(video_id: str, sha256: str) -> str:
     return f"{MEDIA}/{video_id}/playable-{sha256[:12]}"
 
 
-def opus(video_id: str) -> str:
-    return lasting(video_id, "sound.opus")
+def opus(video_id: str, voice: int = 0) -> str:
+    return lasting(video_id, f"voice-{voice}.opus" if voice else "sound.opus")
 
 
 def captions(video_id: str) -> str:
@@ -51,6 +59,23 @@ def supplied(video_id: str, name: str) -> str:
 
 def checkpoints(video_id: str) -> str:
     return lasting(video_id, "checkpoints")
+
+
+def recording(video_id: str) -> str:
+    return lasting(video_id, "recording.avro")
+
+
+def pieces(video_id: str) -> str:
+    return lasting(video_id, "pieces")
+
+
+def piece(video_id: str, start_sample: int, end_sample: int, *, decoded: bool) -> str:
+    """Named by both ends, so that a worker which has lost the stream cannot write over a piece with another."""
+    return f"{pieces(video_id)}/{start_sample}-{end_sample}{'.s16le' if decoded else ''}"
+
+
+def stream(stream_id: str) -> str:
+    return f"{STREAMS}/{stream_id}"
 
 
 def webhook_body(video_id: str, alert_id: str) -> str:
