@@ -21,6 +21,7 @@ _SILENCE = 1e-9
 _PEAK_FRAMES = 5  # A click is shorter, and so does not set the level.
 _AUDIBLE, _OVER_NOISE = 0.003, 3  # Powers, beside the level and beside the quietest tenth.
 _DOMINANT = 10
+_WIDEST_PAN = 30  # From one side to the other.
 _SPILL = 0.1  # Into the frames on either side, since two sources' frames need not line up.
 _MOST_LAG_FRAMES = 7
 _LEAST_OWN_FRAMES = 4
@@ -153,9 +154,19 @@ def _adds_to(candidate: _Candidate, others: Sequence[_Candidate], needed: _Evide
     own = np.count_nonzero(stands_out[candidate.active])
     if own >= max(_LEAST_OWN_FRAMES, needed.least_share * len(candidate.active)):
         return True
+    if needed.as_recorded and _is_only_panned(candidate, others):
+        return False
     amplitudes = np.array([np.roll(other.amplitude, lag) for other, lag in zip(others, lags, strict=True)])
     weights = np.linalg.lstsq(amplitudes @ amplitudes.T, amplitudes @ candidate.amplitude, rcond=None)[0]
     return _correlation(weights.clip(0) @ amplitudes, candidate.amplitude) < needed.most_correlation
+
+
+def _is_only_panned(candidate: _Candidate, others: Sequence[_Candidate]) -> bool:
+    """Whether the balance between them hardly moves."""
+    together = np.sum([other.envelope for other in others], axis=0)
+    balance = (candidate.envelope / (together + _SILENCE))[candidate.active]
+    least, most = np.percentile(balance, (2, 98))
+    return bool(most < _WIDEST_PAN * least)
 
 
 def _lag(candidate: _Candidate, other: _Candidate) -> int:
