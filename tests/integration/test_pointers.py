@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import media
 from tests.support.broadcast import Broadcast, segments_of, tones
+from tests.support.platforms import PeerTube
 
 
 @pytest.mark.parametrize(
@@ -65,3 +66,21 @@ def test_a_long_playlist_says_what_was_left_and_playlists_in_it_bring_no_more(pi
     pipeline.eventually(lambda: pipeline.get("/v1/videos", tag=tag, state="done")["total"] == 21)
     assert "which were left" in pipeline.video(pipeline.submit(inner))["reason"]
     assert site.asked_for("/26.wav") == []
+
+
+def test_a_password_reaches_what_a_playlist_names_on_its_own_server(pipeline, site):
+    def guarded(page):
+        return lambda request: page if request.headers.get("Authorization") == "Basic ZGVtbzpwdw==" else 401
+
+    segment = site.put("/0.ts", guarded(segments_of(tones([1, 2]), 10)[0].data))
+    hls = site.put("/a.m3u8", guarded(f"#EXTM3U\n#EXTINF:4,\n{segment}\n#EXT-X-ENDLIST"))
+    url = site.put("/a.m3u", guarded(hls)).replace("//", "//demo:pw@")
+
+    assert pipeline.finished(pipeline.submit(url))["state"] == "done"
+
+
+def test_a_platforms_media_server_may_shut_out_crawlers(pipeline, site):
+    key = PeerTube(site).publish("Talk", media.encode(tones([1])))
+    site.put("/robots.txt", "User-agent: *\nDisallow: /*.mp4")
+
+    assert pipeline.finished(pipeline.submit(f"{site.url}/videos/watch/{key}"))["state"] == "done"

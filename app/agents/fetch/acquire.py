@@ -18,6 +18,7 @@ from app.agents.fetch.pointers import MAX_POINTER_BYTES, pointed_to
 from app.agents.fetch.watch_page import Located, Locator, Other
 from app.errors import JobError, PermanentError, TransientError
 from app.media.decode import Part
+from app.models.addresses import with_login
 from app.models.ids import PEERTUBE_WATCH_PATH
 from app.models.messages import Listing, Stream
 from app.runtime.native import Meter, NativePool
@@ -117,7 +118,9 @@ class Acquirer:
         """None if it is a page."""
         # A video site's robots.txt speaks for its pages. Its media servers shut out every crawler, and expect players.
         obeys_robots = not located.by_site_rules
-        downloader = Downloader(self._web, destination.max_bytes, destination.reserve, located.headers, obeys_robots)
+        downloader = Downloader(
+            self._web, destination.max_bytes, destination.reserve, located.headers, obeys_robots, located.urls[0]
+        )
         path = destination.folder / "original"
         try:
             with path.open("w+b") as file:
@@ -128,7 +131,7 @@ class Acquirer:
                 file.seek(0)
                 start = file.read(MAX_POINTER_BYTES)
             if len(start) < MAX_POINTER_BYTES and (addresses := pointed_to(start, url)) is not None:
-                return addresses
+                return [with_login(address, url) for address in addresses]
             if text_kind(start) == "playlist":
                 return await self._download_hls(downloader, path, url, language)
         except LiveStreamError as found:

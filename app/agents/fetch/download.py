@@ -11,6 +11,7 @@ import httpx
 from app.adapters.web.client import Web
 from app.agents.fetch.watch_page import Located
 from app.errors import PermanentError, TransientError
+from app.models.addresses import with_login
 from app.models.messages import Stream
 
 MAX_TEXT_BYTES = 8_000_000
@@ -47,6 +48,7 @@ class Downloader:
     reserve: Callable[[int], None]  # Disk for that many bytes in all.
     headers: Mapping[str, str] = field(default_factory=dict)
     robots: bool = True
+    origin: str = ""  # The address that led here. Its password goes with any other on the same server.
     received_bytes: int = 0
 
     async def append(
@@ -63,6 +65,7 @@ class Downloader:
 
         `piece` asks for that many bytes a request, for hosts that throttle longer ones.
         """
+        url = with_login(url, self.origin)
         transfer = _Transfer(file, file.tell(), first, length, self._count)
         resumes = 0
         while True:

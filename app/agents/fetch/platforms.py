@@ -50,6 +50,7 @@ async def locate_on_peertube(web: Web, page_url: str, uuid: str) -> Located:
         title=details.get("name"),
         channel=(details.get("channel") or {}).get("displayName"),
         published=read_date(str(details.get("originallyPublishedAt") or details.get("publishedAt"))),
+        by_site_rules=True,
     )
 
 
@@ -65,4 +66,6 @@ async def locate_on_bluesky(web: Web, api_url: str, did: str, key: str) -> Locat
     playlist = embed.get("media", embed).get("playlist")
     if not playlist:
         raise PermanentError("not_media", "The post has no video.")
-    return Located([playlist], title=post.get("record", {}).get("text"), channel=post["author"].get("handle"))
+    return Located(
+        [playlist], title=post.get("record", {}).get("text"), channel=post["author"].get("handle"), by_site_rules=True
+    )

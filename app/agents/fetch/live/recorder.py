@@ -138,7 +138,7 @@ class Recorder:
         most_bytes = self._config.max_media_mb * 1e6
 
         def downloader() -> Downloader:
-            return Downloader(web, most_bytes, lambda _: None, stream.headers, stream.obeys_robots)
+            return Downloader(web, most_bytes, lambda _: None, stream.headers, stream.obeys_robots, stream.url)
 
         return follower.runs(stream.url, downloader, folder)
 
