@@ -13,6 +13,7 @@ from app.api.access import Role, require_role
 from app.api.backend import Backend, BackendDep
 from app.api.downloads import named
 from app.api.kept_sound import opus_on_disk
+from app.api.parameters import Second
 from app.api.status import present_status, require_id
 from app.catalog.files import StoredFile
 from app.errors import NotYetError, TransientError
@@ -77,14 +78,25 @@ async def get_media(
 
 
 @router.get("/{video_id}/thumbnail", response_class=Response)
-async def get_thumbnail(video_id: str, backend: BackendDep) -> Response:
-    """A small JPEG."""
+async def get_thumbnail(video_id: str, backend: BackendDep, at_s: Second | None = None) -> Response:
+    """A small JPEG. With `at_s` it is the frame at that time, which needs the picture to be stored still."""
     require_id(video_id)
     record = await backend.catalog.records.get(video_id)
     download = await backend.catalog.results.get(video_id, Download) if record.presence == "present" else None
-    if download is None or download.thumbnail is None:
-        raise HTTPException(404, "There is no thumbnail.")
-    return Response(download.thumbnail, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
+    jpeg = download and download.thumbnail
+    if jpeg and at_s is not None:
+        jpeg = await _frame(backend, video_id, at_s)
+    if not jpeg:
+        raise HTTPException(404, "There is no thumbnail." if at_s is None else "Its picture is not stored.")
+    return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
+
+
+async def _frame(backend: Backend, video_id: str, at_s: float) -> bytes | None:
+    picture = await backend.catalog.files.picture(video_id)
+    if picture is None:
+        return None
+    with backend.scratch.workspace() as workspace:
+        return await backend.remuxers.call(Meter(), Decoder.frame, await picture.on_disk(workspace), round(at_s * 1000))
 
 
 async def _original(backend: Backend, video_id: str, download: Download | None) -> _Body | None:

@@ -38,12 +38,14 @@ Backfill = Annotated[
     Literal["all"] | Annotated[StrictInt, Field(ge=0, lt=_ALL)],
     Field(description="How many of the entries that it has already to take. None of them fires an alert."),
 ]
+_PICTURE = "Fetch a small picture of each new video too, so that the text on screen is read."
 
 
 class NewSource(Strict):
     url: str
     backfill: Backfill | None = None
     vocabulary: Vocabulary | None = None
+    picture: bool | None = Field(None, description=_PICTURE)
 
 
 class Change(Strict):
@@ -52,6 +54,7 @@ class Change(Strict):
     paused: bool | None = None
     backfill: Backfill | None = None
     vocabulary: Vocabulary | None = None
+    picture: bool | None = Field(None, description=_PICTURE)
 
 
 class SourceStatus(BaseModel):
@@ -63,6 +66,7 @@ class SourceStatus(BaseModel):
     problem: str | None
     paused: bool
     vocabulary: list[str]
+    picture: bool
     added_at: datetime
     last_success_at: datetime | None
     last_error: str | None
@@ -232,7 +236,7 @@ async def get_source(source_id: str, backend: BackendDep) -> SourceStatus:
 
 @router.patch("/sources/{source_id}")
 async def change_source(source_id: str, change: Change, backend: BackendDep) -> SourceStatus:
-    """Pause, resume, take older entries, or set its vocabulary. While it is paused, what it has queued is held."""
+    """Pause, resume, take older entries, or set its options. While it is paused, what it has queued is held."""
     return await _change(backend, source_id, **change.model_dump(exclude_none=True))
 
 

@@ -80,6 +80,13 @@ class Files:
     async def original(self, video_id: str) -> StoredFile | None:
         return await self._find(keys.original(video_id, kept=True), keys.original(video_id, kept=False))
 
+    async def put_picture(self, video_id: str, path: Path) -> None:
+        await self._objects.put(keys.picture(video_id), path)
+
+    async def picture(self, video_id: str) -> StoredFile | None:
+        """The one that was fetched to be read, or else the original."""
+        return await self._find(keys.picture(video_id)) or await self.original(video_id)
+
     async def place_original(self, record: VideoRecord) -> None:
         """Moves it to where it expires, or to where it does not."""
         kept = keeps_original(record)

@@ -40,6 +40,10 @@ def voice_in(key: str) -> int:
     return int(number) if number.isdecimal() else 0
 
 
+def picture(video_id: str) -> str:
+    return f"{MEDIA}/{video_id}/picture"
+
+
 def playable(video_id: str, sha256: str) -> str:
     return f"{MEDIA}/{video_id}/playable-{sha256[:12]}"
 

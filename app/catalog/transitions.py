@@ -27,7 +27,12 @@ def add_listing(record: VideoRecord, listing: Listing, now: datetime) -> VideoRe
         video = listing.video.model_copy(update=ours)
         return record.model_copy(update={"presence": "present", "listings": [listing], "video": video})
     if is_listed_by(record, listing.source_id):
-        renewed = {"media_url": listing.media_url, "captions": listing.captions, "withdrawn": False}
+        renewed = {
+            "media_url": listing.media_url,
+            "picture_url": listing.picture_url,
+            "captions": listing.captions,
+            "withdrawn": False,
+        }
         record = _change_listing(record, listing.source_id, renewed, now)
     elif listing.source_id is None or len(record.listings) < MAX_SOURCES:
         record = _with_listings(record, [*record.listings, listing], now)

@@ -23,21 +23,24 @@ _AT_ONCE = 8
 
 All = Annotated[bool, Parameter(help="Take its whole back catalogue, behind new videos and with no alerts.")]
 Backfill = Annotated[int | None, Parameter(help="Take that many of the entries that it has already, in the same way.")]
+Picture = Annotated[bool, Parameter(help="Fetch a small picture too, so that the text on screen is read.")]
 
 
-def _add(url: str, backfill: str | int | None) -> Any:
+def _add(url: str, backfill: str | int | None, picture: bool) -> Any:
     try:
-        return patiently(call, "POST", "/v1/sources", json={"url": url, "backfill": backfill})
+        return patiently(
+            call, "POST", "/v1/sources", json={"url": url, "backfill": backfill, "picture": picture or None}
+        )
     except ApiError as error:
         if error.status not in (400, 422):
             raise
         return {"url": without_secrets(url), "skipped": str(error)}
 
 
-def _add_all(urls: list[str], backfill: str | int | None, *, json: bool) -> list[Any]:
+def _add_all(urls: list[str], backfill: str | int | None, *, json: bool, picture: bool = False) -> list[Any]:
     outcomes = []
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        for outcome in pool.map(partial(_add, backfill=backfill), urls):
+        for outcome in pool.map(partial(_add, backfill=backfill, picture=picture), urls):
             outcomes.append(outcome)
             if "skipped" in outcome:
                 errors.print(one_line(f"Skipped {outcome['url']}: {outcome['skipped']}", 2000))
@@ -50,9 +53,12 @@ def _add_all(urls: list[str], backfill: str | int | None, *, json: bool) -> list
 
 
 @commands.command
-def add(url: str, /, *more: str, all: All = False, backfill: Backfill = None, json: bool = False) -> None:
+def add(
+    url: str, /, *more: str, all: All = False, backfill: Backfill = None, picture: Picture = False, json: bool = False
+) -> None:
     """Watch a feed, a page that links to one, a YouTube, PeerTube or Mastodon address, or a Jetstream server."""
-    if any("skipped" in outcome for outcome in _add_all([url, *more], "all" if all else backfill, json=json)):
+    outcomes = _add_all([url, *more], "all" if all else backfill, json=json, picture=picture)
+    if any("skipped" in outcome for outcome in outcomes):
         sys.exit(1)
 
 

@@ -9,7 +9,7 @@ from app.media.opus import encode_opus
 from app.media.own_tags import OwnTags, own_tags
 from app.media.pieces import decode_piece
 from app.media.remux import remux_for_playback
-from app.media.thumbnail import thumbnail
+from app.media.thumbnail import frame_at, thumbnail
 from app.media.voices import Voice
 from app.models.messages import Media
 
@@ -29,6 +29,9 @@ class Decoder:
 
     def thumbnail(self, original: Path) -> bytes | None:
         return thumbnail(original)
+
+    def frame(self, picture: Path, at_ms: int) -> bytes | None:
+        return frame_at(picture, at_ms)
 
     def encode_opus(self, pcm: Path, opus: Path) -> None:
         encode_opus(pcm, opus)

@@ -118,6 +118,7 @@ class Source(Record):
     vocabulary: list[str] = []
     backfill: int | None = None
     moved_to: str | None = None
+    picture: bool = False
 
 
 class DeadLetter(Record):
@@ -308,6 +309,7 @@ class Video(Record):
     stream_id: str | None = None
     follows: str | None = None
     found_with: str | None = None
+    wants_picture: bool = False
 
 
 class Checkpoint(Record):
@@ -445,6 +447,7 @@ class Listing(Record):
     media_url: str | None = None
     captions: list[CaptionTrack] = []
     withdrawn: bool = False
+    picture_url: str | None = None
 
 
 class Download(Record):

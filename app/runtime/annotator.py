@@ -6,17 +6,21 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from app import settings
+from app.adapters.scratch import Scratch
 from app.catalog.tracks import as_message, is_a_users
 from app.errors import PermanentError
+from app.media.pcm import RATE
 from app.models import clock
 from app.models.ids import digest
 from app.models.messages import Enriched, Record, Track, TrackSpan
 from app.runtime.assignment import Assignment
+from app.runtime.audio import AudioReader
 from app.runtime.native import IDLE_PRIORITY, NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 
 M = TypeVar("M")
+_FIRST_SAMPLES = 120 * RATE
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Annotation(Generic[M]):
     earlier: Track | None  # Made by the same recipe, from another input.
     services: Services
     models: NativePool[M]
+    scratch: Scratch
+    audio: AudioReader
     attempt: Attempt
 
 
@@ -45,7 +51,8 @@ class Annotator(Generic[M]):
                 self.load_model, config.workers, config.timeout_s, niceness=IDLE_PRIORITY, idle_s=config.idle_s
             )
             async with aclosing(models):
-                yield _Annotating(self, services, models)
+                scratch = Scratch(services.settings, services.objects.folder)
+                yield _Annotating(self, services, models, scratch, AudioReader(services, models, _FIRST_SAMPLES))
 
         return Stage(self.name, open_stage, config.concurrency, config.timeout_s * config.concurrency)
 
@@ -55,6 +62,8 @@ class _Annotating(Generic[M]):
     annotator: Annotator[M]
     services: Services
     models: NativePool[M]
+    scratch: Scratch
+    audio: AudioReader
 
     async def __call__(self, finished: Enriched, attempt: Attempt) -> list[Record]:
         """It publishes for itself, since a removal or a withdrawal may overtake it, and must then be told again."""
@@ -79,7 +88,8 @@ class _Annotating(Generic[M]):
     async def _spans(self, finished: Enriched, stored: Track | None, attempt: Attempt) -> list[TrackSpan] | None:
         """None if what it needs has gone. That is no fault, and `covers` goes on counting the video."""
         has_our_recipe = stored and (stored.version or "").startswith(self.annotator.recipe) and not attempt.forced_at
-        job = Annotation(finished, stored if has_our_recipe else None, self.services, self.models, attempt)
+        earlier = stored if has_our_recipe else None
+        job = Annotation(finished, earlier, self.services, self.models, self.scratch, self.audio, attempt)
         try:
             return await self.annotator.annotate(job)
         except PermanentError as error:

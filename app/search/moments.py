@@ -38,6 +38,7 @@ class Moment:
     corrected: bool = False  # A user wrote some of the quote.
     speaker: str | None = None
     track: str | None = None  # That it is in, if it is not speech.
+    picture_url: str | None = None  # The frame, of something that is shown.
 
 
 class _Found(NamedTuple):
@@ -142,6 +143,7 @@ class Moments:
 
     def _track_moment(self, name: str, number: int, span: Span) -> Moment:
         start_ms, end_ms, _ = self._tracks[name].track.spans[number]
+        frame = f"{self._base_url}/v1/videos/{self._document.id}/thumbnail?at_s={start_ms / 1000}"
         before, quote, after = self._tracks[name].quoted(*span)
         return Moment(
             start_s=start_ms / 1000,
@@ -154,6 +156,7 @@ class Moments:
             url=link(self._document, self._base_url, start_ms / 1000),
             kind="shown" if name == SCREEN else "track",
             track=name,
+            picture_url=frame if name == SCREEN else None,
         )
 
     def _only_alike(self, sounds: Sounds, said: list[_Found]) -> Iterator[_Found]:

@@ -35,6 +35,7 @@ class Entry:
     captions: list[CaptionTrack] = field(default_factory=list)
     author: str = ""  # In a stream, the account whose deletion takes this video with it.
     episode: tuple[int, int] | None = None  # Its season and number.
+    picture_url: str | None = None  # Its smallest rendition that has one.
     is_live: bool = False  # On the air now, so never an older entry.
 
     @property

@@ -202,12 +202,12 @@ def _stray_renditions(item: Any) -> list[Rendition]:
     return renditions
 
 
-def _best(renditions: list[Rendition], base: str, language: str | None) -> str | None:
+def _best(renditions: list[Rendition], base: str, language: str | None, *, picture: bool = False) -> str | None:
     usable = []
     for rendition in renditions:
         if address := _address(base, rendition.url):
             usable.append(Rendition(address, rendition.attributes))
-    return best_rendition(usable, language)
+    return best_rendition(usable, language, picture=picture)
 
 
 def _episode(item: Any) -> tuple[int, int] | None:
@@ -263,6 +263,7 @@ def _entry(item: Any, extra: _Elements, base: str, channel: str, language: str |
         published_at=parse_date(dict.get(item, "published") or dict.get(item, "updated")),
         captions=_captions(extra, base, language)[:5],
         episode=_episode(item),
+        picture_url=_best(renditions, base, language, picture=True),
     )
     live = dict(extra).get("podcast:liveitem")
     return entry if live is None else as_broadcast(replace(entry, published_at=parse_date(live.get("start"))))

@@ -12,7 +12,7 @@ from app.agents.discover.seen import Memory, is_edit, sighting_of
 from app.catalog import state
 from app.catalog.records import listing_of
 from app.models import clock
-from app.models.addresses import public_video
+from app.models.addresses import public_video, with_login
 from app.models.ids import is_covered
 from app.models.messages import Listing, Seen, Sighting, Source, Video, VideoRecord
 from app.runtime import metrics
@@ -189,8 +189,11 @@ def _listing(source: Source, entry: Entry, video_id: str, accepted_at: datetime,
         accepted_at=accepted_at,
         updated_at=accepted_at,
         vocabulary=source.vocabulary,
+        wants_picture=source.picture,
     )
     listing = listing_of(video, source.url)
+    if source.picture and entry.picture_url not in (None, entry.media_url):
+        listing = listing.model_copy(update={"picture_url": with_login(str(entry.picture_url), entry.media_url)})
     if source.moved_to:  # It may have a token of its own.
         listing = listing.model_copy(update={"video": public_video(listing.video, source.moved_to)})
     return listing

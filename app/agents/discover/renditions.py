@@ -90,8 +90,8 @@ def _is_default(rendition: Rendition) -> bool:
     return "true" in (rendition.attributes.get("isdefault"), rendition.attributes.get("default"))
 
 
-def best_rendition(renditions: list[Rendition], feed_language: str | None) -> str | None:
-    playable = [rendition for rendition in renditions if rendition.form]
+def best_rendition(renditions: list[Rendition], feed_language: str | None, *, picture: bool = False) -> str | None:
+    playable = [one for one in renditions if one.form == "video" or (one.form and not picture)]
     if not playable:
         return None
     # The default or first file is the original, unless it does not say and the feed does.

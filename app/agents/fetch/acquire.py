@@ -44,6 +44,7 @@ class Destination:
     folder: Path
     reserve: Callable[[int], None]
     max_bytes: float
+    wants_picture: bool = False  # Where there is a choice. Otherwise the sound decides.
 
 
 class Acquirer:
@@ -81,11 +82,11 @@ class Acquirer:
     ) -> Acquired | list[str]:
         """Or the addresses that it only points to."""
         url = url.replace("https://www.youtube.com/", f"{self._services.youtube_url}/", 1)
-        located = await self._ask_platform(url)
+        located = await self._ask_platform(url, destination.wants_picture)
         if located is None:
             if (found := await self._download(Located([url]), language, destination)) is not None:
                 return found
-            located = await self._ask_yt_dlp(url, meter)
+            located = await self._ask_yt_dlp(url, destination.wants_picture, meter)
         await asyncio.sleep(located.available_at_s - time.time())  # As long as the site's adverts would have run.
         try:
             found = await self._download(located, language, destination)
@@ -99,18 +100,18 @@ class Acquirer:
             return replace(found, direct=False, located=located, others=located.others)
         return found
 
-    async def _ask_platform(self, url: str) -> Located | None:
+    async def _ask_platform(self, url: str, picture: bool) -> Located | None:
         if post := bluesky.POST_URL.fullmatch(url):
             return await platforms.locate_on_bluesky(self._web, self._services.bluesky_api_url, post[1], post[2])
         if watch := PEERTUBE_WATCH_PATH.match(urlsplit(url).path):
             await self._web.check_robots(url)
             with suppress(HttpStatusError):  # Another kind of site may have addresses of the same shape.
-                return await platforms.locate_on_peertube(self._web, url, watch[1])
+                return await platforms.locate_on_peertube(self._web, url, watch[1], picture=picture)
         return None
 
-    async def _ask_yt_dlp(self, url: str, meter: Meter) -> Located:
+    async def _ask_yt_dlp(self, url: str, picture: bool, meter: Meter) -> Located:
         async with guarded_extractor(self._web, self._config) as extractor:
-            return await self._locators.call(meter, Locator.locate, url, extractor)
+            return await self._locators.call(meter, Locator.locate, url, extractor, picture)
 
     async def _download(
         self, located: Located, language: str | None, destination: Destination
@@ -133,14 +134,18 @@ class Acquirer:
             if len(start) < MAX_POINTER_BYTES and (addresses := pointed_to(start, url)) is not None:
                 return [with_login(address, url) for address in addresses]
             if text_kind(start) == "playlist":
-                return await self._download_hls(downloader, path, url, language)
+                return await self._download_hls(downloader, path, url, language, destination.wants_picture)
         except LiveStreamError as found:
             found.located = located
             raise
         return None if text_kind(start) == "page" else Acquired([Part(path)], direct=True)
 
-    async def _download_hls(self, downloader: Downloader, path: Path, url: str, language: str | None) -> Acquired:
-        playlist = await open_playlist(downloader, await asyncio.to_thread(path.read_bytes), url, language)
+    async def _download_hls(
+        self, downloader: Downloader, path: Path, url: str, language: str | None, picture: bool
+    ) -> Acquired:
+        playlist = await open_playlist(
+            downloader, await asyncio.to_thread(path.read_bytes), url, language, picture=picture
+        )
         if not playlist.has_ended:
             raise LiveStreamError(downloader.stream_at(playlist.url, is_hls=True))
         limit_s = self._config.max_duration_s

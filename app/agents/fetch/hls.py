@@ -12,6 +12,7 @@ from Cryptodome.Cipher import AES
 from Cryptodome.Util.Padding import unpad
 
 from app.agents.fetch.download import Downloader, text_kind
+from app.agents.fetch.watch_page import LEGIBLE_HEIGHT
 from app.errors import PermanentError, TransientError
 from app.media.decode import Part
 
@@ -57,11 +58,15 @@ async def read_playlist(downloader: Downloader, url: str) -> Playlist:
     return _playlist(parsed, url)
 
 
-async def open_playlist(downloader: Downloader, text: bytes, url: str, language: str | None) -> Playlist:
+async def open_playlist(
+    downloader: Downloader, text: bytes, url: str, language: str | None, *, picture: bool
+) -> Playlist:
     """The playlist of segments that `text` is, or leads to."""
     parsed = await asyncio.to_thread(_parse, text, url)
     if parsed.is_variant:
-        return await read_playlist(downloader, choose_rendition(parsed, language))
+        return await read_playlist(
+            downloader, choose_picture(parsed) if picture else choose_rendition(parsed, language)
+        )
     return _playlist(parsed, url)
 
 
@@ -137,6 +142,18 @@ def choose_rendition(master: Any, language: str | None) -> str:
     if best and best.uri:  # A track with no address is in the variant.
         return str(best.absolute_uri)
     return str(variant.absolute_uri)
+
+
+def choose_picture(master: Any) -> str:
+    """The smallest stream whose text can be read."""
+
+    def rank(variant: Any) -> tuple[int, int]:
+        height = min(variant.stream_info.resolution or [0])
+        return -min(height, LEGIBLE_HEIGHT), (variant.stream_info.bandwidth or 0) * (1 if height else -1)
+
+    if not master.playlists:
+        raise PermanentError("bad_playlist", "The HLS playlist lists no streams.")
+    return str(min(master.playlists, key=rank).absolute_uri)
 
 
 class SegmentReader:

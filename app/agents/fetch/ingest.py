@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,6 +64,8 @@ class Ingest:
             if decoded.audio == "decoded":
                 for number, sound in enumerate([pcm, *voices]):  # The mix first, so that no voice expires before it.
                     await self._store_sound(record.id, sound, attempt, number)
+        if record.video.wants_picture and (listing.picture_url or not acquired.direct):
+            thumbnail = await self._fetch_picture(record.id, listing, attempt) or thumbnail
         captions = await fetch_captions(self.web, [*listing.captions, *located.captions], record.video)
         if captions:
             await catalog.results.put_captions(record.id, captions.cues_json)
@@ -85,6 +88,24 @@ class Ingest:
             work=attempt.work(RECIPE),
         )
         return Download(media=media, thumbnail=thumbnail)
+
+    async def _fetch_picture(self, video_id: str, listing: Listing, attempt: Attempt) -> bytes | None:
+        """Returns its thumbnail. The words matter more, so a picture that cannot be had fails nothing."""
+        config, wanted = self.services.settings.fetch, {"media_url": listing.picture_url or listing.media_url}
+        with (
+            self.scratch.workspace() as workspace,
+            suppress(PermanentError, TransientError, LiveStreamError, TimeoutError),
+        ):
+            destination = Destination(
+                workspace.folder, workspace.reserve, config.max_media_mb * 1e6, wants_picture=True
+            )
+            async with asyncio.timeout(config.timeout_s):
+                acquired = await self.acquirer.acquire(listing.model_copy(update=wanted), destination, attempt)
+            path = await self._joined(acquired.parts, workspace)
+            if thumbnail := await self.decoders.call(attempt, Decoder.thumbnail, path):
+                await self.services.catalog.files.put_picture(video_id, path)
+            return thumbnail
+        return None
 
     async def put_together(self, record: VideoRecord, audio: RecordedAudio, attempt: Attempt) -> Download:
         """A recording that has ended, stored as any other video is."""

@@ -1,10 +1,11 @@
 """Where PeerTube and Bluesky keep a video's media, from their own APIs."""
 
+from typing import Any
 from urllib.parse import urljoin
 
 from app.adapters.web import bluesky
 from app.adapters.web.client import Web
-from app.agents.fetch.watch_page import Located
+from app.agents.fetch.watch_page import LEGIBLE_HEIGHT, Located
 from app.errors import NotYetError, PermanentError, TransientError
 from app.models.dates import read_date
 from app.models.messages import CaptionTrack
@@ -17,7 +18,7 @@ class OptedOutError(PermanentError):
     """Its author does not want it shown, so not even its title may stay."""
 
 
-async def locate_on_peertube(web: Web, page_url: str, uuid: str) -> Located:
+async def locate_on_peertube(web: Web, page_url: str, uuid: str, *, picture: bool) -> Located:
     api = urljoin(page_url, f"/api/v1/videos/{uuid}")
     details = await web.json(api)
     files = list(details.get("files", ()))
@@ -33,7 +34,12 @@ async def locate_on_peertube(web: Web, page_url: str, uuid: str) -> Located:
         raise PermanentError("download_disabled", "Its publisher has turned off downloading.")
     if not files:
         raise PermanentError("unavailable", "The instance lists no file for it.")
-    smallest = min(files, key=lambda file: (file.get("hasAudio") is False, file.get("size") or float("inf")))
+
+    def shortfall(file: Any) -> int:
+        height = (file.get("resolution") or {}).get("id") or 0
+        return max(0, LEGIBLE_HEIGHT - height) if picture else file.get("hasAudio") is False
+
+    smallest = min(files, key=lambda file: (shortfall(file), file.get("size") or float("inf")))
     try:
         tracks = (await web.json(f"{api}/captions"))["data"]
     except PermanentError:

@@ -14,6 +14,8 @@ from app.text.sidecars import published_in
 _PROTOCOLS = "[protocol~='^(https?|m3u8(_native)?|http_dash_segments)$']"
 # The language comes first, because sorting by size alone picks a dub.
 CHOICE = {"format": f"ba{_PROTOCOLS}/b{_PROTOCOLS}", "format_sort": ["lang", "abr:64", "+res"]}
+LEGIBLE_HEIGHT = 360
+_PICTURE_CHOICE = {"format": f"bv*{_PROTOCOLS}", "format_sort": [f"+res:{LEGIBLE_HEIGHT}", "+size", "+br"]}
 MOST_OTHERS = 20
 
 
@@ -39,9 +41,10 @@ class Located:
 
 
 class Locator:
-    def locate(self, url: str, extractor: Extractor) -> Located:
+    def locate(self, url: str, extractor: Extractor, picture: bool) -> Located:
         """The page's first recording. Of the others, only the addresses are wanted."""
-        options = CHOICE | {"noplaylist": True, "ignore_no_formats_error": True, "check_formats": False}
+        options: dict[str, object] = {**(_PICTURE_CHOICE if picture else CHOICE)}
+        options |= {"noplaylist": True, "ignore_no_formats_error": True, "check_formats": False}
         found = extractor.extract(url, **options, extract_flat="in_playlist", playlist_items=f"1:{MOST_OTHERS + 2}")
         info, *rest = list(filter(None, found.info.get("entries") or ())) or [found.info]
         if info.get("_type") in ("url", "url_transparent"):

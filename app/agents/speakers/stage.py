@@ -8,7 +8,6 @@ from app.media.pcm import RATE
 from app.models.messages import Enriched, TrackSpan, Word
 from app.models.tracks import SPEAKERS, UNKNOWN_SPEAKER
 from app.runtime.annotator import Annotation, Annotator
-from app.runtime.audio import AudioReader
 from app.runtime.stage import Stage
 from app.settings import Settings
 from app.speech.diarization import speakers_of
@@ -53,7 +52,7 @@ async def _by_their_voices(job: Annotation[TurnFinder], words: list[Word]) -> li
     record, turns = job.record, []
     if record.media.audio != "decoded":
         return [None] * len(words)
-    audio = await AudioReader(job.services, job.models, _STRETCH).open(record.id, record.media, job.attempt)
+    audio = await job.audio.open(record.id, record.media, job.attempt)
     for start in range(0, audio.samples, _STRETCH):
         if start:
             await job.attempt.progressed()

@@ -2,14 +2,14 @@
 // deno-fmt-ignore-file
 
 export type Accepted = { id: string; state: "queued" | "processing" | "retrying" | "done" | "failed" | "withdrawn" | "removing" | "removed"; is_new: boolean; warnings: (string)[] };
-export type Added = { id: string; kind: string; url: string; title: string; state: "new" | "ok" | "paused" | "failing" | "videos_failing" | "no_media" | "removed"; problem: string | null; paused: boolean; vocabulary: (string)[]; added_at: string; last_success_at: string | null; last_error: string | null; last_error_at: string | null; failures: number; videos_found: number; videos_failed: number; backfill: "all" | number | null; older_left: number; older_uncounted: boolean; gaps: (Gap)[]; is_new: boolean };
+export type Added = { id: string; kind: string; url: string; title: string; state: "new" | "ok" | "paused" | "failing" | "videos_failing" | "no_media" | "removed"; problem: string | null; paused: boolean; vocabulary: (string)[]; picture: boolean; added_at: string; last_success_at: string | null; last_error: string | null; last_error_at: string | null; failures: number; videos_found: number; videos_failed: number; backfill: "all" | number | null; older_left: number; older_uncounted: boolean; gaps: (Gap)[]; is_new: boolean };
 export type AlertChange = { query?: string | null; name?: string | null; webhook_url?: string | null; webhook_format?: "json" | "slack" | null; since?: string | null; until?: string | null; min_duration_s?: number | "" | null; max_duration_s?: number | "" | null; language?: string | null; source?: string | null; channel?: string | null; tag?: string | null; time_zone?: string | null };
 export type AlertStatus = { id: string; name: string; query: string; filters: Record<string, string>; feed_url: string; webhook_host: string | null; webhook_format: string; created_at: string; last_delivery: DeliveryStatus | null; last_failure: DeliveryStatus | null };
 export type Alerts = { alerts: (AlertStatus)[] };
 export type AlsoHeard = { text: string; videos: number; query: string };
 export type Archive = { recordings: (Recording)[]; lone_sidecars: (string)[]; source_lists: (string)[]; others: (string)[] };
 export type Caller = { role: "read" | "write" | "admin"; has_key: boolean };
-export type Change = { paused?: boolean | null; backfill?: "all" | number | null; vocabulary?: (string)[] | null };
+export type Change = { paused?: boolean | null; backfill?: "all" | number | null; vocabulary?: (string)[] | null; picture?: boolean | null };
 export type Check = { name: string; ok: boolean; detail: string; fix: string };
 export type Citation = { quote: string; text: string; url: string };
 export type CorrectionStatus = { id: string; start_s: number; end_s: number; text: string; was: string; at: string };
@@ -36,10 +36,10 @@ export type Letters = { total: number; groups: (Group)[]; letters: (unknown)[] }
 export type Library = { total: number; videos: (VideoStatus)[]; next_cursor: string | null; previous_cursor: string | null; facets: Record<string, (FacetValue)[]> };
 export type ListedSources = { addresses: (string)[]; passed_over: (PassedOver)[] };
 export type Mend = { video_id: string; title: string; start_s: number; end_s: number; was: string; text: string; before: string; after: string };
-export type Moment = { start_s: number; end_s: number; text: string; before: string; quote: string; after: string; confidence: number; url: string; kind: "said" | "sounds_like" | "shown" | "meaning" | "track"; crosses_sentence: boolean; heard: string | null; corrected: boolean; speaker: string | null; track: string | null };
+export type Moment = { start_s: number; end_s: number; text: string; before: string; quote: string; after: string; confidence: number; url: string; kind: "said" | "sounds_like" | "shown" | "meaning" | "track"; crosses_sentence: boolean; heard: string | null; corrected: boolean; speaker: string | null; track: string | null; picture_url: string | null };
 export type NewAlert = { query: string; name?: string | null; webhook_url?: string | null; webhook_format?: "json" | "slack" | null; since?: string | null; until?: string | null; min_duration_s?: number | "" | null; max_duration_s?: number | "" | null; language?: string | null; source?: string | null; channel?: string | null; tag?: string | null; time_zone?: string | null };
 export type NewCorrection = { start_s: number; end_s: number; text: string; was?: string | null };
-export type NewSource = { url: string; backfill?: "all" | number | null; vocabulary?: (string)[] | null };
+export type NewSource = { url: string; backfill?: "all" | number | null; vocabulary?: (string)[] | null; picture?: boolean | null };
 export type NewSpan = { start_s: number; end_s: number; text?: string; tags?: (string)[]; id?: string | null; saved_at?: string | null };
 export type NewTrack = { spans: (NewSpan)[] };
 export type NothingFound = { summary: string; hidden_by_filters: number; searched: number; not_searched: Record<string, number>; partly_damaged: number };
@@ -63,7 +63,7 @@ export type SavedMoments = { moments: (SavedMoment)[]; next_cursor: string | nul
 export type ShownSpan = { start_s: number; end_s: number; text: string };
 export type ShownTrack = { spans: (ShownSpan)[] };
 export type SourceGap = { source: string; start: string; end: string; reason: string };
-export type SourceStatus = { id: string; kind: string; url: string; title: string; state: "new" | "ok" | "paused" | "failing" | "videos_failing" | "no_media" | "removed"; problem: string | null; paused: boolean; vocabulary: (string)[]; added_at: string; last_success_at: string | null; last_error: string | null; last_error_at: string | null; failures: number; videos_found: number; videos_failed: number; backfill: "all" | number | null; older_left: number; older_uncounted: boolean; gaps: (Gap)[] };
+export type SourceStatus = { id: string; kind: string; url: string; title: string; state: "new" | "ok" | "paused" | "failing" | "videos_failing" | "no_media" | "removed"; problem: string | null; paused: boolean; vocabulary: (string)[]; picture: boolean; added_at: string; last_success_at: string | null; last_error: string | null; last_error_at: string | null; failures: number; videos_found: number; videos_failed: number; backfill: "all" | number | null; older_left: number; older_uncounted: boolean; gaps: (Gap)[] };
 export type Sources = { sources: (SourceStatus)[] };
 export type Span = { id: string; start_s: number; end_s: number; text: string; tags: (string)[]; saved_at: string };
 export type SpanChange = { text?: string | null; tags?: (string)[] | null };
@@ -115,7 +115,7 @@ export interface Calls {
   "POST /v1/videos/{video_id}/speakers": { names: "video_id"; body: Renaming; answer: ShownTrack };
   "POST /v1/videos/{video_id}/turns": { names: "video_id"; body: Reassignment; answer: ShownTrack };
   "GET /v1/videos/{video_id}/media": { names: "video_id" | "audio" | "original" | "until_s"; body: unknown; answer: unknown };
-  "GET /v1/videos/{video_id}/thumbnail": { names: "video_id"; body: unknown; answer: unknown };
+  "GET /v1/videos/{video_id}/thumbnail": { names: "video_id" | "at_s"; body: unknown; answer: unknown };
   "GET /v1/videos/{video_id}/citation": { names: "video_id" | "start_s" | "end_s" | "time_zone"; body: unknown; answer: Citation };
   "GET /v1/videos/{video_id}/clip": { names: "video_id" | "start_s" | "end_s" | "subtitles"; body: unknown; answer: unknown };
   "GET /v1/alerts": { names: never; body: unknown; answer: Alerts };

@@ -41,8 +41,13 @@ export function hitCard(hit, q) {
 
 /** @type {(hit: Hit, startS: number | undefined) => Child} */
 function picture(hit, startS) {
+  const hasFrame = local(`has frame ${hit.id} ${startS}`, hit.moments[0]?.kind === "shown");
+  const src = address("GET /v1/videos/{video_id}/thumbnail", {
+    video_id: hit.id,
+    at_s: hasFrame.value ? startS : null,
+  });
   const image = hit.has_thumbnail
-    ? h("img", { loading: "lazy", src: address("GET /v1/videos/{video_id}/thumbnail", { video_id: hit.id }), alt: "" })
+    ? h("img", { loading: "lazy", src, alt: "", onerror: () => (hasFrame.value = false) })
     : h("img", { class: "blank", src: "page/icon.svg", alt: "" });
   const duration = hit.duration_s ? h("small", {}, clock(hit.duration_s)) : null;
   return playerLink(hit.id, startS, { class: "picture", tabindex: -1, "aria-hidden": "true" }, image, duration);

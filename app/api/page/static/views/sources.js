@@ -121,6 +121,7 @@ function row(source, editVocabulary) {
     [", ", link({ view: "library", source: id, state: "failed" }, {}, `${videos_failed.toLocaleString()} failed`)];
   const actions = [
     action(paused ? "Resume" : "Pause", () => change(id, { paused: !paused }), name),
+    action(source.picture ? "Sound only" : "Read the screen", () => change(id, { picture: !source.picture }), name),
     action("Vocabulary", editVocabulary, name),
     action("Remove", remove, name),
   ];
