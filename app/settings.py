@@ -218,6 +218,7 @@ class Settings(BaseSettings):
     index: StageLimits
     alert: Alert
     speakers: Speakers
+    screen: Annotator
     meaning: Meaning
     operate: StageLimits
     registry: Registry

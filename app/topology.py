@@ -93,6 +93,7 @@ STAGES = {
         StageSpec("index", (*VIDEO_TOPICS, TRACKS, CHANGES, LETTERS), awaited=True),
         StageSpec("alert", (ENRICHED, LIVE, TRACKS, MATCHES), (MATCHES,)),
         StageSpec("speakers", (ENRICHED,), (TRACKS,), annotates="speech"),
+        StageSpec("screen", (ENRICHED,), (TRACKS,), annotates="picture"),
         StageSpec("meaning", (ENRICHED,), (TRACKS,), annotates="speech"),
         StageSpec("operate", (OPERATIONS,)),
     )

@@ -15,6 +15,7 @@ COPY app app
 RUN pip install --constraint constraints.txt '.[aws]'
 
 FROM build AS build-cpu
+RUN pip install --constraint constraints.txt '.[screen]'
 # Those that transcribe. The gate needs its own two whatever they are.
 ARG MODELS="small"
 RUN saidwhen models tiny base $MODELS --annotators

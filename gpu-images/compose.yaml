@@ -68,5 +68,6 @@ services:
   index: {<<: *ours, command: [run, index]}
   alert: {<<: *ours, command: [run, alert]}
   speakers: {<<: *ours, command: [run, speakers]}
+  screen: {<<: *ours, command: [run, screen]}
   meaning: {<<: *ours, command: [run, meaning]}
   operate: {<<: *ours, command: [run, operate]}

@@ -89,6 +89,11 @@ stages:
     minReplicas: 0
     maxReplicas: 48
     resources: {requests: {cpu: "1", memory: 512Mi}, limits: {memory: 2Gi}}
+  screen:
+    minReplicas: 0
+    maxReplicas: 48
+    scratchSize: 20Gi
+    resources: {requests: {cpu: "1", memory: 768Mi}, limits: {memory: 3Gi}}
   meaning:
     minReplicas: 0
     maxReplicas: 48

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,12 @@ def up(*, demo: bool = False, data_dir: Path | None = None, port: int | None = N
     """
     from app.api.access import refuse_unprotected
     from app.local import stack
+    from app.media import ocr
 
     overrides: dict[str, Any] = {"data_dir": data_dir} if data_dir else {}
+    if not ocr.is_installed() and load_settings().screen.enabled:
+        console.print("Text on screen will not be read. For that, install the `screen` extra.")
+        os.environ["SAIDWHEN_SCREEN__ENABLED"] = "false"
     settings = load_settings(**overrides, **({"api": {"port": port}} if port is not None else {}))
     if not settings.api.port:
         raise UserError("The API needs a port from 1 to 65535.")
