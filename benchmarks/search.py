@@ -102,6 +102,12 @@ def grow(pipeline, loaded, size):
     (only,) = pipeline.get(index)  # One period of one shard holds them all.
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         list(pool.map(load, repeat(f"{pipeline.servers.opensearch}/{only}"), range(loaded, size, BATCH)))
+    stored = settled_bytes(pipeline)
+    print(f"{size} videos: {stored / 1e6:.0f} MB, {stored / size:.0f} bytes a video")
+
+
+def settled_bytes(pipeline):
+    index = f"{pipeline.servers.opensearch}/{pipeline.names.index}"
     before, stored = None, 0
     while stored != before:  # Flushing starts merges, and the files that they replace go at a later flush.
         pipeline.http.post(f"{index}/_refresh", timeout=600)
@@ -109,7 +115,7 @@ def grow(pipeline, loaded, size):
         pipeline.eventually(lambda: not pipeline.get(f"{index}/_stats")["_all"]["total"]["merges"]["current"], 900)
         time.sleep(11)  # OpenSearch remembers a store's size for ten seconds.
         before, stored = stored, pipeline.get(f"{index}/_stats")["_all"]["primaries"]["store"]["size_in_bytes"]
-    print(f"{size} videos: {stored / 1e6:.0f} MB, {stored / size:.0f} bytes a video")
+    return stored
 
 
 def main(sizes):

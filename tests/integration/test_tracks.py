@@ -12,6 +12,7 @@ from app.models.messages import Track
 from app.topology import TRACKS
 from tests.support import media
 from tests.support.pipeline import ANNOTATORS, ROOT, Pipeline
+from tests.support.screen import showing
 from tests.support.site import item, rss
 
 HEARING = """WEBVTT
@@ -265,3 +266,38 @@ def test_meaning_is_refused_clearly_where_it_is_off_or_the_index_has_no_vectors(
     own.http.put(f"{index}/_mapping", json={"_meta": layout | {"has_vectors": False}}).raise_for_status()
     own.eventually(lambda: "k-NN plugin" in own.http.get("/v1/search", params={"q": "a", "mode": "meaning"}).text)
     own.http.put(f"{index}/_mapping", json={"_meta": layout}).raise_for_status()
+
+
+def test_text_on_screen_is_found_when_it_was_up_and_only_when_asked_for(own):
+    texts = [(1, 4, "Jane Roe, Treasurer"), (6, 9, "Budget 2027")]
+    video_id = annotated(own, own.upload(showing(texts, 10, sound=media.clip("orchard")), tags="shown"))
+
+    (moment,) = own.hits('shown:"jane roe"')[0]["moments"]
+    assert (moment["kind"], moment["quote"]) == ("shown", "Jane Roe,")
+    assert (moment["start_s"], moment["end_s"]) == pytest.approx((1, 4), abs=1)
+    frames = [own.http.get(url).content for url in (moment["picture_url"], f"/v1/videos/{video_id}/thumbnail?at_s=5")]
+    assert frames[0].startswith(b"\xff\xd8")
+    assert frames[0] != frames[1]
+    assert own.found("apples shown:budget") == [video_id]
+    plain = own.get("/v1/search", q="treasurer", tag="shown")
+    assert (plain["total"], plain["on_screen"]) == (0, {"videos": 1, "query": "shown:(treasurer)"})
+    assert own.get("/v1/search", q="apples", tag="shown")["on_screen"] is None
+
+
+@pytest.mark.parametrize("picture", [False, True])
+def test_a_source_gets_a_picture_only_if_it_asks(own, site, picture):
+    sound, film = media.encode(media.silence(4)), showing([(0, 4, "Harbour Report")], 4)
+    both = f'<media:content url="{site.put("/a.m4a", sound)}" type="audio/mp4"/>'
+    site.put("/sound.m3u8", "#EXTM3U\n#EXTINF:4,\na.m4a\n#EXT-X-ENDLIST")
+    site.put("/360.m3u8", "#EXTM3U\n#EXTINF:4,\na.mp4\n#EXT-X-ENDLIST")
+    master = '#EXTM3U\n#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",NAME="a",URI="sound.m3u8"\n' + "".join(
+        f'#EXT-X-STREAM-INF:BANDWIDTH={height},RESOLUTION={height * 2}x{height},AUDIO="a"\n{height}.m3u8\n'
+        for height in (144, 1080, 360)
+    )
+    entries = item("Files", site.put("/a.mp4", film), extra=both), item("Stream", site.put("/master.m3u8", master))
+    source = own.watch(site.put("/feed", rss(*entries)), picture=picture)
+    own.eventually(lambda: len(own.found(source=source)) == 2)
+    for video_id in own.found(source=source):
+        annotated(own, video_id)
+
+    assert len(own.found("shown:harbour", source=source)) == len(site.asked_for("/a.mp4")) == 2 * picture

@@ -5,6 +5,7 @@ from tests.integration.test_tracks import annotated, put
 from tests.support import media
 from tests.support.browser import WIDTHS, assert_usable, button, press, watched_page, write
 from tests.support.pipeline import ANNOTATORS, Pipeline
+from tests.support.screen import showing
 
 
 @pytest.fixture(scope="module")
@@ -52,3 +53,13 @@ def test_meaning_is_offered_when_words_find_little(own, page, word):
     expect(page.locator(".hit")).to_contain_text("I never took a bribe")
     expect(page.get_by_role("heading", level=1)).to_have_text("0 videos")
     assert_usable(page)
+
+
+def test_text_on_screen_is_offered_beside_a_plain_search(own, page, word):
+    annotated(own, own.upload(media.unique(showing([(2, 5, "Harbour Report")], 6)), tags=word))
+    page.goto(f"{own.url}/?q=harbour&tag={word}")
+
+    press(page.get_by_role("link", name="On screen in 1 video"))
+
+    expect(page.locator(".hit")).to_contain_text("Harbour Report")
+    page.wait_for_function("() => document.querySelector('.hit img[src*=at_s]')?.naturalWidth > 0")
