@@ -74,10 +74,11 @@ async def stored(services, clip):
 
 
 @asynccontextmanager
-async def our_stages(model):
-    """Gives a function from clips to CPU seconds and each clip's last message."""
+async def our_stages(model, gate_workers=1, **options):
+    """Gives a function from clips, or what the gate made of them, to CPU seconds and each clip's last message."""
     with tempfile.TemporaryDirectory() as folder:
-        settings = load_settings(data_dir=folder, transcribe={"model": model, "workers": 1, "device": "cpu"})
+        options = {"model": model, "workers": 1, "device": "cpu"} | options
+        settings = load_settings(data_dir=folder, transcribe=options, detect_language={"workers": gate_workers})
         objects = Objects(settings, create=True)
         services = Services(settings, objects, None)
         async with open_gate(services) as gate, open_transcription(services) as transcribe:
@@ -88,9 +89,10 @@ async def our_stages(model):
                     return (await handle(message, Attempt(lambda: asyncio.sleep(0))))[0]
 
             async def run(clips, *, gate_only=False):
-                fetched = [await stored(services, clip) for clip in clips]
+                messages = [await stored(services, one) if isinstance(one, corpus.Clip) else one for one in clips]
                 started = our_cpu_s()
-                messages = await asyncio.gather(*(through(gate, message) for message in fetched))
+                if isinstance(messages[0], Fetched):
+                    messages = await asyncio.gather(*(through(gate, message) for message in messages))
                 passed = {at: one for at, one in enumerate(messages) if isinstance(one, SpeechFound) and not gate_only}
                 heard = await asyncio.gather(*(through(transcribe, message) for message in passed.values()))
                 for at, message in zip(passed, heard, strict=True):

@@ -9,12 +9,12 @@ import subprocess
 import wave
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from huggingface_hub import hf_hub_download
 from PIL import Image, ImageDraw, ImageFont
-from piper import PiperVoice
 
 ROOT = Path(__file__).parent.parent
 DEMO, TESTS = ROOT / "app" / "local" / "demo_clips", ROOT / "tests" / "clips"
@@ -76,7 +76,9 @@ def speak(voice: str, text: str) -> np.ndarray:
 
 
 @cache
-def piper(voice: str) -> PiperVoice:
+def piper(voice: str) -> Any:
+    from piper import PiperVoice  # Here, so that CLIPS can be read without it.
+
     region, name, quality = voice.split("-")
     path = f"en/{region}/{name}/{quality}/{voice}.onnx"
     return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", file) for file in (path, f"{path}.json")))
