@@ -106,6 +106,7 @@ class Worker(Section):
     drain_s: NonNegativeFloat
     window: PositiveInt
     out_of_group_s: PositiveFloat
+    unload_after_s: NonNegativeFloat
 
 
 class Breaker(Section):
@@ -178,7 +179,6 @@ class Annotator(StageLimits):
     enabled: bool
     workers: PositiveInt
     timeout_s: PositiveFloat
-    idle_s: NonNegativeFloat
 
 
 class Speakers(Annotator):

@@ -19,7 +19,7 @@ def memory_mb(process):
 
 
 def cpu_s(process):
-    return sum(sum(member.cpu_times()[:2]) for member in family(process))
+    return sum(sum(member.cpu_times()[:4]) for member in family(process))
 
 
 @contextmanager

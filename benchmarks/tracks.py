@@ -119,7 +119,7 @@ def cost(folder, _):
             for one in sorted(conversations, key=lambda one: -len(one.samples))
         )
         videos = [with_sound(*pair) for pair in zip(films, sounds, strict=False)][:COSTED_VIDEOS]
-    sizes = {"kafka": {"partitions": 1}, "opensearch": {"shards": 1}} | {name: {"idle_s": 0} for name in ANNOTATORS}
+    sizes = {"kafka": {"partitions": 1}, "opensearch": {"shards": 1}, "worker": {"unload_after_s": 0}}
     with running_servers() as servers:
         for annotators in ((), ANNOTATORS):
             with Pipeline(servers, quick=False, annotators=annotators, **sizes) as pipeline:

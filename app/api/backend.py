@@ -1,6 +1,7 @@
 """What the routes work with."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -42,6 +43,7 @@ OpenIdentifier = Callable[[Services], AbstractAsyncContextManager[Identify]]
 
 _SEND_TIMEOUT_S = 10
 _LOOK_EVERY_S = 2
+_REST_S = 30  # With no request for this long, it looks only this often.
 _REMUXERS = 2
 _CLIPPERS, _CLIP_TIMEOUT_S = 2, 1800
 _CLIPS_AT_ONCE = 8  # With those that wait.
@@ -67,13 +69,13 @@ class Backend:
         self.operations = Operations(services)
         self.room = Room(services, self.index, self.scratch)
         self.searchers = Searchers(self.settings.api)
-        self.remuxers = NativePool(Decoder, _REMUXERS, self.settings.fetch.timeout_s)
+        idle_s = self.settings.worker.unload_after_s
+        self.remuxers = NativePool(Decoder, _REMUXERS, self.settings.fetch.timeout_s, idle_s=idle_s)
         self.remuxing = KeyedLimits()
-        self.clippers = NativePool(Decoder, _CLIPPERS, _CLIP_TIMEOUT_S)
+        self.clippers = NativePool(Decoder, _CLIPPERS, _CLIP_TIMEOUT_S, idle_s=idle_s)
         self.clip_turns = asyncio.Semaphore(_CLIPS_AT_ONCE)
-        meaning = self.settings.meaning
-        load = partial(load_embedder, meaning.model, self.settings.cache_dir)
-        self.embedders = NativePool(load, 1, _EMBED_TIMEOUT_S, niceness=3, idle_s=meaning.idle_s)
+        load = partial(load_embedder, self.settings.meaning.model, self.settings.cache_dir)
+        self.embedders = NativePool(load, 1, _EMBED_TIMEOUT_S, niceness=3, idle_s=idle_s)
         self.web = Web(self.settings.fetch, services.objects)
         self.monitor = Monitor(services.cluster, services.names, self.letters, stages_on(self.settings))
         self.coverage = LiveCoverage(services)
@@ -84,6 +86,8 @@ class Backend:
         self.looked_at = clock.now()
         self.accepted_since_look = 0
         self.layout = Layout()
+        self._asked_at = time.monotonic()
+        self._has_rested = False
 
     async def require_broker(self) -> None:
         """Before a change is made, so that one which cannot be announced is refused whole."""
@@ -122,7 +126,18 @@ class Backend:
     async def keep_looking(self) -> None:
         while True:
             await asyncio.sleep(_LOOK_EVERY_S)
-            await self.look()
+            is_unused = time.monotonic() - self._asked_at > _REST_S
+            self._has_rested = is_unused and (clock.now() - self.looked_at).total_seconds() < _REST_S
+            if not self._has_rested:
+                await self.look()
+
+    async def wake(self) -> None:
+        """So that the first request after a rest is told nothing staler than any other."""
+        self._asked_at = time.monotonic()
+        if self._has_rested:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.look(), _LOOK_EVERY_S)
+            self._has_rested = False
 
 
 @asynccontextmanager
@@ -147,6 +162,7 @@ async def open_backend(settings: Settings, open_identifier: OpenIdentifier) -> A
 
 async def _backend(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
+    await backend.wake()
     return backend
 
 

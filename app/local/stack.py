@@ -46,7 +46,7 @@ def up(settings: Settings, *, with_demo: bool) -> None:
                 stack.start(with_demo=with_demo)
                 while True:
                     stack.supervisor.tend()
-                    time.sleep(0.2)
+                    time.sleep(1)
             except KeyboardInterrupt:
                 pass
             finally:
@@ -107,7 +107,7 @@ class _Stack:
         feed_url = self._serve_demo(with_demo=with_demo)
         with step("Setting up the topics and the index"):
             self._set_up()
-        with step("Starting the stages and the API"):
+        with step("Starting the API and the stages"):
             self._start_ours()
         self._wait_for_data()
         if with_demo and feed_url:
@@ -180,17 +180,21 @@ class _Stack:
             for key, value in values.items()
         }
         env |= {"SAIDWHEN_DATA_DIR": str(settings.data_dir), "SAIDWHEN_WORKER__HOST": "127.0.0.1"}
-        for name in (*ports, "api"):
-            command = [*_OURSELVES, "run", name]
-            self._ours.append(
-                Process(
-                    name, command, settings.data_dir / "logs", env | {"SAIDWHEN_WORKER__PORT": str(ports.get(name, 0))}
-                )
-            )
-            self._ours[-1].start()
         health_urls = {stage: f"http://127.0.0.1:{port}/healthz" for stage, port in ports.items()}
-        self.supervisor = Supervisor([*self._servers, *self._ours], health_urls | {"api": f"{self._url}/healthz"})
+        self.supervisor = Supervisor(list(self._servers), health_urls | {"api": f"{self._url}/healthz"})
+        self._run("api", env | {"SAIDWHEN_WORKER__PORT": "0"})
+        # Search need not wait for the stages, or share the processor with them while it starts.
+        self._wait(lambda: self._api.get("/healthz").is_success, "The API did not start")
+        console.print(f"Search is open at {self._url}")
+        for stage, port in ports.items():
+            self._run(stage, env | {"SAIDWHEN_WORKER__PORT": str(port)})
         self._wait(lambda: self._readiness() != "starting", "The stages did not all start")
+
+    def _run(self, name: str, env: dict[str, str]) -> None:
+        process = Process(name, [*_OURSELVES, "run", name], self._settings.data_dir / "logs", env)
+        self._ours.append(process)
+        self.supervisor.processes.append(process)
+        process.start()
 
     def _readiness(self) -> str:
         answer = self._api.get("/readyz")

@@ -47,8 +47,9 @@ class Annotator(Generic[M]):
     def stage(self, config: settings.Annotator) -> Stage:
         @asynccontextmanager
         async def open_stage(services: Services, _: Assignment) -> AsyncIterator[Handler]:
+            idle_s = services.settings.worker.unload_after_s
             models = NativePool(
-                self.load_model, config.workers, config.timeout_s, niceness=IDLE_PRIORITY, idle_s=config.idle_s
+                self.load_model, config.workers, config.timeout_s, niceness=IDLE_PRIORITY, idle_s=idle_s
             )
             async with aclosing(models):
                 scratch = Scratch(services.settings, services.objects.folder)

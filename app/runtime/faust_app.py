@@ -6,6 +6,7 @@ records around a rebalance. So the topics are declared with `acks=False`, and th
 
 import asyncio
 import ssl
+import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
 from functools import lru_cache
 from typing import Any
@@ -22,6 +23,10 @@ from app.topology import Names
 
 # From partitions and a timeout, to the offsets that were fetched and are now on their way to the subscriber.
 Fetch = Callable[[set[Partition], float], Awaitable[dict[Partition, list[int]]]]
+
+# A fetch that is waiting on idle partitions delays the next one for a busy partition. A record ends the wait at once.
+_BUSY_WAIT_MS, _QUIET_WAIT_MS = 300, 3000
+_QUIET_AFTER_S = 30
 
 
 def _build_app(settings: Settings, stage: str) -> faust.App:
@@ -43,7 +48,7 @@ def _build_app(settings: Settings, stage: str) -> faust.App:
         broker_credentials=credentials,
         broker_client_id=f"saidwhen.{stage}",
         broker_session_timeout=kafka.session_timeout_s,
-        broker_heartbeat_interval=min(1.0, kafka.session_timeout_s / 4),
+        broker_heartbeat_interval=min(3.0, kafka.session_timeout_s / 5),
         broker_rebalance_timeout=30,
         # A worker whose window is full does not poll, and aiokafka would leave the group for good.
         broker_max_poll_interval=20 * 86400,
@@ -66,6 +71,7 @@ class Group:
         self._stage = stage
         self._consumer: Any = self._app.consumer
         self._assignments = 0
+        self._busy_at = time.monotonic()
         self._has_tables = False
         self._app.on_partitions_assigned.connect(self._count_assignment)
 
@@ -122,6 +128,7 @@ class Group:
 
     async def _count_assignment(self, *_: Any, **__: Any) -> None:
         self._assignments += 1
+        self._busy_at = time.monotonic()
 
     @property
     def _kafka(self) -> Any:
@@ -158,9 +165,12 @@ class Group:
                 batches.update(await real({theirs[partition] for partition in partitions}, timeout_s))
                 return {Partition(*at): [record.offset for record in records] for at, records in batches.items()}
 
-            # A fetch that is waiting on idle partitions delays the next one for a busy partition.
-            self._kafka._fetcher._fetch_max_wait_ms = 300
+            is_quiet = time.monotonic() - self._busy_at > _QUIET_AFTER_S
+            self._kafka._fetcher._fetch_max_wait_ms = _QUIET_WAIT_MS if is_quiet else _BUSY_WAIT_MS
             await poll(set(theirs), fetch)
+            if batches:
+                self._busy_at = time.monotonic()
+                self._kafka._fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS
             return batches
 
         self._consumer._getmany = getmany

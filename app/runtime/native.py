@@ -4,6 +4,7 @@ Run as a module, this is the child: it builds one object, then applies each pick
 """
 
 import asyncio
+import ctypes
 import os
 import pickle
 import signal
@@ -80,7 +81,8 @@ class NativePool(Generic[S]):
     async def started(self, count: int | None = None) -> AsyncIterator["NativePool[S]"]:
         """Loads `count` children, or all, first, so that a worker which cannot work never joins its group."""
         try:
-            self._idle += await asyncio.gather(*(self._spawn() for _ in range(count or self.size)))
+            for child in await asyncio.gather(*(self._spawn() for _ in range(count or self.size))):
+                self._keep(child)
         except DependencyDownError as error:
             raise UserError(error.detail) from error
         async with aclosing(self):
@@ -167,6 +169,8 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
         built = receive()()
     except Exception as error:
         return answer(_portable(error))
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Quantising a model leaves twice its size behind.
+        trim(0)
     answer(None)
     while True:
         function, args, kwargs = receive()

@@ -139,6 +139,8 @@ class Runner:
         claim.undelivered.popleft()
         if not claim.undelivered and not any(other.undelivered for other in self._claims.values()):
             self._all_delivered.set()
+        if not self._changed:
+            self._commit_now.set()
         self._changed.add(record.partition)
         entry = claim.ledger.admit(record.offset, len(record.value or b""))
         if entry is None:
@@ -189,8 +191,9 @@ class Runner:
     async def keep_committing(self) -> None:
         """One commit serves every job that is waiting to start."""
         while True:
+            is_busy = self._changed or self._starting or any(claim.tasks for claim in self._claims.values())
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._commit_now.wait(), _COMMIT_EVERY_S)
+                await asyncio.wait_for(self._commit_now.wait(), _COMMIT_EVERY_S if is_busy else None)
             self._commit_now.clear()
             if not self._is_settled():
                 continue

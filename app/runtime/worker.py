@@ -81,7 +81,7 @@ async def run_worker(stage: Stage, settings: Settings) -> NoReturn:
             if group.failure or services.publisher.broken:
                 die(f"the Kafka client gave up: {group.failure}")
             with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), 0.5)
+                await asyncio.wait_for(stop.wait(), 2)
         probes.stopping = True
         log.info("draining")
         await runner.hand_back(settings.worker.drain_s)

@@ -14,6 +14,7 @@ from tests.support.platforms import PeerTube
         ("/b.m3u", "\ufeffsound\\my episode.mp3\r\n"),
         ("/listen", "{site}/sound/my%20episode.mp3"),
         ("/c.pls", "[playlist]\r\nNumberOfEntries=1\r\nFile1={site}/sound/my%20episode.mp3\r\nTitle1=Episode\r\n"),
+        ("/old.pls", "[playlist]\rFile1={site}/sound/my%20episode.mp3\rTitle1=Episode\r"),
         ("/d.m3u8", "#EXTM3U\ninner.m3u\n"),
         ("/e.m3u", "#EXTM3U\nlive/index.m3u8\n"),
     ],

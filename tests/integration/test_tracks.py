@@ -30,7 +30,7 @@ HEARING = """WEBVTT
 
 @pytest.fixture(scope="module")
 def own(servers):
-    with Pipeline(servers, annotators=ANNOTATORS, meaning={"idle_s": 5}, speakers={"idle_s": 2}) as own:
+    with Pipeline(servers, annotators=ANNOTATORS, worker={"unload_after_s": 8}) as own:
         yield own.start()
 
 

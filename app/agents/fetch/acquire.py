@@ -52,7 +52,7 @@ class Acquirer:
         self._web = web
         self._config = settings.fetch
         self._services = settings.discover
-        self._locators = NativePool(Locator, _LOCATORS, _LOCATE_TIMEOUT_S)
+        self._locators = NativePool(Locator, _LOCATORS, _LOCATE_TIMEOUT_S, idle_s=settings.worker.unload_after_s)
 
     async def acquire(self, listing: Listing, destination: Destination, meter: Meter) -> Acquired:
         """Raises LiveStreamError if that is what it leads to."""

@@ -6,7 +6,7 @@ from urllib.parse import urljoin, urlsplit
 from app.models.text import web_url
 
 MAX_POINTER_BYTES = 1_000_000
-_PLS_ENTRY = re.compile(r"(?im)^\s*File\d+\s*=(.*)$")
+_PLS_ENTRY = re.compile(r"(?i)\s*File\d+\s*=(.*)")
 
 
 def pointed_to(body: bytes, url: str) -> list[str] | None:
@@ -16,7 +16,9 @@ def pointed_to(body: bytes, url: str) -> list[str] | None:
     says_so = text.lower().startswith(("#extm3u", "#extinf", "[playlist]", "http://", "https://"))
     if not (says_so or is_named_so) or text.startswith("<") or "\0" in text or "#EXT-X-" in text:
         return None
-    lines = _PLS_ENTRY.findall(text) if text.lower().startswith("[playlist]") else text.splitlines()
+    lines = text.splitlines()
+    if text.lower().startswith("[playlist]"):
+        lines = [entry[1] for entry in map(_PLS_ENTRY.match, lines) if entry]
     names = [line.strip().replace("\\", "/") for line in lines]
     return list(dict.fromkeys(filter(None, (_address(url, name) for name in names if name[:1] not in ("", "#")))))
 

@@ -96,7 +96,7 @@ class Fetch:
 
 @asynccontextmanager
 async def _open(services: Services, assignment: Assignment) -> AsyncIterator[Handler]:
-    config = services.settings.fetch
+    config, idle_s = services.settings.fetch, services.settings.worker.unload_after_s
     scratch = Scratch(services.settings, services.objects.folder)
     await services.catalog.results.post_recipe("fetch", RECIPE)
     # Streams have their own connections and decoder, so that no download or long file holds one up.
@@ -108,7 +108,7 @@ async def _open(services: Services, assignment: Assignment) -> AsyncIterator[Han
     async with (
         aclosing(Web(config, services.objects)) as web,
         aclosing(Web(config.model_copy(update=for_streams), services.objects)) as live_web,
-        aclosing(NativePool(Decoder, 1, _PIECE_TIMEOUT_S, niceness=0)) as live_decoders,
+        aclosing(NativePool(Decoder, 1, _PIECE_TIMEOUT_S, niceness=0, idle_s=idle_s)) as live_decoders,
         NativePool(Decoder, config.decoders, config.timeout_s).started() as decoders,
     ):
         retention = Retention(services, scratch, decoders)

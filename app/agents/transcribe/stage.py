@@ -167,15 +167,15 @@ async def open_transcription(services: Services, _: Assignment | None = None) ->
         devices = [replace(model, device="cuda", device_index=index) for index in range(models.gpu_count())]
         workers = max(1, config.workers // len(devices)) if config.workers else 2
         batch_size, long_batch_s = config.batch_size or 32, math.inf
-        preprocessor_count = preprocessors_for(len(devices), _cores())
+        preprocessor_count, idle_s = preprocessors_for(len(devices), _cores()), 0.0
     else:
         devices, workers = [model], config.workers or min(_cores(), _MOST_CPU_WORKERS)
         batch_size, long_batch_s = config.batch_size or 10, 2.0 * WINDOW_S
-        preprocessor_count = 1 + workers // 6
+        preprocessor_count, idle_s = 1 + workers // 6, services.settings.worker.unload_after_s
     log.info("loading the model", model=model.name, device=devices[0].device, processes=workers * len(devices))
     builds = (partial(Transcriber, one, config.beam_size, config.vocabulary) for one in devices)
     # On one machine, a new clip's decoding and gate come before the model's backlog.
-    pools = [NativePool(build, workers, config.timeout_s, niceness=12) for build in builds]
+    pools = [NativePool(build, workers, config.timeout_s, niceness=12, idle_s=idle_s) for build in builds]
     async with AsyncExitStack() as stack:
         preprocessors = await stack.enter_async_context(
             NativePool(Preprocessor, preprocessor_count, config.timeout_s, niceness=2).started()

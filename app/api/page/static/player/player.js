@@ -46,10 +46,11 @@ export function player(video_id, startS, q) {
       video.tags.map((tag) => [" ", h("span", { class: "tag" }, tag)]),
       " ",
       video.state !== "done" && stateBadge(video),
+      " ",
+      stopButton(video),
     ),
   ];
   const buttons = [
-    video && stopButton(video),
     video && !isGone && button("Edit", () => (isEditing.value = true)),
     button("Close", closePlayer),
   ];
