@@ -22,6 +22,7 @@ from app.models.messages import (
     Seen,
     Source,
     SpeechFound,
+    StoredMedia,
     Track,
     Transcribed,
 )
@@ -57,6 +58,7 @@ ENRICHED = Topic("videos.enriched", Enriched, "The finished record of each video
 TRACKS = Topic("videos.tracks", Track, "Each track of each video, by ID/name.", replayable=True, public=True)
 EVENTS = Topic("videos.events", JobEvent, "Retries, holds and failures.", replayable=True)
 CHANGES = Topic("videos.changes", Changed, "Edits, withdrawals and removals.")
+MEDIA = Topic("media.stored", StoredMedia, "Media files, in the order that they expire.", single_partition=True)
 ALERTS = Topic("alerts", Alert, "Saved searches, by alert ID.", single_partition=True)
 MATCHES = Topic("alerts.matches", Match, "Matches to post to webhooks.", compacted=False)
 LETTERS = Topic("dead-letters.states", DeadLetter, "Which dead letters are open.", single_partition=True)
@@ -101,7 +103,7 @@ STAGES = {
 VIDEO_PATH = tuple(name for name, stage in STAGES.items() if stage.awaited)
 
 _OF_STAGES = (topic for stage in STAGES.values() for topic in (*stage.reads, *stage.writes))
-TOPICS = (*dict.fromkeys(_OF_STAGES), COVERAGE, ALERTS)
+TOPICS = (*dict.fromkeys(_OF_STAGES), COVERAGE, ALERTS, MEDIA)
 TOPIC_OF = {topic.carries: topic for topic in TOPICS}
 
 
@@ -135,6 +137,8 @@ def key_of(message: Record) -> str:
             return digest(message.alert_id, message.video_id)
         case DeadLetter():  # Apart, so that compaction cannot let a late closing hide a newer failure.
             return digest(message.id, message.closed_as is None)
+        case StoredMedia():
+            return digest(message.key)
         case Source() | Alert() | OperationRequest():
             return message.id
         case Discovered() | Fetched() | SpeechFound() | Transcribed() | LiveProgress() | Enriched():

@@ -18,7 +18,11 @@ from tests.support.servers import running_servers
 from tests.support.site import Site, item, rss
 
 COUNT = 20
-OVERHEAD = ("/egress-witnesses", "/bookmarks/")  # These grow with time and with sources, not with videos.
+OVERHEAD = (
+    "/egress-witnesses",
+    "/bookmarks/",
+    "/expired-to",
+)  # These grow with time and with sources, not with videos.
 
 
 def clip(number):

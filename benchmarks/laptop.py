@@ -48,7 +48,7 @@ class Laptop:
         while time.monotonic() - started < 900:
             assert self.process.poll() is None
             with suppress(httpx.HTTPError):
-                if has_it(self.api.get(path, params=params).raise_for_status().json()):
+                if has_it(self.api.get(path, params=params).raise_for_status()):
                     return time.monotonic() - started
             time.sleep(0.1)
         raise TimeoutError(path)
@@ -58,7 +58,7 @@ class Laptop:
 
     def seconds_to_search(self):
         clip, started = media.fresh("lighthouse"), time.monotonic()
-        self.seconds_until(f"/v1/videos/{self.upload(clip)}", lambda video: video["state"] == "done")
+        self.seconds_until(f"/v1/videos/{self.upload(clip)}", lambda video: video.json()["state"] == "done")
         return time.monotonic() - started
 
     def by_part(self, measure):
@@ -100,8 +100,8 @@ def peak_at_work(laptop):
     ]
     for video_id in [laptop.upload(clip) for clip in clips]:
         laptop.api.get("/v1/search", params={"q": "the economy", "mode": "meaning"}).raise_for_status()
-        laptop.seconds_until(f"/v1/videos/{video_id}", lambda video: video["state"] == "done")
-    eventually(lambda: not any(stage["lag"] for stage in laptop.api.get("/v1/status").json()["stages"]), 600)
+        laptop.seconds_until(f"/v1/videos/{video_id}", lambda video: video.json()["state"] == "done")
+    eventually(lambda: not any(stage["lag"] for stage in laptop.api.get("/v1/status").json()["stages"].values()), 600)
     done.set()
     return max(samples, key=Counter.total)
 
@@ -116,7 +116,7 @@ def main():
             laptop.seconds_until("/readyz")
             laptop.seconds_to_search()
         with laptop.up():
-            search_s = laptop.seconds_until("/v1/search", lambda answer: answer["hits"], q="lighthouse")
+            search_s = laptop.seconds_until("/v1/search", lambda answer: answer.json()["hits"], q="lighthouse")
             ready_s = search_s + laptop.seconds_until("/readyz")
             print(f"Warm start: the first search after {search_s:.1f} s, and every stage after {ready_s:.1f} s")
             print("Peak memory,", listed(peak_at_work(laptop), " MB"))

@@ -123,10 +123,15 @@ class Objects:
             return Head(info, bytes(await answer.bytes_async()), meta["e_tag"])
         return None
 
-    async def size(self, key: str) -> int | None:
+    async def info(self, key: str) -> ObjectInfo | None:
         with self._errors(), suppress(FileNotFoundError):
-            return (await obstore.head_async(self._store, key))["size"]
+            meta = await obstore.head_async(self._store, key)
+            return ObjectInfo(key, meta["size"], meta["last_modified"])
         return None
+
+    async def size(self, key: str) -> int | None:
+        found = await self.info(key)
+        return found.size_bytes if found else None
 
     async def stream(self, key: str, start: int, end: int, e_tag: str | None = None) -> AsyncIterator[bytes]:
         """Bytes `start` up to `end`. Each piece is its own request, so a slow reader cannot time out."""

@@ -21,7 +21,7 @@ class Catalog:
         self.markers = Markers(objects)
         self.records = Records(objects, codec, topics, self.format, self.markers)
         self.results = Results(objects, codec)
-        self.files = Files(objects)
+        self.files = Files(objects, topics)
         self.recordings = Recordings(objects, codec)
         self.tracks = Tracks(objects, codec)
         self.sounds = Sounds(objects)

@@ -1,18 +1,23 @@
 """A video's media: its original, its decoded audio, the Opus that outlasts both, and a copy to play."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Literal
 
-from app.adapters.objects import Head, Objects
+from app.adapters.objects import Head, ObjectInfo, Objects
 from app.adapters.scratch import Workspace
+from app.adapters.topics import Topics
 from app.catalog import keys
 from app.catalog.state import keeps_original
+from app.errors import DependencyDownError
 from app.media.pcm import BYTES_PER_SAMPLE
-from app.models.messages import VideoRecord
+from app.models import clock
+from app.models.messages import StoredMedia, VideoRecord
 
 
 @dataclass(frozen=True)
@@ -71,17 +76,28 @@ class ExpiringFile:
 
 
 class Files:
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: Objects, topics: Topics) -> None:
         self._objects = objects
+        self._topics = topics
+
+    async def _put(self, key: str, content: Path | IO[bytes]) -> None:
+        await self._announce(key, _size_of(content))
+        await self._objects.put(key, content)
+
+    async def _announce(self, key: str, size_bytes: int) -> None:
+        """Before the file is there, so that a kill leaves none that retention has not heard of."""
+        await self._topics.publish(
+            StoredMedia(key=key, size_bytes=size_bytes, at=clock.now(), expires=keys.expires(key))
+        )
 
     async def put_original(self, video_id: str, content: Path | IO[bytes], *, kept: bool) -> None:
-        await self._objects.put(keys.original(video_id, kept=kept), content)
+        await self._put(keys.original(video_id, kept=kept), content)
 
     async def original(self, video_id: str) -> StoredFile | None:
         return await self._find(keys.original(video_id, kept=True), keys.original(video_id, kept=False))
 
     async def put_picture(self, video_id: str, path: Path) -> None:
-        await self._objects.put(keys.picture(video_id), path)
+        await self._put(keys.picture(video_id), path)
 
     async def picture(self, video_id: str) -> StoredFile | None:
         """The one that was fetched to be read, or else the original."""
@@ -90,10 +106,13 @@ class Files:
     async def place_original(self, record: VideoRecord) -> None:
         """Moves it to where it expires, or to where it does not."""
         kept = keeps_original(record)
-        await self._objects.move(keys.original(record.id, kept=not kept), keys.original(record.id, kept=kept))
+        if misplaced := await self._find(keys.original(record.id, kept=not kept)):
+            key = keys.original(record.id, kept=kept)
+            await self._announce(key, misplaced.size_bytes)
+            await self._objects.move(misplaced.key, key)
 
     async def put_pcm(self, video_id: str, path: Path, voice: int = 0) -> None:
-        await self._objects.put(keys.pcm(video_id, voice), path)
+        await self._put(keys.pcm(video_id, voice), path)
 
     async def pcm(self, video_id: str, voice: int = 0) -> StoredFile | None:
         return await self._find(keys.pcm(video_id, voice))
@@ -112,7 +131,10 @@ class Files:
         return await self._find(keys.opus(video_id), keys.pcm(video_id)) is not None
 
     async def put_playable(self, video_id: str, sha256: str, content: Path | bytes) -> None:
-        await self._objects.put(keys.playable(video_id, sha256), content)
+        key = keys.playable(video_id, sha256)
+        with suppress(DependencyDownError):  # A video plays without Kafka. Only the budget then deletes this copy.
+            await self._announce(key, content.stat().st_size if isinstance(content, Path) else len(content))
+        await self._objects.put(key, content)
 
     async def playable(self, video_id: str, sha256: str) -> StoredFile | None:
         return await self._find(keys.playable(video_id, sha256))
@@ -125,17 +147,22 @@ class Files:
         return None
 
     async def expiring(self) -> list[ExpiringFile]:
-        """Oldest first."""
-        files = []
-        async for found in self._objects.under(keys.MEDIA):
-            video_id = keys.video_id_in(found.key)
-            kind: Literal["original", "pcm", "playable"] = "playable"
-            if found.key == keys.original(video_id, kept=False):
-                kind = "original"
-            elif found.key == keys.pcm(video_id, keys.voice_in(found.key)):
-                kind = "pcm"
-            files.append(ExpiringFile(found.key, video_id, kind, found.size_bytes, found.modified_at))
+        """Oldest first. It lists them all."""
+        files = [_expiring(found) async for found in self._objects.under(keys.MEDIA)]
         return sorted(files, key=lambda file: file.written_at)
+
+    async def expiring_at(self, key: str) -> ExpiringFile | None:
+        found = await self._objects.info(key)
+        return _expiring(found) if found else None
+
+    async def expired_to(self) -> int | None:
+        """The offset in the topic of stored media up to which retention has come."""
+        offset = await self._objects.get(keys.EXPIRED_TO)
+        return int(offset) if offset else None
+
+    async def set_expired_to(self, offset: int | None) -> None:
+        """None, after files were stored unannounced, has retention list the store once."""
+        await self._objects.put(keys.EXPIRED_TO, b"" if offset is None else b"%d" % offset)
 
     async def delete(self, file: ExpiringFile) -> None:
         await self._objects.delete(file.key)
@@ -146,3 +173,21 @@ class Files:
     async def erase(self, video_id: str) -> None:
         for folder in keys.folders_of(video_id):
             await self._objects.delete_under(folder)
+
+
+def _size_of(content: Path | IO[bytes]) -> int:
+    if isinstance(content, Path):
+        return content.stat().st_size
+    start, end = content.tell(), content.seek(0, os.SEEK_END)
+    content.seek(start)
+    return end - start
+
+
+def _expiring(found: ObjectInfo) -> ExpiringFile:
+    video_id = keys.video_id_in(found.key)
+    kind: Literal["original", "pcm", "playable"] = "playable"
+    if found.key == keys.original(video_id, kept=False):
+        kind = "original"
+    elif found.key == keys.pcm(video_id, keys.voice_in(found.key)):
+        kind = "pcm"
+    return ExpiringFile(found.key, video_id, kind, found.size_bytes, found.modified_at)

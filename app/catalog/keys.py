@@ -13,6 +13,7 @@ HELD = "held"
 OUTBOX = "outbox"
 RESTORING = "restoring"
 STREAMS = "streams"
+EXPIRED_TO = "expired-to"
 RECORDING_NOW = "recording-now.json"
 # All that a backup needs besides the records. The rest can be made again, or means nothing to another installation.
 BACKED_UP = (VIDEOS, KEPT, MEDIA, SOUND_HASHES, AUTHORS, STREAMS)
@@ -110,8 +111,12 @@ def bookmark(source_id: str) -> str:
     return f"bookmarks/{source_id}"
 
 
+def expires(key: str) -> bool:
+    return key.startswith(f"{MEDIA}/")
+
+
 def is_playable(key: str) -> bool:
-    return key.startswith(f"{MEDIA}/") and "/playable-" in key
+    return expires(key) and "/playable-" in key
 
 
 def folders_of(video_id: str) -> list[str]:

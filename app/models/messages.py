@@ -267,6 +267,15 @@ class Sighting(Record):
     accepted_at: datetime | None = None
 
 
+class StoredMedia(Record):
+    """A media file that is being stored. Retention reads these in order, and so need not list the store."""
+
+    key: str
+    size_bytes: int
+    at: datetime
+    expires: bool
+
+
 class TrackSpan(Record):
     """One stretch of a track."""
 

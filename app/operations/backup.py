@@ -113,6 +113,7 @@ async def republish(services: Services, _request: object, _checkpoint: object, r
         batch = video_ids[start : start + _AT_ONCE]
         await asyncio.gather(*map(restore, batch))
         await report(start + len(batch), len(video_ids))
+    await services.catalog.files.set_expired_to(None)
     await objects.delete_under(RESTORING)
 
 

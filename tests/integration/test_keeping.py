@@ -65,7 +65,21 @@ def test_an_unfinished_video_keeps_its_media(own, site):
 
     assert {path.name for path in (own.objects / "media" / waiting).iterdir()} == {"original", "audio.s16le"}
     own.start("transcribe")
-    assert "butter" in own.transcript(waiting)["text"]
+    assert "butter" in own.transcript(expired(own, waiting))["text"]
+
+
+def test_retention_goes_by_its_topic_and_lists_the_store_only_if_that_is_older(own, site):
+    video_id = expired(own, own.submit(site.put("/a.mp4", media.encode(media.music(2, seed=11)))))
+    unannounced = own.objects / "media" / video_id / "picture"
+    unannounced.parent.mkdir(parents=True, exist_ok=True)
+    unannounced.write_bytes(b"from before the upgrade")
+
+    expired(own, own.submit(site.put("/b.mp4", media.encode(media.music(2, seed=12)))))
+    assert unannounced.exists()
+
+    own.stop("fetch")
+    (own.objects / "expired-to").unlink()
+    expired(own.start("fetch"), video_id)
 
 
 def test_after_expiry_the_sound_still_plays_and_can_be_transcribed_again(own, site):
