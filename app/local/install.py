@@ -19,6 +19,15 @@ from app.local.console import step
 KAFKA_VERSION = "4.3.1"
 OPENSEARCH_VERSION = "3.5.0"
 _MIN_JAVA = 21
+# Each of the others adds to every start. The k-NN plugin needs gRPC.
+_OPENSEARCH_MODULES = {
+    "analysis-common",
+    "lang-painless",
+    "percolator",
+    "reindex",
+    "transport-grpc",
+    "transport-netty4",
+}
 _NEEDED_GB = 2
 # The `!` stops log4j's dependency management from swapping in an old kafka-clients.
 _KAFKA = (
@@ -100,6 +109,9 @@ def opensearch_home(cache: Path) -> Path:
 
     folder = install_once(cache, f"opensearch-{OPENSEARCH_VERSION}", f"OpenSearch {OPENSEARCH_VERSION}", install)
     home = folder / "libexec" / "opensearch"
+    for module in (home / "modules").iterdir():
+        if module.name not in _OPENSEARCH_MODULES:
+            shutil.rmtree(module, ignore_errors=True)
     plugin, link = _knn_plugin(cache), home / "plugins" / "opensearch-knn"
     if not link.exists():
         with suppress(FileExistsError):
