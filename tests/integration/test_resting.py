@@ -9,12 +9,12 @@ from tests.support import media, messages
 from tests.support.pipeline import Pipeline
 
 
-def test_after_a_rest_the_model_comes_back_and_the_first_search_knows_what_is_waiting(servers):
-    with Pipeline(servers, worker={"unload_after_s": 3}) as own:
+def test_after_a_rest_one_model_is_left_and_the_first_search_knows_what_is_waiting(servers):
+    with Pipeline(servers, worker={"unload_after_s": 3}, transcribe={"workers": 2}) as own:
         own.start().stop("fetch")
         transcribe = psutil.Process(own.workers["transcribe"][0].pid)
         time.sleep(35)  # The API and the consumers rest after 30 s.
-        assert len(transcribe.children()) == 1  # The one that prepares audio.
+        assert len(transcribe.children()) == 2  # One model, and the one that prepares audio.
 
         own.publish(Discovered(video=messages.video(1)))
         assert own.get("/v1/search", q="ships")["covers"]["in_pipeline"] == 1

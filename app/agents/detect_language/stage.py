@@ -148,7 +148,8 @@ def _as_verdict(guess: Guess | None, work: Work) -> Verdict:
 async def open_gate(services: Services, _: Assignment | None = None) -> AsyncIterator[Handler]:
     config, cache = services.settings.detect_language, services.settings.cache_dir
     build = partial(Gate, get_model(config.quick_model, cache), get_model(config.careful_model, cache))
-    async with NativePool(build, config.workers, config.timeout_s).started() as pool:
+    idle_s = services.settings.worker.unload_after_s
+    async with NativePool(build, config.workers, config.timeout_s, idle_s=idle_s).started() as pool:
         recipe = f"gate-{VERSION}-{digest(config.quick_model, config.careful_model, sorted(config.allowed), length=6)}"
         await services.catalog.results.post_recipe("detect-language", recipe)
         yield LanguageGate(services, pool, AudioReader(services, pool, 3 * _FIRST_READ_S * RATE), recipe)

@@ -109,7 +109,7 @@ async def _open(services: Services, assignment: Assignment) -> AsyncIterator[Han
         aclosing(Web(config, services.objects)) as web,
         aclosing(Web(config.model_copy(update=for_streams), services.objects)) as live_web,
         aclosing(NativePool(Decoder, 1, _PIECE_TIMEOUT_S, niceness=0, idle_s=idle_s)) as live_decoders,
-        NativePool(Decoder, config.decoders, config.timeout_s).started() as decoders,
+        NativePool(Decoder, config.decoders, config.timeout_s, idle_s=idle_s).started() as decoders,
     ):
         retention = Retention(services, scratch, decoders)
         acquirer = Acquirer(web, services.settings)

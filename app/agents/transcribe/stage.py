@@ -178,7 +178,7 @@ async def open_transcription(services: Services, _: Assignment | None = None) ->
     pools = [NativePool(build, workers, config.timeout_s, niceness=12, idle_s=idle_s) for build in builds]
     async with AsyncExitStack() as stack:
         preprocessors = await stack.enter_async_context(
-            NativePool(Preprocessor, preprocessor_count, config.timeout_s, niceness=2).started()
+            NativePool(Preprocessor, preprocessor_count, config.timeout_s, niceness=2, idle_s=idle_s).started()
         )
         for pool in pools:
             await stack.enter_async_context(pool.started())
