@@ -1,6 +1,6 @@
-"""Whether real names are found once the default model has heard them.
+"""Whether real names are found once a model has heard them.
 
-python -m benchmarks.names CLIPS
+python -m benchmarks.names CLIPS [MODEL]
 
 CLIPS has a WAV for each name, called by that name, as scripts/make_name_clips.py makes them. Each is uploaded with a
 title that says nothing, with its own name in the title, and with another clip's name there.
@@ -43,11 +43,11 @@ def heard_s(pipeline):
     return pipeline.metric("transcribe", "saidwhen_transcribed_audio_seconds_total")
 
 
-def main(folder):
+def main(folder, model="small"):
     clips = sorted(folder.glob("*.wav"))
     names = [clip.stem for clip in clips]
     others = [*names[7:], *names[:7]]
-    with running_servers() as servers, Pipeline(servers, transcribe={"model": "small", "workers": 2}) as pipeline:
+    with running_servers() as servers, Pipeline(servers, transcribe={"model": model, "workers": 2}) as pipeline:
         pipeline.start("fetch", "detect-language", "transcribe", "enrich", "index", "api")
         ids = upload_all(pipeline, clips, ["-"] * len(clips), language="en")
         once_s = heard_s(pipeline)
@@ -81,4 +81,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])

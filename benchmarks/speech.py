@@ -4,6 +4,7 @@ python -m benchmarks.speech CORPUS [--models base small] [--half report]
 
 Both sides use the same converted model, int8, one thread and word times, and run at the same time on separate cores.
 Ours includes the gate, voice detection, fingerprints and the object store. Loading models is left out on both sides.
+Beside `parakeet`, faster-whisper has Whisper small, and our side is charged for loading that if it needs it.
 """
 
 import argparse
@@ -41,8 +42,8 @@ def theirs(model, way, clips):
     """Runs in a process of its own. Returns CPU seconds, and each clip's text or language."""
     from faster_whisper import BatchedInferencePipeline, WhisperModel
 
-    folder = models.get_model(model, load_settings().cache_dir).folder
-    whisper = WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=1)
+    ours = models.get_model(model, load_settings().cache_dir)
+    whisper = WhisperModel(str((ours.fallback or ours).folder), "cpu", compute_type="int8", cpu_threads=1)
     ways = {
         "defaults": lambda audio: whisper.transcribe(audio, word_timestamps=True)[0],
         "batched": lambda audio: BatchedInferencePipeline(whisper).transcribe(audio, beam_size=1, word_timestamps=True)[

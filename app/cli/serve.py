@@ -74,7 +74,7 @@ def setup() -> None:
 
 
 def models(*names: str, annotators: bool = False) -> None:
-    """Download and convert Whisper models ahead of their first use, as for an image or a machine with no network.
+    """Download and convert speech models ahead of their first use, as for an image or a machine with no network.
 
     Parameters
     ----------

@@ -113,12 +113,17 @@ class Drafter:
                 result.scores[0],
                 ran_on=len(tokens[row]) >= limit - 1 or _repeated_share(tokens[row]) > 0.4,
                 repeats=_repeated_share(tokens[row]) > 0.15,
-                left_out=bool(words) and _leaves_out_speech(aligned[row], windows[row]),
+                left_out=bool(words) and leaves_out_speech(aligned[row], windows[row]),
                 made_up=_piles_up(aligned[row]),
-                is_noise=is_faint or all(_HUM.fullmatch(word.text) for word in words),
+                is_noise=is_faint or is_hum(words),
             )
 
         return [judged(row) for row in range(len(windows))]
+
+
+def is_hum(words: list[Word]) -> bool:
+    """True of no words too."""
+    return all(_HUM.fullmatch(word.text) for word in words)
 
 
 def _bare_words(words: list[Word]) -> list[str]:
@@ -135,7 +140,7 @@ def _repeated_share(tokens: list[int]) -> float:
     return 1 - len(set(runs)) / len(runs) if len(runs) > 12 else 0
 
 
-def _leaves_out_speech(pieces: Any, window: Window) -> bool:
+def leaves_out_speech(pieces: Any, window: Window) -> bool:
     """Alignment stretches one word over what was left out."""
     edges = [0, *(round(piece["end"] * FRAMES_PER_S) for piece in pieces), len(window.voice)]
     voiced = max(int((window.voice[start:end] > 0.5).sum()) for start, end in pairwise(edges))

@@ -11,7 +11,7 @@ from app.speech.models import Model
 from app.speech.whisper import Whisper
 
 QUICK_S = 3
-_QUICK_INPUT_S = 5
+SHORTEST_INPUT_S = 5
 CAREFUL_S = 10
 SURE = 0.9
 # Transcription asks again about anything under SURE, and more cheaply, since it has to encode the audio anyway.
@@ -41,9 +41,9 @@ class Gate:
     def guess(self, speech: Samples, earlier: Guess | None = None) -> Guess:
         """A quick guess, or after one a careful guess. The two models mistake an accent for different languages."""
         if earlier is None:
-            weights = chances = _chances(self._quick, speech[: QUICK_S * RATE], _QUICK_INPUT_S)
+            weights = chances = _chances(self._quick, speech[: QUICK_S * RATE], SHORTEST_INPUT_S)
         else:
-            input_s = min(CAREFUL_S, max(_QUICK_INPUT_S, len(speech) / RATE + 1))
+            input_s = min(CAREFUL_S, max(SHORTEST_INPUT_S, len(speech) / RATE + 1))
             chances = _chances(self._careful, speech[: CAREFUL_S * RATE], input_s)
             weights = {code: chance**2 * (earlier.chances.get(code, 0) + _LEAST) for code, chance in chances.items()}
         language = max(weights, key=weights.__getitem__)

@@ -15,6 +15,7 @@ from app.errors import UserError
 
 FULL_INPUT_S = 30
 UNLIKELY_SCORE = -1  # The mean log probability of a draft's tokens.
+PARAKEET = "nvidia/parakeet-tdt-0.6b-v3"
 _SIZES = ("tiny", "base", "small", "medium", "large")
 
 
@@ -38,6 +39,9 @@ class Model:
     folder: Path
     device: Literal["cpu", "cuda"] = "cpu"
     device_index: int = 0
+    # Only Parakeet has these Whispers: one hears what it leaves, and one checks each window's language.
+    fallback: "Model | None" = None
+    language_model: "Model | None" = None
 
     @property
     def stands_short_input(self) -> bool:
@@ -68,6 +72,10 @@ def gpu_count() -> int:
 
 
 def choose_device(config: settings.Transcribe) -> Literal["cpu", "cuda"]:
+    if full_name(config.model) == PARAKEET:
+        if config.device == "cuda":
+            raise UserError("Parakeet runs only on a CPU. Set transcribe.device to auto, or choose a Whisper model.")
+        return "cpu"
     if config.device != "cpu" and gpu_count() and load_cublas():
         return "cuda"
     if config.device == "cuda":
@@ -85,6 +93,8 @@ def transcription_model(config: settings.Transcribe) -> str:
 
 def full_name(name: str) -> str:
     """A size is one of OpenAI's models. Anything else is a folder if one is there, and otherwise a name on the hub."""
+    if name == "parakeet":
+        return PARAKEET
     if name.replace(".", "-").partition("-")[0] in _SIZES and "/" not in name:
         return f"openai/whisper-{name}"
     return model_cache.full_name(name)
@@ -96,10 +106,20 @@ def model_folder(name: str, cache: Path) -> Path:
 
 def get_model(name: str, cache: Path) -> Model:
     name = full_name(name)
+    if name == PARAKEET:
+        fallback, language_model = get_model("small", cache), get_model("tiny", cache)
+        folder = model_cache.get_converted("Parakeet", name, cache, _convert_parakeet)
+        return Model(name, folder, fallback=fallback, language_model=language_model)
     return Model(name, model_cache.get_converted("Whisper", name, cache, _convert))
 
 
 def _convert(source: Path, target: Path) -> None:
     from app.speech.convert import convert
+
+    convert(source, target)
+
+
+def _convert_parakeet(source: Path, target: Path) -> None:
+    from app.speech.parakeet_convert import convert
 
     convert(source, target)

@@ -6,7 +6,7 @@ So a change is believed only on strong evidence, and on weaker evidence both lan
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from app.models.messages import Word
@@ -48,6 +48,7 @@ Heard = list[Run]  # What one window holds. No run is empty.
 class Choice:
     languages: tuple[str, ...]  # To try. Any but the first must fit clearly better than it.
     is_clear: bool = False
+    is_disputed: bool = False  # Some of the window is likelier in another language than in the expected one.
 
 
 def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]) -> list[Choice | None]:
@@ -70,7 +71,8 @@ def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]
                 choices[row] = None
     if unsettled:
         for row, chances in zip(unsettled, whisper.languages(whisper.rows(encoded, unsettled)), strict=True):
-            choices[row] = _choose(requests[row], chances)
+            is_disputed = row in long or _likeliest(chances) != requests[row].language
+            choices[row] = replace(_choose(requests[row], chances), is_disputed=is_disputed)
     return choices
 
 

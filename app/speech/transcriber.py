@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from app.speech.drafts import Draft, Drafter
+from app.speech.first_pass import FirstPass
 from app.speech.models import Model
 from app.speech.switching import MOST_RIVALS, Choice, Heard, Request, Run, languages_of
 from app.speech.voice import Window
@@ -18,6 +20,22 @@ _LEAST_FOR_A_NEW_LANGUAGE = -0.8
 
 
 class Transcriber:
+    """Whisper hears whatever a first pass leaves, and is not loaded until there is some."""
+
+    def __init__(self, model: Model, beam_size: int, vocabulary: Sequence[str]) -> None:
+        self._whisper = cache(partial(_WhisperTranscriber, model.fallback or model, beam_size, vocabulary))
+        self._first_pass = FirstPass(model, model.language_model, vocabulary) if model.language_model else None
+        if self._first_pass is None:
+            self._whisper()
+
+    def hear(self, requests: Sequence[Request]) -> list[Heard]:
+        heard = [self._first_pass.hear(request) if self._first_pass else None for request in requests]
+        left = [request for request, runs in zip(requests, heard, strict=True) if runs is None]
+        by_whisper = iter(self._whisper().hear(left) if left else ())
+        return [next(by_whisper) if runs is None else runs for runs in heard]
+
+
+class _WhisperTranscriber:
     def __init__(self, model: Model, beam_size: int, vocabulary: Sequence[str]) -> None:
         self._whisper = Whisper(model)
         self._profile = model.profile
