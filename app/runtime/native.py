@@ -62,7 +62,7 @@ class _Child:
 class NativePool(Generic[S]):
     """Up to `size` children, each holding what `build` returns. A dead child is replaced when next needed.
 
-    One that has had no call for `idle_s` is ended. A pool that was `started` keeps its last, which only frees its buffers.
+    One that has had no call for `idle_s` is ended. A pool that was `started` keeps its last, and trims it.
     """
 
     def __init__(
