@@ -35,7 +35,7 @@ def test_clips_wait_for_one_small_batch_of_a_long_video_and_then_leave_it_every_
 
 
 def test_live_speech_goes_ahead_of_clips_and_cannot_starve_them():
-    order = run(order_of_finishing(3, 2, live_windows=10))
+    order = run(order_of_finishing(3, 2, live_windows=16))
 
     assert order.startswith("LL!!")
     assert order.rindex("s") < order.rindex("!")
