@@ -66,6 +66,7 @@ def test_it_serves_the_demo_restarts_a_stage_and_keeps_its_data_through_kill_9(t
 
         with up(folder, port, "--demo") as (process, printed):
             assert "search '\"central bank\"'" in printed.read_text()
+            eventually(lambda: not any(api.get("/v1/search").json()["covers"]["tracks"].values()), 600)
             hits = found()
             assert {hit["title"] for hit in hits} == {"Morning markets", "Town council"}
             assert api.get(hits[0]["moments"][0]["url"]).headers["Content-Type"] == "video/mp4"

@@ -119,7 +119,8 @@ def test_a_model_in_a_folder_gives_the_vector_that_its_weights_do(tmp_path, kind
 
     embedder = Embedder(get_model(str(tmp_path / "mine"), tmp_path))
 
-    assert directions(embedder, ["old bridge", "old " * 50])[0] @ expected / np.linalg.norm(expected) > 0.999
+    direction = directions(embedder, ["old bridge", "old " * 50])[0][: len(expected)]  # The index pads it.
+    assert direction @ expected / np.linalg.norm(expected) > 0.999
 
 
 @pytest.mark.parametrize(
