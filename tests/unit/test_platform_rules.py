@@ -163,6 +163,6 @@ def test_each_image_has_the_gates_models_whatever_it_is_built_with():
     gate = load_settings().detect_language
     installs = re.findall(r"^RUN saidwhen models (.*)", (ROOT / "gpu-images/Dockerfile").read_text(), re.MULTILINE)
 
-    assert [set(line.split()) for line in installs] == [
-        {gate.quick_model, gate.careful_model, "$MODELS", "--annotators"}
-    ] * 2
+    always = {gate.quick_model, gate.careful_model, "$MODELS"}
+    on_cpu, on_gpu = (set(line.split()) for line in installs)
+    assert (on_cpu, on_gpu) == (always | {"--annotators"}, always)  # Only transcription runs in the GPU image.

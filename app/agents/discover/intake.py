@@ -26,7 +26,7 @@ class Intake:
     services: Services
     seen: Table[Seen]
     coverage: float = 1.0
-    _locks: KeyedLimits = field(default_factory=KeyedLimits)
+    locks: KeyedLimits = field(default_factory=KeyedLimits)
 
     async def knows_any(self, source_id: str, entries: list[Entry]) -> bool:
         memory = Memory(await self.seen.get(source_id))
@@ -38,7 +38,7 @@ class Intake:
         """Returns the source's total, or 0 for an empty batch. New entries from before `known_before` are left."""
         if not batch.entries and not batch.changes:
             return 0
-        async with self._locks.hold(source.id):
+        async with self.locks.hold(source.id):
             memory = Memory(await self.seen.get(source.id))
             new, edited = [], []
             compared = memory.compare(batch.entries, has_moved=batch.moved_to is not None)
@@ -98,7 +98,7 @@ class Intake:
                 memory.remember(sighting)
             return sighting.video_id if sighting.accepted_at and not was_listed else None
 
-        async with self._locks.hold(source.id):
+        async with self.locks.hold(source.id):
             memory = Memory(await self.seen.get(source.id))
             taken = list(filter(None, await asyncio.gather(*(take(*found) for found in memory.compare(entries)))))
             memory.videos_found += len(taken)

@@ -52,7 +52,8 @@ class Discovery:
         return []
 
     async def _define(self, source: Source) -> None:
-        async with self.watchers.locks.hold(source.id):
+        # A batch that is being taken ends first, or what it has announced and not yet remembered would be taken twice.
+        async with self.intake.locks.hold(source.id), self.watchers.locks.hold(source.id):
             if source.removed:
                 await self.cursors.delete(source.id)
                 await self.seen.delete(source.id)
@@ -62,7 +63,7 @@ class Discovery:
                     source = source.model_copy(update={"moved_to": cursor.source.moved_to})
                 await self.cursors.put(source.id, cursor.model_copy(update={"source": source}))
             await self.catalog.bookmarks.delete(source.id)
-        self.watchers.restart(source.id)
+            self.watchers.restart(source.id)
 
     async def _first_cursor(self, source: Source) -> Cursor:
         bookmark = await self.catalog.bookmarks.get(source.id)

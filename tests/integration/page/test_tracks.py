@@ -33,7 +33,7 @@ def test_speakers_are_named_and_moved_and_a_track_is_shown(own, page, word):
     assert_usable(page)
     page.keyboard.press("Enter")
     expect(transcript).to_contain_text(f"{word} A new telescope")
-    transcript.get_by_text("April").click()
+    transcript.locator("p", has_text="April").locator("time").click()  # A line's time selects the line.
     page.evaluate("document.querySelector('video').pause()")
     press(button(player, "Speaker"))
     write(player.get_by_label("Who says these words?"), word)
