@@ -21,6 +21,8 @@ def why_not_by_meaning(backend: Backend) -> str | None:
 
 
 async def vector_of(backend: Backend, question: Question) -> list[int]:
+    if not backend.layout.has_vectors:  # Or no look has got that far yet.
+        backend.layout = await backend.index.layout()
     if reason := why_not_by_meaning(backend):
         raise HTTPException(409, reason)
     try:
