@@ -1,8 +1,8 @@
 """The gate's and transcription's stage code beside faster-whisper: CPU seconds and word error rate.
 
-python -m benchmarks.speech CORPUS [--models base small] [--half report]
+python -m benchmarks.speech CORPUS [--models base small] [--half report] [--as-they-are]
 
-Both sides use the same converted model, int8, one thread and word times, and run at the same time on separate cores.
+Both sides use the same weights, int8, one thread and word times, and run at the same time on separate cores.
 Ours includes the gate, voice detection, fingerprints and the object store. Loading models is left out on both sides.
 Beside `parakeet`, faster-whisper has Whisper small, and our side is charged for loading that if it needs it.
 """
@@ -12,6 +12,7 @@ import asyncio
 import hashlib
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import asynccontextmanager
 from multiprocessing import get_context
@@ -108,8 +109,8 @@ def texts(messages):
 
 
 async def compare(model, sets, run, others):
-    loop, ways = asyncio.get_running_loop(), {"short": ["defaults"], "joined": ["defaults", "batched"]}
-    ways["over music"] = ways["joined"]
+    loop = asyncio.get_running_loop()
+    ways = {name: ["defaults"] if name == "short" else ["defaults", "batched"] for name in sets}
     pending = {
         name: {way: loop.run_in_executor(others, theirs, model, way, clips) for way in ways[name]} if others else {}
         for name, clips in sets.items()
@@ -144,19 +145,32 @@ async def check_gate(everything, run, others):
         )
 
 
-async def main(options):
-    configure_logs("warning")
-    everything = corpus.load(options.corpus)
+def made_sets(everything, options):
     half = corpus.half(everything, options.half)
     long = corpus.joined(half)[: options.most]
     short = [clip for clip in half if clip.seconds < 15][: options.most]
     sets = {"short": short, "joined": long, "over music": corpus.over_music(long, everything)}
-    sets = {name: sets[name] for name in options.sets}
+    return {name: sets[name] for name in options.sets}
+
+
+def by_data_set(everything):
+    sets = defaultdict(list)
+    for clip in everything:
+        sets[clip.name.partition("-")[0]].append(clip)
+    return sets
+
+
+async def main(options):
+    configure_logs("warning")
+    everything = corpus.load(options.corpus)
+    sets = by_data_set(everything) if options.as_they_are else made_sets(everything, options)
     with ProcessPoolExecutor(options.their_processes or 1, get_context("spawn")) as pool:
         others = pool if options.their_processes else None
         for model in options.models:
             async with our_stages(model) as run:
                 await compare(model, sets, run, others)
+                if options.as_they_are:
+                    continue
                 _, messages = await run(silent := [clip for clip in everything if clip.language == "none"])
                 print(f"{model}: {sum(map(bool, texts(messages)))} of {len(silent)} clips without speech got words")
                 if model == "base":
@@ -169,6 +183,7 @@ if __name__ == "__main__":
     parser.add_argument("--models", nargs="+", default=["base", "small"])
     parser.add_argument("--half", choices=("tune", "report"), default="report")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--as-they-are", action="store_true", help="every clip, by the data set that starts its name")
     parser.add_argument("--most", type=int, help="clips in each set")
     parser.add_argument("--their-processes", type=int, default=1, help="0 leaves faster-whisper out")
     asyncio.run(main(parser.parse_args()))

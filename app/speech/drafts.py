@@ -1,21 +1,24 @@
 """One pass of the decoder over encoded windows, and the signs that it went wrong."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 from typing import Any
 
+import numpy as np
+
 from app.models.messages import Word
 from app.speech.models import UNLIKELY_SCORE
 from app.speech.voice import FRAMES_PER_S, Window
 from app.speech.whisper import Encoded, Whisper
+from app.speech.whisper.engine import STEPS_PER_S, Decoded, Job
 from app.speech.words import words_of
 
 _MAX_TOKENS = 224
 _MAX_PROMPT_TOKENS = 120
+_FEWEST_STEPS = 4
 _LONGEST_WORD_S = 1.8
 _SAME_WORDS = 0.8
 # All that a model makes of a growl, a laugh or a held note.
@@ -77,48 +80,35 @@ class Drafter:
         self, encoded: Encoded, windows: Sequence[Window], languages: Sequence[str], names: tuple[str, ...]
     ) -> list[Draft]:
         """All languages in one call, because each step of the decoder has a large fixed cost."""
-        tokenizers = [self._whisper.tokenizer(language) for language in languages]
-        context = self._context(names)
-        prompts = [[*context, *one.sot_sequence, one.no_timestamps] for one in tokenizers]
-        limit = max(map(_token_limit, windows, languages))
-        attended = encoded if self._ending is None else self._whisper.followed_by(encoded, self._ending)
-        results = self._whisper.engine.generate(
-            attended,
-            prompts,
-            beam_size=self._beam_size,
-            max_length=max(2 * limit, limit + len(prompts[0])),  # CTranslate2 generates at most half of this.
-            suppress_tokens=self._suppressed,
-            return_scores=True,
-            return_no_speech_prob=True,
-        )
-        tokens = [[token for token in result.sequences_ids[0] if token < tokenizers[0].eot] for result in results]
-        rows_of = defaultdict(list)
-        for row, language in enumerate(languages):
-            rows_of[language].append(row)
-        aligned: dict[int, Any] = {}
-        for language, rows in rows_of.items():
-            said = [tokens[row] or tokenizers[0].encode(" ") for row in rows]  # It needs a token in every row.
-            clips = [windows[row].samples for row in rows]
-            pieces = self._whisper.align(self._whisper.rows(encoded, rows), language, said, clips)
-            aligned.update(zip(rows, pieces, strict=True))
-
-        def judged(row: int) -> Draft:
-            result = results[row]
-            words = words_of(aligned[row], windows[row], languages[row])
-            is_brief = len(words) <= 2 or (windows[row].voice > 0.5).sum() < FRAMES_PER_S
-            is_faint = result.scores[0] < UNLIKELY_SCORE and (result.no_speech_prob > 0.5 or is_brief)
-            return Draft(
-                languages[row],
-                words,
-                result.scores[0],
-                ran_on=len(tokens[row]) >= limit - 1 or _repeated_share(tokens[row]) > 0.4,
-                repeats=_repeated_share(tokens[row]) > 0.15,
-                left_out=bool(words) and leaves_out_speech(aligned[row], windows[row]),
-                made_up=_piles_up(aligned[row]),
-                is_noise=is_faint or is_hum(words),
+        context, limit = self._context(names), max(map(_token_limit, windows, languages))
+        jobs = [
+            Job(
+                steps if self._ending is None else np.concatenate([steps, self._ending]),
+                max(_FEWEST_STEPS, int(window.seconds * STEPS_PER_S)),
+                context,
+                self._whisper.tokenizer(language).sot_sequence,
             )
+            for steps, window, language in zip(encoded, windows, languages, strict=True)
+        ]
+        decoded = self._whisper.engine.decode(jobs, self._beam_size, limit, self._suppressed)
+        return [self._judged(*one, limit) for one in zip(decoded, windows, languages, strict=True)]
 
-        return [judged(row) for row in range(len(windows))]
+    def _judged(self, decoded: Decoded, window: Window, language: str, limit: int) -> Draft:
+        pieces = self._whisper.pieces(decoded, language)
+        words = words_of(pieces, window, language)
+        is_brief = len(words) <= 2 or (window.voice > 0.5).sum() < FRAMES_PER_S
+        is_faint = decoded.score < UNLIKELY_SCORE and (decoded.no_speech_probability > 0.5 or is_brief)
+        repeated_share = _repeated_share(decoded.tokens)
+        return Draft(
+            language,
+            words,
+            decoded.score,
+            ran_on=len(decoded.tokens) >= limit - 1 or repeated_share > 0.4,
+            repeats=repeated_share > 0.15,
+            left_out=bool(words) and leaves_out_speech(pieces, window),
+            made_up=_piles_up(pieces),
+            is_noise=is_faint or is_hum(words),
+        )
 
 
 def is_hum(words: list[Word]) -> bool:

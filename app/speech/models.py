@@ -114,7 +114,7 @@ def get_model(name: str, cache: Path) -> Model:
 
 
 def _convert(source: Path, target: Path) -> None:
-    from app.speech.convert import convert
+    from app.speech.whisper.convert import convert
 
     convert(source, target)
 

@@ -2,56 +2,26 @@
 
 import json
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-# Without VNNI, x86 adds two products of a byte and a weight in 16 bits, which a greater weight could overflow.
-_GREATEST_WEIGHT = 64
-_FLOAT, _INT = TensorProto.FLOAT, TensorProto.INT64
-Array = NDArray[Any]
+from app.speech.graph import FLOAT, INT, Array, Graph
 
 
-class _Graph:
-    """A value in the graph is known by its name."""
-
+class _Graph(Graph):
     def __init__(self, checkpoint: Path) -> None:
+        super().__init__()
         self._checkpoint = checkpoint
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[TensorProto] = []
 
     def weight(self, name: str) -> Array:
         with safe_open(self._checkpoint, "numpy") as file:  # Each time, so that the file is never resident as a whole.
             return np.asarray(file.get_tensor(name), np.float32)
 
-    def op(self, kind: str, *inputs: Any, domain: str = "", **attributes: Any) -> str:
-        """An input that is not a name becomes a constant."""
-        names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
-        output = f"value{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
-        return output
-
-    def _constant(self, value: Any) -> str:
-        array = np.asarray(value, np.float32 if isinstance(value, float) else None)
-        self._constants.append(numpy_helper.from_array(array, f"constant{len(self._constants)}"))
-        return self._constants[-1].name
-
     def linear(self, rows: str, name: str, times: float = 1) -> str:
-        """Each row is scaled by itself, since onnxruntime rounds all of them on the scale of the largest."""
-        weight = self.weight(name)
-        weight = weight.reshape(len(weight), -1)
-        scales = np.maximum(np.abs(weight).max(axis=1), 1e-9) / _GREATEST_WEIGHT
-        rounded = np.rint(weight / scales[:, None]).astype(np.int8).T
-        peaks = self.op("Max", self.op("ReduceMax", self.op("Abs", rows), axes=[-1]), 1e-9)
-        levelled = self.op("Div", rows, peaks)
-        product = self.op("DynamicQuantizeMatMul", levelled, rounded, scales * times, domain="com.microsoft")
-        return self.op("Mul", product, peaks)
+        return self.product(rows, self.weight(name), times)
 
     def affine(self, rows: str, name: str) -> str:
         return self.op("Add", self.linear(rows, name), self.weight(name.replace("weight", "bias")))
@@ -61,21 +31,6 @@ class _Graph:
 
     def silu(self, rows: str) -> str:
         return self.op("Mul", rows, self.op("Sigmoid", rows))
-
-    def columns(self, rows: str, width: int, count: int) -> list[str]:
-        return [self.op("Slice", rows, [at * width], [(at + 1) * width], [-1]) for at in range(count)]
-
-    def save(self, path: Path, inputs: Mapping[str, int], outputs: list[str]) -> None:
-        ins = [helper.make_tensor_value_info(name, kind, None) for name, kind in inputs.items()]
-        outs = [helper.make_tensor_value_info(name, _FLOAT, None) for name in outputs]
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-        model = helper.make_model(
-            helper.make_graph(self._nodes, path.stem, ins, outs), opset_imports=opsets, ir_version=8
-        )
-        while self._constants:  # One at a time, so that they are not held twice.
-            model.graph.initializer.append(self._constants.pop())
-        # Weights in a file of their own are not held twice while they load.
-        onnx.save(model, path, save_as_external_data=True, location=f"{path.stem}.weights")
 
 
 def convert(source: Path, target: Path) -> None:
@@ -96,7 +51,7 @@ def _save_encoder(graph: _Graph, config: dict[str, Any], path: Path) -> None:
         steps = graph.op("Add", steps, _convolution(graph, steps, layer))
         steps = graph.op("Add", steps, _feed_forward(graph, steps, layer, "feed_forward2"))
         steps = graph.norm(steps, f"{layer}.norm_out")
-    inputs = {"features": _FLOAT, "distances": _FLOAT, "distance_of_pair": _INT}
+    inputs = {"features": FLOAT, "distances": FLOAT, "distance_of_pair": INT}
     graph.save(path, inputs, [graph.affine(steps, "encoder_projector.weight")])
 
 
@@ -148,7 +103,7 @@ def _convolution(graph: _Graph, steps: str, layer: str) -> str:
     kernels = (kernels * gain[:, None, None])[:, None]
 
     doubled = graph.linear(graph.norm(steps, f"{layer}.norm_conv"), f"{layer}.conv.pointwise_conv1.weight")
-    signal, gate = graph.columns(doubled, channels, 2)
+    signal, gate = graph.columns(doubled, 2)
     gated = graph.op("Mul", signal, graph.op("Sigmoid", gate))
     # As an image of one row, since onnxruntime's fast depthwise kernels are for two dimensions.
     image = graph.op("Reshape", graph.op("Transpose", gated), [1, channels, 1, -1])
@@ -159,17 +114,17 @@ def _convolution(graph: _Graph, steps: str, layer: str) -> str:
 
 def _save_decoder(graph: _Graph, config: dict[str, Any], path: Path) -> None:
     """From the last token, the LSTM's state before it and a step of sound: the next scores, and the state after it."""
-    width, layers = config["decoder_hidden_size"], config["num_decoder_layers"]
-    before, after = graph.columns("state", width, 2 * layers), []
+    layers = config["num_decoder_layers"]
+    before, after = graph.columns("state", 2 * layers), []
     output = graph.op("Gather", graph.weight("decoder.embedding.weight"), "token")
     for layer in range(layers):
         from_input = graph.affine(output, f"decoder.lstm.weight_ih_l{layer}")
         from_state = graph.affine(before[2 * layer], f"decoder.lstm.weight_hh_l{layer}")
-        admit, keep, news, emit = graph.columns(graph.op("Add", from_input, from_state), width, 4)
+        admit, keep, news, emit = graph.columns(graph.op("Add", from_input, from_state), 4)
         kept = graph.op("Mul", graph.op("Sigmoid", keep), before[2 * layer + 1])
         cell = graph.op("Add", kept, graph.op("Mul", graph.op("Sigmoid", admit), graph.op("Tanh", news)))
         output = graph.op("Mul", graph.op("Sigmoid", emit), graph.op("Tanh", cell))
         after += [output, cell]
     joint = graph.op("Relu", graph.op("Add", "step", graph.affine(output, "decoder.decoder_projector.weight")))
     outputs = [graph.affine(joint, "joint.head.weight"), graph.op("Concat", *after, axis=-1)]
-    graph.save(path, {"token": _INT, "state": _FLOAT, "step": _FLOAT}, outputs)
+    graph.save(path, {"token": INT, "state": FLOAT, "step": FLOAT}, outputs)

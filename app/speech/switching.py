@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from app.models.messages import Word
 from app.speech.voice import Window
-from app.speech.whisper import Encoded, Whisper
+from app.speech.whisper import Encoded, Whisper, halves
 
 Chances = dict[str, float]
 # How well a language is known. The model is not asked about a fixed one.
@@ -59,8 +59,8 @@ def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]
     unsettled = [row for row, request in enumerate(requests) if request.certainty != "fixed"]
     long = [row for row in unsettled if requests[row].window.seconds >= 2 * _SHORTEST_HALF_S]
     if long:
-        halves = whisper.languages(whisper.halves(encoded, {row: requests[row].window.seconds for row in long}))
-        for row, first, second in zip(long, halves[::2], halves[1::2], strict=True):
+        by_half = whisper.languages(halves(encoded, {row: requests[row].window.seconds for row in long}))
+        for row, first, second in zip(long, by_half[::2], by_half[1::2], strict=True):
             expected = requests[row].language
             if _likeliest(first) == _likeliest(second) == expected:
                 unsettled.remove(row)
@@ -70,7 +70,7 @@ def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]
                 unsettled.remove(row)
                 choices[row] = None
     if unsettled:
-        for row, chances in zip(unsettled, whisper.languages(whisper.rows(encoded, unsettled)), strict=True):
+        for row, chances in zip(unsettled, whisper.languages([encoded[row] for row in unsettled]), strict=True):
             is_disputed = row in long or _likeliest(chances) != requests[row].language
             choices[row] = replace(_choose(requests[row], chances), is_disputed=is_disputed)
     return choices

@@ -9,7 +9,7 @@ from app.speech.first_pass import FirstPass
 from app.speech.models import Model
 from app.speech.switching import MOST_RIVALS, Choice, Heard, Request, Run, languages_of
 from app.speech.voice import Window
-from app.speech.whisper import Encoded, Whisper
+from app.speech.whisper import Encoded, Whisper, for_transcription
 
 _PAD_S = 1  # With less silence after the speech, the decoder loops.
 _AMPLE_PAD_S = 11
@@ -37,12 +37,12 @@ class Transcriber:
 
 class _WhisperTranscriber:
     def __init__(self, model: Model, beam_size: int, vocabulary: Sequence[str]) -> None:
-        self._whisper = Whisper(model)
+        self._whisper = Whisper(model, for_transcription)
         self._profile = model.profile
         self._drafter = Drafter(self._whisper, beam_size, vocabulary)
 
     def hear(self, requests: Sequence[Request]) -> list[Heard]:
-        """Those with one prompt at a time, since CTranslate2 needs all of a batch's prompts to be of one length."""
+        """Those with one prompt at a time, since all of a batch's prompts must be of one length."""
         heard: dict[int, Heard] = {}
         for names in {request.names for request in requests}:
             rows = [row for row, request in enumerate(requests) if request.names == names]
@@ -73,7 +73,7 @@ class _WhisperTranscriber:
         rows = [row for row, choice in choices.items() for _ in choice.languages]
         languages = [language for choice in choices.values() for language in choice.languages]
         windows = [requests[row].window for row in rows]
-        drafts = iter(self._drafter.draft(self._whisper.rows(encoded, rows), windows, languages, requests[0].names))
+        drafts = iter(self._drafter.draft([encoded[row] for row in rows], windows, languages, requests[0].names))
         return {
             row: in_best_language(requests[row], *(next(drafts) for _ in choice.languages))
             for row, choice in choices.items()

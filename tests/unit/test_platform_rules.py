@@ -11,7 +11,7 @@ from app.agents.discover.kinds import Reading, identify, kinds
 from app.errors import NotYetError, UserError
 from app.models.messages import Cursor
 from app.settings import load_settings
-from app.speech.whisper import gpu_compute_type
+from app.speech.whisper.ctranslate import gpu_compute_type
 from tests.support import platforms
 from tests.support.outbound import poll, with_client
 from tests.support.pipeline import ROOT

@@ -10,7 +10,7 @@ from app.speech.drafts import Draft, Drafter
 from app.speech.models import get_model
 from app.speech.switching import Request
 from app.speech.transcriber import Transcriber, in_best_language
-from app.speech.whisper import Whisper
+from app.speech.whisper import Whisper, for_transcription, halves
 from tests.support import media
 from tests.support.servers import CACHE
 
@@ -40,7 +40,7 @@ def test_a_batch_keeps_each_videos_words_and_language_to_itself(base):
 
 
 def test_a_short_window_is_said_once_at_the_first_try(base):
-    whisper, windows = Whisper(base), voice.windows(voice.listen(media.sound("council")), 5)
+    whisper, windows = Whisper(base, for_transcription), voice.windows(voice.listen(media.sound("council")), 5)
     encoded = whisper.encode([one.samples for one in windows], [max(5, one.seconds + 1) for one in windows])
 
     drafts = Drafter(whisper, 3, ()).draft(encoded, windows, ["en"] * len(windows), ())
@@ -51,11 +51,11 @@ def test_a_short_window_is_said_once_at_the_first_try(base):
 def test_encoded_steps_are_not_taken_for_a_spectrogram_whatever_their_number(base):
     whisper = Whisper(base)
     encoded = whisper.encode([media.sound("council")[: 7 * RATE]], [8])
-    seconds_with_a_step_a_mel_band = whisper.engine.n_mels * 4 / 50
+    seconds_with_a_step_a_mel_band = whisper.engine.mel_bands * 4 / 50
 
-    halves = whisper.languages(whisper.halves(encoded, {0: seconds_with_a_step_a_mel_band}))
+    by_half = whisper.languages(halves(encoded, {0: seconds_with_a_step_a_mel_band}))
 
-    assert [half["en"] > 0.8 for half in halves] == [True, True]
+    assert [half["en"] > 0.8 for half in by_half] == [True, True]
 
 
 @pytest.mark.parametrize("language", ["en", "th"])

@@ -106,7 +106,7 @@ class Batcher:
             size = size if has_live else self._batch_size
             self._passed_over = 0
         peers = [waiting for waiting in self._waiting if waiting.rank == first.rank]
-        # Every window is padded to the longest in its batch.
+        # A batch costs about as much as if every window were as long as its longest.
         peers.sort(key=lambda waiting: abs(waiting.request.window.seconds - first.request.window.seconds))
         # A process that is on lesser work will take its share next.
         sharers = len(self._idle) + sum(rank > first.rank for rank in self._working.values())
