@@ -18,7 +18,7 @@ from app.models.messages import Alert, Discovered, Download, Enriched, Fetched, 
 from app.models.subtitles import cues_of, text_of
 from app.search.mapping import index_body
 from app.search.parts import update_of
-from app.topology import DISCOVERED, ENRICHED, FETCHED, VIDEO_TOPICS
+from app.topology import DISCOVERED, ENRICHED, FETCHED, SPEECH, TRANSCRIBED
 from benchmarks import transcripts
 from benchmarks.chaos import kafka_lag
 from benchmarks.machine import cpu_s, percentiles, thirds, watching_memory
@@ -100,7 +100,8 @@ def stages(servers, count=6000):
             pipeline.stop(stage)
         assert not pipeline.hearings()
         assert written(pipeline, ENRICHED) == count
-        sizes = {topic.name: pipeline.records(pipeline.names.topic(topic))[:500] for topic in VIDEO_TOPICS[:5]}
+        path = (DISCOVERED, FETCHED, SPEECH, TRANSCRIBED, ENRICHED)
+        sizes = {topic.name: pipeline.records(pipeline.names.topic(topic))[:500] for topic in path}
         print("  bytes a record:", {name: round(np.mean([len(r.value) for r in sizes[name]])) for name in sizes})
 
 

@@ -10,6 +10,8 @@ from app.text.names import known_names
 from app.text.respelling import respelt
 from app.text.transcripts import language_of
 
+_FEW = 300  # Respelling so few takes less than handing them to a thread.
+
 
 async def final_words(results: Results, record: VideoRecord, heard: Transcript) -> tuple[Transcript, list[Word]]:
     """And what to say of them. What was heard is stored apart, so a copy, a correction or an edit needs no model."""
@@ -22,7 +24,8 @@ async def final_words(results: Results, record: VideoRecord, heard: Transcript) 
         transcript, words = heard, await results.words_of(heard)
     names = known_names(video) if transcript.method == "model" else []
     if names:
-        words = await asyncio.to_thread(respelt, words, names)
+        is_quick = len(words) <= _FEW and len(names) <= _FEW
+        words = respelt(words, names) if is_quick else await asyncio.to_thread(respelt, words, names)
     if corrections := corrections_in_force(record):
         words = await asyncio.to_thread(corrected, words, corrections)
     return transcript.model_copy(update={"outcome": "speech"}) if words else transcript, words

@@ -266,6 +266,7 @@ def test_meaning_is_refused_clearly_where_it_is_off_or_the_index_has_no_vectors(
     own.http.put(f"{index}/_mapping", json={"_meta": layout | {"has_vectors": False}}).raise_for_status()
     own.eventually(lambda: "k-NN plugin" in own.http.get("/v1/search", params={"q": "a", "mode": "meaning"}).text)
     own.http.put(f"{index}/_mapping", json={"_meta": layout}).raise_for_status()
+    assert own.http.get("/v1/search", params={"q": "a", "mode": "meaning"}).is_success  # At once, with no look between.
 
 
 def test_text_on_screen_is_found_when_it_was_up_and_only_when_asked_for(own):
