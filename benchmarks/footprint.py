@@ -1,9 +1,10 @@
 """What one video costs apart from the models: requests to a real S3 server, bytes kept, and fetch's CPU.
 
-python -m benchmarks.footprint
+python -m benchmarks.footprint [--annotators]
 """
 
 import re
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -12,7 +13,7 @@ from urllib.parse import urlsplit
 from app.media.pcm import RATE
 from benchmarks.machine import cpu_s
 from tests.support import media, secure
-from tests.support.pipeline import Pipeline
+from tests.support.pipeline import ANNOTATORS, Pipeline
 from tests.support.relay import Relay
 from tests.support.servers import running_servers
 from tests.support.site import Site, item, rss
@@ -42,7 +43,8 @@ def main(folder, servers, site, s3_url):
     with Relay(urlsplit(s3_url).port, count) as relay:
         store = {"url": "s3://videos", "endpoint": f"http://127.0.0.1:{relay.port}", "region": "us-east-1"}
         store |= {"access_key_id": "id", "secret_access_key": "secret", "media_budget_gb": 0}
-        with Pipeline(servers, store=store, transcribe={"model": "tiny"}, discover={"interval_s": 60}) as pipeline:
+        settings = {"store": store, "transcribe": {"model": "tiny"}, "discover": {"interval_s": 60}}
+        with Pipeline(servers, annotators=ANNOTATORS if "--annotators" in sys.argv else (), **settings) as pipeline:
             items = (item(f"Clip {n}", site.put(f"/{n}.m4a", content)) for n, (content, _) in enumerate(clips))
             feed, fetch = site.put("/feed", rss(*items)), pipeline.start().workers["fetch"][0]
             # A process reads and writes a few things once, such as the schemas.
