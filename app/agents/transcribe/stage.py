@@ -33,7 +33,7 @@ from app.speech.models import Model
 from app.speech.transcriber import Transcriber
 from app.speech.voice import WINDOW_S
 
-VERSION = 4
+VERSION = 3
 _MOST_CPU_WORKERS = 8
 _PREPROCESSORS_A_GPU = 4  # A pod with no CPU limit sees every core of its node, and each process takes memory.
 
