@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
+from json import JSONDecodeError
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -33,6 +34,8 @@ def _answer(_: Request, error: Exception) -> JSONResponse:
     match error:
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
+        case RequestValidationError(__cause__=JSONDecodeError() as cause):
+            return problem(400, f"It is not valid JSON at line {cause.lineno}, column {cause.colno}: {cause.msg}.")
         case RequestValidationError():
             found = (f"{'.'.join(map(str, one['loc'][1:] or one['loc']))}: {one['msg']}" for one in error.errors())
             return problem(400, "; ".join(found).replace("Value error, ", ""))

@@ -106,6 +106,9 @@ def test_bad_tracks_are_refused(own):
     assert put(own, video_id, "meaning").status_code == 409
     assert put(own, video_id, "speakers", (0, 1, "")).status_code == 400
     assert put(own, "0" * 20, "a").status_code == 404
+    as_json = {"Content-Type": "application/json"}
+    broken = own.http.put(f"/v1/videos/{video_id}/tracks/a", content=b'{\n"spans": [}', headers=as_json)
+    assert (broken.status_code, "JSON at line 2" in broken.text) == (400, True)
     assert own.http.get(f"/v1/videos/{video_id}/tracks/nothing").status_code == 404
     assert [put(own, video_id, f"t{number}").status_code for number in range(19)] == [200] * 18 + [409]
 
