@@ -7,6 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import deserialize
 
+BFLOAT16 = "<u2"  # numpy has no such type, but it is the top half of a float32.
+
+
+def from_bfloat16(halves: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(halves.astype("<u4") << 16).view("<f4")
+
 
 class Weights(dict[str, NDArray[np.float16]]):
     def __init__(self, source: Path, prefix: str) -> None:
@@ -15,8 +21,8 @@ class Weights(dict[str, NDArray[np.float16]]):
             for name, tensor in deserialize(file.read_bytes()):
                 if tensor["dtype"] == "I64":  # A list of positions, and no weight.
                     continue
-                if tensor["dtype"] == "BF16":  # numpy has no such type, but it is the top half of a float32.
-                    values = (np.frombuffer(tensor["data"], "<u2").astype("<u4") << 16).view("<f4")
+                if tensor["dtype"] == "BF16":
+                    values = from_bfloat16(np.frombuffer(tensor["data"], BFLOAT16))
                 else:
                     values = np.frombuffer(tensor["data"], {"F32": "<f4", "F16": "<f2"}[tensor["dtype"]])
                 self[name.removeprefix(prefix)] = values.astype(np.float16).reshape(tensor["shape"])

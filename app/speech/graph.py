@@ -9,7 +9,9 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-from onnxruntime import InferenceSession, OrtValue, SessionOptions
+from onnxruntime import InferenceSession, OrtValue
+
+from app.speech.sessions import open_session
 
 # Without VNNI, x86 adds two products of a byte and a weight in 16 bits, which a greater weight could overflow.
 SAFE_WEIGHT = 64
@@ -83,11 +85,7 @@ class Graph:
             stub.external_data.add(key="location", value="beside")
             model.graph.initializer.append(stub)
             beside[name] = OrtValue.ortvalue_from_numpy(constant)
-        options = SessionOptions()
-        options.intra_op_num_threads = 1  # Two processes of one thread do nearly twice the work of one with two.
-        options.enable_mem_pattern = False  # It plans anew for each length of input, and keeps every plan.
-        options.add_external_initializers(list(beside), list(beside.values()))
-        return InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        return open_session(model.SerializeToString(), beside)
 
 
 @cache

@@ -29,14 +29,12 @@ class _Token(NamedTuple):
 class Parakeet:
     def __init__(self, folder: Path) -> None:
         from faster_whisper.feature_extractor import FeatureExtractor
-        from onnxruntime import InferenceSession, SessionOptions
         from tokenizers import Tokenizer
 
-        options = SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # It plans anew for each length of input, and keeps every plan.
-        self._encoder = InferenceSession(folder / "encoder.onnx", options, ["CPUExecutionProvider"])
-        self._decoder = InferenceSession(folder / "decoder.onnx", options, ["CPUExecutionProvider"])
+        from app.speech.sessions import open_session
+
+        self._encoder = open_session(folder / "encoder.onnx")
+        self._decoder = open_session(folder / "decoder.onnx")
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._config = json.loads((folder / "config.json").read_text())
         bands = self._config["encoder_config"]["num_mel_bins"]

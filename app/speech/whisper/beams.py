@@ -25,9 +25,11 @@ class Search:
         self.beams = [Beam()]
 
     @property
-    def best(self) -> Beam | None:
-        """Once the search is over."""
-        return max(self._finished, key=lambda beam: beam.score) if len(self._finished) >= self._beam_size else None
+    def is_over(self) -> bool:
+        return len(self._finished) >= self._beam_size
+
+    def best(self) -> Beam:
+        return max(self._finished, key=lambda beam: beam.score)
 
     def advance(self, log_probabilities: NDArray[Any], tokens: NDArray[Any], attention: NDArray[Any]) -> list[int]:
         """Takes each beam's likeliest next tokens, one more than there are beams. Returns each new beam's parent."""

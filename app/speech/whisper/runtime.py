@@ -11,7 +11,7 @@ from app.speech.graph import Array, greatest_weight_here
 from app.speech.models import Model
 from app.speech.whisper import graphs
 from app.speech.whisper.alignment import starts_of
-from app.speech.whisper.beams import Beam, Search
+from app.speech.whisper.beams import Search
 from app.speech.whisper.engine import Decoded, Job, Steps
 from app.speech.whisper.stored import StoredWeights
 
@@ -105,18 +105,18 @@ class OnnxEngine:
 
         searches = [Search(beam_size, most_tokens, self._tokenizer.eot) for _ in jobs]
         going, later = searches.copy(), self._suppressing(suppressed)
+        apart = np.eye(beam_size, dtype=bool)
         while True:
             _, *by_window = latest
             memory.fork(np.array([search.advance(*own) for search, *own in zip(going, *by_window, strict=True)]))
             for row in reversed(range(len(going))):
-                if going[row].best:
+                if going[row].is_over:
                     memory.drop(row)
                     going[row] = going[-1]
                     going.pop()
             if not going:
                 return [_decoded(*own) for own in zip(jobs, searches, no_speech, strict=True)]
             tokens = np.array([[beam.tokens[-1] for beam in search.beams] for search in going])
-            apart = np.eye(beam_size, dtype=bool)
             latest, new = self._run(memory, tokens, [position], apart, range(beam_size), later, beam_size + 1)
             memory.add(new, apart)
             position += 1
@@ -174,7 +174,7 @@ def _softmax(logits: Array) -> Array:
 
 
 def _decoded(job: Job, search: Search, no_speech_probability: float) -> Decoded:
-    best = search.best or Beam()
+    best = search.best()
     starts = starts_of(np.stack(best.attention)[:, :, : job.speech_steps])
     edges = [*starts, job.speech_steps][: len(best.tokens) + 1]
     probabilities = np.exp(best.log_probabilities).tolist()

@@ -7,8 +7,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-_BFLOAT16 = "<u2"  # numpy has no such type, but it is the top half of a float32.
-_TYPES = ("<f4", "i1", "<i2", "<i4", "<f2", _BFLOAT16)
+from app.adapters.weights import BFLOAT16, from_bfloat16
+
+_TYPES = ("<f4", "i1", "<i2", "<i4", "<f2", BFLOAT16)
 
 
 class StoredWeights:
@@ -38,8 +39,8 @@ class StoredWeights:
 
     def get(self, name: str, rows: Any = ...) -> NDArray[np.float32]:
         kind, offset, shape = self._arrays[name]
-        stored = np.memmap(self._path, kind, "r", offset, shape)[rows]
-        values = (stored.astype("<u4") << 16).view("<f4") if kind == _BFLOAT16 else stored.astype(np.float32)
+        stored = np.memmap(self._path, kind, "r", offset, shape)[rows]  # Each time, so that it never stays resident.
+        values = from_bfloat16(stored) if kind == BFLOAT16 else stored.astype(np.float32)
         if f"{name}_scale" in self:  # It is whole numbers, with one scale for each row or for them all.
             scales = np.broadcast_to(self.get(f"{name}_scale"), shape[:1])
             values /= scales.reshape(-1, *[1] * (len(shape) - 1))[rows]
