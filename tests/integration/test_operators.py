@@ -192,7 +192,7 @@ def is_erased(pipeline, video_id):
     ]
     document = pipeline.documents()[video_id]
     is_blank = document.keys() == {"id", "state", "generation", "versions"} and document["state"] == "removed"
-    return not files and last_values == [[None]] * len(VIDEO_TOPICS) and is_blank
+    return not files and last_values == [[None]] * 7 and is_blank
 
 
 def test_a_removed_video_is_erased_and_no_replay_poll_or_upload_brings_it_back(own):
