@@ -171,6 +171,10 @@ class Transcribe(StageLimits):
     vocabulary: Names
 
 
+class Operate(StageLimits):
+    checks: PositiveInt
+
+
 class Alert(StageLimits):
     patience_s: PositiveFloat
 
@@ -220,7 +224,7 @@ class Settings(BaseSettings):
     speakers: Speakers
     screen: Annotator
     meaning: Meaning
-    operate: StageLimits
+    operate: Operate
     registry: Registry
 
     @property

@@ -22,7 +22,7 @@ from app.runtime.logs import configure_logs
 from app.settings import load_settings
 from app.speech import models
 from benchmarks import corpus
-from benchmarks.speech import our_stages, texts
+from benchmarks.stages import our_stages, texts
 from scripts.make_clips import CLIPS
 
 MOST_WORSE_POINTS = 2

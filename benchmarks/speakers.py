@@ -34,7 +34,7 @@ from app.speech.switching import Request
 from app.speech.transcriber import Transcriber
 from app.speech.turns import TurnFinder
 from benchmarks import corpus
-from benchmarks.speech import our_cpu_s
+from benchmarks.stages import our_cpu_s
 
 CONVERSATIONS = 18
 ONE_VOICE_S = (3, 6, 12, 20, 40, 70)

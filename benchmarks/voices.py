@@ -28,7 +28,7 @@ from app.runtime.stage import Attempt
 from app.settings import load_settings
 from app.text.scripts import plain_terms
 from benchmarks import corpus
-from benchmarks.speech import stored, texts
+from benchmarks.stages import stored, texts
 from tests.support.recordings import bleed, channels, tracks
 
 # Each with the voices that it should have.

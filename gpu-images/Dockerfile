@@ -17,7 +17,7 @@ RUN pip install --constraint constraints.txt '.[aws]'
 FROM build AS build-cpu
 RUN pip install --constraint constraints.txt '.[screen]'
 # Those that transcribe. The gate needs its own two whatever they are.
-ARG MODELS="small"
+ARG MODELS="parakeet small large-v3-turbo"
 RUN saidwhen models tiny base $MODELS --annotators
 
 FROM build AS build-cuda

@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from app.speech.graph import FULL_WEIGHT, SAFE_WEIGHT
 from tests.support.pipeline import Pipeline
 from tests.support.servers import running_servers
 from tests.support.site import Site
@@ -31,6 +32,12 @@ def pipeline(servers):
     """Every stage and the API, shared by the tests that do it no harm."""
     with Pipeline(servers) as shared:
         yield shared.start()
+
+
+@pytest.fixture(scope="module", params=[SAFE_WEIGHT, FULL_WEIGHT], ids=["without VNNI", "with VNNI"])
+def rounding(request):
+    """Of Whisper's weights. Processors differ in it, and any of them can run both."""
+    return request.param
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """What goes with a list of videos: what it may be missing, and its facets."""
 
+import asyncio
 from datetime import datetime
 
 from pydantic import BaseModel
@@ -9,6 +10,7 @@ from app.meaning.embedder import recipe_of
 from app.models.addresses import public_url
 from app.models.messages import Cursor
 from app.models.tracks import MEANING
+from app.search.absence import INCOMPLETE
 from app.search.dsl import Json
 from app.search.filters import Filters
 from app.search.pages import Facets
@@ -42,6 +44,8 @@ class Covers(BaseModel):
     older_uncounted: int  # Sources that have still more of those, and do not say how many.
     rebuilding: bool  # An earlier release made the index, so some forms of a word are missed until it is replaced.
     tracks: dict[str, int]  # Finished videos that pass the filters, and that each track has yet to reach.
+    partly_untranscribed: int  # Those that pass them, and have sound that may be speech but has no words.
+    unchecked: int  # Those whose words have not been checked against their sound, and so may have more.
     as_of: datetime
 
 
@@ -67,6 +71,10 @@ async def covers_of(backend: Backend, filters: Filters, *queries: Query) -> Cove
         for cursor in cursors
         if cursor.back_catalogue and (filters.since is None or filters.since < cursor.source.added_at)
     ]
+    unreached, incomplete = await asyncio.gather(
+        _unreached(backend, filters, set().union(*map(tracks_in, queries))),
+        backend.index.counts(INCOMPLETE, filters.clauses()),
+    )
     return Covers(
         in_pipeline=backend.backlog,
         oldest_in_pipeline_s=backend.monitor.oldest_s,
@@ -76,7 +84,8 @@ async def covers_of(backend: Backend, filters: Filters, *queries: Query) -> Cove
         older_left=sum(one.left for one in older),
         older_uncounted=sum(one.has_uncounted for one in older),
         rebuilding=backend.layout.is_outdated,
-        tracks=await _unreached(backend, filters, set().union(*map(tracks_in, queries))),
+        tracks=unreached,
+        **incomplete,
         as_of=backend.looked_at,
     )
 

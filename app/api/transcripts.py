@@ -6,13 +6,16 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from app.api.backend import Backend, BackendDep
 from app.api.downloads import named
-from app.api.status import present_status, spoken_document, status_of
+from app.api.fields import Times
+from app.api.status import present_status, require_within, spoken_document, status_of
 from app.errors import PermanentError
+from app.models.messages import Interval
 from app.search.answers import Answers
 from app.search.document import VideoStatus
 from app.search.transcript import VideoTranscript
 
 router = APIRouter(prefix="/v1/videos/{video_id}/transcript", tags=["videos"])
+_SHORTEST_STRETCH_S, _MOST_STRETCHES = 0.2, 200
 _TYPES = {"json": "application/json", "txt": "text/plain", "vtt": "text/vtt", "srt": "application/x-subrip"}
 _FILE = {"required": True, "content": {_TYPES[form]: {"schema": {"type": "string"}} for form in ("vtt", "srt", "json")}}
 
@@ -50,6 +53,29 @@ async def supply_transcript(video_id: str, request: Request, backend: BackendDep
     supplied = await read_supplied(backend, await request.body())
     await backend.require_broker()
     await backend.catalog.records.supply(video_id, await backend.catalog.results.put_supplied(video_id, *supplied))
+    return await status_of(backend, video_id)
+
+
+@router.post("/stretches", status_code=202)
+async def transcribe_anyway(video_id: str, times: Times, backend: BackendDep) -> VideoStatus:
+    """Add whatever the model hears between two times, however doubtful. The words that are there stay."""
+    video, stretch = await present_status(backend, video_id), Interval(start_s=times.start_s, end_s=times.end_s)
+    require_within(video, stretch.start_s)
+    if stretch.end_s - stretch.start_s < _SHORTEST_STRETCH_S:
+        raise HTTPException(400, f"A stretch must be at least {_SHORTEST_STRETCH_S} s long.")
+    if video.live or video.duration_s is None:
+        raise HTTPException(409, "A stretch can be transcribed once all of the video's sound is stored.")
+    if not await backend.catalog.files.has_sound(video_id):
+        raise HTTPException(409, "None of its sound is stored, so there is nothing to listen to.")
+
+    def with_it(stretches: list[Interval]) -> list[Interval]:
+        if stretch not in stretches and len(stretches) >= _MOST_STRETCHES:
+            raise HTTPException(409, f"A video may have {_MOST_STRETCHES} such stretches. Correct its words instead.")
+        return list(dict.fromkeys([*stretches, stretch]))
+
+    backend.room.require_for_video()
+    await backend.require_broker()
+    backend.count_if_pending(await backend.catalog.records.transcribe_anyway(video_id, with_it))
     return await status_of(backend, video_id)
 
 

@@ -4,6 +4,7 @@ from app.adapters.codec import Codec
 from app.adapters.objects import Objects
 from app.adapters.topics import Topics
 from app.catalog.bookmarks import Bookmarks
+from app.catalog.corrected_names import CorrectedNames
 from app.catalog.deliveries import Deliveries
 from app.catalog.files import Files
 from app.catalog.format import Format
@@ -25,5 +26,6 @@ class Catalog:
         self.recordings = Recordings(objects, codec)
         self.tracks = Tracks(objects, codec)
         self.sounds = Sounds(objects)
+        self.corrected_names = CorrectedNames(objects)
         self.deliveries = Deliveries(objects, codec)
         self.bookmarks = Bookmarks(objects, codec)

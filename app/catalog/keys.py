@@ -9,6 +9,7 @@ KEPT = "kept"  # Originals that never expire. They are apart from media/, which 
 MEDIA = "media"  # What expires.
 SOUND_HASHES = "sound-hashes"
 AUTHORS = "authors"
+NAMES = "corrected-names"
 HELD = "held"
 OUTBOX = "outbox"
 RESTORING = "restoring"
@@ -16,7 +17,7 @@ STREAMS = "streams"
 EXPIRED_TO = "expired-to"
 RECORDING_NOW = "recording-now.json"
 # All that a backup needs besides the records. The rest can be made again, or means nothing to another installation.
-BACKED_UP = (VIDEOS, KEPT, MEDIA, SOUND_HASHES, AUTHORS, STREAMS)
+BACKED_UP = (VIDEOS, KEPT, MEDIA, SOUND_HASHES, AUTHORS, STREAMS, NAMES)
 
 
 def record(video_id: str) -> str:
@@ -58,8 +59,17 @@ def captions(video_id: str) -> str:
 
 
 def supplied(video_id: str, name: str) -> str:
-    """The file as it was given. Its words are beside it, in the same name with .json."""
+    """The file as it was given."""
     return lasting(video_id, f"supplied-{name}")
+
+
+def supplied_words(video_id: str, name: str) -> str:
+    return f"{supplied(video_id, name)}.words.json"
+
+
+def corrected_names(kind: str, group: str) -> str:
+    """`group` is a source's ID or a channel."""
+    return f"{NAMES}/{digest(kind, group)}"
 
 
 def checkpoints(video_id: str) -> str:

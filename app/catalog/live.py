@@ -2,23 +2,26 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 from app.adapters.limits import Recent
 from app.catalog import Catalog
 from app.catalog.results import Results
 from app.catalog.words import final_words
 from app.models.messages import Checkpoint, LiveProgress, Transcript, Transcription, Word
+from app.text import omissions
 
 _LEAD_IN_WORDS = 30
 _FORGOTTEN_AFTER_S = 60
 
 
-def most_spoken_first(checkpoints: list[Checkpoint]) -> list[str]:
+def most_first(seconds: Iterable[Mapping[str, float]]) -> list[str]:
+    """The languages, or the models, of a video's checkpoints."""
     totals: dict[str, float] = defaultdict(float)
-    for checkpoint in checkpoints:
-        for language, seconds in checkpoint.speech_s.items():
-            totals[language] += seconds
-    return sorted(totals, key=lambda language: -totals[language])
+    for own in seconds:
+        for name, speech_s in own.items():
+            totals[name] += speech_s
+    return sorted(totals, key=lambda name: -totals[name])
 
 
 def last_words(words: list[Word]) -> list[str]:
@@ -67,10 +70,12 @@ class LiveTranscripts:
             return None
         heard = Transcript(
             outcome="no_speech",
-            languages=most_spoken_first(checkpoints),
+            languages=most_first(one.speech_s for one in checkpoints),
+            untranscribed=omissions.joined(gap for one in checkpoints for gap in one.untranscribed),
+            sound_check="done",
             words=[word for one in checkpoints for word in one.words],
             method="model",
-            model=progress.model,
+            model=next(iter(most_first(one.model_s for one in checkpoints)), progress.model),
             lead_in=await self._lead_in(progress),
             work=progress.work,
         )

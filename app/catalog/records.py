@@ -16,7 +16,7 @@ from app.catalog.markers import Markers
 from app.catalog.transitions import Fields
 from app.models import clock
 from app.models.addresses import public_video
-from app.models.messages import Correction, Discovered, JobEvent, Listing, Note, Record, Video, VideoRecord
+from app.models.messages import Correction, Discovered, Interval, JobEvent, Listing, Note, Record, Video, VideoRecord
 
 Transition = Callable[[VideoRecord], VideoRecord]
 
@@ -109,6 +109,10 @@ class Records:
     async def ask_again(self, video_id: str, fields: Fields) -> VideoRecord:
         async with self._markers.outbox(video_id):
             return await self._change(video_id, lambda one: transitions.ask_again(one, fields, clock.now()))
+
+    async def transcribe_anyway(self, video_id: str, change: Callable[[list[Interval]], list[Interval]]) -> VideoRecord:
+        async with self._markers.outbox(video_id):
+            return await self._change(video_id, lambda one: transitions.transcribe_anyway(one, change, clock.now()))
 
     async def edit(
         self, video_id: str, fields: Fields, change_tags: Callable[[list[str]], list[str]] | None = None

@@ -1,5 +1,6 @@
 """What the stages have computed for each video. It is a cache: a result is reused while its version is right."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -9,19 +10,36 @@ from app.catalog import keys
 from app.errors import PermanentError
 from app.models import clock
 from app.models.ids import digest
-from app.models.messages import Checkpoint, Cue, Download, Media, Transcript, Transcription, Verdict, Word, Work
+from app.models.messages import (
+    Checkpoint,
+    Cue,
+    Download,
+    Media,
+    Transcribed,
+    Transcript,
+    Transcription,
+    Verdict,
+    Video,
+    Word,
+    Work,
+)
 from app.models.subtitles import CUES, WORDS
+from app.text.transcripts import read_words
 
 Result = TypeVar("Result", Download, Transcription)
 
 # An enriched record holds the words, their text and their subtitles, and must fit Kafka's usual 1 MB.
 MAX_INLINE_WORD_BYTES = 400_000
-_BYTES_AROUND_A_WORD = 13
+_BYTES_AROUND_A_WORD = 14
 _UNHEARD = "unheard"
 
 
 def _key(video_id: str, kind: type[Download | Transcription]) -> str:
     return keys.lasting(video_id, f"{kind.__name__.lower()}.avro")
+
+
+def as_message(video: Video, result: Transcription) -> Transcribed:
+    return Transcribed(video=video, media=result.media, verdict=result.verdict, transcript=result.transcript)
 
 
 class Results:
@@ -71,7 +89,7 @@ class Results:
             <= MAX_INLINE_WORD_BYTES
         ):
             return transcript.model_copy(update={"words": words, "words_object": None})
-        content = WORDS.dump_json(words, exclude_none=True)
+        content = WORDS.dump_json(words, exclude_defaults=True)
         key = keys.lasting(video_id, f"words-{digest(content)}.json")
         await self._objects.put(key, content)
         return transcript.model_copy(update={"words": [], "words_object": key})
@@ -90,11 +108,18 @@ class Results:
         """Returns its name, for the video's record. It is no result, so no stage ever writes over it."""
         name = digest(file)
         await self._objects.put(keys.supplied(video_id, name), file)
-        await self._objects.put(f"{keys.supplied(video_id, name)}.json", words_json)
+        await self._objects.put(keys.supplied_words(video_id, name), words_json)
         return name
 
     async def supplied_words(self, video_id: str, name: str) -> list[Word]:
-        return await self._words_at(f"{keys.supplied(video_id, name)}.json")
+        """Those that an earlier release stored do not say which times are estimates, so its files are read again."""
+        key = keys.supplied_words(video_id, name)
+        if words_json := await self._objects.get(key):
+            return WORDS.validate_json(words_json)
+        if file := await self._objects.get(keys.supplied(video_id, name)):
+            words = await asyncio.to_thread(read_words, file)
+            await self._objects.put(key, WORDS.dump_json(words, exclude_defaults=True))
+        return await self._words_at(key)
 
     async def without_listening(self, video_id: str, media: Media) -> Transcription:
         """For a video whose transcript was supplied: whatever was heard before, or else a result with no words."""
@@ -108,6 +133,20 @@ class Results:
 
         return await self.get_or_compute(
             video_id, Transcription, lambda stored: stored.media.work.finished_at >= media.work.finished_at, compute
+        )
+
+    async def skip_check(self, video_id: str, media: Media) -> Transcription:
+        """For a video whose sound is gone."""
+        stored = await self.without_listening(video_id, media)
+
+        async def skipped(latest: Transcription | None) -> Transcription:
+            transcript = (latest or stored).transcript
+            work = transcript.work.model_copy(update={"finished_at": clock.now()})
+            changed = transcript.model_copy(update={"sound_check": "skipped", "work": work})
+            return (latest or stored).model_copy(update={"transcript": changed})
+
+        return await self.get_or_compute(
+            video_id, Transcription, lambda one: one.transcript.sound_check != "pending", skipped
         )
 
     async def put_captions(self, video_id: str, cues_json: bytes) -> None:

@@ -48,7 +48,7 @@ def like(video: Video, video_id: str, own: Mapping[str, object]) -> Video:
     """A new video with the same description and options, and none of its history."""
     now = clock.now()
     afresh = {"accepted_at": now, "updated_at": now, "submission": 0, "generation": 0}
-    unwritten = {"supplied_transcript": None, "corrected_at": None}
+    unwritten: dict[str, object] = {"supplied_transcript": None, "corrected_at": None, "transcribe_anyway": []}
     return video.model_copy(update={"id": video_id, **afresh, **unwritten, **own})
 
 

@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 from app.catalog.state import SOURCE_REMOVED, is_current, is_listed_by, outcome
 from app.models.clock import to_ms
-from app.models.messages import Correction, Finish, JobEvent, Listing, Note, Video, VideoRecord
+from app.models.messages import Correction, Finish, Interval, JobEvent, Listing, Note, Video, VideoRecord
 
 Fields = Mapping[str, object]
 MAX_SOURCES = 20
-_ASK_FOR_WORK = ("forced_language", "force_transcription")
+_ASK_FOR_WORK = ("forced_language", "force_transcription", "transcribe_anyway")
 # No later listing changes these.
 _OUR_OWN = ("accepted_at", "updated_at", "submission", "generation", "backfill", "back_catalogue", "live", "stream_id")
 
@@ -54,6 +54,14 @@ def ask_again(record: VideoRecord, fields: Fields, now: datetime) -> VideoRecord
     if asks_for_work or outcome(record) == "failed":
         return resubmit(record, now, requested=True)
     return _requested(record)
+
+
+def transcribe_anyway(
+    record: VideoRecord, change: Callable[[list[Interval]], list[Interval]], now: datetime
+) -> VideoRecord:
+    if record.video is None:
+        return record
+    return ask_again(record, {"transcribe_anyway": change(record.video.transcribe_anyway)}, now)
 
 
 def _requested(record: VideoRecord) -> VideoRecord:

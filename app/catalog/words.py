@@ -5,9 +5,11 @@ import asyncio
 from app.catalog.results import Results
 from app.catalog.state import corrections_in_force
 from app.models.messages import Transcript, Video, VideoRecord, Word
+from app.text import omissions
 from app.text.corrections import corrected
 from app.text.names import known_names
 from app.text.respelling import respelt
+from app.text.timing import with_true_times
 from app.text.transcripts import language_of
 
 _FEW = 300  # Respelling so few takes less than handing them to a thread.
@@ -19,7 +21,7 @@ async def final_words(results: Results, record: VideoRecord, heard: Transcript) 
     assert video is not None
     if video.supplied_transcript:
         words = await results.supplied_words(video.id, video.supplied_transcript)
-        transcript = _supplied(video, words, heard)
+        transcript, words = await _checked(results, _supplied(video, words, heard), words, heard)
     else:
         transcript, words = heard, await results.words_of(heard)
     names = known_names(video) if transcript.method == "model" else []
@@ -28,6 +30,10 @@ async def final_words(results: Results, record: VideoRecord, heard: Transcript) 
         words = respelt(words, names) if is_quick else await asyncio.to_thread(respelt, words, names)
     if corrections := corrections_in_force(record):
         words = await asyncio.to_thread(corrected, words, corrections)
+        untranscribed = omissions.outside(
+            transcript.untranscribed, omissions.spans_of(w for w in words if w.correction)
+        )
+        transcript = transcript.model_copy(update={"untranscribed": untranscribed})
     return transcript.model_copy(update={"outcome": "speech"}) if words else transcript, words
 
 
@@ -35,3 +41,20 @@ def _supplied(video: Video, words: list[Word], heard: Transcript) -> Transcript:
     candidates = (video.forced_language, language_of(words), *heard.languages, video.declared_language)
     languages = [language for language in candidates if language][:1]
     return Transcript(outcome="speech", languages=languages, method="supplied", work=heard.work)
+
+
+async def _checked(
+    results: Results, supplied: Transcript, words: list[Word], heard: Transcript
+) -> tuple[Transcript, list[Word]]:
+    """A user's words get their times from those that were heard, which also show what they leave out."""
+    has_estimates = any(word.estimated for word in words)
+    if heard.sound_check != "done":
+        return supplied.model_copy(update={"sound_check": heard.sound_check if has_estimates else "skipped"}), words
+    heard_words = await results.words_of(heard)
+    if has_estimates:
+        words = await asyncio.to_thread(with_true_times, words, heard_words)
+    if heard.transcribed_anyway:
+        words = omissions.filled(words, omissions.said_within(heard_words, heard.transcribed_anyway))
+    omitted = await asyncio.to_thread(omissions.omitted_by, words, heard_words, heard.untranscribed)
+    found = {"sound_check": "done", "untranscribed": omitted, "transcribed_anyway": heard.transcribed_anyway}
+    return supplied.model_copy(update=found), words

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -46,3 +47,12 @@ def ago(moment: str | None) -> str | None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def doubts_about(video: Any) -> list[str]:
+    doubts = [
+        video["doubtful"] and "doubtful transcript",
+        video["untranscribed"] and f"{max(1, round(video['untranscribed_s']))} s untranscribed",
+        video["estimated_times"] and "estimated times",
+    ]
+    return list(filter(None, doubts))

@@ -10,7 +10,7 @@ from cyclopts import App, Parameter
 
 from app.cli.client import call, patiently, segment, stream
 from app.cli.output import ago, console, counted, print_json, print_table
-from app.cli.videos import wait_for
+from app.cli.videos import print_video, wait_for
 from app.errors import UserError
 from app.models.clock import timestamp
 
@@ -32,6 +32,23 @@ def cite(video_id: str, start: str, end: str, /, *, time_zone: str | None = None
     """Print the sentences that are said between two times, with the title, the date and a link."""
     params = {**times(start, end), "time_zone": time_zone}
     console.print(call("GET", f"/v1/videos/{segment(video_id)}/citation", params=params)["text"])
+
+
+def transcribe(video_id: str, start: str | None = None, end: str | None = None, /, *, wait: bool = False) -> None:
+    """Add whatever the model hears between two times, however doubtful. With no times, in all that is untranscribed.
+
+    Parameters
+    ----------
+    wait
+        Wait until it is searchable.
+    """
+    if start and not end:
+        raise UserError("Give the end as well as the start.")
+    path = f"/v1/videos/{segment(video_id)}"
+    video = call("GET", path)
+    for stretch in [times(start, end)] if start and end else video["untranscribed"]:
+        video = patiently(call, "POST", f"{path}/transcript/stretches", json=stretch)
+    print_video(wait_for(video["id"]) if wait else video)
 
 
 def clip(video_id: str, start: str, end: str, /, *, subtitles: bool = False, output: Output = None) -> None:

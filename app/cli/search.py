@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from rich.text import Text
 
 from app.cli.client import ApiError, call, print_download
-from app.cli.output import console, counted, print_json, print_table, span
+from app.cli.output import console, counted, doubts_about, print_json, print_table, span
 from app.errors import UserError
 from app.models.clock import timestamp
 from app.models.dates import dated
@@ -108,7 +108,7 @@ def date_of(video: Any) -> str:
 
 
 def _print_hit(hit: Any) -> None:
-    facts = [hit["channel"], date_of(hit), hit["id"]]
+    facts = [hit["channel"], date_of(hit), hit["id"], *doubts_about(hit)]
     console.print(Text.assemble((hit["title"] or "", "bold"), (f"  {' · '.join(filter(None, facts))}", "dim")))
     for moment in hit["moments"][:_MOMENTS_SHOWN]:
         time = (f"  {timestamp(moment['start_s'])}  ", "cyan")
@@ -166,6 +166,10 @@ def _print_caveats(covers: Any) -> None:
         )
     if behind := [f"{name} {count:,}" for name, count in covers["tracks"].items() if count]:
         console.print(f"Videos that a track has yet to reach: {', '.join(behind)}.", style="yellow")
+    if covers["partly_untranscribed"]:
+        console.print(f"Partly untranscribed: {counted(covers['partly_untranscribed'], 'video')}.", style="yellow")
+    if covers["unchecked"]:
+        console.print(f"Not checked against their sound: {counted(covers['unchecked'], 'video')}.", style="yellow")
     if covers["held"]:
         console.print(f"Held while their source is paused: {counted(covers['held'], 'video')}.", style="yellow")
     if covers["coverage"] < 1:

@@ -83,9 +83,10 @@ def models(*names: str, annotators: bool = False) -> None:
     """
     from app.meaning import embedder
     from app.speech.models import get_model
-    from app.speech.speaker_models import get_speaker_models
+    from app.speech.speaker_models import get_segmentation, get_speaker_models
 
     settings = load_settings()
+    get_segmentation(settings.cache_dir, settings.speakers.models)
     for name in names:
         console.print(str(get_model(name, settings.cache_dir).folder))
     if annotators:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from app.cli.client import ApiError, call, patiently, poll, segment
 from app.cli.files import read_at_most
-from app.cli.output import console, counted, errors, print_json, print_table
+from app.cli.output import console, counted, doubts_about, errors, print_json, print_table
 from app.cli.search import Narrow, Words, date_of, joined_query, pointing_at
 from app.errors import UserError
 from app.models.clock import timestamp
@@ -76,7 +76,8 @@ def list_videos(
 
 def _row(video: Any) -> tuple[object, ...]:
     length = video["duration_s"] and timestamp(video["duration_s"])
-    about = video["title"], video["channel"], ", ".join(video["tags"]) or None, video["reason"]
+    reason = video["reason"] or ", ".join(doubts_about(video)) or None
+    about = video["title"], video["channel"], ", ".join(video["tags"]) or None, reason
     return video["id"], _state(video), date_of(video), length, *about
 
 
@@ -104,6 +105,7 @@ def print_video(video: Any) -> None:
         video["language"],
         video["duration_s"] and timestamp(video["duration_s"]),
         video["partial"] and "partly missing",
+        *doubts_about(video),
     ]
     state = _state(video)
     colour = {"done": "green", "failed": "red"}.get(video["state"], "yellow")

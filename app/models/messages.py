@@ -55,6 +55,13 @@ class Note(Record):
     at: datetime
 
 
+class Interval(Record):
+    """A stretch of a video's timeline."""
+
+    start_s: float
+    end_s: float
+
+
 class Word(Record):
     """One spoken word."""
 
@@ -66,6 +73,7 @@ class Word(Record):
     correction: str | None = None
     voice: int | None = None
     speaker: str | None = None
+    estimated: bool = False
 
 
 class Correction(Record):
@@ -155,13 +163,6 @@ class Finish(Record):
     first_finished_at: datetime
     submission: int = 0
     results_version: int = 0
-
-
-class Interval(Record):
-    """A stretch of a video's timeline."""
-
-    start_s: float
-    end_s: float
 
 
 class JobEvent(Record):
@@ -319,6 +320,7 @@ class Video(Record):
     follows: str | None = None
     found_with: str | None = None
     wants_picture: bool = False
+    transcribe_anyway: list[Interval] = []
 
 
 class Checkpoint(Record):
@@ -329,6 +331,8 @@ class Checkpoint(Record):
     speech_s: dict[str, float] = {}
     language: str
     compute_s: float
+    untranscribed: list[Interval] = []
+    model_s: dict[str, float] = {}
 
 
 class Cursor(Record):
@@ -381,6 +385,9 @@ class Transcript(Record):
     copy_of: str | None = None
     work: Work
     lead_in: list[str] = []
+    untranscribed: list[Interval] = []
+    sound_check: Literal["pending", "done", "skipped"] = "pending"
+    transcribed_anyway: list[Interval] = []
 
 
 class Verdict(Record):
@@ -471,6 +478,7 @@ class Fetched(Record):
 
     video: Video
     media: Media
+    is_check: bool = False
 
 
 class LiveProgress(Record):
@@ -506,6 +514,7 @@ class SpeechFound(Record):
     video: Video
     media: Media
     verdict: Verdict
+    is_check: bool = False
 
 
 class Transcribed(Record):

@@ -14,7 +14,7 @@ from app.adapters.limits import Rate
 from app.catalog.versions import version_of
 from app.errors import PermanentError
 from app.models import clock
-from app.models.messages import Download, Enriched, Record, Video
+from app.models.messages import Download, Enriched, Fetched, Record, SpeechFound, Video
 from app.operations.store import Report
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
@@ -193,6 +193,8 @@ class _Replay:
             if isinstance(message, VideoJob) and self._stage.works_on_videos:
                 as_it_is_now = record.video.model_copy(update={"live": video.live})  # An interim message stays one.
                 message = message.model_copy(update={"video": as_it_is_now})
+                if isinstance(message, Fetched | SpeechFound):  # A check would keep the words that there are.
+                    message = message.model_copy(update={"is_check": False})
             if not await self._count_work(record.video, message):
                 return None
         plan.records += 1

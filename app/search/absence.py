@@ -25,16 +25,31 @@ _UNHEARD: dict[str, tuple[Json, str]] = {
 }
 
 
+# Videos whose words may lack some of what was said.
+INCOMPLETE: dict[str, Json] = {
+    "partly_untranscribed": {"bool": {"filter": [SHOWN, {"exists": {"field": "untranscribed_s"}}]}},
+    "unchecked": {
+        "bool": {
+            "filter": [SHOWN, {"terms": {"sound_check": ["pending", "skipped"]}}],
+            "must_not": {"term": {"method": "supplied"}},
+        }
+    },
+}
+
+
 class NothingFound(BaseModel):
     summary: str
     hidden_by_filters: int  # Videos that match without the filters.
     searched: int  # Videos that pass the filters, and whose speech was searched.
     not_searched: dict[str, int]  # Those that pass them, and whose speech was not, by the reason.
-    partly_damaged: int  # Of those searched.
+    # Of those searched.
+    partly_damaged: int
+    partly_untranscribed: int
+    unchecked: int
 
 
 async def why_nothing(index: IndexReader, query: Query, filters: Filters) -> NothingFound:
-    kinds = {name: kind for name, (kind, _) in _UNHEARD.items()}
+    kinds = {name: kind for name, (kind, _) in _UNHEARD.items()} | INCOMPLETE
     kinds["finished"] = {"bool": {"filter": [SHOWN, _FINISHED]}}
     kinds["damaged"] = {"bool": {"filter": [SHOWN, _FINISHED, {"term": {"partial": True}}]}}
     counts = await index.counts(kinds, filters.narrowing())
@@ -48,12 +63,18 @@ async def why_nothing(index: IndexReader, query: Query, filters: Filters) -> Not
         sentences.append(f"Not looked at: the speech of {', '.join(reasons)}.")
     if counts["damaged"]:
         sentences.append(f"Part of the sound is lost in {_videos(counts['damaged'])}.")
+    if counts["partly_untranscribed"]:
+        sentences.append(f"Some sound that may be speech has no words in {_videos(counts['partly_untranscribed'])}.")
+    if counts["unchecked"]:
+        sentences.append(f"The words of {_videos(counts['unchecked'])} have not been checked against the sound.")
     return NothingFound(
         summary=" ".join(sentences),
         hidden_by_filters=hidden,
         searched=searched,
         not_searched=not_searched,
         partly_damaged=counts["damaged"],
+        partly_untranscribed=counts["partly_untranscribed"],
+        unchecked=counts["unchecked"],
     )
 
 

@@ -106,7 +106,7 @@ class Answers:
         return mends
 
     def supplied_words(self, file: bytes) -> bytes:
-        return WORDS.dump_json(read_words(file), exclude_none=True)
+        return WORDS.dump_json(read_words(file), exclude_defaults=True)
 
     def sidecars(self, files: list[tuple[str, bytes]]) -> Sidecars:
         return read_sidecars(files)

@@ -76,6 +76,13 @@ class VideoStatus(BaseModel):
     gaps: Annotated[list[Interval], Field("media")] = []
     has_thumbnail: Annotated[bool, Field("media", _FLAG)] = False
     copy_of: Annotated[str | None, Field("speech", _KEYWORD)] = None
+    untranscribed: Annotated[list[Interval], Field("speech")] = []  # What may be speech, and has no words.
+    untranscribed_s: Annotated[float, Field("speech", _NUMBER)] = 0
+    transcribed_anyway: Annotated[list[Interval], Field("speech")] = []
+    confidence: Annotated[float | None, Field("speech", _NUMBER)] = None  # The mean of a model's words.
+    doubtful: Annotated[bool, Field("speech")] = False
+    estimated_times: Annotated[bool, Field("speech")] = False
+    sound_check: Annotated[Literal["pending", "done", "skipped"] | None, Field("speech", _KEYWORD)] = None
     key_phrases: Annotated[list[str], Field("speech")] = []
 
     def published(self) -> Dated | None:
@@ -126,7 +133,7 @@ class Document(VideoStatus):
     corrected_at: Annotated[Time | None, Field("speech")] = None
     outcome: Annotated[str | None, Field("speech", _KEYWORD)] = None
     supplied_transcript: Annotated[str | None, Field("speech")] = None
-    method: Annotated[str | None, Field("speech")] = None
+    method: Annotated[str | None, Field("speech", _KEYWORD)] = None
     model: Annotated[str | None, Field("speech")] = None
     processing_version: Annotated[str | None, Field("speech")] = None
     finished_at: Annotated[Time | None, Field("speech", _DATE)] = None

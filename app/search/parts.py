@@ -31,6 +31,7 @@ from app.models.messages import (
 from app.models.tracks import MEANING, SPEAKERS
 from app.search import speech, tokens, tracks
 from app.search.document import FIELDS, Document
+from app.search.quality import quality_of
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.topology import VIDEO_PATH, VideoJob, next_stage
 
@@ -38,6 +39,7 @@ Indexed = VideoJob | Enriched | JobEvent | Changed
 ONLY_PROGRESS = (SpeechFound, Transcribed)  # The records before and after them say all the rest.
 
 _UNDER_WAY, _FAILED, _DONE = range(3)
+_UNCLEAR = "No words could be made out, though some of its sound may be speech."
 _NO_WORDS = {
     "no_speech": "Nobody speaks in it.",
     "no_audio": "It has no sound.",
@@ -93,7 +95,8 @@ def update_of(message: Indexed, written_at_ms: int = 0, words: Sequence[Word] = 
     if isinstance(message, Fetched | Enriched):
         parts["media"] = _media(message.media)
     if isinstance(message, Enriched):
-        heard = {"key_phrases": message.key_phrases, "finished_at": message.first_finished_at}
+        heard: dict[str, object] = {"key_phrases": message.key_phrases, "finished_at": message.first_finished_at}
+        heard |= quality_of(message.transcript, words, message.media)
         parts["speech"] = _speech(message.revision, video, message.transcript, words, message.language, **heard)
     return Update(video.id, video.accepted_at, video.generation, parts)
 
@@ -101,8 +104,8 @@ def update_of(message: Indexed, written_at_ms: int = 0, words: Sequence[Word] = 
 def live_update_of(progress: LiveProgress, transcript: Transcript) -> Update:
     """A count of samples is below any finished revision, which is a sum of times."""
     video, language = progress.video, next(iter(transcript.languages), None)
-    heard_at = progress.work.finished_at
-    spoken = _speech(progress.end_sample, video, transcript, transcript.words, language, finished_at=heard_at)
+    heard = quality_of(transcript, transcript.words, progress.media) | {"finished_at": progress.work.finished_at}
+    spoken = _speech(progress.end_sample, video, transcript, transcript.words, language, **heard)
     parts = {"video": _video(video), "media": _media(progress.media), "speech": spoken}
     return Update(video.id, video.accepted_at, video.generation, parts)
 
@@ -224,7 +227,8 @@ def _event(event: JobEvent) -> Part:
 
 
 def _done(record: Enriched) -> Part:
-    reasons = (_NO_WORDS.get(record.transcript.outcome), record.media.notice)
+    is_unclear = record.transcript.outcome == "no_speech" and record.transcript.untranscribed
+    reasons = (_UNCLEAR if is_unclear else _NO_WORDS.get(record.transcript.outcome), record.media.notice)
     submission, reason = record.video.submission, " ".join(filter(None, reasons))
     version = [submission, _DONE, record.revision]
     return _part("job", version, None, state="done", stage=VIDEO_PATH[-1], reason=reason, submission=submission)

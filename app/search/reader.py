@@ -84,9 +84,15 @@ class IndexReader:
     async def withdrawn_before(self, time_ms: int) -> list[str]:
         return await self._ids({"range": {"withdrawn_at": {"lt": time_ms}}})
 
-    async def _ids(self, query: Json) -> list[str]:
+    async def awaiting_check(self, count: int, but_not: list[str]) -> list[str]:
+        """The latest of the finished videos whose words are yet to be checked against their sound."""
+        pending = [SHOWN, {"term": {"state": "done"}}, {"term": {"sound_check": "pending"}}]
+        query = {"bool": {"filter": pending, "must_not": {"ids": {"values": but_not}}}}
+        return await self._ids(query, size=count, sort=[{"accepted_at": "desc"}])
+
+    async def _ids(self, query: Json, **options: object) -> list[str]:
         """Of up to 10,000."""
-        reply = await self.ask({"query": query, "size": 10_000, "_source": False, "track_total_hits": False})
+        reply = await self.ask({"query": query, "size": 10_000, "_source": False, "track_total_hits": False, **options})
         return [hit["_id"] for hit in reply["hits"]["hits"]]
 
     async def counts(self, kinds: dict[str, Json], within: list[Json]) -> dict[str, int]:

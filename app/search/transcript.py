@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from app.models.messages import Interval
 from app.models.subtitles import text_of
 from app.search.document import Document
 from app.search.speech import Speech
@@ -22,6 +23,8 @@ class VideoTranscript(BaseModel):
     text: str
     words: list[TimedWord]
     languages: list[str] = []
+    untranscribed: list[Interval] = []
+    estimated_times: bool = False  # Its words only share out their subtitles' times.
     method: str | None = None
     model: str | None = None
     processing_version: str | None = None

@@ -14,17 +14,14 @@ from app.speech.models import UNLIKELY_SCORE
 from app.speech.voice import FRAMES_PER_S, Window
 from app.speech.whisper import Encoded, Whisper
 from app.speech.whisper.engine import STEPS_PER_S, Decoded, Job
-from app.speech.words import words_of
+from app.speech.words import is_noise, words_of
 
 _MAX_TOKENS = 224
 _MAX_PROMPT_TOKENS = 120
 _FEWEST_STEPS = 4
 _LONGEST_WORD_S = 1.8
 _SAME_WORDS = 0.8
-# All that a model makes of a growl, a laugh or a held note.
-_HUM = re.compile(
-    r"\W*(h*m+|m+h+m*|huh|[aou]+h+|(ha)+|[嗯啊哈んあ하]+|[хм]+|(?P<held>[^\W\d])(?P=held){4,})\W*", re.IGNORECASE
-)
+_LIKELY_NO_SPEECH = 0.5
 # A loop is stopped at this many tokens a second. Speech that is really so fast is heard again in halves.
 _TOKENS_PER_S = {"en": 6} | dict.fromkeys(("es", "fr", "de", "it", "pt", "nl"), 8)
 _MOST_TOKENS_PER_S = 40
@@ -96,8 +93,9 @@ class Drafter:
     def _judged(self, decoded: Decoded, window: Window, language: str, limit: int) -> Draft:
         pieces = self._whisper.pieces(decoded, language)
         words = words_of(pieces, window, language)
-        is_brief = len(words) <= 2 or (window.voice > 0.5).sum() < FRAMES_PER_S
-        is_faint = decoded.score < UNLIKELY_SCORE and (decoded.no_speech_probability > 0.5 or is_brief)
+        is_brief = len(words) <= 2 or window.speech_s < 1
+        is_faint = decoded.score < UNLIKELY_SCORE and (decoded.no_speech_probability > _LIKELY_NO_SPEECH or is_brief)
+        is_made_up_of_music = not window.has_sure_speech and decoded.no_speech_probability > _LIKELY_NO_SPEECH
         repeated_share = _repeated_share(decoded.tokens)
         return Draft(
             language,
@@ -105,15 +103,10 @@ class Drafter:
             decoded.score,
             ran_on=len(decoded.tokens) >= limit - 1 or repeated_share > 0.4,
             repeats=repeated_share > 0.15,
-            left_out=bool(words) and leaves_out_speech(pieces, window),
+            left_out=bool(words) and _leaves_out_speech(pieces, window),
             made_up=_piles_up(pieces),
-            is_noise=is_faint or is_hum(words),
+            is_noise=is_faint or is_noise(words, window) or is_made_up_of_music,
         )
-
-
-def is_hum(words: list[Word]) -> bool:
-    """True of no words too."""
-    return all(_HUM.fullmatch(word.text) for word in words)
 
 
 def _bare_words(words: list[Word]) -> list[str]:
@@ -130,7 +123,7 @@ def _repeated_share(tokens: list[int]) -> float:
     return 1 - len(set(runs)) / len(runs) if len(runs) > 12 else 0
 
 
-def leaves_out_speech(pieces: Any, window: Window) -> bool:
+def _leaves_out_speech(pieces: Any, window: Window) -> bool:
     """Alignment stretches one word over what was left out."""
     edges = [0, *(round(piece["end"] * FRAMES_PER_S) for piece in pieces), len(window.voice)]
     voiced = max(int((window.voice[start:end] > 0.5).sum()) for start, end in pairwise(edges))

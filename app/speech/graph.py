@@ -14,7 +14,7 @@ from onnxruntime import InferenceSession, OrtValue
 from app.speech.sessions import open_session
 
 # Without VNNI, x86 adds two products of a byte and a weight in 16 bits, which a greater weight could overflow.
-SAFE_WEIGHT = 64
+SAFE_WEIGHT, FULL_WEIGHT = 64, 127
 FLOAT, INT, BYTE, SIGNED_BYTE = TensorProto.FLOAT, TensorProto.INT64, TensorProto.UINT8, TensorProto.INT8
 _ROUNDED_AT_ONCE = 256
 _LARGE_BYTES = 1024
@@ -26,6 +26,9 @@ class Graph:
 
     def __init__(self, greatest_weight: int = SAFE_WEIGHT) -> None:
         self.greatest_weight = greatest_weight
+        # Unsigned weights are slower, but never overflow, so any processor can run either rounding.
+        is_safe = greatest_weight <= SAFE_WEIGHT or greatest_weight <= greatest_weight_here()
+        self.zero: np.integer = np.int8(0) if is_safe else np.uint8(128)
         self._nodes: list[onnx.NodeProto] = []
         self._constants: dict[str, Array] = {}
 
@@ -52,7 +55,10 @@ class Graph:
         rounded, scales = _rounded(weight.reshape(len(weight), -1), self.greatest_weight)
         peaks = self.peaks(rows)
         levelled = self.op("Div", rows, peaks)
-        product = self.op("DynamicQuantizeMatMul", levelled, rounded, scales * times, domain="com.microsoft")
+        if self.zero:
+            rounded = rounded.view(np.uint8) ^ self.zero
+        zeros = [np.full(len(scales), self.zero)] if self.zero else []
+        product = self.op("DynamicQuantizeMatMul", levelled, rounded, scales * times, *zeros, domain="com.microsoft")
         return self.op("Mul", product, peaks)
 
     def columns(self, rows: str, count: int) -> list[str]:
@@ -94,7 +100,7 @@ def greatest_weight_here() -> int:
     graph = Graph()
     product = graph.op("MatMulInteger", "rows", np.full((64, 64), 127, np.int8))
     (sums,) = graph.session({"rows": BYTE}, [product]).run(None, {"rows": np.full((8, 64), 255, np.uint8)})
-    return 127 if (sums == 64 * 255 * 127).all() else SAFE_WEIGHT
+    return FULL_WEIGHT if (sums == 64 * 255 * 127).all() else SAFE_WEIGHT
 
 
 def _rounded(weight: Array, greatest: int) -> tuple[Array, Array]:

@@ -16,6 +16,10 @@ from app.errors import UserError
 FULL_INPUT_S = 30
 UNLIKELY_SCORE = -1  # The mean log probability of a draft's tokens.
 PARAKEET = "nvidia/parakeet-tdt-0.6b-v3"
+NOT_DOWNLOADED = "model_not_downloaded"
+PARAKEET_LANGUAGES = frozenset("bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk".split())  # noqa: SIM905
+# In any other, Whisper small gets more than about a sixth of read speech wrong, and far more of real speech.
+_FIT_FOR_SMALL = frozenset(("de", "en", "es", "fr", "it", "ja", "nl", "pl", "pt", "ru"))
 _SIZES = ("tiny", "base", "small", "medium", "large")
 
 
@@ -39,9 +43,12 @@ class Model:
     folder: Path
     device: Literal["cpu", "cuda"] = "cpu"
     device_index: int = 0
-    # Only Parakeet has these Whispers: one hears what it leaves, and one checks each window's language.
-    fallback: "Model | None" = None
-    language_model: "Model | None" = None
+    greatest_weight: int = 0  # That a Whisper's are rounded to on a CPU. 0: the most that this one is quick with.
+
+    @property
+    def shown_name(self) -> str:
+        """Without the path to its folder."""
+        return Path(self.name).name if Path(self.name).is_absolute() else self.name
 
     @property
     def stands_short_input(self) -> bool:
@@ -72,7 +79,7 @@ def gpu_count() -> int:
 
 
 def choose_device(config: settings.Transcribe) -> Literal["cpu", "cuda"]:
-    if full_name(config.model) == PARAKEET:
+    if config.model and full_name(config.model) == PARAKEET:
         if config.device == "cuda":
             raise UserError("Parakeet runs only on a CPU. Set transcribe.device to auto, or choose a Whisper model.")
         return "cpu"
@@ -88,7 +95,7 @@ def choose_device(config: settings.Transcribe) -> Literal["cpu", "cuda"]:
 def transcription_model(config: settings.Transcribe) -> str:
     if config.model:
         return config.model
-    return "large-v3-turbo" if choose_device(config) == "cuda" else "small"
+    return "large-v3-turbo" if choose_device(config) == "cuda" else "parakeet"
 
 
 def full_name(name: str) -> str:
@@ -107,10 +114,24 @@ def model_folder(name: str, cache: Path) -> Path:
 def get_model(name: str, cache: Path) -> Model:
     name = full_name(name)
     if name == PARAKEET:
-        fallback, language_model = get_model("small", cache), get_model("tiny", cache)
-        folder = model_cache.get_converted("Parakeet", name, cache, _convert_parakeet)
-        return Model(name, folder, fallback=fallback, language_model=language_model)
+        get_model("base", cache)  # It names the language of doubtful windows.
+        return Model(name, model_cache.get_converted("Parakeet", name, cache, _convert_parakeet))
     return Model(name, model_cache.get_converted("Whisper", name, cache, _convert))
+
+
+def whisper_for(model: Model, language: str) -> Model:
+    """The Whisper that takes what `model` does not. It may be yet to be downloaded."""
+    if model.name != PARAKEET:
+        return model
+    return _beside(model, "small" if language in _FIT_FOR_SMALL else "large-v3-turbo")
+
+
+def language_model_for(parakeet: Model) -> Model:
+    return _beside(parakeet, "base")
+
+
+def _beside(model: Model, name: str) -> Model:
+    return Model(full_name(name), model.folder.with_name(model_folder(name, Path()).name))
 
 
 def _convert(source: Path, target: Path) -> None:

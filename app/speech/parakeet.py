@@ -15,7 +15,8 @@ from app.media.pcm import RATE, Samples
 _HOP, _TAPER, _FFT = 160, 400, 512
 _PRE_EMPHASIS = 0.97
 _FRAMES_A_STEP = 8
-_STEP_S = _FRAMES_A_STEP * _HOP / RATE
+STEP_MS = _FRAMES_A_STEP * _HOP * 1000 // RATE
+_TOKENS_OF_CONTEXT = 8
 Floats = NDArray[np.float32]
 
 
@@ -39,11 +40,19 @@ class Parakeet:
         self._config = json.loads((folder / "config.json").read_text())
         bands = self._config["encoder_config"]["num_mel_bins"]
         self._mel_filters = FeatureExtractor.get_mel_filters(RATE, _FFT, bands).astype(np.float32)
+        width = 2 * self._config["num_decoder_layers"] * self._config["decoder_hidden_size"]
+        self._first_state = np.zeros((1, width), np.float32)
 
-    def pieces(self, samples: Samples) -> list[dict[str, Any]]:
+    def encode(self, samples: Samples) -> Floats:
+        return self._encode(self._features(samples))
+
+    def tokens_of(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def pieces(self, steps: Floats) -> list[dict[str, Any]]:
         """Words with `start`, `end` and `probability`, as Whisper's alignment gives them."""
         words: list[list[_Token]] = []
-        for token in self._decode(self._encode(self._features(samples))):
+        for token in self._decode(steps):
             if token.text.startswith(" ") or not words:
                 words.append([])
             words[-1].append(token)
@@ -75,11 +84,10 @@ class Parakeet:
         """At each step the model gives a token or a blank, and how many steps that lasts."""
         config = self._config
         last = blank = config["blank_token_id"]
-        state = np.zeros((1, 2 * config["num_decoder_layers"] * config["decoder_hidden_size"]), np.float32)
+        state = self._first_state
         at = said_here = 0
         while at < len(steps):
-            inputs = {"token": np.array([last]), "state": state, "step": steps[at : at + 1]}
-            scores, next_state = self._decoder.run(None, inputs)
+            scores, next_state = self._scores(last, state, steps[at : at + 1])
             of_tokens, of_durations = np.split(scores[0], [config["vocab_size"]])
             token, duration = int(of_tokens.argmax()), config["durations"][of_durations.argmax()]
             said_here += 1
@@ -93,13 +101,46 @@ class Parakeet:
             if duration:
                 at, said_here = at + duration, 0
 
+    def log_probability(self, steps: Floats, before: str, text: str) -> float:
+        """That these steps say just `text`, after `before`. It is the sum over every way to time its tokens."""
+        config, count = self._config, len(steps)
+        last = blank = config["blank_token_id"]
+        state, durations = self._first_state, np.array(config["durations"])
+        if not count:
+            return -math.inf
+        for token in self.tokens_of(before)[-_TOKENS_OF_CONTEXT:]:
+            last, state = token, self._scores(last, state, steps[:1])[1]
+        reached = np.full(count + durations.max(), -np.inf)  # For each step, having said the tokens so far.
+        reached[0] = 0
+        for token in (*self.tokens_of(text), blank):
+            scores, next_state = self._scores(last, state, steps)
+            of_tokens, of_durations = map(_log_softmax, np.split(scores, [config["vocab_size"]], axis=1))
+            for at in range(count):
+                waits = reached[at] + of_tokens[at, blank] + of_durations[at, durations > 0]
+                np.logaddexp.at(reached, at + durations[durations > 0], waits)
+            if token != blank:
+                said = reached[:count, None] + of_tokens[:, token, None] + of_durations
+                reached = np.full_like(reached, -np.inf)
+                np.logaddexp.at(reached, np.arange(count)[:, None] + durations, said)
+                last, state = token, next_state
+        return float(np.logaddexp.reduce(reached[count:]))
+
+    def _scores(self, last_token: int, state: Floats, steps: Floats) -> list[Floats]:
+        """For each step, those of the next token and of its duration. Then the state after `last_token`."""
+        return list(self._decoder.run(None, {"token": np.array([last_token]), "state": state, "step": steps}))
+
+
+def _log_softmax(scores: Floats) -> Floats:
+    lowered = scores - scores.max(axis=1, keepdims=True)
+    return np.asarray(lowered - np.log(np.exp(lowered).sum(axis=1, keepdims=True)))
+
 
 def _piece(tokens: list[_Token]) -> dict[str, Any]:
     """Punctuation takes no time, and doubt about it is none about the word."""
     spoken = [token for token in tokens if any(map(str.isalnum, token.text))] or tokens
     return {
         "word": "".join(token.text for token in tokens),
-        "start": tokens[0].start * _STEP_S,
-        "end": spoken[-1].end * _STEP_S,
+        "start": tokens[0].start * STEP_MS / 1000,
+        "end": spoken[-1].end * STEP_MS / 1000,
         "probability": math.prod(token.probability for token in spoken),
     }

@@ -27,17 +27,24 @@ class SpeakerModels(NamedTuple):
 
 def get_speaker_models(cache: Path, folder: Path | None = None) -> SpeakerModels:
     """Downloads them on their first use, unless `folder` is to hold them. After that they need no network."""
-    home = folder.expanduser().resolve() if folder else cache / "models" / "speakers"
-    models = SpeakerModels(home / "model.onnx", home / "pretrained.pt")
-    if not folder:
-        _install(models.segmentation, _download_segmentation)
-        _install(models.embedder, _download_embedder)
-    for path in models:
-        if not path.is_file():
-            raise UserError(f"There is no {path}. The folder of speaker models must hold {_BY_HAND}.")
+    models = SpeakerModels(get_segmentation(cache, folder), _get("pretrained.pt", _download_embedder, cache, folder))
     if hashlib.sha256(models.embedder.read_bytes()).hexdigest() != _EMBEDDER_SHA256:
         raise UserError(f"{models.embedder} is damaged, or is not the file of {_EMBEDDER}. Delete or replace it.")
     return models
+
+
+def get_segmentation(cache: Path, folder: Path | str | None = None) -> Path:
+    """Voice detection needs it too."""
+    return _get("model.onnx", _download_segmentation, cache, folder)
+
+
+def _get(name: str, download: Callable[[str], str], cache: Path, folder: Path | str | None) -> Path:
+    path = (Path(folder).expanduser().resolve() if folder else cache / "models" / "speakers") / name
+    if not folder:
+        _install(path, download)
+    if not path.is_file():
+        raise UserError(f"There is no {path}. The folder of speaker models must hold {_BY_HAND}.")
+    return path
 
 
 def _install(path: Path, download: Callable[[str], str]) -> None:

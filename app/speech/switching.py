@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from app.models.messages import Word
+from app.speech.alike import settled, with_one_of_each
 from app.speech.voice import Window
 from app.speech.whisper import Encoded, Whisper, halves
+from app.text.names import Name
 
 Chances = dict[str, float]
 # How well a language is known. The model is not asked about a fixed one.
@@ -30,7 +32,13 @@ class Request:
     language: str
     certainty: LanguageCertainty
     rivals: tuple[str, ...] = ()  # Other languages that the video has, or is said to have.
-    names: tuple[str, ...] = ()  # To prompt the model with.
+    earlier: tuple[str, ...] = ()  # Those that it has had so far, which settle any that sound like them.
+    names: tuple[Name, ...] = ()  # Those that may be said.
+    insists: bool = False  # A user wants whatever the model makes of it, however doubtful.
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return *self.earlier, self.language, *self.rivals
 
 
 class Run(NamedTuple):
@@ -38,17 +46,21 @@ class Run(NamedTuple):
 
     language: str
     words: list[Word]
+    model: str
     is_clear: bool = True  # That this is their language.
 
 
 Heard = list[Run]  # What one window holds. No run is empty.
 
 
+def words_in(heard: Heard) -> list[Word]:
+    return [word for run in heard for word in run.words]
+
+
 @dataclass(frozen=True)
 class Choice:
     languages: tuple[str, ...]  # To try. Any but the first must fit clearly better than it.
     is_clear: bool = False
-    is_disputed: bool = False  # Some of the window is likelier in another language than in the expected one.
 
 
 def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]) -> list[Choice | None]:
@@ -62,6 +74,7 @@ def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]
         by_half = whisper.languages(halves(encoded, {row: requests[row].window.seconds for row in long}))
         for row, first, second in zip(long, by_half[::2], by_half[1::2], strict=True):
             expected = requests[row].language
+            first, second = (with_one_of_each(half, requests[row].languages) for half in (first, second))
             if _likeliest(first) == _likeliest(second) == expected:
                 unsettled.remove(row)
                 less_sure = min(first, second, key=lambda half: max(half.values()))
@@ -71,28 +84,27 @@ def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]
                 choices[row] = None
     if unsettled:
         for row, chances in zip(unsettled, whisper.languages([encoded[row] for row in unsettled]), strict=True):
-            is_disputed = row in long or _likeliest(chances) != requests[row].language
-            choices[row] = replace(_choose(requests[row], chances), is_disputed=is_disputed)
+            choices[row] = _choose(requests[row], with_one_of_each(chances, requests[row].languages))
     return choices
 
 
 def second_hearings(requests: Sequence[Request], heard: Sequence[Heard]) -> dict[int, Request]:
-    """Once a video has shown more than one language, each window that was not clearly in one is tried in each."""
-    speech_s = seconds_by_language(heard)
+    """Once a video has shown several languages, a window is tried in each unless it was clearly in one that stays."""
+    speech_s = seconds_by("language", heard)
     if len(speech_s) < 2:
         return {}
-    main, *others = sorted(speech_s, key=lambda language: -speech_s[language])
+    main, *others = kept = settled(sorted(speech_s, key=lambda language: -speech_s[language]))
     return {
-        place: Request(request.window, main, "sure", tuple(others[:MOST_RIVALS]))
+        place: replace(request, language=main, certainty="sure", rivals=tuple(others[:MOST_RIVALS]))
         for place, (request, runs) in enumerate(zip(requests, heard, strict=True))
-        if not all(run.is_clear for run in runs)
+        if not all(run.is_clear and run.language in kept for run in runs)
     }
 
 
-def seconds_by_language(heard: Sequence[Heard]) -> dict[str, float]:
+def seconds_by(what: Literal["language", "model"], heard: Sequence[Heard]) -> dict[str, float]:
     speech_s: dict[str, float] = defaultdict(float)
     for run in (run for runs in heard for run in runs):
-        speech_s[run.language] += (run.words[-1].end_ms - run.words[0].start_ms) / 1000
+        speech_s[getattr(run, what)] += (run.words[-1].end_ms - run.words[0].start_ms) / 1000
     return speech_s
 
 

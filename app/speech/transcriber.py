@@ -1,129 +1,102 @@
-"""Windows of speech to words with times, a batch at once. A draft that went wrong is heard again another way."""
+"""Windows of sound to words with times. Each goes to the model for its language, and skipped speech is heard again."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from statistics import fmean
 
-from app.speech.drafts import Draft, Drafter
-from app.speech.first_pass import FirstPass
-from app.speech.models import Model
-from app.speech.switching import MOST_RIVALS, Choice, Heard, Request, Run, languages_of
+from app.errors import TransientError
+from app.speech import voice
+from app.speech.models import NOT_DOWNLOADED, PARAKEET, Model, whisper_for
+from app.speech.parakeet_transcriber import ParakeetTranscriber
+from app.speech.switching import Heard, Request, Run, words_in
 from app.speech.voice import Window
-from app.speech.whisper import Encoded, Whisper, for_transcription
+from app.speech.whisper_transcriber import WhisperTranscriber
+from app.text.omissions import is_echo
 
-_PAD_S = 1  # With less silence after the speech, the decoder loops.
-_AMPLE_PAD_S = 11
-_SHORTEST_SPLIT_S = 4
-# In a draft's score.
-_CLEARLY_BETTER = 0.15
-_LEAST_FOR_A_NEW_LANGUAGE = -0.8
+_LEAST_GAP_S = 0.7
+_GAP_ROUNDS = 2
+_LEAST_FOR_OWN_LANGUAGE_S = 2.5
+_FEW_WORDS, _LEAST_CONFIDENCE_OF_FEW = 4, 0.6
 
 
 class Transcriber:
-    """Whisper hears whatever a first pass leaves, and is not loaded until there is some."""
+    """With Parakeet, a Whisper takes only the windows that it passes on, and is not loaded until there are some."""
 
     def __init__(self, model: Model, beam_size: int, vocabulary: Sequence[str]) -> None:
-        self._whisper = cache(partial(_WhisperTranscriber, model.fallback or model, beam_size, vocabulary))
-        self._first_pass = FirstPass(model, model.language_model, vocabulary) if model.language_model else None
-        if self._first_pass is None:
-            self._whisper()
+        self._model = model
+        self._beam_size = beam_size
+        self._vocabulary = vocabulary
+        self._whispers: dict[Model, WhisperTranscriber] = {}
+        self._parakeet = ParakeetTranscriber(model, vocabulary) if model.name == PARAKEET else None
+        if self._parakeet is None:
+            self._whisper(model)
 
     def hear(self, requests: Sequence[Request]) -> list[Heard]:
-        heard = [self._first_pass.hear(request) if self._first_pass else None for request in requests]
-        left = [request for request, runs in zip(requests, heard, strict=True) if runs is None]
-        by_whisper = iter(self._whisper().hear(left) if left else ())
-        return [next(by_whisper) if runs is None else runs for runs in heard]
+        """Raises a TransientError whose cause is NOT_DOWNLOADED, and whose detail is a model that must be got first."""
+        heard = self._hear_once(requests)
+        gaining = [row for row in range(len(requests)) if heard[row]]
+        for _ in range(_GAP_ROUNDS):
+            gaps = [
+                (row, _for_gap(requests[row], heard[row], gap))
+                for row in gaining
+                for gap in voice.gaps(requests[row].window, words_in(heard[row]), _LEAST_GAP_S)
+            ]
+            found = zip(gaps, self._hear_once([request for _, request in gaps]), strict=True)
+            gains = [(row, runs) for (row, _), runs in found if _is_new_speech(runs, heard[row])]
+            for row, runs in gains:
+                heard[row] = _merged(heard[row], runs)
+            gaining = sorted({row for row, _ in gains})
+        return heard
 
+    def _hear_once(self, requests: Sequence[Request]) -> list[Heard]:
+        parts = [self._parakeet.hear(request) if self._parakeet else [request] for request in requests]
+        left = [part for own in parts for part in own if isinstance(part, Request)]
+        by_whisper = iter(self._by_whisper(left))
+        return [
+            [run for part in own for run in (next(by_whisper) if isinstance(part, Request) else [part])]
+            for own in parts
+        ]
 
-class _WhisperTranscriber:
-    def __init__(self, model: Model, beam_size: int, vocabulary: Sequence[str]) -> None:
-        self._whisper = Whisper(model, for_transcription)
-        self._profile = model.profile
-        self._drafter = Drafter(self._whisper, beam_size, vocabulary)
-
-    def hear(self, requests: Sequence[Request]) -> list[Heard]:
-        """Those with one prompt at a time, since all of a batch's prompts must be of one length."""
+    def _by_whisper(self, requests: list[Request]) -> list[Heard]:
+        models = [whisper_for(self._model, request.language) for request in requests]
         heard: dict[int, Heard] = {}
-        for names in {request.names for request in requests}:
-            rows = [row for row, request in enumerate(requests) if request.names == names]
-            heard.update(zip(rows, self._hear([requests[row] for row in rows]), strict=True))
+        for model in dict.fromkeys(models):
+            rows = [row for row, own in enumerate(models) if own == model]
+            heard.update(zip(rows, self._whisper(model).hear([requests[row] for row in rows]), strict=True))
         return [heard[row] for row in range(len(requests))]
 
-    def _hear(self, requests: Sequence[Request]) -> list[Heard]:
-        """One row a window: packing two videos into one window would leak words between them."""
-        windows = [request.window for request in requests]
-        inputs_s = [max(self._profile.shortest_input_s, window.seconds + _PAD_S) for window in windows]
-        encoded = self._whisper.encode([window.samples for window in windows], inputs_s)
-        choices = {row: choice for row, choice in enumerate(languages_of(self._whisper, encoded, requests)) if choice}
-        drafts = self._best_drafts(encoded, requests, choices)
-        whole = {row: draft for row, draft in drafts.items() if not _needs_halving(windows[row], draft)}
-        suspects = {row: draft for row, draft in whole.items() if draft.is_suspect(self._profile.doubtful_score)}
-        whole |= self._with_more_silence(windows, suspects, requests[0].names)
-        heard = {row: _runs(draft, choices[row]) for row, draft in whole.items()}
-        split = [row for row in range(len(requests)) if row not in whole]
-        halves = self.hear([half for row in split for half in _halves(requests[row], choices.get(row))])
-        heard.update({row: first + second for row, first, second in zip(split, halves[::2], halves[1::2], strict=True)})
-        return [heard[row] for row in range(len(requests))]
-
-    def _best_drafts(
-        self, encoded: Encoded, requests: Sequence[Request], choices: dict[int, Choice]
-    ) -> dict[int, Draft]:
-        if not choices:
-            return {}
-        rows = [row for row, choice in choices.items() for _ in choice.languages]
-        languages = [language for choice in choices.values() for language in choice.languages]
-        windows = [requests[row].window for row in rows]
-        drafts = iter(self._drafter.draft([encoded[row] for row in rows], windows, languages, requests[0].names))
-        return {
-            row: in_best_language(requests[row], *(next(drafts) for _ in choice.languages))
-            for row, choice in choices.items()
-        }
-
-    def _with_more_silence(
-        self, windows: list[Window], drafts: dict[int, Draft], names: tuple[str, ...]
-    ) -> dict[int, Draft]:
-        if not drafts or not self._whisper.model.stands_short_input:
-            return {}
-        again = [windows[row] for row in drafts]
-        inputs_s = [window.seconds + _AMPLE_PAD_S for window in again]
-        encoded = self._whisper.encode([window.samples for window in again], inputs_s)
-        ampler = self._drafter.draft(encoded, again, [draft.language for draft in drafts.values()], names)
-        return {row: _best(new, drafts[row]) for row, new in zip(drafts, ampler, strict=True)}
+    def _whisper(self, model: Model) -> WhisperTranscriber:
+        if not model.folder.exists():
+            raise TransientError(NOT_DOWNLOADED, model.name)
+        if model not in self._whispers:
+            self._whispers[model] = WhisperTranscriber(model, self._beam_size, self._vocabulary)
+        return self._whispers[model]
 
 
-def _needs_halving(window: Window, draft: Draft) -> bool:
-    """Speech is most often left out because it is in another language, so each half is asked about afresh."""
-    return (draft.ran_on or draft.left_out) and window.seconds > _SHORTEST_SPLIT_S
+def _for_gap(request: Request, heard: Heard, gap: Window) -> Request:
+    """A long one may have been skipped for its language. A short one shows none."""
+    is_short = gap.speech_s < _LEAST_FOR_OWN_LANGUAGE_S
+    if is_short:
+        return replace(request, window=gap, language=heard[0].language, certainty="fixed", insists=False)
+    return replace(request, window=gap, insists=False)
 
 
-def _halves(request: Request, choice: Choice | None) -> list[Request]:
-    """A half shows its language less clearly, so it is also tried in each that the whole was."""
-    tried = choice.languages if choice else ()
-    others = [language for language in tried if language != request.language]
-    rivals = tuple(dict.fromkeys([*request.rivals, *others]))[-MOST_RIVALS:]
-    return [replace(request, window=half, rivals=rivals) for half in request.window.halves()]
+def _is_new_speech(found: Heard, heard: Heard) -> bool:
+    words = words_in(found)
+    if not words:
+        return False
+    if len(words) <= _FEW_WORDS and fmean(word.confidence for word in words) < _LEAST_CONFIDENCE_OF_FEW:
+        return False
+    return not is_echo(words, words_in(heard))
 
 
-def in_best_language(request: Request, favourite: Draft, *others: Draft) -> Draft:
-    # The same words under another language's name were not translated, so the better score names them.
-    favourite = max((favourite, *filter(favourite.agrees_with, others)), key=Draft.merit)
-    # Any sound can be translated or spelt out in a foreign script with nothing left out, so only the score counts.
-    has_failed = favourite.repeats or favourite.ran_on or not favourite.words
-    challengers = [one for one in others if has_failed or one.score > favourite.score + _CLEARLY_BETTER]
-    best = _best(favourite, *challengers)
-    is_known_language = best.language in request.rivals
-    fits = not best.is_unlikely if is_known_language else best.score >= _LEAST_FOR_A_NEW_LANGUAGE
-    if not fits and request.certainty == "sure":  # Drowned speech fits no language well, and is no sign of a change.
-        return next((one for one in (favourite, *others) if one.language == request.language), best)
-    return best
+def _merged(heard: Heard, found: Heard) -> Heard:
+    """A run that has the gap inside it becomes two."""
+    start_ms = found[0].words[0].start_ms
 
+    def side(is_before: bool) -> list[Run]:
+        return [
+            run._replace(words=[word for word in run.words if (word.start_ms < start_ms) == is_before]) for run in heard
+        ]
 
-def _best(favourite: Draft, *others: Draft) -> Draft:
-    best = max((other for other in others if not other.is_unlikely), key=Draft.merit, default=favourite)
-    return best if best.merit() > favourite.merit(_CLEARLY_BETTER) else favourite
-
-
-def _runs(draft: Draft, choice: Choice) -> Heard:
-    # A decoder that loops piles up words that take no time at all.
-    words = [word for word in draft.words if word.end_ms > word.start_ms or not draft.ran_on]
-    return [Run(draft.language, words, choice.is_clear)] if words and not draft.is_noise else []
+    return [run for run in (*side(True), *found, *side(False)) if run.words]

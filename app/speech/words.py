@@ -1,5 +1,8 @@
-"""Aligned pieces of text to words, with times on the video's own timeline."""
+"""Aligned pieces of text to words, with times on the video's own timeline; and whether they are speech at all."""
 
+import re
+from collections.abc import Iterator
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,12 @@ from app.models.messages import Word
 from app.speech.voice import FRAMES_PER_S, Window
 
 _UNSPACED = frozenset(("zh", "ja", "th", "lo", "my", "yue"))
+# All that a model makes of a growl, a laugh or a held note.
+_HUM = re.compile(
+    r"\W*(h*m+|m+h+m*|huh|[aou]+h+|(ha)+|[嗯啊哈んあ하]+|[хм]+|(?P<held>[^\W\d])(?P=held){4,})\W*", re.IGNORECASE
+)
+# What words must show where the detector is not sure of speech: so many different ones, at that mean confidence.
+_PROOF_OF_SPEECH = ((8, 0.45), (4, 0.65), (2, 0.85))
 
 
 def words_of(pieces: Any, window: Window, language: str) -> list[Word]:
@@ -32,6 +41,24 @@ def words_of(pieces: Any, window: Window, language: str) -> list[Word]:
                 text = f" {text.lstrip()}"
             words.append(Word(text=text, start_ms=start_ms, end_ms=end_ms, confidence=round(piece["probability"], 2)))
     return words if any(character.isalnum() for word in words for character in word.text) else []
+
+
+def is_noise(words: list[Word], window: Window) -> bool:
+    """Of music and noise, a model makes a few doubtful words, or the same ones over and over. True of no words too."""
+    if all(_HUM.fullmatch(word.text) for word in words):
+        return True
+    different = len({word.text.strip(" ,.!?").lower() for word in words})
+    confidence = fmean(word.confidence for word in words)
+    is_proven = any(different >= count and confidence >= least for count, least in _PROOF_OF_SPEECH)
+    return not (window.has_sure_speech or is_proven)
+
+
+def sentences_of(words: list[Word]) -> Iterator[list[Word]]:
+    start = 0
+    for end, word in enumerate(words, 1):
+        if word.text.endswith((".", "?", "!")) or end == len(words):
+            yield words[start:end]
+            start = end
 
 
 def _continues(before: str, text: str, language: str) -> bool:

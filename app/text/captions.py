@@ -87,9 +87,17 @@ def _by_speaker(cues: list[Cue]) -> list[Cue]:
 def spread(cue: Cue, confidence: float) -> Iterator[Word]:
     """Captions time lines, not words, so each word gets its share of the line by its length."""
     length, duration_ms = len(cue.text) + 1, cue.end_ms - cue.start_ms
-    for found in _WORD.finditer(f" {cue.text}"):
+    words = list(_WORD.finditer(f" {cue.text}"))
+    for found in words:
         start_ms, end_ms = (cue.start_ms + at * duration_ms // length for at in found.span())
-        yield Word(text=found[0], start_ms=start_ms, end_ms=end_ms, confidence=confidence, speaker=cue.speaker)
+        yield Word(
+            text=found[0],
+            start_ms=start_ms,
+            end_ms=end_ms,
+            confidence=confidence,
+            speaker=cue.speaker,
+            estimated=len(words) > 1,
+        )
 
 
 def _blocks(lines: list[str]) -> list[_Block]:

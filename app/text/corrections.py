@@ -10,6 +10,7 @@ from app.text.scripts import plain_terms
 from app.text.stretches import closest_run, overlap, runs_within
 
 _REACH_MS = 1000  # How far another model's times may be off.
+_FAR_MS = 20_000
 _MOST_WORDS_OFF = 4
 
 
@@ -46,7 +47,19 @@ def _place_of(words: Sequence[Word], correction: Correction) -> tuple[int, int]:
         return range(max(least, at - _MOST_WORDS_OFF), min(most, at + _MOST_WORDS_OFF) + 1)
 
     others = [(start, stop) for first, end in runs for start in near(first) for stop in near(end) if start <= stop]
-    return max([*runs, *others], key=lambda place: _fit(words, place[0], place[1], correction))
+    return max(
+        [*runs, *others, *_moved(words, correction)], key=lambda place: _fit(words, place[0], place[1], correction)
+    )
+
+
+def _moved(words: Sequence[Word], correction: Correction) -> list[tuple[int, int]]:
+    """Words that had only a subtitle's times can move far. They are known by their text and both their neighbours'."""
+    reach = runs_within(words, correction.start_ms - _FAR_MS, correction.end_ms + _FAR_MS)
+    written = {side: getattr(correction, side) for side in ("was", "before", "after")}
+    count = len(correction.was.split())
+    places = ((first, first + count) for first in range(reach[0][0], min(reach[-1][1], len(words) - count + 1)))
+    same = [place for place in places if _surroundings(words, *place) == written]
+    return sorted(same, key=lambda place: abs(words[place[0]].start_ms - correction.start_ms))[:1]
 
 
 def _fit(words: Sequence[Word], first: int, end: int, correction: Correction) -> float:
@@ -58,7 +71,9 @@ def _fit(words: Sequence[Word], first: int, end: int, correction: Correction) ->
     if first == end:
         return sides + 2.5 * is_same
     shared = overlap(words[first], words[end - 1], correction.start_ms, correction.end_ms)
-    return sides + 2.5 * is_same + 2 * is_right_already + shared
+    # What a user typed where the model had nothing stands for whatever a later model hears just there.
+    fills_the_hole = not correction.was and sides == 2
+    return sides + 2.5 * is_same + 2 * (is_right_already or fills_the_hole) + max(0, shared)
 
 
 def _replacement(words: Sequence[Word], first: int, end: int, correction: Correction) -> list[Word]:

@@ -1,6 +1,9 @@
 """The names that are known before anyone listens: those in a video's title, description, channel and vocabulary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import regex
 
 from app.models.messages import Video
 from app.text import lexicon
@@ -9,16 +12,29 @@ from app.text.scripts import PUNCTUATION, is_unspaced, plain_terms
 PARTICLES = lexicon.words("name_particles")
 _MOST_WORDS = 4
 _FEWEST_LETTERS = 4
+_OPERATOR = regex.compile(r"\b(?:AND|OR|NOT|NEAR)\b|\w+[*:]")  # Also a prefix, and a field's name.
+_CAPITALISED = regex.compile(r"\b\p{Lu}[\w'’-]*(?: \p{Lu}[\w'’-]*)*")
 
 Name = tuple[str, ...]  # Its words, as they are to be written.
 
 
 def known_names(video: Video) -> list[Name]:
-    """Each part of each run of capitalised words, since a title may capitalise all, and a speaker use a surname."""
     runs = [tuple(name.split()) for name in video.vocabulary]
     has_capitals = video.description != video.description.lower()
     texts = (video.title, video.channel, video.description if has_capitals else "")
     runs += [run for text in texts for run in _capitalised_runs(text)]
+    return parts_of(runs)
+
+
+@lru_cache(maxsize=10_000)
+def names_in_query(query: str) -> list[Name]:
+    """Only what was typed with capitals, since any other word would be written with them."""
+    runs = (tuple(found.split()) for found in _CAPITALISED.findall(_OPERATOR.sub("|", query)))
+    return parts_of(runs)
+
+
+def parts_of(runs: Iterable[Name]) -> list[Name]:
+    """Each part of each run of capitalised words, since a title may capitalise all, and a speaker use a surname."""
     parts = (
         run[start:end]
         for run in runs

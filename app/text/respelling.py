@@ -1,10 +1,10 @@
 """A known name takes the place of what the model wrote for it. A name that nobody says has nothing to replace.
 
-Spelling alone mends only near misses. For the rest, the model listens again with the name as its prompt.
+Spelling alone mends only near misses. For the rest, the model is asked about the sound.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -33,6 +33,7 @@ _LEAST_WHEN_HEARD_AGAIN = 0.25
 _LEAST_OF_OUTLINES = 0.6  # To be worth a closer look.
 _RUNS_AT_ONCE = 2000
 _MOST_IN_A_PROMPT = 3
+SoundCheck = Callable[[int, int, list[Word]], bool]  # Whether a slice of the words could be those others.
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,21 @@ class _Fit:
 
 def respelt(words: list[Word], names: list[Name]) -> list[Word]:
     """By spelling alone."""
+    return _with_fits(words, _best_fits(words, names, 0))
+
+
+def with_names_that_fit(words: list[Word], names: list[Name], fits_sound: SoundCheck) -> list[Word]:
+    """For a model that can weigh a spelling against the sound."""
+
+    def is_heard(fit: _Fit) -> bool:
+        return fits_sound(fit.start, fit.end, _written_as(fit.name, words[fit.start : fit.end]))
+
+    return _with_fits(words, _best_fits(words, names, _LESS_TO_LISTEN_AGAIN, is_heard)) if names else words
+
+
+def _with_fits(words: list[Word], fits: list[_Fit]) -> list[Word]:
     result, at = [], 0
-    for fit in sorted(_best_fits(words, names, 0), key=lambda fit: fit.start):
+    for fit in sorted(fits, key=lambda fit: fit.start):
         result += [*words[at : fit.start], *_written_as(fit.name, words[fit.start : fit.end])]
         at = fit.end
     return [*result, *words[at:]]
@@ -77,14 +91,16 @@ def with_names_from(again: list[Word], words: list[Word], prompt: tuple[str, ...
     return result
 
 
-def _best_fits(words: list[Word], names: list[Name], slack: float) -> list[_Fit]:
+def _best_fits(
+    words: list[Word], names: list[Name], slack: float, is_heard: Callable[[_Fit], bool] = lambda _: True
+) -> list[_Fit]:
     """The best first. None overlaps another, or a word of a name that is right already."""
     terms = [plain_terms(bare(word.text)) for word in words]
     right = [plain_terms(word) for name in names for word in name if len(name) == 1]
     taken = {at for at, word in enumerate(words) if word.heard is not None or terms[at] in right}
     chosen = []
     for fit in sorted(_fits(words, terms, names, slack), key=lambda fit: -fit.merit):
-        if taken.isdisjoint(range(fit.start, fit.end)):
+        if taken.isdisjoint(range(fit.start, fit.end)) and is_heard(fit):
             taken.update(range(fit.start, fit.end))
             chosen.append(fit)
     return chosen

@@ -16,16 +16,16 @@ def spans(*runs):
     return [(window.start // FRAME, window.start // FRAME + len(window.voice)) for window in found]
 
 
-@given(st.lists(st.tuples(st.sampled_from([0, 0.2, 0.6, 0.9]), st.integers(1, 300)), min_size=1, max_size=12))
-def test_sure_speech_is_heard_exactly_once(runs):
+@given(st.lists(st.tuples(st.sampled_from([0, 0.1, 0.6, 0.9]), st.integers(1, 300)), min_size=1, max_size=12))
+def test_whatever_may_be_speech_is_heard_exactly_once(runs):
     found, ends = spans(*runs), np.cumsum([count for _, count in runs])
     heard = {frame for span in found for frame in range(*span)}
 
     assert all(earlier[1] <= later[0] for earlier, later in pairwise(found))
     assert all(0 < (end - first) * FRAME / 16000 <= WINDOW_S for first, end in found)
     for (chance, count), end in zip(runs, ends, strict=True):
-        assert chance < 0.9 or count < 8 or heard >= set(range(end - count, end))
+        assert not chance or count < 4 or heard >= set(range(end - count, end))
 
 
-def test_faint_voice_beside_speech_is_heard_with_it_and_faint_voice_alone_is_not():
-    assert spans((0, 100), (0.3, 20), (0.9, 50), (0.3, 15), (0, 200), (0.3, 50)) == [(90, 195)]
+def test_faint_voice_is_heard_even_alone_and_silence_is_not():
+    assert spans((0, 100), (0.3, 20), (0.9, 50), (0.3, 15), (0, 200), (0.1, 50)) == [(90, 195), (375, 435)]

@@ -4,18 +4,18 @@ from functools import partial
 from app.agents.transcribe.batcher import Batcher, Rank
 from app.agents.transcribe.stage import preprocessors_for
 from app.runtime.native import Meter, NativePool
-from app.speech import voice
 from app.speech.models import get_model
 from app.speech.switching import Request
 from app.speech.transcriber import Transcriber
 from tests.support import media
 from tests.support.servers import CACHE
+from tests.support.voice import listen
 from tests.support.waiting import run
 
 
 async def order_of_finishing(long_windows, short_windows, live_windows=0):
     """The short windows arrive just after the model has begun on the long ones."""
-    request, finished = Request(voice.listen(media.sound("markets")[:40_000]), "en", "fixed"), []
+    request, finished = Request(listen(media.sound("markets")[:40_000]), "en", "fixed"), []
 
     async def hear(kind):
         with batcher.expecting_windows():

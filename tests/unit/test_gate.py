@@ -3,13 +3,14 @@ import pytest
 from app.media.pcm import RATE
 from app.speech.gate import SURE, Gate, Guess
 from app.speech.models import get_model
+from app.speech.speaker_models import get_segmentation
 from tests.support import media
 from tests.support.servers import CACHE
 
 
 @pytest.fixture(scope="module")
 def gate():
-    return Gate(get_model("tiny", CACHE), get_model("base", CACHE))
+    return Gate(get_model("tiny", CACHE), get_model("base", CACHE), get_segmentation(CACHE))
 
 
 def leaning_to(language):

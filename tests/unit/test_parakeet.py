@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from app.speech.first_pass import FirstPass
 
 from app.errors import UserError
 from app.media.pcm import RATE
 from app.settings import load_settings
 from app.speech import voice
-from app.speech.first_pass import FirstPass
 from app.speech.models import choose_device, get_model
 from app.speech.switching import Request
 from app.speech.transcriber import Transcriber

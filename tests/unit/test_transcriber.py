@@ -1,5 +1,7 @@
 """The model loop, without the pipeline around it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,26 +11,28 @@ from app.speech import voice
 from app.speech.drafts import Draft, Drafter
 from app.speech.models import get_model
 from app.speech.switching import Request
-from app.speech.transcriber import Transcriber, in_best_language
+from app.speech.transcriber import Transcriber
 from app.speech.whisper import Whisper, for_transcription, halves
+from app.speech.whisper_transcriber import in_best_language
 from tests.support import media
 from tests.support.servers import CACHE
+from tests.support.voice import listen
 
 
 def heard(model, *names, vocabulary=()):
-    windows = [voice.windows(voice.listen(media.sound(name)))[0] for name in names]
+    windows = [voice.windows(listen(media.sound(name)))[0] for name in names]
     results = Transcriber(model, 3, vocabulary).hear([Request(window, "en", "sure") for window in windows])
     return ["".join(word.text for run in runs for word in run.words) for runs in results]
 
 
 @pytest.fixture(scope="module")
-def tiny():
-    return get_model("tiny", CACHE)
+def tiny(rounding):
+    return replace(get_model("tiny", CACHE), greatest_weight=rounding)
 
 
 @pytest.fixture(scope="module")
-def base():
-    return get_model("base", CACHE)
+def base(rounding):
+    return replace(get_model("base", CACHE), greatest_weight=rounding)
 
 
 def test_a_batch_keeps_each_videos_words_and_language_to_itself(base):
@@ -40,7 +44,7 @@ def test_a_batch_keeps_each_videos_words_and_language_to_itself(base):
 
 
 def test_a_short_window_is_said_once_at_the_first_try(base):
-    whisper, windows = Whisper(base, for_transcription), voice.windows(voice.listen(media.sound("council")), 5)
+    whisper, windows = Whisper(base, for_transcription), voice.windows(listen(media.sound("council")), 5)
     encoded = whisper.encode([one.samples for one in windows], [max(5, one.seconds + 1) for one in windows])
 
     drafts = Drafter(whisper, 3, ()).draft(encoded, windows, ["en"] * len(windows), ())
@@ -60,13 +64,13 @@ def test_encoded_steps_are_not_taken_for_a_spectrogram_whatever_their_number(bas
 
 @pytest.mark.parametrize("language", ["en", "th"])
 def test_a_growl_that_reaches_the_model_gives_no_words(base, language):
-    requests = [Request(voice.listen(media.growl(pitch)), language, "fixed") for pitch in (140, 220)]
+    requests = [Request(listen(media.growl(pitch)), language, "fixed") for pitch in (140, 220)]
 
     assert Transcriber(base, 3, ()).hear(requests) == [[], []]
 
 
 def test_a_script_that_takes_many_tokens_is_heard_to_the_end(base):
-    (window,) = voice.windows(voice.listen(media.sound("russian")))
+    (window,) = voice.windows(listen(media.sound("russian")))
 
     (runs,) = Transcriber(base, 3, ()).hear([Request(window, "ru", "fixed")])
 
@@ -80,7 +84,7 @@ def test_speech_that_is_drowned_in_places_is_given_no_other_language(base):
     swell = np.abs(np.sin(np.arange(len(speech)) / RATE / 2)) * 3 * speech.std()
     noisy = (speech + np.random.default_rng(0).normal(size=len(speech)) * swell).astype(np.float32)
 
-    heard = Transcriber(base, 3, ()).hear([Request(one, "en", "sure") for one in voice.windows(voice.listen(noisy), 7)])
+    heard = Transcriber(base, 3, ()).hear([Request(one, "en", "sure") for one in voice.windows(listen(noisy), 7)])
 
     assert {run.language for runs in heard for run in runs} == {"en"}
 
@@ -104,7 +108,7 @@ def draft(language, score, text, left_out=False):
     ids=["translated", "clearly better", "same words", "barely better", "poor", "poor but known", "drowned"],
 )
 def test_a_french_video_changes_language_only_on_good_evidence(favourite, other, rivals, language):
-    request = Request(voice.listen(media.silence(1)), "fr", "sure", rivals)
+    request = Request(listen(media.silence(1)), "fr", "sure", rivals)
 
     assert in_best_language(request, favourite, other).language == language
 
@@ -112,7 +116,7 @@ def test_a_french_video_changes_language_only_on_good_evidence(favourite, other,
 def test_speech_over_music_gets_longer_windows_than_clean_speech():
     speech = media.join("council", "science", "markets", "recipe", "lighthouse")[: 36 * RATE]
 
-    clean, noisy = (voice.windows(voice.listen(speech + media.music(36) * level)) for level in (0, 1))
+    clean, noisy = (voice.windows(listen(speech + media.music(36) * level)) for level in (0, 1))
 
     assert max(one.seconds for one in clean) <= voice.WINDOW_S < max(one.seconds for one in noisy)
     assert max(one.seconds for one in voice.windows(noisy[0], 6)) <= 6

@@ -1,6 +1,7 @@
 """The CPU's engine beside the GPU's, which runs on a CPU too."""
 
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -9,26 +10,25 @@ from ctranslate2.specs.model_spec import ModelSpec
 
 from app.speech import voice
 from app.speech.drafts import Drafter
-from app.speech.graph import SAFE_WEIGHT
 from app.speech.models import get_model
 from app.speech.whisper import Whisper, for_transcription
 from app.speech.whisper.alignment import cheapest_path
-from app.speech.whisper.runtime import OnnxEngine
 from app.speech.whisper.stored import StoredWeights
 from app.text.scripts import plain_terms
 from tests.support import media
 from tests.support.servers import CACHE
+from tests.support.voice import listen
 
 LANGUAGES = {"recipe": "en", "german": "de", "lighthouse": "en"}
 
 
 @pytest.fixture(scope="module")
-def base():
-    return get_model("base", CACHE)
+def base(rounding):
+    return replace(get_model("base", CACHE), greatest_weight=rounding)
 
 
 def drafts(whisper, beam_size=3, names=()):
-    windows = [voice.windows(voice.listen(media.sound(name)))[0] for name in LANGUAGES]
+    windows = [voice.windows(listen(media.sound(name)))[0] for name in LANGUAGES]
     encoded = whisper.encode([one.samples for one in windows], [max(5, one.seconds + 1) for one in windows])
     assert [max(one, key=one.get) for one in whisper.languages(encoded)] == list(LANGUAGES.values())
     return Drafter(whisper, beam_size, ()).draft(encoded, windows, list(LANGUAGES.values()), names)
@@ -49,12 +49,6 @@ def assert_agree(ours, theirs):
 @pytest.mark.parametrize(("beam_size", "names"), [(3, ()), (1, ()), (5, ("Ada Lovelace", "Kyiv"))])
 def test_both_engines_give_the_same_words_at_the_same_times(base, beam_size, names):
     assert_agree(drafts(Whisper(base, for_transcription), beam_size, names), drafts(Whisper(base), beam_size, names))
-
-
-def test_the_coarser_weights_of_a_processor_without_vnni_give_the_same_words(base):
-    coarse = Whisper(base, partial(OnnxEngine, greatest_weight=SAFE_WEIGHT))
-
-    assert_agree(drafts(coarse), drafts(Whisper(base)))
 
 
 @pytest.mark.parametrize("quantization", ["float32", "float16", "int8", "int8_float16", "int16"])

@@ -1,8 +1,9 @@
 """Lets only speech in an allowed language reach transcription."""
 
+import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -10,23 +11,38 @@ import numpy as np
 from app.adapters.limits import Recent
 from app.catalog import state
 from app.catalog.recordings import Audio
+from app.catalog.results import as_message
 from app.catalog.versions import is_reusable, is_same_sound, version_of
 from app.media.pcm import RATE
 from app.models.ids import digest
-from app.models.messages import Fetched, Record, SpeechFound, Transcribed, Transcript, Transcription, Verdict, Work
+from app.models.messages import (
+    Fetched,
+    Record,
+    SpeechFound,
+    Transcribed,
+    Transcript,
+    Transcription,
+    Verdict,
+    Video,
+    Work,
+)
 from app.runtime.assignment import Assignment
 from app.runtime.audio import AudioReader
 from app.runtime.native import NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 from app.settings import Settings
+from app.speech.alike import alike
 from app.speech.gate import CAREFUL_S, LIKELY, QUICK_S, SURE, Gate, Guess
 from app.speech.models import get_model
+from app.speech.speaker_models import get_segmentation
 
-VERSION = 2
+VERSION = 3
 _FIRST_READ_S, _LONGEST_READ_S = 6, 120
 _PLACES_BEFORE_REFUSING = 8
 _LIVE_READ_S = 18
+_DOUBT_FOR_S = 90  # With nothing sure by then, what may be speech decides.
+_PLACES_FOR_ALIKE = 6
 _NO_SOUND = {"absent": "no_audio", "unsupported": "unsupported_audio"}
 
 
@@ -41,17 +57,15 @@ class LanguageGate:
     async def __call__(self, fetched: Fetched, attempt: Attempt) -> list[Record]:
         if fetched.video.live:
             return await self._pass_live(fetched, attempt)
-        if state.has_supplied_transcript(attempt.record):
-            result = await self.services.catalog.results.without_listening(fetched.video.id, fetched.media)
-            return [
-                Transcribed(
-                    video=fetched.video, media=result.media, verdict=result.verdict, transcript=result.transcript
-                )
-            ]
+        catalog, video = self.services.catalog, fetched.video
+        if fetched.is_check and not await catalog.files.has_sound(video.id):
+            return [as_message(video, await catalog.results.skip_check(video.id, fetched.media))]
+        if state.has_supplied_transcript(attempt.record) and not (fetched.is_check or video.transcribe_anyway):
+            return [as_message(video, await catalog.results.without_listening(video.id, fetched.media))]
         verdict = await self._verdict(fetched, attempt)
         outcome = self._why_not_transcribed(fetched, verdict)
         if outcome is None:
-            return [SpeechFound(video=fetched.video, media=fetched.media, verdict=verdict)]
+            return [SpeechFound(video=video, media=fetched.media, verdict=verdict, is_check=fetched.is_check)]
         return [await self._without_words(fetched, verdict, outcome)]
 
     async def _pass_live(self, fetched: Fetched, attempt: Attempt) -> list[Record]:
@@ -61,7 +75,7 @@ class LanguageGate:
         if guess is None or guess.confidence < SURE or self._rules_out(guess):
             audio = await self.audio.open_live(video)
             latest, _ = await self._guess_from(max(0, audio.samples - _LIVE_READ_S * RATE), audio, attempt)
-            guess = self._live.put(video.id, latest or guess)
+            guess = self._live.put(video.id, await self._settled(latest, video, audio, attempt) or guess)
         verdict = _as_verdict(guess, attempt.work(self.recipe))
         if self._why_not_transcribed(fetched, verdict) == "language_not_allowed":
             return []
@@ -79,17 +93,18 @@ class LanguageGate:
             return stored.verdict
         guess = None
         if media.audio == "decoded":
-            guess = await self.listen(await self.audio.open(video.id, media, attempt), attempt)
+            guess = await self.listen(video, await self.audio.open(video.id, media, attempt), attempt)
         for voice in range(1, media.voices + 1) if media.voices > 1 else ():
             if guess is None or self._rules_out(guess):  # In the mix, a loud track can drown a quiet one.
-                guess = await self.listen(await self.audio.open(video.id, media, attempt, voice), attempt) or guess
+                audio = await self.audio.open(video.id, media, attempt, voice)
+                guess = await self.listen(video, audio, attempt) or guess
         return _as_verdict(guess, attempt.work(version))
 
     def _why_not_transcribed(self, fetched: Fetched, verdict: Verdict) -> str | None:
         video = fetched.video
         if fetched.media.audio != "decoded":
             return _NO_SOUND[fetched.media.audio]
-        if video.force_transcription:
+        if video.force_transcription or video.transcribe_anyway or fetched.is_check:
             return None
         if verdict.language is None:
             return "no_speech"
@@ -99,36 +114,54 @@ class LanguageGate:
 
     async def _without_words(self, fetched: Fetched, verdict: Verdict, outcome: str) -> Transcribed:
         languages = [verdict.language] if verdict.language else []
-        transcript = Transcript.model_validate({"outcome": outcome, "languages": languages, "work": verdict.work})
+        transcript = Transcript.model_validate(
+            {"outcome": outcome, "languages": languages, "work": verdict.work, "sound_check": "done"}
+        )
         result = Transcription(media=fetched.media, verdict=verdict, transcript=transcript)
         await self.services.catalog.results.put(fetched.video.id, result)
-        return Transcribed(video=fetched.video, media=fetched.media, verdict=verdict, transcript=transcript)
+        return as_message(fetched.video, result)
 
     def _rules_out(self, guess: Guess) -> bool:
         """A wrong refusal loses a video, so doubt lets it pass."""
         allowed = self.services.settings.detect_language.allowed
-        return bool(allowed) and guess.language not in allowed and guess.confidence >= SURE
+        return bool(allowed) and set(allowed).isdisjoint(alike(guess.language)) and guess.confidence >= SURE
 
-    async def listen(self, audio: Audio, attempt: Attempt) -> Guess | None:
+    async def listen(self, video: Video, audio: Audio, attempt: Attempt) -> Guess | None:
         """The first speech decides, unless it would be refused: a video may go on in another language."""
         first, start = await self._guess_from(0, audio, attempt)
         guess = first
         while guess and self._rules_out(guess) and start < audio.samples:
             guess, end = await self._guess_from(start, audio, attempt)
             start = max(end, start + audio.samples // _PLACES_BEFORE_REFUSING)
-        return guess if guess and not self._rules_out(guess) else first
+        return await self._settled(guess if guess and not self._rules_out(guess) else first, video, audio, attempt)
+
+    async def _settled(self, guess: Guess | None, video: Video, audio: Audio, attempt: Attempt) -> Guess | None:
+        """Of languages that sound alike, a video gets one for all of its length. Its publisher knows best which."""
+        languages = alike(guess.language) if guess else ()
+        if guess is None or len(languages) == 1:
+            return guess
+        if video.declared_language in languages:
+            return replace(guess, language=video.declared_language)
+        step = max(CAREFUL_S * RATE, math.ceil(audio.samples / _PLACES_FOR_ALIKE))
+        samples = [await audio.read(start, CAREFUL_S * RATE) for start in range(0, audio.samples, step)]
+        return replace(guess, language=await self.pool.call(attempt, Gate.which_of, languages, samples))
 
     async def _guess_from(self, start: int, audio: Audio, attempt: Attempt) -> tuple[Guess | None, int]:
         """Reads no further than it must, and says how far that was."""
-        speech, read_s = np.zeros(0, np.float32), _FIRST_READ_S
-        guess = None
+        sure = doubtful = np.zeros(0, np.float32)
+        guess, read_s, patience_ends = None, _FIRST_READ_S, start + _DOUBT_FOR_S * RATE
         for enough_s in (QUICK_S, CAREFUL_S):
-            while len(speech) < enough_s * RATE and start < audio.samples:
-                more = await self.pool.call(attempt, Gate.speech_in, await audio.read(start, read_s * RATE))
-                speech, start = np.concatenate([speech, more]), start + read_s * RATE
+            while len(sure) < enough_s * RATE and start < audio.samples:
+                if start >= patience_ends and len(doubtful) >= CAREFUL_S * RATE:
+                    break
+                more, possible = await self.pool.call(attempt, Gate.speech_in, await audio.read(start, read_s * RATE))
+                # The latest first, since it is the least likely to be an introduction.
+                sure, doubtful = np.concatenate([sure, more]), np.concatenate([possible, doubtful])[: CAREFUL_S * RATE]
+                start += read_s * RATE
                 if read_s == _LONGEST_READ_S:
                     await attempt.progressed()
                 read_s = min(read_s * 2, _LONGEST_READ_S)
+            speech = sure if len(sure) >= min(RATE, len(doubtful) / 2) else doubtful
             if not len(speech):
                 break
             guess = await self.pool.call(attempt, Gate.guess, speech, guess)
@@ -147,7 +180,8 @@ def _as_verdict(guess: Guess | None, work: Work) -> Verdict:
 @asynccontextmanager
 async def open_gate(services: Services, _: Assignment | None = None) -> AsyncIterator[Handler]:
     config, cache = services.settings.detect_language, services.settings.cache_dir
-    build = partial(Gate, get_model(config.quick_model, cache), get_model(config.careful_model, cache))
+    segmentation = get_segmentation(cache, services.settings.speakers.models)
+    build = partial(Gate, get_model(config.quick_model, cache), get_model(config.careful_model, cache), segmentation)
     idle_s = services.settings.worker.unload_after_s
     async with NativePool(build, config.workers, config.timeout_s, idle_s=idle_s).started() as pool:
         recipe = f"gate-{VERSION}-{digest(config.quick_model, config.careful_model, sorted(config.allowed), length=6)}"

@@ -72,6 +72,8 @@ class Enrich:
         revised = await catalog.records.revise(record, version)
         if revised is None or revised.presence != "present" or not revised.finish:
             return await self._follow(await catalog.records.get(record.id))
+        if revised.video and revised.video.corrected_at:
+            await catalog.corrected_names.follow(revised)
         await self._publish(revised, stored)
         await self._publish_tracks(revised)
         return revised
@@ -107,6 +109,7 @@ class Enrich:
         if recording and recording.next_id:  # It holds this one's last words.
             await catalog.records.edit(recording.next_id, {"follows": None})
         await self._tombstone_tracks(record.id)
+        await catalog.corrected_names.follow(record)
         await catalog.files.erase(record.id)
         await self.services.topics.tombstone(record.id, *VIDEO_TOPICS)
         await self._close_letters(list(record.dead_letters), "removed")

@@ -1,10 +1,12 @@
 """What nobody asks for: finishing what a dead process began, and ending what has had its time."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
 from opensearchpy import AsyncOpenSearch
 
+from app.agents.operate.checks import Checks
 from app.errors import JobError
 from app.models import clock
 from app.operations.indexing import letter_index
@@ -16,7 +18,18 @@ from app.search.reader import IndexReader
 
 _ANNOUNCING_TAKES = timedelta(seconds=15)  # Longer than the API waits for the broker.
 _AFTER_A_STOPPED_REBUILD = timedelta(hours=1)
+_CHECKS_EVERY_S = 3
 _OPERATIONS_KEPT = timedelta(days=30)
+
+
+async def _repeat(every_s: float, *duties: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        for duty in duties:
+            try:
+                await duty()
+            except JobError as error:
+                log.warning("housekeeping must wait", duty=duty.__name__, detail=error.detail)
+        await asyncio.sleep(every_s)
 
 
 class Housekeeping:
@@ -25,6 +38,7 @@ class Housekeeping:
         self._catalog = services.catalog
         self._operations = Operations(services)
         self._index = IndexReader(client, services.names.index)
+        self._checks = Checks(services, self._index)
         self._letters = letter_index(services, client)
 
     async def keep_going(self) -> None:
@@ -35,13 +49,9 @@ class Housekeeping:
             self._erase_withdrawn,
             self._forget_the_old,
         )
-        while True:
-            for duty in duties:
-                try:
-                    await duty()
-                except JobError as error:
-                    log.warning("housekeeping must wait", duty=duty.__name__, detail=error.detail)
-            await asyncio.sleep(self._config.sweep_interval_s)
+        await asyncio.gather(
+            _repeat(self._config.sweep_interval_s, *duties), _repeat(_CHECKS_EVERY_S, self._checks.send_next)
+        )
 
     async def _renew_index(self) -> None:
         """One that an earlier release made. A rebuild that failed or was cancelled is asked for again in an hour."""

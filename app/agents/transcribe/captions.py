@@ -9,7 +9,8 @@ from app.agents.transcribe.job import TranscriptionJob
 from app.media.pcm import RATE
 from app.models.messages import Cue, Word
 from app.speech import voice
-from app.speech.voice import FRAME, Window
+from app.speech.switching import words_in
+from app.speech.voice import FRAME, LIKELY, Window
 from app.text.captions import spread
 from app.text.scripts import plain_terms
 
@@ -17,6 +18,7 @@ _SAMPLE_S = 8
 _MORE_SAMPLES_AFTER_S = 45
 _MIN_AGREEMENT = 0.7
 _MIN_COVERED = 0.9
+_LEAST_SPEECH_S = 0.5
 _SLACK_MS = 1000
 _MS_PER_FRAME = FRAME * 1000 // RATE
 
@@ -34,7 +36,7 @@ async def words_from_captions(job: TranscriptionJob) -> list[Word] | None:
         return None
     words = [word for cue in cues for word in spread(cue, 0)]
     agreements = [
-        _agreement([word for run in heard for word in run.words], words, sample)
+        _agreement(words_in(heard), words, sample)
         for sample, heard in zip(samples, await job.hear(samples, language), strict=True)
     ]
     if min(agreements) < _MIN_AGREEMENT:
@@ -53,9 +55,13 @@ async def _samples_if_covered(job: TranscriptionJob, cues: list[Cue]) -> list[Wi
     async with aclosing(job.stretches()) as stretches:
         async for windows, _ in stretches:
             for window in windows:
-                speaking = np.flatnonzero(window.voice >= 0.5) + window.start // FRAME
+                if window.speech_s < _LEAST_SPEECH_S:  # It is likely to be music, which says nothing of the captions.
+                    continue
+                speaking = np.flatnonzero(window.voice >= LIKELY) + window.start // FRAME
                 voiced, covered = voiced + len(speaking), covered + int(captioned[speaking].sum())
-                pieces = voice.windows(window, _SAMPLE_S) or [window]
+                pieces = [one for one in voice.windows(window, _SAMPLE_S) if one.speech_s >= _LEAST_SPEECH_S] or [
+                    window
+                ]
                 places.setdefault("start", pieces[0])
                 if window.start <= job.audio.samples // 2:
                     places["middle"] = pieces[-1]

@@ -13,7 +13,7 @@ from app.catalog.versions import is_same_sound
 from app.errors import NotYetError
 from app.media.fingerprint import BANDS, HOP, SPAN, Fingerprint
 from app.media.sound_hash import SoundHash, hash_bytes
-from app.models.messages import Transcript, Transcription, Word
+from app.models.messages import Interval, Transcript, Transcription, Word
 
 _ROWS_A_READ = 1500
 _LEAST_WAIT_S = 2
@@ -69,7 +69,12 @@ async def _compare(job: TranscriptionJob, rows: Fingerprint, method: str, other_
     if delay_ms is None or stored.transcript.copy_of == job.found.video.id:
         return None
     words = [_delayed(word, delay_ms) for word in await job.catalog.results.words_of(stored.transcript)]
-    return Original(stored.transcript.copy_of or other_id, stored.transcript, words)
+    untranscribed = [
+        Interval(start_s=max(0, one.start_s + delay_ms / 1000), end_s=max(0, one.end_s + delay_ms / 1000))
+        for one in stored.transcript.untranscribed
+    ]
+    transcript = stored.transcript.model_copy(update={"untranscribed": untranscribed, "transcribed_anyway": []})
+    return Original(transcript.copy_of or other_id, transcript, words)
 
 
 def _delayed(word: Word, delay_ms: int) -> Word:

@@ -1,29 +1,69 @@
 """Hears one video from start to end, a stretch at a time, with a checkpoint after each."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from bisect import bisect_left, bisect_right
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
 
 from app.agents.transcribe.batcher import Batcher, Rank
+from app.agents.transcribe.downloads import Downloads
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.catalog import Catalog
-from app.catalog.live import most_spoken_first
+from app.catalog.live import most_first
 from app.catalog.recordings import Audio, RecordedAudio
-from app.errors import NotYetError
+from app.errors import NotYetError, TransientError
 from app.media.pcm import RATE
-from app.models.messages import Checkpoint, SpeechFound, Word
+from app.models.messages import Checkpoint, Interval, SpeechFound, Word
 from app.runtime.logs import log
 from app.runtime.native import NativePool
 from app.runtime.stage import Attempt
+from app.speech import voice
 from app.speech.gate import QUICK_S, SURE
-from app.speech.switching import Heard, LanguageCertainty, Request, second_hearings, seconds_by_language
+from app.speech.models import NOT_DOWNLOADED
+from app.speech.switching import Heard, LanguageCertainty, Request, second_hearings, seconds_by, words_in
 from app.speech.voice import Window
-from app.text.names import known_names
-from app.text.respelling import with_names_from, worth_listening_for
+from app.text import omissions
+from app.text.names import Name
 
 # A live video is heard once it has this much that is new: shorter windows cost more, and are heard worse.
 _LIVE_STEP, _STALLED_STEP = 10 * RATE, 2 * RATE
+_ENOUGH_TO_BE_SURE_S = 30
+
+
+class Spoken(NamedTuple):
+    words: list[Word]
+    languages: list[str]
+    model: str | None  # The one that heard most.
+    untranscribed: list[Interval]
+
+
+def _in_samples(stretch: Interval) -> tuple[int, int]:
+    return round(stretch.start_s * RATE), round(stretch.end_s * RATE)
+
+
+def _checkpoint(windows: list[Window], heard: list[Heard], end: int, expected: str, compute_s: float) -> Checkpoint:
+    words, speech_s = list(map(words_in, heard)), seconds_by("language", heard)
+    return Checkpoint(
+        end_sample=end,
+        words=[word for own in words for word in own],
+        untranscribed=[gap for pair in zip(windows, words, strict=True) for gap in voice.untranscribed(*pair)],
+        speech_s=speech_s,
+        model_s=seconds_by("model", heard),
+        language=max(speech_s, key=speech_s.__getitem__, default=expected),
+        compute_s=compute_s,
+    )
+
+
+def _spoken(checkpoints: list[Checkpoint]) -> Spoken:
+    return Spoken(
+        [word for one in checkpoints for word in one.words],
+        most_first(one.speech_s for one in checkpoints),
+        next(iter(most_first(one.model_s for one in checkpoints)), None),
+        omissions.joined(gap for one in checkpoints for gap in one.untranscribed),
+    )
 
 
 @dataclass(frozen=True)
@@ -34,6 +74,8 @@ class TranscriptionJob:
     catalog: Catalog
     preprocessors: NativePool[Preprocessor]
     batcher: Batcher
+    downloads: Downloads
+    names: tuple[Name, ...]
 
     @property
     def expected_language(self) -> str:
@@ -47,18 +89,21 @@ class TranscriptionJob:
             return 1
         return _STALLED_STEP if self.audio.recording.is_stalled else _LIVE_STEP
 
-    async def stretches(self, start: int = 0) -> AsyncGenerator[tuple[list[Window], int]]:
+    async def stretches(
+        self, start: int = 0, stop: int | None = None, *, everything: bool = False
+    ) -> AsyncGenerator[tuple[list[Window], int]]:
         """Each stretch's windows and its end. The next stretch is prepared while this one is being heard."""
-        everything = self.found.video.force_transcription and self.found.verdict.language is None
+        everything = everything or (self.found.video.force_transcription and self.found.verdict.language is None)
+        last = self.audio.samples if stop is None else min(stop, self.audio.samples)
 
         async def windows_from(start: int) -> tuple[list[Window], int]:
-            audio = await self.audio.read(start, READ_AHEAD)
+            audio = await self.audio.read(start, min(READ_AHEAD, last - start))
             return await self.preprocessors.call(
                 self.attempt, Preprocessor.windows, audio, start, everything, self._least_stretch > 1
             )
 
         def prepare(start: int) -> asyncio.Future[tuple[list[Window], int]] | None:
-            has_enough = self.audio.samples - start >= self._least_stretch
+            has_enough = last - start >= self._least_stretch
             return asyncio.ensure_future(windows_from(start)) if has_enough else None
 
         coming = prepare(start)
@@ -71,33 +116,24 @@ class TranscriptionJob:
             if coming is not None:
                 coming.cancel()
 
-    async def hear(self, windows: list[Window], language: str) -> list[Heard]:
+    async def hear(
+        self, windows: list[Window], language: str, earlier: Sequence[Checkpoint] = (), *, insists: bool = False
+    ) -> list[Heard]:
         if not windows:
             return []
         audio_s = sum(window.seconds for window in windows)
         log.info("hearing", from_s=round(windows[0].start / RATE, 2), audio_s=round(audio_s, 2))
         certainty, declared = self._certainty, self.found.video.declared_language
+        if certainty == "unsure" and sum(one.speech_s.get(language, 0) for one in earlier) >= _ENOUGH_TO_BE_SURE_S:
+            certainty = "sure"
         hints = (declared,) if declared and certainty == "unsure" else ()
-        requests = [Request(window, language, certainty, hints) for window in windows]
+        settled = (*most_first(one.speech_s for one in earlier), self.expected_language, *filter(None, [declared]))
+        requests = [Request(window, language, certainty, hints, settled, self.names, insists) for window in windows]
         heard = await self._ask(requests)
         if again := second_hearings(requests, heard):
             for place, runs in zip(again, await self._ask(list(again.values())), strict=True):
                 heard[place] = runs
         return heard
-
-    async def _with_known_names(self, windows: list[Window], heard: list[Heard]) -> list[Word]:
-        """A window that may have a known name in it is heard again, with that name as the prompt."""
-        words = [[word for run in runs for word in run.words] for runs in heard]
-        names = known_names(self.found.video)
-        prompts = await asyncio.to_thread(lambda: [worth_listening_for(one, names) for one in words])
-        requests = {
-            place: Request(windows[place], heard[place][0].language, "fixed", names=prompt)
-            for place, prompt in enumerate(prompts)
-            if prompt
-        }
-        for place, runs in zip(requests, await self._ask(list(requests.values())), strict=True):
-            words[place] = with_names_from([word for run in runs for word in run.words], words[place], prompts[place])
-        return [word for window in words for word in window]
 
     async def _ask(self, requests: list[Request]) -> list[Heard]:
         if not requests:
@@ -105,7 +141,13 @@ class TranscriptionJob:
         video, rank = self.found.video, Rank(self.found.video.backfill, self.audio.samples > STRETCH)
         if video.live and self.audio.samples - requests[0].window.start <= STRETCH:  # Not while it catches up.
             rank = Rank(can_wait=False)
-        return await self.batcher.hear(requests, self.attempt, rank)
+        while True:
+            try:
+                return await self.batcher.hear(requests, self.attempt, rank)
+            except TransientError as error:
+                if error.cause != NOT_DOWNLOADED:
+                    raise
+                await self.downloads.get(error.detail)
 
     @property
     def _certainty(self) -> LanguageCertainty:
@@ -120,12 +162,11 @@ class TranscriptionJob:
     def has_checkpoints(self) -> bool:
         return self.audio.samples > STRETCH or self.found.video.stream_id is not None
 
-    async def whole(self, name: str) -> tuple[list[Word], list[str]]:
-        """The words and the languages. Another attempt with the same `name` resumes from the checkpoints."""
+    async def whole(self, name: str) -> Spoken:
+        """Another attempt with the same `name` resumes from the checkpoints."""
         done = await self.catalog.results.checkpoints(self.found.video.id, name) if self.has_checkpoints else []
         self.attempt.compute_s += sum(checkpoint.compute_s for checkpoint in done)
-        done += await self.hear_on(name, done)
-        return [word for checkpoint in done for word in checkpoint.words], most_spoken_first(done)
+        return _spoken(done + await self.hear_on(name, done))
 
     async def hear_on(self, name: str, done: list[Checkpoint]) -> list[Checkpoint]:
         """What follows `done`, as far as the audio goes."""
@@ -135,19 +176,36 @@ class TranscriptionJob:
         async with aclosing(self.stretches(start)) as stretches:
             cost_before_s = self.attempt.compute_s
             async for windows, end in stretches:
-                heard = await self.hear(windows, language)
-                words = await self._with_known_names(windows, heard)
-                speech_s = seconds_by_language(heard)
-                language = max(speech_s, key=speech_s.__getitem__, default=language)
-                cost_s = self.attempt.compute_s - cost_before_s
-                cost_before_s = self.attempt.compute_s
-                new.append(
-                    Checkpoint(end_sample=end, words=words, speech_s=speech_s, language=language, compute_s=cost_s)
-                )
+                heard = await self.hear(windows, language, [*done, *new])
+                new.append(_checkpoint(windows, heard, end, language, self.attempt.compute_s - cost_before_s))
+                language, cost_before_s = new[-1].language, self.attempt.compute_s
                 if end < self.audio.samples or self.found.video.live:
                     await self._store(name, start, new[-1])
                 start = end
         return new
+
+    async def only(self, stretch: Interval, language: str, *, insists: bool) -> Spoken:
+        """All of that stretch, whatever the voice detector makes of it."""
+        done: list[Checkpoint] = []
+        async with aclosing(self.stretches(*_in_samples(stretch), everything=True)) as stretches:
+            async for windows, end in stretches:
+                heard = await self.hear(windows, language, done, insists=insists)
+                done.append(_checkpoint(windows, heard, end, language, 0))
+                await self.attempt.progressed()
+        return _spoken(done)
+
+    async def untranscribed(self, words: list[Word], stretch: Interval | None = None) -> list[Interval]:
+        """By the voice detector alone."""
+        words, found = sorted(words, key=lambda word: word.start_ms), []
+        starts, ends = [word.start_ms for word in words], list(accumulate((word.end_ms for word in words), max))
+        async with aclosing(self.stretches(*_in_samples(stretch) if stretch else ())) as stretches:
+            async for windows, _ in stretches:
+                for window in windows:
+                    start_ms = window.start * 1000 / RATE
+                    own = slice(bisect_right(ends, start_ms), bisect_left(starts, start_ms + window.seconds * 1000))
+                    found += voice.untranscribed(window, words[own])
+                await self.attempt.progressed()
+        return omissions.joined(found)
 
     async def _store(self, name: str, start: int, checkpoint: Checkpoint) -> None:
         if not await self.catalog.results.add_checkpoint(self.found.video.id, name, start, checkpoint):

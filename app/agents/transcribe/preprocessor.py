@@ -1,12 +1,13 @@
 """The cheap listening that goes ahead of the model, in a process of its own so that the model is never kept waiting."""
 
-import numpy as np
+from pathlib import Path
 
 from app.media import fingerprint, pcm
 from app.media.fingerprint import Fingerprint
 from app.media.pcm import RATE
 from app.media.sound_hash import SoundHash, hash_sound
 from app.speech import voice
+from app.speech.detector import VoiceDetector
 from app.speech.voice import NOISY_WINDOW_S, Window
 
 # A kill repeats at most one stretch.
@@ -16,12 +17,12 @@ _LIVE_PAUSE_REACH_S = 5
 
 
 class Preprocessor:
-    def __init__(self) -> None:
-        voice.listen(np.zeros(RATE, np.float32))
+    def __init__(self, segmentation_model: Path) -> None:
+        self._detector = VoiceDetector(segmentation_model)
 
     def windows(self, audio: bytes, start: int, everything: bool, is_growing: bool) -> tuple[list[Window], int]:
         """The speech of one stretch, and where the next starts. `audio` is READ_AHEAD long, or all that is left."""
-        heard = voice.listen(pcm.to_samples(audio), start)
+        heard = self._detector.listen(pcm.to_samples(audio), start)
         if is_growing and len(audio) < READ_AHEAD * pcm.BYTES_PER_SAMPLE:
             heard = heard.up_to_its_last_pause(_LIVE_PAUSE_REACH_S)
         found = voice.windows(heard, everything=everything)

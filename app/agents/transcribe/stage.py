@@ -11,25 +11,32 @@ from pathlib import Path
 from app.agents.transcribe.batcher import Batcher
 from app.agents.transcribe.captions import words_from_captions
 from app.agents.transcribe.copies import find_original, fingerprint_of
-from app.agents.transcribe.job import TranscriptionJob
+from app.agents.transcribe.downloads import Downloads
+from app.agents.transcribe.job import Spoken, TranscriptionJob
+from app.agents.transcribe.mending import mended, timed_captions, with_stretches
+from app.agents.transcribe.names import names_to_listen_for
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.agents.transcribe.voices import hear_everybody
 from app.catalog import Catalog
 from app.catalog.live import LiveCheckpoints
+from app.catalog.recordings import Audio
+from app.catalog.results import as_message
 from app.catalog.versions import is_reusable, is_same_sound, method_of, version_of
 from app.media.fingerprint import Fingerprint
 from app.media.pcm import RATE
 from app.models.ids import digest
-from app.models.messages import LiveProgress, Record, SpeechFound, Transcribed, Transcript, Transcription
+from app.models.messages import Alert, Interval, LiveProgress, Record, SpeechFound, Transcript, Transcription
 from app.runtime.assignment import Assignment
 from app.runtime.audio import AudioReader
 from app.runtime.logs import log
 from app.runtime.native import NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
+from app.runtime.views import View
 from app.settings import Settings
 from app.speech import models
 from app.speech.models import Model
+from app.speech.speaker_models import get_segmentation
 from app.speech.transcriber import Transcriber
 from app.speech.voice import WINDOW_S
 
@@ -47,6 +54,8 @@ class Transcribe:
     batcher: Batcher
     recipe: str
     live: LiveCheckpoints
+    downloads: Downloads
+    alerts: View[Alert] | None
 
     async def __call__(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
         with self.batcher.expecting_windows():
@@ -60,14 +69,17 @@ class Transcribe:
             )
         if _is_long(found) or found.video.stream_id:
             await self.catalog.results.delete_checkpoints(found.video.id)
-        return [
-            Transcribed(video=found.video, media=result.media, verdict=result.verdict, transcript=result.transcript)
-        ]
+        return [as_message(found.video, result)]
+
+    async def _job(self, found: SpeechFound, audio: Audio, attempt: Attempt) -> TranscriptionJob:
+        names = await names_to_listen_for(found.video, self.catalog, self.alerts)
+        return TranscriptionJob(
+            found, audio, attempt, self.catalog, self.preprocessors, self.batcher, self.downloads, names
+        )
 
     async def _keep_up(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
         """If a worker dies between hearing and telling, the next step tells of both."""
-        audio = await self.audio.open_live(found.video)
-        job = TranscriptionJob(found, audio, attempt, self.catalog, self.preprocessors, self.batcher)
+        job = await self._job(found, await self.audio.open_live(found.video), attempt)
         name = self._checkpoints_name(job)
         new = await job.hear_on(name, await self.live.of(found.video.id, name))
         if not new:
@@ -77,7 +89,7 @@ class Transcribe:
             media=found.media,
             checkpoints=name,
             end_sample=new[-1].end_sample,
-            model=self._model_name,
+            model=self.model.shown_name,
             work=attempt.work(self.recipe),
         )
         return [progress]
@@ -89,32 +101,32 @@ class Transcribe:
             return digest(self.recipe, found.video.forced_language, job.attempt.forced_at)
         return digest(version_of(self.recipe, found), job.attempt.forced_at)
 
-    @property
-    def _model_name(self) -> str:
-        return Path(self.model.name).name if Path(self.model.name).is_absolute() else self.model.name
-
     def _has_the_words(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
+        """A check starts from the words that there are, however they were made."""
         is_current = is_reusable(stored.transcript.work, version_of(self.recipe, found), attempt.forced_at)
-        return is_current and is_same_sound(stored.media, found.media)
+        return found.is_check or (is_current and is_same_sound(stored.media, found.media))
 
     def _is_up_to_date(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
         has_the_media = stored.media.work.finished_at >= found.media.work.finished_at
         has_the_verdict = stored.verdict.work.finished_at >= found.verdict.work.finished_at
-        return has_the_media and has_the_verdict and self._has_the_words(found, attempt, stored)
+        has_the_words = self._has_the_words(found, attempt, stored) and not _needs_more(found, stored.transcript)
+        return has_the_media and has_the_verdict and has_the_words
 
     async def _bring_up_to_date(
         self, found: SpeechFound, attempt: Attempt, stored: Transcription | None
     ) -> Transcription:
-        if stored and self._has_the_words(found, attempt, stored):
-            return stored.model_copy(update={"media": found.media, "verdict": found.verdict})
-        audio = await self.audio.open(found.video.id, found.media, attempt)
-        job = TranscriptionJob(found, audio, attempt, self.catalog, self.preprocessors, self.batcher)
-        transcript, fingerprint = None, stored.fingerprint if stored else None
-        if not (found.video.force_transcription or found.video.stream_id) and attempt.forced_at is None:
-            rows = await fingerprint_of(job)
-            transcript = await self._copied(job, rows)
-            fingerprint = None if transcript else rows.tobytes()
-        transcript = transcript or await self._transcribed(job)
+        transcript = stored.transcript if stored and self._has_the_words(found, attempt, stored) else None
+        fingerprint = stored.fingerprint if stored else None
+        if transcript is None or _needs_more(found, transcript):
+            job = await self._job(found, await self.audio.open(found.video.id, found.media, attempt), attempt)
+            may_be_a_copy = not (found.video.force_transcription or found.video.stream_id or attempt.forced_at)
+            if transcript is None and may_be_a_copy:
+                rows = await fingerprint_of(job)
+                transcript = await self._copied(job, rows)
+                fingerprint = None if transcript else rows.tobytes()
+            transcript = transcript or await self._transcribed(job)
+            if _needs_more(found, transcript):
+                transcript = await self._listened_again(job, transcript)
         return Transcription(media=found.media, verdict=found.verdict, transcript=transcript, fingerprint=fingerprint)
 
     async def _copied(self, job: TranscriptionJob, rows: Fingerprint) -> Transcript | None:
@@ -126,20 +138,54 @@ class Transcribe:
         return await self.catalog.results.with_words(job.found.video.id, transcript, original.words)
 
     async def _transcribed(self, job: TranscriptionJob) -> Transcript:
-        video, version = job.found.video, version_of(self.recipe, job.found)
-        captioned = None if video.force_transcription else await words_from_captions(job)
+        captioned = None if job.found.video.force_transcription else await words_from_captions(job)
         if captioned is None:
-            words, languages = await hear_everybody(job, self.audio, self._checkpoints_name(job))
-        else:
-            words, languages = captioned, [job.expected_language]
-        transcript = Transcript(
-            outcome="speech" if words else "no_speech",
-            languages=languages,
-            method="model" if captioned is None else "captions",
-            model=self._model_name,
+            return await self._as_transcript(job, await self._heard(job), method="model", sound_check="done")
+        spoken = Spoken(captioned, [job.expected_language], None, [])
+        return await self._as_transcript(job, spoken, method="captions", sound_check="pending")
+
+    async def _heard(self, job: TranscriptionJob) -> Spoken:
+        return await hear_everybody(job, self.audio, self._checkpoints_name(job))
+
+    async def _listened_again(self, job: TranscriptionJob, transcript: Transcript) -> Transcript:
+        """Words that stay keep their version, so that a replay still knows how they were made."""
+        words, version = await self.catalog.results.words_of(transcript), transcript.work.version
+        spoken = Spoken(words, transcript.languages, transcript.model, transcript.untranscribed)
+        wanted = _yet_to_insist_on(job.found, transcript)
+        if transcript.sound_check == "pending" and transcript.method == "captions":
+            spoken = await timed_captions(words, transcript, await self._heard(job))
+        elif transcript.sound_check == "pending":
+            patched = await mended(job, transcript, words)
+            spoken = patched or await self._heard(job)
+            version = version if patched else version_of(self.recipe, job.found)
+        return await self._as_transcript(
+            job,
+            await with_stretches(job, spoken, wanted, insists=True),
+            method=transcript.method or "model",
+            copy_of=transcript.copy_of,
+            sound_check="done",
+            transcribed_anyway=job.found.video.transcribe_anyway,
             work=job.attempt.work(version),
         )
-        return await self.catalog.results.with_words(video.id, transcript, words)
+
+    async def _as_transcript(self, job: TranscriptionJob, spoken: Spoken, **fields: object) -> Transcript:
+        found = {
+            "outcome": "speech" if spoken.words else "no_speech",
+            "languages": spoken.languages,
+            "model": spoken.model or self.model.shown_name,
+            "untranscribed": spoken.untranscribed,
+            "work": job.attempt.work(version_of(self.recipe, job.found)),
+        }
+        transcript = Transcript.model_validate(found | fields)
+        return await self.catalog.results.with_words(job.found.video.id, transcript, spoken.words)
+
+
+def _yet_to_insist_on(found: SpeechFound, transcript: Transcript) -> list[Interval]:
+    return [one for one in found.video.transcribe_anyway if one not in transcript.transcribed_anyway]
+
+
+def _needs_more(found: SpeechFound, transcript: Transcript) -> bool:
+    return (found.is_check and transcript.sound_check == "pending") or bool(_yet_to_insist_on(found, transcript))
 
 
 def _is_long(found: SpeechFound) -> bool:
@@ -159,9 +205,10 @@ def _cores() -> int:
 
 
 @asynccontextmanager
-async def open_transcription(services: Services, _: Assignment | None = None) -> AsyncIterator[Handler]:
-    config = services.settings.transcribe
-    model = models.get_model(models.transcription_model(config), services.settings.cache_dir)
+async def open_transcription(services: Services, assignment: Assignment | None = None) -> AsyncIterator[Handler]:
+    """With no assignment there is no broker, and so there are no alerts."""
+    config, cache = services.settings.transcribe, services.settings.cache_dir
+    model = models.get_model(models.transcription_model(config), cache)
     if models.choose_device(config) == "cuda":
         # Two processes a GPU, so that one computes while the other prepares its batch and reads its results.
         devices = [replace(model, device="cuda", device_index=index) for index in range(models.gpu_count())]
@@ -176,9 +223,10 @@ async def open_transcription(services: Services, _: Assignment | None = None) ->
     builds = (partial(Transcriber, one, config.beam_size, config.vocabulary) for one in devices)
     # On one machine, a new clip's decoding and gate come before the model's backlog.
     pools = [NativePool(build, workers, config.timeout_s, niceness=12, idle_s=idle_s) for build in builds]
+    build_preprocessor = partial(Preprocessor, get_segmentation(cache, services.settings.speakers.models))
     async with AsyncExitStack() as stack:
         preprocessors = await stack.enter_async_context(
-            NativePool(Preprocessor, preprocessor_count, config.timeout_s, niceness=2, idle_s=idle_s).started()
+            NativePool(build_preprocessor, preprocessor_count, config.timeout_s, niceness=2, idle_s=idle_s).started()
         )
         for pool in pools:
             await stack.enter_async_context(pool.started())
@@ -186,9 +234,8 @@ async def open_transcription(services: Services, _: Assignment | None = None) ->
         await services.catalog.results.post_recipe("transcribe", recipe)
         audio = AudioReader(services, preprocessors, READ_AHEAD)
         batcher = Batcher(pools, batch_size, long_batch_s)
-        yield Transcribe(
-            services.catalog, model, audio, preprocessors, batcher, recipe, LiveCheckpoints(services.catalog.results)
-        )
+        live, alerts = LiveCheckpoints(services.catalog.results), View(services, Alert) if assignment else None
+        yield Transcribe(services.catalog, model, audio, preprocessors, batcher, recipe, live, Downloads(cache), alerts)
 
 
 def stage(settings: Settings) -> Stage:

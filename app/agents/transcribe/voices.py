@@ -7,15 +7,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from app.agents.transcribe.job import TranscriptionJob
+from app.agents.transcribe.job import Spoken, TranscriptionJob
 from app.catalog.files import StoredAudio
 from app.media import pcm
 from app.media.pcm import RATE, Samples
 from app.media.voices import FRAME, Meter, levelled
-from app.models.messages import Word
+from app.models.messages import Interval, Word
 from app.runtime.audio import AudioReader
 from app.speech.bleed import only_bleed
 from app.speech.crosstalk import merged
+from app.text import omissions
 
 _SAMPLES_A_READ = 120 * RATE
 
@@ -32,8 +33,8 @@ class _MutedAudio(StoredAudio):
         return pcm.to_bytes(samples * np.interp(places, np.arange(first, end), gains).astype(np.float32))
 
 
-async def hear_everybody(job: TranscriptionJob, reader: AudioReader, name: str) -> tuple[list[Word], list[str]]:
-    """The words and the languages. Another attempt with the same `name` resumes from the checkpoints."""
+async def hear_everybody(job: TranscriptionJob, reader: AudioReader, name: str) -> Spoken:
+    """Another attempt with the same `name` resumes from the checkpoints."""
     found = job.found
     if found.media.voices == 1:
         return await job.whole(name)
@@ -41,14 +42,19 @@ async def hear_everybody(job: TranscriptionJob, reader: AudioReader, name: str) 
     voices = [await reader.open(found.video.id, found.media, job.attempt, number) for number in numbers]
     envelopes = [await _envelope(audio) for audio in voices]
     heard: list[list[Word]] = []
+    untranscribed: list[Interval] = []
+    model = None
     spoken: Counter[str] = Counter()
     for number, stored, envelope in zip(numbers, voices, envelopes, strict=True):
         muted = only_bleed(envelope, [other for other in envelopes if other is not envelope])
         audio = _MutedAudio(stored.objects, stored.head, muted=muted)
-        words, languages = await replace(job, audio=audio).whole(f"{name}-voice-{number}")
+        words, languages, own_model, lost = await replace(job, audio=audio).whole(f"{name}-voice-{number}")
         heard.append([word.model_copy(update={"voice": number}) for word in words])
         spoken.update({language: len(words) // rank for rank, language in enumerate(languages, 1) if words})
-    return await asyncio.to_thread(merged, heard, envelopes), [language for language, _ in spoken.most_common()]
+        model = model or own_model
+        untranscribed += lost
+    words = await asyncio.to_thread(merged, heard, envelopes)
+    return Spoken(words, [language for language, _ in spoken.most_common()], model, omissions.joined(untranscribed))
 
 
 async def _envelope(audio: StoredAudio) -> Samples:

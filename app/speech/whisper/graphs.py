@@ -56,8 +56,8 @@ class _Graph(Graph):
         scales = self.op("Div", self.peaks(rows), float(greatest))
         return self.op("QuantizeLinear", self.op("Div", rows, scales), 1.0, zero), scales
 
-    def signed_bytes(self, rows: str) -> tuple[str, str]:
-        return self.rounded(rows, self.greatest_weight, np.int8(0))
+    def as_weights(self, rows: str) -> tuple[str, str]:
+        return self.rounded(rows, self.greatest_weight, self.zero)
 
 
 def layer_count(weights: StoredWeights, side: str) -> int:
@@ -94,7 +94,7 @@ def sound(weights: StoredWeights, greatest_weight: int) -> InferenceSession:
         mean, differences = graph.op_with_outputs(2, "Split", both, "sizes", axis=1)
         _, mean_value = graph.columns(graph.op("Add", mean, weights.get(f"{name}/bias")), 2)
         keys, values = map(graph.by_head, graph.columns(differences, 2))
-        outputs += [*graph.rounded(keys, 127, _ZERO_BYTE), *graph.signed_bytes(values), graph.by_head(mean_value)]
+        outputs += [*graph.rounded(keys, 127, _ZERO_BYTE), *graph.as_weights(values), graph.by_head(mean_value)]
     return graph.session({"steps": FLOAT, "sizes": INT}, outputs)
 
 
@@ -106,8 +106,9 @@ def step(weights: StoredWeights, greatest_weight: int, alignment_heads: Sequence
     """
     graph, tokens, attention, new = _Graph(weights, greatest_weight), "tokens", [], []
     inputs = {"tokens": FLOAT, "unseen": FLOAT, "padding": FLOAT, "asked": INT, "suppressed": FLOAT, "count": INT}
+    held = SOUND | {"values": BYTE if graph.zero else SIGNED_BYTE} | dict.fromkeys(PAST, FLOAT)
     for number, layer in enumerate(graph.layers("decoder")):
-        inputs |= {f"{name}{number}": kind for name, kind in (SOUND | dict.fromkeys(PAST, FLOAT)).items()}
+        inputs |= {f"{name}{number}": kind for name, kind in held.items()}
         tokens, keys, values = _attend_to_tokens(graph, tokens, layer, number)
         tokens, shares = _attend_to_sound(graph, tokens, layer, number)
         tokens = graph.feed_forward(tokens, layer)
@@ -133,14 +134,13 @@ def _attend_to_tokens(graph: _Graph, tokens: str, layer: str, number: int) -> tu
 def _attend_to_sound(graph: _Graph, tokens: str, layer: str, number: int) -> tuple[str, str]:
     """The keys are the left operand and the values the right, since onnxruntime is quickest on them that way round."""
     queries = graph.by_head(graph.affine(graph.norm(tokens, f"{layer}/attention"), f"{layer}/attention/linear_0"))
-    queries, scales = graph.signed_bytes(graph.op("Mul", queries, graph.head_width**-0.5))
-    scores = graph.op("MatMulInteger", f"keys{number}", graph.flipped(queries), _ZERO_BYTE)
+    queries, scales = graph.as_weights(graph.op("Mul", queries, graph.head_width**-0.5))
+    scores = graph.op("MatMulInteger", f"keys{number}", graph.flipped(queries), _ZERO_BYTE, graph.zero)
     scores = graph.op("Mul", graph.op("Cast", graph.flipped(scores), to=FLOAT), scales)
     scores = graph.op("Mul", scores, graph.flipped(f"key_scales{number}"))
     shares = graph.op("Softmax", graph.op("Add", scores, "padding"))
     rounded, scales = graph.rounded(graph.op("Mul", shares, graph.flipped(f"value_scales{number}")), 255, np.uint8(0))
-    attended = graph.op(
-        "Mul", graph.op("Cast", graph.op("MatMulInteger", rounded, f"values{number}"), to=FLOAT), scales
-    )
+    sums = graph.op("MatMulInteger", rounded, f"values{number}", "", graph.zero)
+    attended = graph.op("Mul", graph.op("Cast", sums, to=FLOAT), scales)
     attended = graph.joined(graph.op("Add", attended, f"mean_value{number}"))
     return graph.op("Add", tokens, graph.affine(attended, f"{layer}/attention/linear_2")), shares

@@ -67,8 +67,8 @@ class _Next(NamedTuple):
 
 
 class OnnxEngine:
-    def __init__(self, model: Model, tokenizer: Tokenizer, greatest_weight: int = 0) -> None:
-        greatest_weight = greatest_weight or greatest_weight_here()
+    def __init__(self, model: Model, tokenizer: Tokenizer) -> None:
+        greatest_weight = model.greatest_weight or greatest_weight_here()
         self._config = json.loads((model.folder / "config.json").read_bytes())
         self._weights = weights = StoredWeights(model.folder / "model.bin")
         self._tokenizer = tokenizer

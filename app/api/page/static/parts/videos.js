@@ -5,7 +5,7 @@
 import { link } from "../core/address.js";
 import { call, sleep, TIME_ZONE } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { counted, isoDate } from "../core/format.js";
+import { counted, isoDate, span } from "../core/format.js";
 import { refresh } from "../core/store.js";
 import { toast } from "../core/toast.js";
 import { STATES } from "./filters.js";
@@ -35,6 +35,17 @@ export function stateBadge(video) {
   const tones = /** @type {const} */ ({ done: "good", failed: "error", retrying: "warning" });
   if (video.live) return badge("error", "● Live");
   return badge(tones[/** @type {keyof typeof tones} */ (video.state)] ?? "", stateName(video));
+}
+
+/** @param {VideoStatus} video */
+export function doubtBadges({ doubtful, untranscribed_s, estimated_times }) {
+  const length = span(Math.max(1, untranscribed_s));
+  const badges = [
+    doubtful && badge("warning", "Doubtful transcript", "Words may be wrong or missing. Listen before you quote it."),
+    untranscribed_s > 0 && badge("", `${length} untranscribed`, "That much may be speech, and has no words."),
+    estimated_times && badge("", "Estimated times", "Its words only share out their subtitles' times."),
+  ];
+  return badges.map((one) => one && [" ", one]);
 }
 
 /** @type {(tags: string[], view: string) => import("../core/dom.js").Child} */

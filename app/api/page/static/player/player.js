@@ -5,13 +5,14 @@ import { address, call } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { clock, facts } from "../core/format.js";
 import { local, remote } from "../core/store.js";
-import { editDialog, isUnderWay, retry, showWhenDone, stateBadge, stopButton } from "../parts/videos.js";
+import { doubtBadges, editDialog, isUnderWay, retry, showWhenDone, stateBadge, stopButton } from "../parts/videos.js";
 import { action, button, dialog, filePicker, loaded, notice, outward } from "../parts/widgets.js";
 import { correctionList } from "./corrections.js";
 import { playback, screen, togglePlaying } from "./playback.js";
 import { noteList, toolbar } from "./tools.js";
 import { speakerList, trackLists } from "./tracks.js";
 import { transcriptPanel } from "./transcript.js";
+import { untranscribedList } from "./untranscribed.js";
 
 /** @type {Span[]} */
 const NO_NOTES = [];
@@ -23,7 +24,7 @@ export function player(video_id, startS, q) {
     `video ${video_id}`,
     null,
     (signal) => call("GET /v1/videos/{video_id}", { video_id }, { signal }),
-    (video) => Boolean(video && isUnderWay(video)) && 1500,
+    (video) => Boolean(video && (isUnderWay(video) || video.sound_check === "pending")) && 1500,
   );
   const video = status.value;
   const isEditing = local("editing in player", false);
@@ -46,6 +47,7 @@ export function player(video_id, startS, q) {
       video.tags.map((tag) => [" ", h("span", { class: "tag" }, tag)]),
       " ",
       video.state !== "done" && stateBadge(video),
+      doubtBadges(video),
       " ",
       stopButton(video),
     ),
@@ -74,7 +76,7 @@ function stage(video, startS, q) {
   const state = playback(video_id, startS);
   const transcript = remote(
     `transcript ${video_id}`,
-    null,
+    video.sound_check === "pending", // A check moves its words, and may add some.
     (signal) => call("GET /v1/videos/{video_id}/transcript", { video_id }, { signal }),
     (known) => isUnderWay(video) && (known ? Boolean(video.stream_id) && 3000 : 1500),
   );
@@ -132,6 +134,7 @@ function stage(video, startS, q) {
       "div",
       { class: "extras" },
       recordingFacts(video),
+      untranscribedList(video),
       links(video, transcript.value),
       speakerList(video_id, words),
       trackLists(tracks, state),

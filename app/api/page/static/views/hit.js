@@ -6,7 +6,7 @@ import { h } from "../core/dom.js";
 import { clock, counted, facts } from "../core/format.js";
 import { local, remote } from "../core/store.js";
 import { noteDialog } from "../parts/note-form.js";
-import { cite, stateBadge, tagLinks } from "../parts/videos.js";
+import { cite, doubtBadges, stateBadge, tagLinks } from "../parts/videos.js";
 import { isNamed } from "../player/tracks.js";
 import { action, badge, errorNotice, outward } from "../parts/widgets.js";
 
@@ -18,7 +18,13 @@ const UNSURE_ADVICE = "The model was unsure of these words. Listen before you qu
 export function hitCard(hit, q) {
   const startS = hit.moments[0]?.start_s;
   const description = hit.description && h("p", { class: "description", dir: "auto" }, hit.description);
-  const about = [facts(hit), hit.partial && " · partly missing", " ", hit.state !== "done" && stateBadge(hit)];
+  const about = [
+    facts(hit),
+    hit.partial && " · partly missing",
+    " ",
+    hit.state !== "done" && stateBadge(hit),
+    doubtBadges(hit),
+  ];
   return h(
     "article",
     { key: hit.id, class: "card hit", "data-place": hit.id },

@@ -18,7 +18,16 @@ import {
   searchBox,
   STATES,
 } from "../parts/filters.js";
-import { editDialog, editManyDialog, isUnderWay, retry, stateBadge, stopButton, tagLinks } from "../parts/videos.js";
+import {
+  doubtBadges,
+  editDialog,
+  editManyDialog,
+  isUnderWay,
+  retry,
+  stateBadge,
+  stopButton,
+  tagLinks,
+} from "../parts/videos.js";
 import { action, badge, button, checkbox, loaded, PHONE, table } from "../parts/widgets.js";
 
 /** @type {[string, string][]} */
@@ -136,7 +145,7 @@ function shelf(library, values) {
       h("div", { class: "named" }, box, about),
       dateOf(video),
       video.duration_s ? clock(video.duration_s) : null,
-      [stateBadge(video), video.keep && [" ", badge("", "Kept", "Its original never expires.")]],
+      [stateBadge(video), doubtBadges(video), video.keep && [" ", badge("", "Kept", "Its original never expires.")]],
       h("span", { class: "actions" }, actions),
     ];
     return { key: video.id, cells };

@@ -176,6 +176,8 @@ function caveats(covers, { q = "", mode }) {
     rebuilding && "The index is being rebuilt. Until then, some forms of a word are missed.",
     in_pipeline > 0 &&
     `Not searchable yet: ${counted(in_pipeline, "video")}, the oldest waiting ${span(oldest_in_pipeline_s ?? 0)}.`,
+    covers.partly_untranscribed > 0 && `Partly untranscribed: ${counted(covers.partly_untranscribed, "video")}.`,
+    covers.unchecked > 0 && `Not checked against their sound: ${counted(covers.unchecked, "video")}.`,
     held > 0 && `Waiting for a paused source: ${counted(held, "video")}.`,
     coverage < 1 && `Only ${Math.round(coverage * 100)}% of discovered videos are being taken.`,
     latestGap && `Sources have ${counted(gaps.length, "gap")} in this period, the latest on ${day(latestGap.end)}.`,
