@@ -7,7 +7,8 @@ from typing import Any
 
 from app.search import speakers, tracks
 from app.search.match import Either, Fuzzy, InOrder, OneOf, Pattern, Prefix, exactly
-from app.search.tokens import ENDS_SENTENCE, SOUND_MARKS, across_cut
+from app.search.sound_tokens import SOUND_MARKS
+from app.search.tokens import ENDS_SENTENCE, across_cut
 from app.search.tree import TRACK, All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Speaks, Text
 from app.text.analysis import DEFAULT_LANGUAGE, LANGUAGES, OTHER_LANGUAGE
 

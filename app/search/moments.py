@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 from app.models.tracks import MEANING, SCREEN
 from app.search.document import Document
 from app.search.match import Either, Pattern, Span, spans_of
+from app.search.sound_tokens import DOUBTED, LONGEST_NAME
 from app.search.speakers import token_of
 from app.search.speech import Speech
-from app.search.tokens import ENDS_SENTENCE, LONGEST_NAME
+from app.search.tokens import ENDS_SENTENCE
 from app.search.tracks import TrackText
 from app.search.tree import TRACK, All, AnyOf, Near, Not, Query, Readings, Sounds, Text
 from app.text.analysis import DEFAULT_LANGUAGE
@@ -19,7 +20,7 @@ from app.text.sounds import likeness
 from app.text.stretches import words_within
 
 _CONTEXT_CHARACTERS = 50
-_CLEARLY_ALIKE = 0.65
+_CLEARLY_ALIKE, _ALIKE_IF_DOUBTED = 0.65, 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,14 +164,17 @@ class Moments:
         """Where a video has the name, or something close to it, what is only faintly like it is some other word."""
         taken = {place for found in said for place in range(found.first, found.last + 1)}
         rated = sorted((self._rated(span, sounds.spelling) for span in self._spans(sounds.alike)), reverse=True)
-        least = min(_CLEARLY_ALIKE, rated[0][0]) if rated and not said else _CLEARLY_ALIKE
-        for score, first, last in rated:
-            if score >= least and taken.isdisjoint(range(first, last + 1)):
+        least = min(0, rated[0][0]) if rated and not said else 0
+        for margin, first, last in rated:
+            if margin >= least and taken.isdisjoint(range(first, last + 1)):
                 taken.update(range(first, last + 1))
                 yield _Found(True, False, first, last)
 
     def _rated(self, span: Span, spelling: tuple[str, ...]) -> tuple[float, int, int]:
-        """A name's outline is at its first word, however many it has, so the likest ending is taken."""
+        """How much more alike it is than it need be, and where.
+
+        A name's sound is at its first word, however many it has, so the likest ending is taken.
+        """
         if not spelling:
             return 1, *span
         first, last = span
@@ -178,7 +182,9 @@ class Moments:
         score, fewer = max(
             (likeness(terms[:count], spelling), -count) for count in range(last - first + 1, len(terms) + 1)
         )
-        return score, first, first - fewer - 1
+        end = first - fewer
+        is_doubted = any(token.startswith(DOUBTED) for stack in self._speech.stacks[first:end] for token in stack)
+        return score - (_ALIKE_IF_DOUBTED if is_doubted else _CLEARLY_ALIKE), first, end - 1
 
     def _has_sentence_end(self, first: int, last: int) -> bool:
         return any(stack[0] + ENDS_SENTENCE in stack for stack in self._speech.stacks[first:last])

@@ -197,7 +197,7 @@ def _speech(
         "speech",
         [revision],
         transcript,
-        **speech.pack(words, language, transcript.lead_in),
+        **speech.pack(words, language, transcript.lead_in, transcript.method),
         language=language,
         supplied_transcript=video.supplied_transcript,
         corrected_at=video.corrected_at,

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from app.search import tokens
 from app.search.match import Fuzzy, OneOf, Pattern, either, exactly, in_order, size_of
-from app.search.tokens import NAME_OUTLINE, NAME_SOUND, WORD_SOUND
+from app.search.sound_tokens import DOUBTED, NAME_OUTLINE, NAME_SOUND, SURE, UNSURE, WORD_SOUND, key_of
 from app.text import lexicon
 from app.text.numbers import unstated
 from app.text.scripts import fold, is_unspaced
-from app.text.sounds import outline_of, sound_of
+from app.text.sounds import run_together, sound_of
 from app.text.spoken import CONTRACTED, contraction_of
 from app.text.stems import as_english_word, stems_in_any_language
 from app.text.term import Term
@@ -17,9 +17,23 @@ from app.text.term import Term
 USUAL_EDITS = -1
 _LONGEST_CHAIN = 6
 # For each kind of key, the lengths from which it may differ by no edit, by one and by two.
-_OF_A_LONE_WORD = {WORD_SOUND: (3, 5, 7), NAME_SOUND: (2, 4), NAME_OUTLINE: (3, 5, 7)}
-_OF_A_WORD_AMONG_OTHERS = {WORD_SOUND: (1, 3, 5), NAME_SOUND: (1, 3, 6), NAME_OUTLINE: (6, 6, 7)}
-_OF_WORDS_RUN_TOGETHER = {NAME_OUTLINE: (5, 6, 7)}
+_OF_A_LONE_WORD = {
+    SURE: (3,),
+    UNSURE: (2, 6),
+    DOUBTED: (2, 4, 8),
+    WORD_SOUND: (3, 5, 7),
+    NAME_SOUND: (2, 4),
+    NAME_OUTLINE: (3, 5, 7),
+}
+_OF_A_WORD_AMONG_OTHERS = {
+    SURE: (1,),
+    UNSURE: (1, 3, 6),
+    DOUBTED: (1, 3, 5),
+    WORD_SOUND: (1, 3, 5),
+    NAME_SOUND: (1, 3, 6),
+    NAME_OUTLINE: (6, 6, 7),
+}
+_OF_WORDS_RUN_TOGETHER = {SURE: (5,), UNSURE: (5, 6, 9), DOUBTED: (4, 5, 8), NAME_OUTLINE: (5, 6, 7)}
 
 
 @dataclass(frozen=True)
@@ -99,14 +113,14 @@ class Wording:
             either(OneOf(term.forms), *(_alike(sound, lengths) if sound and tokens.is_content(term.text) else ()))
             for term, sound in zip(terms, sounds, strict=True)
         ]
-        together = _alike("".join(sounds), _OF_WORDS_RUN_TOGETHER) if len(terms) > 1 and all(sounds) else []
+        together = _alike(run_together(sounds), _OF_WORDS_RUN_TOGETHER) if len(terms) > 1 and all(sounds) else []
         return either(in_order(*words), *together)
 
 
 def _alike(sound: str, lengths: Mapping[str, tuple[int, ...]]) -> list[Pattern]:
     rules: list[Pattern] = []
     for mark, (least, *for_edits) in lengths.items():
-        key = outline_of(sound) if mark == NAME_OUTLINE else sound
+        key = key_of(mark, sound)
         edits = sum(len(key) >= length for length in for_edits)
         if len(key) >= least:
             rules.append(Fuzzy(mark + key, edits, len(mark)) if edits else OneOf((mark + key,)))

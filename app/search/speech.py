@@ -14,13 +14,13 @@ from app.models.messages import Word
 from app.models.tracks import SPEAKERS
 from app.search import tokens
 from app.search.document import Document
+from app.search.sound_tokens import add_sounds
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.text.scripts import MAX_TERM, plain_terms
 from app.text.term import Term
 from app.text.turns import are_worth_showing, speakers_by_word
 
 FIELDS = ("said_terms", "words", "times", "places", "heard", "corrected", "lead_in", "cut_terms")
-_DOUBTED = 0.5
 _TERMS_AFTER_CUT = 30
 # A column each, because that compresses well. For each word: the step from the last start and the length, in
 # hundredths of a second, and the confidence in hundredths.
@@ -29,13 +29,16 @@ _TIME_COLUMNS = ("<i4", "<u2", "u1")
 _PLACE_COLUMNS = ("<i4", "<u4")
 
 
-def pack(words: Sequence[Word], language: str | None, lead_in: Sequence[str] = ()) -> dict[str, Any]:
+def pack(
+    words: Sequence[Word], language: str | None, lead_in: Sequence[str] = (), method: str | None = None
+) -> dict[str, Any]:
+    """`method` is the transcript's."""
     if not words:
         return dict.fromkeys(FIELDS)
     language = language or DEFAULT_LANGUAGE
     analysis = analyse([word.text for word in words], language)
     stacks = tokens.tokens_of(analysis, language)
-    tokens.add_sounds(stacks, analysis, {number for number, word in enumerate(words) if word.confidence < _DOUBTED})
+    add_sounds(stacks, analysis, words, by_a_model=method == "model")
     heard = [(number, word.heard) for number, word in enumerate(words) if word.heard is not None]
     terms = [*analysis.terms, *analysis.fillers]
     if heard:  # What the model wrote can still be found, in case it was right, unless a user says it was not.
@@ -96,7 +99,7 @@ class Speech:
         document = self._document
         if document.places or not document.words:
             return document
-        return document.model_copy(update=pack(self.words, document.language))
+        return document.model_copy(update=pack(self.words, document.language, method=document.method))
 
     @cached_property
     def stacks(self) -> list[list[str]]:

@@ -3,28 +3,19 @@
 A space parts two positions, and a tab two tokens at one position. Marks keep the kinds of token apart.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
-from itertools import compress
 
 from app.text import lexicon
 from app.text.analysis import Analysis
-from app.text.scripts import MAX_TERM
-from app.text.sounds import outline_of, sound_of
 from app.text.spoken import CONTRACTED
 from app.text.stems import as_english_word, stem_in
 from app.text.term import Term
 
-WORD_SOUND = "~"  # Before the sound of an ordinary word.
-NAME_SOUND = "^"  # Before the sound of what may be a name.
-NAME_OUTLINE = "*"  # Before the outline of a few words in a row that may be one, at the first of them.
-SOUND_MARKS = (WORD_SOUND, NAME_SOUND, NAME_OUTLINE)
 IN_A_COMPOUND = "-"  # After a short or common word that is written as part of another: on-line, Wi-Fi.
 AS_ACRONYM, AS_WORD = "^", "_"  # After a term such as "who", which is another thing in capitals.
 ENDS_SENTENCE = "."
 BEFORE_CUT, AFTER_CUT = "<", ">"  # After each term near the cut between two videos of one stream.
 ACRONYMS = lexicon.words("acronyms")
-LONGEST_NAME = 3
 
 
 def is_acronym(term: Term, is_cased: bool) -> bool:
@@ -85,40 +76,6 @@ def _stems(text: str, lower: str, also: tuple[str, ...], language: str) -> tuple
     words = (lower, *(word for word in also if len(word) > 3 and word.isalpha())) if is_content(text) else ()
     stems = (stem for word in words if (stem := stem_in(word, language)))
     return tuple(dict.fromkeys(stem for stem in stems if as_english_word(stem) not in (text, *also)))
-
-
-def add_sounds(stacks: list[list[str]], analysis: Analysis, doubted_words: set[int]) -> None:
-    terms = analysis.terms
-    are_names = [(term.case != "lower" or not analysis.is_cased) and is_content(term.text) for term in terms]
-    for term, stack, is_name in zip(terms, stacks, are_names, strict=False):
-        stack += _sounds(term.forms[0], is_name or term.first in doubted_words)
-    for start, end in _runs(are_names, analysis.is_cased):
-        if end <= len(terms) and (outline := _outline(terms[start:end])):
-            stacks[start].append(NAME_OUTLINE + outline)
-
-
-def _runs(are_names: list[bool], is_cased: bool) -> Iterator[tuple[int, int]]:
-    """Every run of words would be far too many. With no capitals to go by, any word may be a name: pairs must do."""
-    for at in compress(range(len(are_names)), are_names):
-        follows_a_name = at > 0 and are_names[at - 1]
-        if at > 0 and follows_a_name != is_cased:
-            yield at - 1, at + 1
-        if is_cased:
-            yield from ((at, at + length) for length in range(2, LONGEST_NAME + 1))
-
-
-@lru_cache(maxsize=50_000)
-def _sounds(text: str, may_be_a_name: bool) -> tuple[str, ...]:
-    sound = sound_of(text) if is_content(text) else ""
-    if sound and may_be_a_name:
-        return NAME_SOUND + sound, NAME_OUTLINE + outline_of(sound)
-    return (WORD_SOUND + sound,) if sound and len(text) > 2 else ()
-
-
-def _outline(run: list[Term]) -> str:
-    sounds = [sound_of(term.text) for term in run]
-    is_unbroken = all(sounds) and all(term.stop != "," for term in run[:-1])
-    return outline_of("".join(sounds))[:MAX_TERM] if is_unbroken else ""
 
 
 def across_cut(terms: tuple[str, ...]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from app.text import numbers, numerals, spoken
 from app.text.term import Term, written_terms
 
-VERSION = 2  # An index that was made with another is rebuilt.
+VERSION = 3  # An index that was made with another is rebuilt.
 DEFAULT_LANGUAGE = "en"  # For a video that nobody has listened to yet, or in which nobody speaks.
 LANGUAGES = numerals.LANGUAGES  # Each is read in its own way. Any other is read as OTHER_LANGUAGE is.
 OTHER_LANGUAGE = "und"

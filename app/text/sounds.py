@@ -1,7 +1,7 @@
 """How a word sounds, roughly, from its spelling: keys that the spellings of one name come close to sharing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from anyascii import anyascii
@@ -41,6 +41,8 @@ _SPELLING_RULES = [
 _OFTEN_CONFUSED = str.maketrans("bcdgme", "pktkni")
 _SILENT_R = re.compile(r"(?<=[AIOU])R(?![AIOU])")
 _VOWELS = re.compile(r"[AIOUWHY]+")
+_BLURRED = str.maketrans("FC", "PS", "HY")
+_UNSAYABLE_START = re.compile(r"(?<=^[KNPT])(?=[KNPST])")
 _DOUBLED = re.compile(r"(.)(?=\1)")
 
 
@@ -61,9 +63,20 @@ def outline_of(sounds: str) -> str:
     return _DOUBLED.sub("", _VOWELS.sub("A", _SILENT_R.sub("", sounds)))
 
 
+@lru_cache(maxsize=50_000)
+def blur_of(sounds: str) -> str:
+    """With its vowels, but with fewer consonants told apart. Speakers put a vowel into a start such as "Mb" or "Ds"."""
+    sayable = _UNSAYABLE_START.sub("I", _SILENT_R.sub("", sounds).translate(_BLURRED))
+    return _DOUBLED.sub("", sayable)
+
+
+def run_together(sounds: Iterable[str]) -> str:
+    return _DOUBLED.sub("", "".join(sounds))
+
+
 def keys_of(words: Sequence[str]) -> tuple[str, str, str]:
     """The spelling, the sound and the outline of folded words that are run together."""
-    sound = _DOUBLED.sub("", "".join(map(sound_of, words)))
+    sound = run_together(map(sound_of, words))
     return "".join(words), sound, outline_of(sound)
 
 

@@ -21,7 +21,7 @@ from app.search.pages import page_of
 from app.search.parts import update_of
 from app.search.query import parse
 from app.search.reader import IndexReader
-from tests.support import forms, messages
+from tests.support import forms, hearings, messages
 from tests.support.indexed import index
 from tests.support.pipeline import Pipeline
 
@@ -36,6 +36,7 @@ SAID = [
     )
     for n in range(24)
 ]
+SAID[::2] = [hearings.by_a_model(one, chance.choices([0.3, 0.7, 1], k=14)) for one in SAID[::2]]
 UPDATES = [update_of(messages.enriched(one), words=one.transcript.words) for one in SAID]
 
 word = st.sampled_from(WORDS)
@@ -63,13 +64,18 @@ WRITTEN = {
     (language, said): messages.transcribed(messages.video((language, said), "-", channel="forms"), said, language)
     for language, _, said, _ in CASES
 }
+HEARD = {
+    (said, how): hearings.transcribed(said, how)
+    for said in dict.fromkeys(said for _, said, _ in hearings.CASES)
+    for how in hearings.WAYS
+}
 
 
 @pytest.fixture(scope="module")
 def ask(servers):
     """Of some videos, those that a query finds, and those that it alerts on."""
     with Pipeline(servers) as own, asyncio.Runner() as runner:
-        index(own, [*SAID, *WRITTEN.values()])
+        index(own, [*SAID, *WRITTEN.values(), *HEARD.values()])
         client = connect(own.settings.opensearch)
         reader, percolator = IndexReader(client, own.names.index), Percolator(client, own.settings.prefix)
 
@@ -110,3 +116,14 @@ def test_each_way_to_write_a_thing_finds_the_others_and_no_look_alike(ask):
                 wrong.append((text, said, update.video_id in found, update.video_id in alerted, quotes))
 
     assert wrong == []
+
+
+@pytest.mark.parametrize(("text", "said", "ways"), hearings.CASES)
+def test_the_index_and_the_alerts_weigh_confidence_as_the_moments_do(ask, text, said, ways):
+    heard = {how: HEARD[said, how] for how in hearings.WAYS}
+
+    found, alerted = ask(
+        text, [update_of(messages.enriched(one), words=one.transcript.words) for one in heard.values()]
+    )
+
+    assert found == alerted == {heard[how].video.id for how in ways}
