@@ -38,7 +38,9 @@ def pack(
     language = language or DEFAULT_LANGUAGE
     analysis = analyse([word.text for word in words], language)
     stacks = tokens.tokens_of(analysis, language)
-    add_sounds(stacks, analysis, words, by_a_model=method == "model")
+    # A supplied file may be another recogniser's, with its confidences. Captions have only their samples' agreement.
+    by_a_model = method == "model" or (method == "supplied" and any(word.confidence < 1 for word in words))
+    add_sounds(stacks, analysis, words, by_a_model=by_a_model)
     heard = [(number, word.heard) for number, word in enumerate(words) if word.heard is not None]
     terms = [*analysis.terms, *analysis.fillers]
     if heard:  # What the model wrote can still be found, in case it was right, unless a user says it was not.

@@ -21,7 +21,8 @@ _MAX_PROMPT_TOKENS = 120
 _FEWEST_STEPS = 4
 _LONGEST_WORD_S = 1.8
 _SAME_WORDS = 0.8
-_LIKELY_NO_SPEECH = 0.5
+# Of music, Whisper makes a confident "Thanks for watching", or a subtitler's credit.
+_PROOF_OF_SPEECH, _PROOF_WITH_NO_VOICE = ((8, 0.45), (5, 0.65)), ((9, 0.7),)
 # A loop is stopped at this many tokens a second. Speech that is really so fast is heard again in halves.
 _TOKENS_PER_S = {"en": 6} | dict.fromkeys(("es", "fr", "de", "it", "pt", "nl"), 8)
 _MOST_TOKENS_PER_S = 40
@@ -94,8 +95,8 @@ class Drafter:
         pieces = self._whisper.pieces(decoded, language)
         words = words_of(pieces, window, language)
         is_brief = len(words) <= 2 or window.speech_s < 1
-        is_faint = decoded.score < UNLIKELY_SCORE and (decoded.no_speech_probability > _LIKELY_NO_SPEECH or is_brief)
-        is_made_up_of_music = not window.has_sure_speech and decoded.no_speech_probability > _LIKELY_NO_SPEECH
+        is_faint = decoded.score < UNLIKELY_SCORE and (decoded.no_speech_probability > 0.5 or is_brief)
+        proof = _PROOF_OF_SPEECH if window.speech_s >= 1 else _PROOF_WITH_NO_VOICE
         repeated_share = _repeated_share(decoded.tokens)
         return Draft(
             language,
@@ -105,7 +106,7 @@ class Drafter:
             repeats=repeated_share > 0.15,
             left_out=bool(words) and _leaves_out_speech(pieces, window),
             made_up=_piles_up(pieces),
-            is_noise=is_faint or is_noise(words, window) or is_made_up_of_music,
+            is_noise=is_faint or is_noise(words, window, proof),
         )
 
 

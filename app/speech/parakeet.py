@@ -14,6 +14,7 @@ from app.media.pcm import RATE, Samples
 
 _HOP, _TAPER, _FFT = 160, 400, 512
 _PRE_EMPHASIS = 0.97
+_DITHER = 0.005  # Digital silence skews the bands' statistics so far that it hears nothing in the whole window.
 _FRAMES_A_STEP = 8
 STEP_MS = _FRAMES_A_STEP * _HOP * 1000 // RATE
 _TOKENS_OF_CONTEXT = 8
@@ -49,10 +50,10 @@ class Parakeet:
     def tokens_of(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
-    def pieces(self, steps: Floats) -> list[dict[str, Any]]:
+    def pieces(self, steps: Floats, blank_penalty: float = 0) -> list[dict[str, Any]]:
         """Words with `start`, `end` and `probability`, as Whisper's alignment gives them."""
         words: list[list[_Token]] = []
-        for token in self._decode(steps):
+        for token in self._decode(steps, blank_penalty):
             if token.text.startswith(" ") or not words:
                 words.append([])
             words[-1].append(token)
@@ -61,6 +62,8 @@ class Parakeet:
     def _features(self, samples: Samples) -> Floats:
         """Log mel power, with each band standardised over the window."""
         samples = np.pad(samples, (0, max(0, _FRAMES_A_STEP * _HOP - len(samples))))
+        hiss = np.random.default_rng(0).standard_normal(len(samples), np.float32)
+        samples = samples + hiss * samples.std() * _DITHER
         emphasised = np.append(samples[:1], samples[1:] - _PRE_EMPHASIS * samples[:-1])
         frames = sliding_window_view(np.pad(emphasised, _TAPER // 2), _TAPER)[::_HOP][: len(samples) // _HOP]
         power = np.abs(np.fft.rfft(frames * np.hanning(_TAPER).astype(np.float32), _FFT)) ** 2
@@ -80,7 +83,7 @@ class Parakeet:
         }
         return np.asarray(self._encoder.run(None, inputs)[0])
 
-    def _decode(self, steps: Floats) -> Iterator[_Token]:
+    def _decode(self, steps: Floats, blank_penalty: float) -> Iterator[_Token]:
         """At each step the model gives a token or a blank, and how many steps that lasts."""
         config = self._config
         last = blank = config["blank_token_id"]
@@ -89,6 +92,7 @@ class Parakeet:
         while at < len(steps):
             scores, next_state = self._scores(last, state, steps[at : at + 1])
             of_tokens, of_durations = np.split(scores[0], [config["vocab_size"]])
+            of_tokens[blank] -= blank_penalty
             token, duration = int(of_tokens.argmax()), config["durations"][of_durations.argmax()]
             said_here += 1
             if token == blank or said_here == config["max_symbols_per_step"]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from statistics import fmean
 
 from app.media.pcm import RATE
@@ -21,10 +22,12 @@ from app.text.respelling import with_names_that_fit
 from app.text.transcripts import language_of
 
 # Of the words' mean confidence. In a language that it lacks, Parakeet writes nonsense at about 0.35.
-_SURE, _FAIR, _NONSENSE = 0.85, 0.7, 0.5
-_WORDS_IN_A_RUN = 6
+_SURE, _FAIR, _SUSPECT, _NONSENSE = 0.85, 0.7, 0.6, 0.5
+_WORDS_IN_A_RUN, _FEWEST_TO_SUSPECT = 6, 3
+_BLANK_PENALTY = 2  # Enough to start a decoder that has stalled. With twice as much it makes words up.
+_PROOF_OF_SPEECH = ((8, 0.45), (4, 0.65), (2, 0.85))
 _LEAST_FOR_WHISPER_S = 2
-_MOST_NATS_A_TOKEN = 3  # That a known name may lose against what the model wrote.
+_MARGIN_MS = 240
 _SCRIPTS = dict.fromkeys(("bg", "ru", "uk"), re.compile("[а-я]")) | {"el": re.compile("[α-ω]")}
 _LATIN = re.compile("[a-z]")
 
@@ -46,13 +49,27 @@ class ParakeetTranscriber:
             return [request]
         steps = self._parakeet.encode(window.samples)
         words = words_of(self._parakeet.pieces(steps), window, "en")
-        choice = Choice((expected,), is_clear=True) if _is_surely_in(words, request) else self._language_of(request)
+        if not words and (window.has_sure_speech or request.insists):
+            words = words_of(self._parakeet.pieces(steps, _BLANK_PENALTY), window, "en")
+
+        def as_run(own: list[Word], language: str, *, is_clear: bool = True) -> Run:
+            named = self._with_names(own, [*request.names, *self._vocabulary], steps, window)
+            return Run(language, named, self._model.name, is_clear)
+
+        if parts := _sure_and_suspect_parts(words, request):
+            return [
+                heard
+                for part in parts
+                for heard in (
+                    self.hear(replace(request, window=part)) if isinstance(part, Window) else [as_run(part, expected)]
+                )
+            ]
+        choice = self._language_of(request)
         if choice is None:
             return [part for half in window.halves() for part in self.hear(replace(request, window=half))]
-        is_speech = bool(words) and (request.insists or not is_noise(words, window))
+        is_speech = bool(words) and (request.insists or not is_noise(words, window, _PROOF_OF_SPEECH))
         if is_speech and (language := _fitting_language(words, choice, request)):
-            named = self._with_names(words, [*request.names, *self._vocabulary], steps, window)
-            return [Run(language, named, self._model.name, choice.is_clear)]
+            return [as_run(words, language, is_clear=choice.is_clear)]
         return [_for_whisper(request, choice)] if _is_worth_whisper(request, choice) else []
 
     def _language_of(self, request: Request) -> Choice | None:
@@ -63,23 +80,23 @@ class ParakeetTranscriber:
         return languages_of(self._language_model, encoded, [request])[0]
 
     def _with_names(self, words: list[Word], names: list[Name], steps: Floats, window: Window) -> list[Word]:
-        """A name takes the place of doubted words if the sound suits it nearly as well."""
+        """A name takes the place of words like it if the sound suits it nearly as well."""
 
-        def fits(start: int, end: int, name: list[Word]) -> bool:
-            # With a word on each side, since the edges of the doubted ones are doubtful too.
+        def loss_of(start: int, end: int, name: list[Word]) -> float:
+            # With a word on each side, since the edges of misheard ones are doubtful too.
             first, last = max(0, start - 1), min(len(words) - 1, end)
             offset_ms = window.start * 1000 // RATE
-            first_step = (words[first].start_ms - offset_ms) // STEP_MS if start else 0
-            following = words[last + 1 : last + 2]
-            sound = steps[first_step : (following[0].start_ms - offset_ms) // STEP_MS if following else None]
+            end_ms = words[last + 1].start_ms if last + 1 < len(words) else words[last].end_ms + _MARGIN_MS
+            start_ms = words[first].start_ms - (0 if start else _MARGIN_MS)
+            sound = steps[max(0, start_ms - offset_ms) // STEP_MS : (end_ms - offset_ms) // STEP_MS]
             before = _text(words[:first])
             written, named = (
                 self._parakeet.log_probability(sound, before, _text([*words[first:start], *one, *words[end : end + 1]]))
                 for one in (words[start:end], name)
             )
-            return written - named < _MOST_NATS_A_TOKEN * len(self._parakeet.tokens_of(_text(name)))
+            return (written - named) / len(self._parakeet.tokens_of(_text(name)))
 
-        return with_names_that_fit(words, names, fits)
+        return with_names_that_fit(words, names, loss_of)
 
 
 def _text(words: list[Word]) -> str:
@@ -90,39 +107,65 @@ def _confidence(words: list[Word]) -> float:
     return fmean(word.confidence for word in words)
 
 
+def _sure_and_suspect_parts(words: list[Word], request: Request) -> list[list[Word] | Window]:
+    """Words that show themselves to be in the expected language, and the sound of sentences that may be in another.
+
+    There are no parts if nothing is sure.
+    """
+    sentences, language = list(sentences_of(words)), request.language
+    are_suspect = [_is_suspect(sentence, language) for sentence in sentences]
+    if any(are_suspect):  # Then a sentence that shows no language may be in either.
+        are_suspect = [one or not _reads_as(own, language) for one, own in zip(are_suspect, sentences, strict=True)]
+    runs = groupby(zip(are_suspect, sentences, strict=True), lambda pair: pair[0])
+    groups = [(is_suspect, [word for _, sentence in own for word in sentence]) for is_suspect, own in runs]
+    if not _is_surely_in([word for is_suspect, own in groups if not is_suspect for word in own], request):
+        return []
+    window = request.window
+    starts = [0, *(window.frame_at(own[-1].end_ms) for _, own in groups[:-1])]
+    ends = [*(window.frame_at(own[0].start_ms) for _, own in groups[1:]), len(window.voice)]
+    return [
+        window.cut(start, end) if is_suspect and 0 < end - start < len(window.voice) else own
+        for (is_suspect, own), start, end in zip(groups, starts, ends, strict=True)
+    ]
+
+
+def _is_suspect(sentence: list[Word], language: str) -> bool:
+    runs = (sentence[at : at + _WORDS_IN_A_RUN] for at in range(max(1, len(sentence) - _WORDS_IN_A_RUN + 1)))
+    is_nonsense = len(sentence) >= _FEWEST_TO_SUSPECT and min(map(_confidence, runs)) < _SUSPECT
+    reads_as_another = language in FUNCTION_WORDS and language_of(sentence) not in (None, language)
+    return is_nonsense or reads_as_another or not _could_be(sentence, language)
+
+
 def _is_surely_in(words: list[Word], request: Request) -> bool:
-    """Whether the words alone show that all of the window is in the expected language."""
-    if not words or _confidence(words) < _SURE or not _could_be(words, request.language):
+    if not words or _confidence(words) < _SURE or is_noise(words, request.window, _PROOF_OF_SPEECH):
         return False
-    runs = (words[at : at + _WORDS_IN_A_RUN] for at in range(max(1, len(words) - _WORDS_IN_A_RUN + 1)))
-    if min(map(_confidence, runs)) < _NONSENSE:
-        return False
-    if any(language_of(sentence) not in (None, request.language) for sentence in sentences_of(words)):
-        return False
-    if request.language in FUNCTION_WORDS:
-        return language_of(words) == request.language
-    return request.certainty != "unsure"
+    return _reads_as(words, request.language) and (request.language in FUNCTION_WORDS or request.certainty != "unsure")
+
+
+def _reads_as(words: list[Word], language: str) -> bool:
+    """True of any words, for a language whose commonest ones are not known."""
+    return language not in FUNCTION_WORDS or language_of(words) == language
 
 
 def _could_be(words: list[Word], language: str) -> bool:
-    """Parakeet cannot be told a language, and sometimes drifts into another."""
+    """Parakeet cannot be told a language, and sometimes drifts into English or into another script."""
     text = _text(words).lower()
     has_its_script = 2 * len(_SCRIPTS.get(language, _LATIN).findall(text)) >= sum(map(str.isalpha, text))
-    is_written_in_it = language not in FUNCTION_WORDS or language_of(words) in (None, language)
-    is_english = language_of(words) == "en" and language != "en"
-    return language in PARAKEET_LANGUAGES and has_its_script and is_written_in_it and not is_english
+    has_drifted = language != "en" and text.isascii() and language_of(words) == "en"
+    return language in PARAKEET_LANGUAGES and has_its_script and not has_drifted and "<unk>" not in text
 
 
 def _fitting_language(words: list[Word], choice: Choice, request: Request) -> str | None:
     """The language that the words can be kept in. None if Whisper must hear the window."""
-    confidence, written = _confidence(words), language_of(words)
-    if "<" in _text(words):  # <unk>, for a character that it lacks.
-        return None
-    # Whisper takes an accent for another language, which confident words disprove.
-    if written and confidence >= _SURE and (written in choice.languages or written == request.language):
-        return written
+    confidence, written, expected = _confidence(words), language_of(words), request.language
+    if written and confidence >= _SURE and _could_be(words, written):
+        # Whisper takes an accent for another language, and is unsure of a few seconds. Confident words outweigh that.
+        is_a_change = expected in FUNCTION_WORDS and written != "en" and not choice.is_clear
+        if is_a_change or written in (expected, *choice.languages):
+            return written
     only, *others = choice.languages
-    least = 0 if only == "en" == request.language else _FAIR
+    is_brief = request.window.speech_s < _LEAST_FOR_WHISPER_S
+    least = _FAIR if only != expected else 0 if choice.is_clear or is_brief else _NONSENSE
     return only if not others and confidence >= least and _could_be(words, only) else None
 
 

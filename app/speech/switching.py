@@ -126,6 +126,8 @@ def _choose(request: Request, chances: Chances) -> Choice:
     if chances[best] >= _CERTAIN and (has_enough or best == request.language):
         return Choice((best,), is_clear=True)
     is_unsure = request.certainty == "unsure"
+    if not (is_unsure or request.window.has_sure_speech):  # Music is a little like every language.
+        return Choice((request.language,))
     threshold = _POSSIBLE if has_enough else _CLEAR
     is_worth_trying = is_unsure or chances[best] >= threshold
     challengers = [best] if is_worth_trying else []

@@ -17,7 +17,7 @@ _HUM = re.compile(
     r"\W*(h*m+|m+h+m*|huh|[aou]+h+|(ha)+|[嗯啊哈んあ하]+|[хм]+|(?P<held>[^\W\d])(?P=held){4,})\W*", re.IGNORECASE
 )
 # What words must show where the detector is not sure of speech: so many different ones, at that mean confidence.
-_PROOF_OF_SPEECH = ((8, 0.45), (4, 0.65), (2, 0.85))
+Proof = tuple[tuple[int, float], ...]
 
 
 def words_of(pieces: Any, window: Window, language: str) -> list[Word]:
@@ -43,13 +43,13 @@ def words_of(pieces: Any, window: Window, language: str) -> list[Word]:
     return words if any(character.isalnum() for word in words for character in word.text) else []
 
 
-def is_noise(words: list[Word], window: Window) -> bool:
+def is_noise(words: list[Word], window: Window, proof: Proof) -> bool:
     """Of music and noise, a model makes a few doubtful words, or the same ones over and over. True of no words too."""
     if all(_HUM.fullmatch(word.text) for word in words):
         return True
     different = len({word.text.strip(" ,.!?").lower() for word in words})
     confidence = fmean(word.confidence for word in words)
-    is_proven = any(different >= count and confidence >= least for count, least in _PROOF_OF_SPEECH)
+    is_proven = any(different >= count and confidence >= least for count, least in proof)
     return not (window.has_sure_speech or is_proven)
 
 

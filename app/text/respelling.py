@@ -33,7 +33,10 @@ _LEAST_WHEN_HEARD_AGAIN = 0.25
 _LEAST_OF_OUTLINES = 0.6  # To be worth a closer look.
 _RUNS_AT_ONCE = 2000
 _MOST_IN_A_PROMPT = 3
-SoundCheck = Callable[[int, int, list[Word]], bool]  # Whether a slice of the words could be those others.
+# How much less likely the sound is, in nats a token, if a slice of the words is replaced by those others.
+Loss = Callable[[int, int, list[Word]], float]
+# The likenesses between which a name may lose from nothing up to that much.
+_MOST_LOSS, _MOST_LOSS_IF_SURE = ((0.5, 0.8), (0, 3)), ((0.75, 0.9), (0, 3))
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,15 @@ def respelt(words: list[Word], names: list[Name]) -> list[Word]:
     return _with_fits(words, _best_fits(words, names, 0))
 
 
-def with_names_that_fit(words: list[Word], names: list[Name], fits_sound: SoundCheck) -> list[Word]:
-    """For a model that can weigh a spelling against the sound."""
+def with_names_that_fit(words: list[Word], names: list[Name], loss_of: Loss) -> list[Word]:
+    """For a model that can weigh a spelling against the sound, which makes it safe to question any name."""
 
     def is_heard(fit: _Fit) -> bool:
-        return fits_sound(fit.start, fit.end, _written_as(fit.name, words[fit.start : fit.end]))
+        written = words[fit.start : fit.end]
+        alike = likeness(plain_terms("".join(word.text for word in written)), plain_terms(" ".join(fit.name)))
+        was_sure = min(word.confidence for word in written) >= _DOUBTED_NAME
+        most = float(np.interp(alike, *_MOST_LOSS_IF_SURE if was_sure else _MOST_LOSS))
+        return most > 0 and loss_of(fit.start, fit.end, _written_as(fit.name, written)) < most
 
     return _with_fits(words, _best_fits(words, names, _LESS_TO_LISTEN_AGAIN, is_heard)) if names else words
 
@@ -92,23 +99,26 @@ def with_names_from(again: list[Word], words: list[Word], prompt: tuple[str, ...
 
 
 def _best_fits(
-    words: list[Word], names: list[Name], slack: float, is_heard: Callable[[_Fit], bool] = lambda _: True
+    words: list[Word], names: list[Name], slack: float, is_heard: Callable[[_Fit], bool] | None = None
 ) -> list[_Fit]:
     """The best first. None overlaps another, or a word of a name that is right already."""
     terms = [plain_terms(bare(word.text)) for word in words]
     right = [plain_terms(word) for name in names for word in name if len(name) == 1]
     taken = {at for at, word in enumerate(words) if word.heard is not None or terms[at] in right}
     chosen = []
-    for fit in sorted(_fits(words, terms, names, slack), key=lambda fit: -fit.merit):
-        if taken.isdisjoint(range(fit.start, fit.end)) and is_heard(fit):
+    doubted_name = math.inf if is_heard else _DOUBTED_NAME
+    for fit in sorted(_fits(words, terms, names, slack, doubted_name), key=lambda fit: -fit.merit):
+        if taken.isdisjoint(range(fit.start, fit.end)) and (is_heard is None or is_heard(fit)):
             taken.update(range(fit.start, fit.end))
             chosen.append(fit)
     return chosen
 
 
-def _fits(words: list[Word], terms: list[list[str]], names: list[Name], slack: float) -> Iterator[_Fit]:
+def _fits(
+    words: list[Word], terms: list[list[str]], names: list[Name], slack: float, doubted_name: float
+) -> Iterator[_Fit]:
     are_names = [_is_written_as_a_name(words, at) for at in range(len(words))]
-    runs = list(_doubted_runs(words, terms, are_names))
+    runs = list(_doubted_runs(words, terms, are_names, doubted_name))
     spellings = [plain_terms(" ".join(name)) for name in names]
     outlines = [keys_of(spelling)[2] for spelling in spellings]
     # The more that is compared, the likelier it is that something is alike by chance.
@@ -137,10 +147,12 @@ def _is_written_as_a_name(words: list[Word], at: int) -> bool:
     return text != text.lower() and not (starts_sentence and is_common)
 
 
-def _doubted_runs(words: list[Word], terms: list[list[str]], are_names: list[bool]) -> Iterator[tuple[int, int]]:
+def _doubted_runs(
+    words: list[Word], terms: list[list[str]], are_names: list[bool], doubted_name: float
+) -> Iterator[tuple[int, int]]:
     """Words in a row that the model doubted, or that are part of a name that it did."""
     doubted = [
-        word.confidence < (_DOUBTED_NAME if is_name else _DOUBTED_WORD)
+        word.confidence < (doubted_name if is_name else _DOUBTED_WORD)
         for word, is_name in zip(words, are_names, strict=True)
     ]
     for start in range(len(words)):

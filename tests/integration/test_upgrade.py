@@ -1,4 +1,4 @@
-"""What the first release stored opens whole: in a data folder under `up`, and in a rolling upgrade."""
+"""What earlier releases stored opens whole: in a data folder under `up`, and in a rolling upgrade."""
 
 import io
 import signal
@@ -18,16 +18,20 @@ from tests.integration.test_up import up
 from tests.support import media
 from tests.support.pipeline import ROOT, Pipeline
 from tests.support.site import item, rss
+from tests.support.voice import lowered, telephone
 from tests.support.waiting import eventually
 
-FIRST_RELEASE = "67707a0"
+FIRST_RELEASE, SECOND_RELEASE = "67707a0", "491fdb0"
 SETTINGS = {"SAIDWHEN_FETCH__ALLOW_HOSTS": "127.0.0.1", "SAIDWHEN_DISCOVER__INTERVAL_S": "1"}
 
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
+    return checked_out(FIRST_RELEASE, tmp_path_factory.mktemp("release"))
+
+
+def checked_out(commit, folder):
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         tar.extractall(folder, filter="data")
     return folder
@@ -156,3 +160,47 @@ def test_a_rolling_upgrade_waits_for_the_last_old_worker_and_loses_nothing_that_
         own.edit(during, title="Still editable")
         own.eventually(lambda: own.messages(Enriched, during)[-1].video.title == "Still editable")
         assert own.dead_letters() == []
+
+
+def test_speech_that_the_second_release_dropped_is_found_after_the_upgrade_with_no_command(servers, site, tmp_path):
+    own, release = Pipeline(servers), checked_out(SECOND_RELEASE, tmp_path)
+    stages = ("fetch", "detect-language", "transcribe", "enrich", "index", "alert", "operate", "api")
+    call, short_call = (telephone(lowered(media.sound(name))) for name in ("council", "lighthouse"))
+    subtitles = b"1\n00:00:00,000 --> 00:00:12,000\nAdd the butter and sugar, and bake the cake.\n"
+
+    def start_old(*arguments):
+        return own.spawn(arguments[-1], command=["-m", "app", *arguments], release=release)
+
+    setup = start_old("setup")
+    own.eventually(lambda: not setup.running)
+    own.ready(*[start_old("run", stage) for stage in stages])
+    own.post("/v1/alerts", query="telescope OR bridge", webhook_url=site.put("/hook", 200))
+    unheard = own.upload(media.encode(call))
+    half_heard = own.upload(media.encode(media.join("science", media.silence(5), call)))
+    nearly_whole = own.upload(media.encode(media.join("markets", media.silence(110), short_call), "flac", "flac"))
+    whole, soundless = own.upload(media.clip("orchard")), own.upload(media.clip("guest"))
+    supplied = own.upload(media.encode(media.join(media.silence(1), "recipe", media.silence(7))), transcript=subtitles)
+    ids = (unheard, half_heard, nearly_whole, whole, soundless, supplied)
+    before = {video_id: own.transcript(video_id)["words"] for video_id in ids}
+    own.correct(half_heard, "planet", "moon.")
+    own.eventually(lambda: site.asked_for("/hook") and own.found("moon"))
+    assert own.found("bridge OR midnight") == []
+    for stage in stages:
+        own.stop(stage)
+    for expired in (*own.objects.glob("media/*/audio.s16le"), own.objects / "videos" / soundless / "sound.opus"):
+        expired.unlink()
+
+    with own:
+        own.start(*stages)
+
+        checks = dict.fromkeys(ids, "done") | {soundless: "skipped"}
+        own.eventually(lambda: {video_id: own.video(video_id)["sound_check"] for video_id in ids} == checks, 300)
+        assert set(own.found('"stone bridge"')) == {unheard, half_heard}
+        assert (own.found("midnight"), own.found('"distant moon"')) == ([nearly_whole], [half_heard])
+        for video_id in (nearly_whole, whole, soundless):
+            assert own.transcript(video_id)["words"][: len(before[video_id])] == before[video_id]
+        assert before[supplied][-1]["start_s"] > 10 > 5 > own.transcript(supplied)["words"][-1]["start_s"]
+        assert own.get("/v1/search")["covers"]["unchecked"] == 1
+        own.idle()
+        posted = [httpx.Response(200, content=one.body).json()["video"]["id"] for one in site.asked_for("/hook")]
+        assert (posted, own.dead_letters()) == ([half_heard, unheard], [])

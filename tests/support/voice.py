@@ -7,8 +7,10 @@ import numpy as np
 from app.media.pcm import RATE
 from app.models.messages import Word
 from app.speech.detector import VoiceDetector
+from app.speech.models import get_model
 from app.speech.speaker_models import get_segmentation
 from app.text import omissions
+from tests.support import media
 from tests.support.servers import CACHE
 
 
@@ -71,3 +73,16 @@ def dropped_unmarked(clean, words, untranscribed, times_as_long=1):
     said = [word(one.start_ms * times_as_long, one.end_ms * times_as_long) for one in clean]
     marks = [word(one.start_s * 1000, one.end_s * 1000) for one in untranscribed]
     return omissions.said_within(said, omissions.omitted_by([*words, *marks], said, []))
+
+
+def cache_with(folder, *names):
+    """A cache that has only those speech models."""
+    (folder / "models").mkdir(parents=True)
+    for source in (get_segmentation(CACHE).parent, *(get_model(name, CACHE).folder for name in names)):
+        (folder / "models" / source.name).symlink_to(source)
+    return folder
+
+
+def unintelligible(name):
+    """Plainly a voice, in which no model is sure of a word."""
+    return DEGRADATIONS["all five"](media.sound(name))

@@ -96,3 +96,19 @@ def test_a_corrected_name_is_found_elsewhere_with_its_punctuation():
 @pytest.mark.parametrize(("first", "text"), [(7, "ridge,"), (7, "Bridge."), (0, "They"), (7, "42"), (7, "")])
 def test_nothing_is_offered_unless_a_name_was_misheard(first, text):
     assert mishearing_in(correction(HEARD, first, first, text)) is None
+
+
+def test_a_correction_follows_its_words_when_their_estimated_times_prove_to_be_far_out():
+    long = words("One two three four five six seven eight nine ten eleven twelve Rama Swami said so.")
+    made = correction(long, 12, 13, "Ramaswamy")
+
+    assert text_of(corrected(shifted(long, 5000), [made])).endswith("ten eleven twelve Ramaswamy said so.")
+
+
+def test_what_a_user_typed_into_a_hole_is_not_doubled_when_a_later_model_hears_it():
+    whole = words("We met lob stars and lob stars at the bridge.")
+    times = {"start_ms": whole[2].start_ms, "end_ms": whole[6].end_ms}
+    asked = Correction(id="a", **times, text="lobsters and lobsters", was="", before="", after="", at=START)
+    made = located([*whole[:2], *whole[7:]], asked)
+
+    assert text_of(corrected(whole, [made])) == "We met lobsters and lobsters at the bridge."

@@ -1,65 +1,80 @@
-"""Parakeet hears what it can, and Whisper the rest."""
+"""Parakeet hears what it can, and a Whisper the rest."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from app.speech.first_pass import FirstPass
 
-from app.errors import UserError
+from app.errors import TransientError, UserError
 from app.media.pcm import RATE
+from app.models.subtitles import text_of
 from app.settings import load_settings
-from app.speech import voice
-from app.speech.models import choose_device, get_model
-from app.speech.switching import Request
+from app.speech.models import NOT_DOWNLOADED, PARAKEET, choose_device, get_model, transcription_model
+from app.speech.switching import Request, words_in
 from app.speech.transcriber import Transcriber
 from tests.support import media
 from tests.support.servers import CACHE
+from tests.support.voice import cache_with, listen
 
 
 @pytest.fixture(scope="module")
-def model():
-    return get_model("parakeet", CACHE)
+def transcriber():
+    get_model("small", CACHE)
+    return Transcriber(get_model("parakeet", CACHE), 3, ())
 
 
 @pytest.fixture(scope="module")
-def first_pass(model):
-    return FirstPass(model, model.language_model, ())
-
-
-@pytest.fixture(scope="module")
-def transcriber(model):
-    return Transcriber(model, 3, ())
+def first_run(tmp_path_factory):
+    """With no Whisper to fall back on."""
+    return Transcriber(get_model("parakeet", cache_with(tmp_path_factory.mktemp("cache"), "parakeet", "base")), 3, ())
 
 
 def request(sound, language="en", certainty="sure", **more):
-    return Request(voice.listen(media.join(sound)), language, certainty, **more)
+    return Request(listen(media.join(sound)), language, certainty, **more)
 
 
 def text(runs):
-    return "".join(word.text for run in runs for word in run.words)
+    return text_of(words_in(runs))
 
 
-def test_words_are_timed_on_the_videos_timeline_within_half_a_second_of_whispers(model, first_pass):
-    asked = Request(voice.listen(media.sound("lighthouse"), 60 * RATE), "en", "sure")
+def test_it_is_the_default_on_a_cpu_and_is_refused_on_a_gpu():
+    assert transcription_model(load_settings(transcribe={"device": "cpu"}).transcribe) == "parakeet"
+    with pytest.raises(UserError, match="only on a CPU"):
+        choose_device(load_settings(transcribe={"model": "parakeet", "device": "cuda"}).transcribe)
 
-    (ours,) = first_pass.hear(asked)
-    ((whispers,),) = Transcriber(model.fallback, 3, ()).hear([asked])
 
-    assert "lighthouse keeper counted seven ships" in text([ours])
+def test_words_are_timed_on_the_videos_timeline_within_half_a_second_of_whispers(transcriber, rounding):
+    asked = Request(listen(media.sound("science")[: 5 * RATE], 60 * RATE), "en", "sure")
+    whisper = replace(get_model("base", CACHE), greatest_weight=rounding)
+
+    ((ours,),), ((whispers,),) = transcriber.hear([asked]), Transcriber(whisper, 3, ()).hear([asked])
+
+    assert "has found water in the clouds of a distant planet" in text([ours])
+    assert ours.model == PARAKEET
     assert [one.start_ms for one in ours.words] == pytest.approx([one.start_ms for one in whispers.words], abs=500)
     assert all(0 < word.confidence <= 1 and word.start_ms < word.end_ms for word in ours.words)
 
 
-def test_whisper_small_is_not_loaded_for_clear_speech_in_parakeets_languages(model, tmp_path):
-    without_whisper = replace(model, fallback=replace(model.fallback, folder=tmp_path))
-
-    requests = [request("recipe"), request("german", "de", "fixed")]
-
-    english, german = Transcriber(without_whisper, 3, ()).hear(requests)
+def test_clear_speech_in_parakeets_languages_needs_no_other_model(first_run):
+    english, german = first_run.hear([request("recipe"), request("weather", "de", "fixed")])
 
     assert "butter" in text(english)
     assert " und " in text(german)
+
+
+@pytest.mark.parametrize(("language", "certainty"), [("en", "fixed"), ("nn", "unsure")])
+def test_sound_without_speech_gives_no_words_and_needs_no_other_model(first_run, language, certainty):
+    sounds = (media.growl(140), media.music(5), media.silence(3), np.zeros(1, np.float32))
+
+    assert first_run.hear([request(sound, language, certainty) for sound in sounds]) == [[]] * 4
+
+
+@pytest.mark.parametrize(("language", "model"), [("ja", "small"), ("hi", "large-v3-turbo"), ("sr", "large-v3-turbo")])
+def test_a_language_that_parakeet_lacks_asks_for_the_whisper_that_is_fit_for_it(first_run, language, model):
+    with pytest.raises(TransientError) as missing:
+        first_run.hear([request("recipe", language, "fixed")])
+
+    assert (missing.value.cause, missing.value.detail) == (NOT_DOWNLOADED, f"openai/whisper-{model}")
 
 
 def test_a_window_in_another_language_than_was_expected_is_named_rightly(transcriber):
@@ -75,25 +90,11 @@ def test_a_change_of_language_within_a_window_is_found(transcriber):
     assert list(dict.fromkeys(run.language for run in runs)) == ["en", "de"]
 
 
-def test_a_prompt_or_a_language_that_parakeet_lacks_is_left_to_whisper(first_pass):
-    assert first_pass.hear(request("recipe", "en", "fixed"))
-    assert first_pass.hear(request("recipe", "en", "fixed", names=("Nvidia",))) is None
-    assert first_pass.hear(request("recipe", "ja", "fixed")) is None
+def test_a_known_name_is_spelt_so_in_the_first_pass_and_one_that_is_not_said_is_not_written(first_run):
+    said, unsaid = (("Zelenskyy",),), (("Kandinsky",), ("Zielinska",), ("Valdemar",), ("Midnight",))
 
+    plain, named, other = first_run.hear([request("guest", names=names) for names in ((), said, unsaid)])
 
-def test_a_doubted_word_that_is_like_one_of_the_vocabulary_is_left_to_whisper(model):
-    expecting = FirstPass(model, model.language_model, ["Volodymyr Zelenskyy"])
-
-    assert expecting.hear(request("recipe"))
-    assert expecting.hear(request("guest")) is None
-
-
-def test_parakeet_gives_no_words_for_sound_without_speech_however_short(first_pass):
-    sounds = (media.growl(140), media.music(5), media.silence(3), np.zeros(1, np.float32))
-
-    assert [first_pass.hear(request(sound, certainty="fixed")) for sound in sounds] == [None] * 4
-
-
-def test_parakeet_is_refused_on_a_gpu():
-    with pytest.raises(UserError, match="only on a CPU"):
-        choose_device(load_settings(transcribe={"model": "parakeet", "device": "cuda"}).transcribe)
+    assert "Zelenskyy" not in text(plain)
+    assert [word.text for word in words_in(named) if word.heard] == [" Zelenskyy"]
+    assert text(other) == text(plain)

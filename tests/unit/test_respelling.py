@@ -3,7 +3,7 @@
 import pytest
 
 from app.models.subtitles import text_of
-from app.text.names import known_names
+from app.text.names import known_names, names_in_query
 from app.text.respelling import respelt, with_names_from, worth_listening_for
 from tests.support import messages
 
@@ -54,3 +54,15 @@ def test_a_second_hearing_is_asked_for_only_near_a_name_and_gives_only_the_name(
     assert text_of(mended) == "Our guest is Chiwetel Ejiofor from London"
     assert [word.heard for word in mended[3:5]] == [" Chewatel Edgy Offer", ""]
     assert [word.start_ms for word in mended] == sorted(word.start_ms for word in mended)
+
+
+@pytest.mark.parametrize(
+    ("query", "names"),
+    [
+        ('said:"Pema Khandu" AND budget NOT Nvid*', [("Pema",), ("Pema", "Khandu"), ("Khandu",)]),
+        ("sounds:DSUVIA OR Fauci NEAR/3 vaccine", [("DSUVIA",), ("Fauci",)]),
+        ("interest rates", []),
+    ],
+)
+def test_an_alerts_names_are_the_words_that_were_typed_with_capitals(query, names):
+    assert names_in_query(query) == names

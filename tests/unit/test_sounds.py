@@ -68,3 +68,10 @@ def test_the_benchmark_counts_names_at_their_places_and_moments_elsewhere_as_wro
     assert names_in(clips) == [["Anthony", "Anthony Fauci", "Fauci", "Kiev"], []]
     assert found.clips == [ClipNames(names=4, as_spelt=1, by_sound=3), ClipNames()]
     assert found.precision == 3 / 4
+
+
+def test_the_confidences_in_a_supplied_file_count_as_a_models_do():
+    message = heard("the launch of Disturbia", 1, 1, 1, 0.3)
+    supplied = message.model_copy(update={"transcript": message.transcript.model_copy(update={"method": "supplied"})})
+
+    assert quotes("sounds:DSUVIA", supplied) == ["Disturbia"]

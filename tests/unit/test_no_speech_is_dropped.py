@@ -1,0 +1,107 @@
+"""Speech may be misheard, but it is never left out unmarked. Music and noise get no words."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from app.media.pcm import RATE
+from app.models.subtitles import text_of
+from app.speech import voice
+from app.speech.alike import with_one_of_each
+from app.speech.graph import FULL_WEIGHT, SAFE_WEIGHT
+from app.speech.models import get_model
+from app.speech.switching import Request, Run, second_hearings, words_in
+from app.speech.transcriber import Transcriber
+from tests.support import media, messages
+from tests.support.servers import CACHE
+from tests.support.voice import DEGRADATIONS, dropped_unmarked, listen, lowered, telephone, unintelligible
+
+MODELS = {
+    "parakeet": ("parakeet", 0),
+    "base without VNNI": ("base", SAFE_WEIGHT),
+    "base with VNNI": ("base", FULL_WEIGHT),
+}
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def transcribe(request):
+    name, rounding = MODELS[request.param]
+    get_model("small", CACHE)
+    transcriber = Transcriber(replace(get_model(name, CACHE), greatest_weight=rounding), 3, ())
+
+    def words_and_untranscribed(samples):
+        windows = voice.windows(listen(samples))
+        heard = list(map(words_in, transcriber.hear([Request(window, "en", "sure") for window in windows])))
+        gaps = [gap for pair in zip(windows, heard, strict=True) for gap in voice.untranscribed(*pair)]
+        return [word for words in heard for word in words], gaps
+
+    return words_and_untranscribed
+
+
+def test_a_low_voice_on_a_telephone_is_transcribed_though_the_detector_is_never_sure_of_it(transcribe):
+    call = telephone(lowered(media.sound("council")))
+
+    words, untranscribed = transcribe(call)
+
+    assert not listen(call).has_sure_speech
+    assert all(phrase in text_of(words) for phrase in ("old stone bridge", "six weeks", "interest rates"))
+    assert untranscribed == []
+
+
+@pytest.mark.parametrize("degradation", DEGRADATIONS)
+def test_hard_sound_has_words_or_is_listed(transcribe, degradation):
+    clean = media.sound("council")
+    hard = DEGRADATIONS[degradation](clean)
+    said, _ = transcribe(clean)
+
+    assert len(dropped_unmarked(said, [], [])) == len(said) > 30
+    assert dropped_unmarked(said, *transcribe(hard), len(hard) / len(clean)) == []
+
+
+@pytest.mark.parametrize("pause_s", [0, 0.6, 1.5])
+def test_a_short_last_phrase_in_another_voice_is_not_skipped(transcribe, pause_s):
+    last = media.sound("orchard")[: int(2.7 * RATE)]
+
+    words, _ = transcribe(media.join("recipe", media.silence(pause_s), last))
+
+    assert [text_of(words).lower().count(word) for word in ("butter", "apples")] == [1, 1]
+
+
+def test_speech_that_gives_no_words_is_listed(transcribe):
+    words, (stretch,) = transcribe(media.join(media.silence(4), unintelligible("orchard")))
+
+    assert words == []
+    assert (stretch.start_s, stretch.end_s) == pytest.approx((4.5, 8.7), abs=0.7)
+
+
+def test_music_and_noise_get_no_words(transcribe):
+    hiss = np.random.default_rng(0).normal(0, 0.1, 5 * RATE).astype(np.float32)
+
+    heard = [transcribe(sound)[0] for sound in (media.music(12, 1), media.music(12, 2), hiss, media.growl(180))]
+
+    assert heard == [[]] * 4
+
+
+def test_a_gap_is_the_speech_between_words_with_none_of_theirs():
+    window = listen(media.sound("council"))
+    spans_ms = [(500, 3000), (8000, round(window.seconds * 1000))]
+    words = [messages.words("a")[0].model_copy(update={"start_ms": a, "end_ms": b}) for a, b in spans_ms]
+
+    (gap,) = voice.untranscribed(window, words)
+
+    assert (gap.start_s, gap.end_s) == pytest.approx((3, 8), abs=0.6)
+    assert gap.start_s >= 2.98 and gap.end_s <= 8.02
+
+
+@pytest.mark.parametrize(("own", "other"), [("hi", "ur"), ("ur", "hi"), ("sr", "hr"), ("ms", "id"), ("no", "sv")])
+def test_a_recording_keeps_to_one_of_two_languages_that_sound_alike(own, other):
+    asked = [Request(listen(media.silence(1)), "en", "sure")] * 3
+    heard = [
+        [Run(language, messages.words("word " * count), "-")] for language, count in (("en", 9), (own, 5), (other, 2))
+    ]
+
+    again = second_hearings(asked, heard)
+
+    assert list(again) == [2]
+    assert with_one_of_each({"en": 0.125, own: 0.125, other: 0.75}, again[2].languages) == {"en": 0.125, own: 0.875}
