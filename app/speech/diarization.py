@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from app.media.pcm import Samples
 from app.models.messages import Word
@@ -15,11 +14,14 @@ _BLOCK = 300  # Turns that join the clusters at once. A fixed number keeps the c
 _SHORTEST_CLUSTERED_MS = 800
 _LEAST_SPEAKER_S = 2.5
 _FEW_WORDS = 30
-_NOISE_S = 0.6  # With this much speech, an embedding is half voice and half chance.
+_NOISE_S = 0.4  # With this much speech, an embedding is half voice and half chance.
 _MOST_ALLOWANCE = 1.5
 # In likeness: the cosine of two embeddings, with an allowance for each.
-_SAME_VOICE, _LEAST_LIKENESS, _LEAST_MARGIN = 0.87, 0.8, 0.03
-_STRAY_LIKENESS, _STRAY_SHARE, _LONGEST_STRAY_S = 0.78, 1 / 8, 10
+_SAME_VOICE, _LEAST_LIKENESS, _LEAST_MARGIN = 0.86, 0.8, 0.04
+_APART_PENALTY, _MINGLED_PENALTY = 0.1, 0.04
+_LITTLE_EVIDENCE = 4  # One pair of 2 s turns. With no more than that, the penalty for being apart is halved.
+_MINGLED_S = 6  # A cluster is fully mingled with another if its turns share windows with this much of it, on average.
+_STRAY_LIKENESS, _STRAY_SHARE, _LONGEST_STRAY_S = 0.8, 1 / 3, 10
 _REACH_MS, _FADE_MS = 1000, 100
 
 
@@ -52,41 +54,60 @@ def _stacked(turns: Sequence[Turn]) -> tuple[Samples, Samples]:
 
 
 def _voices(turns: Sequence[Turn]) -> Samples:
-    """A cluster is the sum of its embeddings, each weighted by its seconds, and the sum of those seconds."""
-    sums, seconds = np.zeros((0, WIDTH), np.float32), np.zeros(0, np.float32)
+    """A cluster is the sum of its embeddings, each weighted by its seconds, the sum of those seconds, and evidence."""
+    sums, seconds, evidence = np.zeros((0, WIDTH), np.float32), np.zeros(0, np.float32), np.zeros((2, 0, 0), np.float32)
     for at in range(0, len(turns), _BLOCK):
-        embeddings, lengths = _stacked(turns[at : at + _BLOCK])
+        block, known = turns[at : at + _BLOCK], len(sums)
+        embeddings, lengths = _stacked(block)
         weights = lengths / HEARINGS
         sums, seconds = np.vstack([sums, embeddings * weights[:, None]]), np.concatenate([seconds, weights])
-        _merge(sums, seconds)
-        enough = seconds >= _LEAST_SPEAKER_S
-        sums, seconds = sums[enough], seconds[enough]
-        strays = _strays(sums, seconds)
-        sums, seconds = sums[~strays], seconds[~strays]
+        evidence = np.pad(evidence, ((0, 0), (0, len(block)), (0, len(block))))
+        evidence[:, known:, known:] = _evidence(block) * np.outer(lengths, lengths)
+        likeness = _merge(sums, seconds, evidence)
+        # Whoever speaks for long sounds different now and then, which leaves small clusters near their own.
+        near_a_larger = (likeness > _STRAY_LIKENESS) & (seconds[:, None] < seconds * _STRAY_SHARE)
+        kept = seconds >= np.where(near_a_larger.any(axis=1), _LONGEST_STRAY_S, _LEAST_SPEAKER_S)
+        sums, seconds, evidence = sums[kept], seconds[kept], evidence[:, kept][:, :, kept]
     return _with_allowance(sums, seconds)
 
 
-def _strays(sums: Samples, seconds: Samples) -> NDArray[np.bool_]:
-    """Whoever speaks for long sounds different now and then, which leaves small clusters near their own."""
-    centres = _with_allowance(sums, seconds)
-    near_a_larger = (centres @ centres.T > _STRAY_LIKENESS) & (seconds[:, None] < seconds * _STRAY_SHARE)
-    return np.asarray(near_a_larger.any(axis=1) & (seconds < _LONGEST_STRAY_S))
+def _evidence(turns: Sequence[Turn]) -> Samples:
+    """Two tables: whether each pair of turns shares a window, and whether they are different voices in it."""
+    windows, labels = np.array([(turn.window, turn.label) for turn in turns]).T
+    shared = windows[:, None] == windows
+    return np.array([shared, shared & (labels[:, None] != labels)], np.float32)
 
 
-def _merge(sums: Samples, seconds: Samples) -> None:
-    """Joins the most alike pair of clusters until no pair is one voice. One of each pair is left with no seconds."""
+def _penalty(evidence: Samples, shorter_s: Samples) -> Samples:
+    """One telephone line makes voices alike, so two clusters must be more alike when there are signs of two people.
+
+    The segmentation may have told them apart, though it errs too. And people take turns, which mingles their clusters,
+    while a voice whose background changes stays changed for a while.
+    """
+    shared, apart = evidence
+    mingled = np.minimum(1, shared / np.maximum(_MINGLED_S * shorter_s, 1e-9))
+    return np.asarray(_APART_PENALTY * apart / (shared + _LITTLE_EVIDENCE) + _MINGLED_PENALTY * mingled, np.float32)
+
+
+def _merge(sums: Samples, seconds: Samples, evidence: Samples) -> Samples:
+    """Joins the most alike pair of clusters until no pair is one voice, and returns the likeness of every pair.
+
+    One of each joined pair is left with no seconds.
+    """
     centres = _with_allowance(sums, seconds)
-    likeness = centres @ centres.T
+    likeness: Samples = centres @ centres.T - _penalty(evidence, np.minimum.outer(seconds, seconds))
     np.fill_diagonal(likeness, 0)
     while True:
         kept, gone = divmod(int(likeness.argmax()), len(sums))
         if likeness[kept, gone] < _SAME_VOICE:
-            return
+            return likeness
         sums[kept] += sums[gone]
         seconds[kept] += seconds[gone]
+        evidence[:, kept] = evidence[:, :, kept] = evidence[:, kept] + evidence[:, gone]
         centres[kept] = _with_allowance(sums[kept], seconds[kept])
         centres[gone] = seconds[gone] = 0
-        likeness[kept] = likeness[:, kept] = centres @ centres[kept]
+        penalty = _penalty(evidence[:, kept], np.minimum(seconds, seconds[kept]))
+        likeness[kept] = likeness[:, kept] = centres @ centres[kept] - penalty
         likeness[gone] = likeness[:, gone] = likeness[kept, kept] = 0
 
 

@@ -13,9 +13,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from app.media.pcm import RATE, Samples
 
-WIDTH = 256
+WIDTH = 512
 
-_FFT, _HOP, _BANDS, _LAYERS = 400, 160, 40, 3
+_FFT, _HOP, _BANDS, _LAYERS, _CELLS = 400, 160, 40, 3, 256
+_STEPS = 200  # Two seconds.
 _TRAINED_RMS = 10 ** (-30 / 20)
 
 
@@ -27,16 +28,15 @@ class Embedder:
         self._bands = FeatureExtractor.get_mel_filters(RATE, _FFT, _BANDS).astype(np.float32)
 
     def embed(self, pieces: Sequence[Samples]) -> Samples:
-        """A vector of length 1 for each piece. The network was trained on pieces of 1.6 s."""
-        spectra = [self._spectrum(piece) for piece in pieces]
-        lengths = np.array([len(spectrum) for spectrum in spectra])
-        steps = np.zeros((lengths.max(), len(spectra), _BANDS), np.float32)
-        for row, spectrum in enumerate(spectra):
-            steps[: len(spectrum), row] = spectrum
+        """A vector of length 1 for each piece, from its first two seconds."""
+        # The network needs about a second to settle. So a short piece is repeated, and only the later states count.
+        steps = np.stack([np.resize(self._spectrum(piece), (_STEPS, _BANDS)) for piece in pieces], axis=1)
         for layer in range(_LAYERS):
             steps = self._lstm(steps, layer)
-        last = steps[lengths - 1, np.arange(len(spectra))]
-        return unit(np.maximum(0, last @ self._weights["linear.weight"].T + self._weights["linear.bias"]))
+        state = steps[_STEPS // 2 :].mean(axis=0)
+        output = np.maximum(0, state @ self._weights["linear.weight"].T + self._weights["linear.bias"])
+        # The output layer discards much of what tells voices apart on a telephone, so its input is kept too.
+        return unit(np.hstack([unit(state), unit(output)]))
 
     def _spectrum(self, piece: Samples) -> Samples:
         """Power, not its logarithm, so the level matters."""
@@ -52,7 +52,7 @@ class Embedder:
         names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
         of_input, of_state, *biases = (self._weights[f"lstm.{name}_l{layer}"] for name in names)
         weights, bias = np.hstack([of_input, of_state]).T.copy(), sum(biases)
-        outputs = np.zeros((*steps.shape[:2], WIDTH), np.float32)
+        outputs = np.zeros((*steps.shape[:2], _CELLS), np.float32)
         state = cell = np.zeros_like(outputs[0])
         for at, step in enumerate(steps):
             admit, keep, new, emit = np.hsplit(np.hstack([step, state]) @ weights + bias, 4)

@@ -29,6 +29,8 @@ class Turn(NamedTuple):
     start_ms: int
     end_ms: int
     embedding: Samples
+    window: int  # The first sample of the window in which it was found.
+    label: int  # Tells the voices of that window apart, and means nothing outside it.
 
     @property
     def length_ms(self) -> int:
@@ -49,20 +51,20 @@ class TurnFinder:
         samples = pcm.to_samples(audio)
         last = max(0, len(samples) - _WINDOW)
         spans = [
-            (offset + first, offset + end)
+            (offset + first, offset + end, start + offset, label)
             for offset in (*range(0, last, _WINDOW // HEARINGS), last)
-            for first, end in self._solos(samples[offset : offset + _WINDOW])
+            for first, end, label in self._solos(samples[offset : offset + _WINDOW])
         ]
         if not spans:
             return []
-        embeddings = self._embedder.embed([samples[first:end] for first, end in spans])
+        embeddings = self._embedder.embed([samples[first:end] for first, end, *_ in spans])
         return [
-            Turn((start + first) * 1000 // RATE, (start + end) * 1000 // RATE, embedding)
-            for (first, end), embedding in zip(spans, embeddings, strict=True)
+            Turn((start + first) * 1000 // RATE, (start + end) * 1000 // RATE, embedding, window, label)
+            for (first, end, window, label), embedding in zip(spans, embeddings, strict=True)
         ]
 
-    def _solos(self, window: Samples) -> Iterator[tuple[int, int]]:
-        """The first and end sample of each piece in which one voice is alone."""
+    def _solos(self, window: Samples) -> Iterator[tuple[int, int, int]]:
+        """The first sample, end sample and label of each piece in which one voice is alone."""
         padded = np.pad(window, (0, _WINDOW - len(window)))
         scores = self._segmentation.run(None, {"input_values": padded[None, None]})[0][0]
         edge = _FIRST_FRAME
@@ -72,4 +74,4 @@ class TurnFinder:
             length = min(edge, len(window)) - first
             if kind in _SOLO_CLASSES and length >= _SHORTEST:
                 cuts = np.linspace(first, first + length, math.ceil(length / _LONGEST) + 1, dtype=int)
-                yield from pairwise(cuts.tolist())
+                yield from ((*piece, kind) for piece in pairwise(cuts.tolist()))

@@ -50,7 +50,7 @@ def speakers_by_clip(names, turns):
 def turns_of(voices):
     """Two seconds for each, where a voice is an embedding or the number of an axis."""
     embeddings = [np.eye(1, WIDTH, voice, np.float32)[0] if isinstance(voice, int) else voice for voice in voices]
-    return [Turn(at * 2000, at * 2000 + 2000, one) for at, one in enumerate(embeddings) for _ in range(HEARINGS)]
+    return [Turn(at * 2000, at * 2000 + 2000, one, at, 1) for at, one in enumerate(embeddings) for _ in range(HEARINGS)]
 
 
 def blend(*shares):
@@ -85,6 +85,19 @@ def test_one_voice_is_one_speaker(finder, names):
     assert speakers_by_clip(names, finder.find(pcm.to_bytes(media.join(*names)))) == [0] * len(names)
 
 
+def test_two_people_in_short_turns_on_a_poor_telephone_line_are_two_speakers(finder):
+    turns = [media.sound(name)[2 * at * RATE :][: 2 * RATE] for at in range(7) for name in ("markets", "council")]
+    overdriven = np.clip(media.join(*(part for turn in turns for part in (turn, media.silence(0.3)))), -0.05, 0.05)
+    hertz = np.fft.rfftfreq(len(overdriven), 1 / RATE)
+    call = np.fft.irfft(np.fft.rfft(overdriven) * ((hertz > 300) & (hertz < 3400)))
+    times = [2300 * turn + within for turn in range(len(turns)) for within in range(300, 1800, 300)]
+
+    speakers = speakers_of([word_at(time) for time in times], finder.find(pcm.to_bytes(call)))
+
+    assert set(speakers) - {None} == {0, 1}
+    assert np.mean([speaker == time // 2300 % 2 for speaker, time in zip(speakers, times, strict=True)]) >= 0.9
+
+
 @pytest.mark.parametrize("samples", [0, 1, 500, RATE])
 def test_the_shortest_audio_has_one_speaker(finder, samples):
     turns = finder.find(pcm.to_bytes(media.sound("council")[RATE : RATE + samples]))
@@ -110,7 +123,7 @@ def test_a_voice_that_is_heard_too_briefly_is_unknown():
 
 def test_a_turn_as_like_one_speaker_as_another_is_unknown():
     first, second, between = blend(1, 0.2), blend(0.2, 1), blend(1, 1)
-    turns = [*turns_of([first] * 5 + [second] * 5), Turn(22000, 22600, between)]
+    turns = [*turns_of([first] * 5 + [second] * 5), Turn(22000, 22600, between, 11, 1)]
 
     assert speakers_of([word_at(1000), word_at(15000), word_at(22300)], turns) == [0, 1, None]
 
@@ -120,6 +133,22 @@ def test_a_few_odd_seconds_are_a_second_speaker_only_if_they_are_unlike_the_firs
     odd = blend(likeness, np.sqrt(1 - likeness**2))
 
     assert speaker_of_each([0] * 40 + [odd] * 2) == [0] * 40 + [speaker] * 2
+
+
+@pytest.mark.parametrize(
+    ("order", "told_apart", "count"),
+    [([0] * 22 + [1] * 23, False, 1), ([0] * 22 + [1] * 23, True, 2), ([0, 1] * 22, False, 2)],
+    ids=["no sign", "the segmentation hears a change", "they take turns"],
+)
+def test_similar_voices_are_two_speakers_only_with_a_sign_of_two_people(order, told_apart, count):
+    voices = blend(1), blend(0.87, np.sqrt(1 - 0.87**2))
+    turns = [
+        Turn(at * 2000, at * 2000 + 2000, voices[voice], at // 5, voice if told_apart else 0)
+        for at, voice in enumerate(order)
+        for _ in range(HEARINGS)
+    ]
+
+    assert speakers_of([word_at(at * 2000 + 1000) for at in range(len(order))], turns) == [one % count for one in order]
 
 
 def test_twelve_hours_keep_their_speakers_in_little_memory():

@@ -15,8 +15,8 @@ from app.speech.speaker_models import get_speaker_models
 from app.speech.turns import TurnFinder
 from app.text.turns import numbered, turns_of
 
-VERSION = 1
-_STRETCH = 120 * RATE
+VERSION = 2
+STRETCH = 120 * RATE
 
 
 def _load(cache: Path, folder: str) -> TurnFinder:
@@ -53,10 +53,10 @@ async def _by_their_voices(job: Annotation[TurnFinder], words: list[Word]) -> li
     if record.media.audio != "decoded":
         return [None] * len(words)
     audio = await job.audio.open(record.id, record.media, job.attempt)
-    for start in range(0, audio.samples, _STRETCH):
+    for start in range(0, audio.samples, STRETCH):
         if start:
             await job.attempt.progressed()
-        turns += await job.models.call(job.attempt, TurnFinder.find, await audio.read(start, _STRETCH), start)
+        turns += await job.models.call(job.attempt, TurnFinder.find, await audio.read(start, STRETCH), start)
     return await asyncio.to_thread(speakers_of, words, turns)
 
 
