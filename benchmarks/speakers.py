@@ -35,6 +35,7 @@ from app.speech.transcriber import Transcriber
 from app.speech.turns import TurnFinder
 from benchmarks import corpus
 from benchmarks.stages import our_cpu_s
+from tests.support.voice import listen
 
 CONVERSATIONS = 18
 ONE_VOICE_S = (3, 6, 12, 20, 40, 70)
@@ -62,7 +63,7 @@ def voices_of(clips):
     """Each reader's speech, as phrases in order."""
     voices = {}
     for name, own in groupby(clips, lambda clip: clip.speaker):
-        cut = [phrase for clip in own for phrase in phrases(voice.listen(clip.samples))]
+        cut = [phrase for clip in own for phrase in phrases(listen(clip.samples))]
         voices[name] = [phrase for phrase in cut if phrase.voice.max() > 0.5]
     return voices
 
@@ -120,7 +121,7 @@ def words_of(video, transcriber, keep):
     keep.mkdir(parents=True, exist_ok=True)
     kept = keep / f"{hashlib.sha256(video.samples).hexdigest()}.json"
     if not kept.exists():
-        requests = [Request(window, "en", "fixed") for window in voice.windows(voice.listen(video.samples))]
+        requests = [Request(window, "en", "fixed") for window in voice.windows(listen(video.samples))]
         kept.write_bytes(
             WORDS.dump_json([word for runs in transcriber.hear(requests) for run in runs for word in run.words])
         )

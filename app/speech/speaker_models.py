@@ -1,4 +1,4 @@
-"""The two models that tell voices apart, and getting them into the cache."""
+"""The two models that find voices and tell them apart, and getting them into the cache."""
 
 import hashlib
 import subprocess

@@ -10,14 +10,13 @@ import numpy as np
 from app.media import pcm
 from app.media.pcm import RATE, Samples
 from app.speech.embedder import Embedder
+from app.speech.segmentation import BLOCK, FIRST_STEP, STEP, Segmentation
 from app.speech.speaker_models import SpeakerModels
 
 HEARINGS = 2  # Windows overlap, so that a change of speaker that one misses has a second chance.
 LONGEST_TURN_MS = 2000  # Longer ones are cut, since a missed change would blend two voices in one embedding.
 
 # In samples.
-_WINDOW = 10 * RATE
-_FRAME, _FIRST_FRAME = 270, 360
 _SHORTEST, _LONGEST = RATE // 5, LONGEST_TURN_MS * RATE // 1000
 
 _SOLO_CLASSES = (1, 2, 3)  # The others are nobody, and each pair at once.
@@ -39,21 +38,17 @@ class Turn(NamedTuple):
 
 class TurnFinder:
     def __init__(self, models: SpeakerModels) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._segmentation = onnxruntime.InferenceSession(models.segmentation, options, ["CPUExecutionProvider"])
+        self._segmentation = Segmentation(models.segmentation)
         self._embedder = Embedder(models.embedder)
 
     def find(self, audio: bytes, start: int = 0) -> list[Turn]:
         """`audio` is about two minutes of stored audio, from sample `start`. A video's stretches must not overlap."""
         samples = pcm.to_samples(audio)
-        last = max(0, len(samples) - _WINDOW)
+        last = max(0, len(samples) - BLOCK)
         spans = [
             (offset + first, offset + end, start + offset, label)
-            for offset in (*range(0, last, _WINDOW // HEARINGS), last)
-            for first, end, label in self._solos(samples[offset : offset + _WINDOW])
+            for offset in (*range(0, last, BLOCK // HEARINGS), last)
+            for first, end, label in self._solos(samples[offset : offset + BLOCK])
         ]
         if not spans:
             return []
@@ -65,12 +60,11 @@ class TurnFinder:
 
     def _solos(self, window: Samples) -> Iterator[tuple[int, int, int]]:
         """The first sample, end sample and label of each piece in which one voice is alone."""
-        padded = np.pad(window, (0, _WINDOW - len(window)))
-        scores = self._segmentation.run(None, {"input_values": padded[None, None]})[0][0]
-        edge = _FIRST_FRAME
+        scores = self._segmentation.scores(window)
+        edge = FIRST_STEP
         for kind, frames in groupby(scores.argmax(axis=1).tolist()):
             first = edge
-            edge += _FRAME * len(list(frames))
+            edge += STEP * len(list(frames))
             length = min(edge, len(window)) - first
             if kind in _SOLO_CLASSES and length >= _SHORTEST:
                 cuts = np.linspace(first, first + length, math.ceil(length / _LONGEST) + 1, dtype=int)
