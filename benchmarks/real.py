@@ -110,7 +110,7 @@ def report(folder, clips, ours, others, transcripts):
 async def main(options):
     configure_logs("warning")
     clips = [clip for clip in corpus.load(options.folder) if clip.name.startswith(options.only)]
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(options.their_processes, get_context("spawn")) as pool:
         pending = [pool.submit(theirs, options.model or "small", clip) for clip in clips]
         ours, transcripts = [], []
         async with our_stages(options.model) as run:
@@ -135,4 +135,5 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="", help="one Whisper for both sides")
     parser.add_argument("--only", default="", help="the start of the recordings' names")
     parser.add_argument("--no-speech", type=Path, help="a folder with clips whose language is `none`")
+    parser.add_argument("--their-processes", type=int, default=1)
     asyncio.run(main(parser.parse_args()))

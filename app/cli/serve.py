@@ -86,9 +86,9 @@ def models(*names: str, annotators: bool = False) -> None:
     from app.speech.speaker_models import get_segmentation, get_speaker_models
 
     settings = load_settings()
-    get_segmentation(settings.cache_dir, settings.speakers.models)
     for name in names:
         console.print(str(get_model(name, settings.cache_dir).folder))
+    get_segmentation(settings.cache_dir, settings.speakers.models)
     if annotators:
         console.print(str(get_speaker_models(settings.cache_dir).embedder.parent))
         console.print(str(embedder.get_model(settings.meaning.model, settings.cache_dir).folder))

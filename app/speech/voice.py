@@ -15,7 +15,7 @@ FRAMES_PER_S = RATE / FRAME
 # The encoder's cost a second grows with the window, and only speech over music or noise gains by a longer one.
 WINDOW_S, NOISY_WINDOW_S = 14, 20
 # Of a frame's probability of speech. A clear, low voice on a telephone can stay under 0.2, so little is ruled out.
-POSSIBLE, PLAUSIBLE, LIKELY, SURE = 0.08, 0.3, 0.5, 0.7
+POSSIBLE, PLAUSIBLE, LIKELY, SURE = 0.08, 0.2, 0.5, 0.7
 
 _LEAST_FRAMES = 4
 _SURE_FRAMES = 8  # Music is often likely, but seldom sure for a quarter of a second.
@@ -119,7 +119,8 @@ def gaps(window: Window, words: Sequence[Word], least_s: float) -> list[Window]:
 
 def untranscribed(window: Window, words: Sequence[Word]) -> list[Interval]:
     """What may be speech, and has no words."""
-    least_s = _BETWEEN_WORDS_S if words else _ALONE_IF_SURE_S if window.has_sure_speech else _ALONE_S
+    alone_s = _ALONE_IF_SURE_S if window.has_sure_speech else max(_ALONE_S, window.seconds / 4)
+    least_s = _BETWEEN_WORDS_S if words else alone_s
     return [
         Interval(start_s=round(gap.start / RATE, 2), end_s=round(gap.start / RATE + gap.seconds, 2))
         for gap in gaps(window, words, least_s)
