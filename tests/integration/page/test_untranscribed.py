@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support import media
-from tests.support.browser import assert_usable, button, press
+from tests.support.browser import assert_usable, press
 from tests.support.voice import unintelligible
 
 
@@ -22,6 +22,6 @@ def test_a_doubtful_video_says_so_and_its_stretch_can_be_played_and_transcribed(
     press(stretches.get_by_role("button").first)
     assert page.evaluate("document.querySelector('video').currentTime") >= video["untranscribed"][0]["start_s"] - 0.01
 
-    press(button(page, "Transcribe anyway"))
+    press(stretches.get_by_role("button", name="Transcribe anyway"))
 
     expect(page.locator(f'[data-word="{count}"]')).to_be_visible(timeout=120_000)
