@@ -4,8 +4,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from heapq import merge
 
-import numpy as np
-
 from app.models.messages import Interval, Word
 from app.models.subtitles import text_of
 from app.text.scripts import plain_terms
@@ -48,7 +46,7 @@ def _without(one: Interval, other: Interval) -> list[Interval]:
 
 def omitted_by(words: Sequence[Word], heard: Sequence[Word], unheard: Iterable[Interval]) -> list[Interval]:
     """What a user's or a publisher's words leave out, of the words that a model heard and of what it could not hear."""
-    is_covered = _coverage(words, _SLACK_MS)
+    is_covered = _coverage([(word.start_ms - _SLACK_MS, word.end_ms + _SLACK_MS) for word in words])
     omitted = [one for one in unheard if not is_covered((one.start_s + one.end_s) * 500)]
     run: list[Word] = []
     for word in (*heard, None):
@@ -62,7 +60,8 @@ def omitted_by(words: Sequence[Word], heard: Sequence[Word], unheard: Iterable[I
 
 
 def said_within(words: Iterable[Word], stretches: Sequence[Interval]) -> list[Word]:
-    return [word for word in words if any(one.start_s <= _middle_ms(word) / 1000 <= one.end_s for one in stretches)]
+    is_within = _coverage([(one.start_s * 1000, one.end_s * 1000) for one in stretches])
+    return [word for word in words if is_within(_middle_ms(word))]
 
 
 def is_echo(new: Sequence[Word], words: Sequence[Word]) -> bool:
@@ -79,7 +78,7 @@ def spans_of(words: Iterable[Word]) -> list[Interval]:
 
 def filled(words: Sequence[Word], new: Iterable[Word]) -> list[Word]:
     """With those of the new words that are said where it has none."""
-    is_covered = _coverage(words, 0)
+    is_covered = _coverage([(word.start_ms, word.end_ms) for word in words])
     wanted = [word for word in new if not is_covered(_middle_ms(word))]
     return list(merge(words, wanted, key=lambda word: word.start_ms))
 
@@ -88,7 +87,7 @@ def _middle_ms(word: Word) -> float:
     return (word.start_ms + word.end_ms) / 2
 
 
-def _coverage(words: Sequence[Word], slack_ms: int) -> Callable[[float], bool]:
-    """Tells whether one of the words is being said at a time."""
-    starts, ends = np.sort([word.start_ms for word in words]), np.sort([word.end_ms for word in words])
-    return lambda time_ms: bool(starts.searchsorted(time_ms + slack_ms) > ends.searchsorted(time_ms - slack_ms))
+def _coverage(spans_ms: Sequence[tuple[float, float]]) -> Callable[[float], bool]:
+    """Tells whether a time is in one of the spans: more of them have started by then than have ended."""
+    starts, ends = sorted(start for start, _ in spans_ms), sorted(end for _, end in spans_ms)
+    return lambda time_ms: bisect_left(starts, time_ms) > bisect_left(ends, time_ms)
