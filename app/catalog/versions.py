@@ -21,6 +21,11 @@ def method_of(recipe: str, found: SpeechFound) -> str:
     return f"{recipe}-{digest(found.media.work.version, video.forced_language, video.force_transcription, length=4)}"
 
 
+def has_same_input(one: str, other: str) -> bool:
+    """Whether two transcripts' versions differ at most in their recipes."""
+    return one.split("-")[-2:] == other.split("-")[-2:]
+
+
 def is_same_sound(one: Media, other: Media) -> bool:
     """An earlier release may have read less of the same bytes."""
     return all(getattr(one, name) == getattr(other, name) for name in ("sha256", "audio_track", "voices", "duration_s"))

@@ -9,6 +9,7 @@ from statistics import fmean
 
 from app.media.pcm import RATE
 from app.models.messages import Word
+from app.models.subtitles import text_of
 from app.speech.gate import SHORTEST_INPUT_S
 from app.speech.models import PARAKEET_LANGUAGES, Model, language_model_for
 from app.speech.parakeet import STEP_MS, Floats, Parakeet
@@ -25,7 +26,8 @@ from app.text.transcripts import language_of
 _SURE, _FAIR, _SUSPECT, _NONSENSE = 0.85, 0.7, 0.6, 0.5
 _WORDS_IN_A_RUN, _FEWEST_TO_SUSPECT = 6, 3
 _BLANK_PENALTY = 2  # Enough to start a decoder that has stalled. With twice as much it makes words up.
-_PROOF_OF_SPEECH = ((8, 0.45), (4, 0.65), (2, 0.85))
+_MORE_WORDS_THAN_MUSIC_GIVES = 8
+_PROOF_OF_SPEECH = ((_MORE_WORDS_THAN_MUSIC_GIVES, 0.45), (4, 0.65), (2, 0.85))
 _LEAST_FOR_WHISPER_S = 2
 _MARGIN_MS = 240
 _SCRIPTS = dict.fromkeys(("bg", "ru", "uk"), re.compile("[а-я]")) | {"el": re.compile("[α-ω]")}
@@ -70,7 +72,7 @@ class ParakeetTranscriber:
         is_speech = bool(words) and (request.insists or not is_noise(words, window, _PROOF_OF_SPEECH))
         if is_speech and (language := _fitting_language(words, choice, request)):
             return [as_run(words, language, is_clear=choice.is_clear)]
-        return [_for_whisper(request, choice)] if _is_worth_whisper(request, choice) else []
+        return [_for_whisper(request, choice)] if _is_worth_whisper(request, choice, words) else []
 
     def _language_of(self, request: Request) -> Choice | None:
         if request.certainty == "fixed":
@@ -89,18 +91,16 @@ class ParakeetTranscriber:
             end_ms = words[last + 1].start_ms if last + 1 < len(words) else words[last].end_ms + _MARGIN_MS
             start_ms = words[first].start_ms - (0 if start else _MARGIN_MS)
             sound = steps[max(0, start_ms - offset_ms) // STEP_MS : (end_ms - offset_ms) // STEP_MS]
-            before = _text(words[:first])
+            before = text_of(words[:first])
             written, named = (
-                self._parakeet.log_probability(sound, before, _text([*words[first:start], *one, *words[end : end + 1]]))
+                self._parakeet.log_probability(
+                    sound, before, text_of([*words[first:start], *one, *words[end : end + 1]])
+                )
                 for one in (words[start:end], name)
             )
-            return (written - named) / len(self._parakeet.tokens_of(_text(name)))
+            return (written - named) / len(self._parakeet.tokens_of(text_of(name)))
 
         return with_names_that_fit(words, names, loss_of)
-
-
-def _text(words: list[Word]) -> str:
-    return "".join(word.text for word in words).strip()
 
 
 def _confidence(words: list[Word]) -> float:
@@ -149,7 +149,7 @@ def _reads_as(words: list[Word], language: str) -> bool:
 
 def _could_be(words: list[Word], language: str) -> bool:
     """Parakeet cannot be told a language, and sometimes drifts into English or into another script."""
-    text = _text(words).lower()
+    text = text_of(words).lower()
     has_its_script = 2 * len(_SCRIPTS.get(language, _LATIN).findall(text)) >= sum(map(str.isalpha, text))
     has_drifted = language != "en" and text.isascii() and language_of(words) == "en"
     return language in PARAKEET_LANGUAGES and has_its_script and not has_drifted and "<unk>" not in text
@@ -169,13 +169,15 @@ def _fitting_language(words: list[Word], choice: Choice, request: Request) -> st
     return only if not others and confidence >= least and _could_be(words, only) else None
 
 
-def _is_worth_whisper(request: Request, choice: Choice) -> bool:
+def _is_worth_whisper(request: Request, choice: Choice, words: list[Word]) -> bool:
     """Whisper makes words of music, and may have to be downloaded first. So there must be a sign of speech."""
     window = request.window
-    if request.insists or (choice.is_clear and choice.languages[0] not in PARAKEET_LANGUAGES):
+    if request.insists or len({word.text for word in words}) >= _MORE_WORDS_THAN_MUSIC_GIVES:
         return True
-    is_brief_aside = request.certainty == "fixed" and window.speech_s < _LEAST_FOR_WHISPER_S
-    return window.has_sure_speech and not is_brief_aside
+    if request.certainty == "fixed":
+        return window.has_sure_speech and window.speech_s >= _LEAST_FOR_WHISPER_S
+    is_foreign = choice.is_clear and choice.languages[0] not in PARAKEET_LANGUAGES
+    return window.has_sure_speech or (is_foreign and window.speech_s >= _LEAST_FOR_WHISPER_S)
 
 
 def _for_whisper(request: Request, choice: Choice) -> Request:

@@ -44,7 +44,7 @@ def read_sidecars(files: Iterable[tuple[str, bytes]]) -> Sidecars:
         found.warnings.append(f"No subtitles were used, since {', '.join(subtitles)} may be translated. {why}")
     for name in names:
         try:
-            found.transcript = subtitles[name], WORDS.dump_json(read_words(subtitles[name]), exclude_none=True)
+            found.transcript = subtitles[name], WORDS.dump_json(read_words(subtitles[name]), exclude_defaults=True)
         except PermanentError as error:
             found.warnings.append(f"{name} was not used. {error}")
             continue

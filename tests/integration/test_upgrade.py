@@ -204,3 +204,6 @@ def test_speech_that_the_second_release_dropped_is_found_after_the_upgrade_with_
         own.idle()
         posted = [httpx.Response(200, content=one.body).json()["video"]["id"] for one in site.asked_for("/hook")]
         assert (posted, own.dead_letters()) == ([half_heard, unheard], [])
+        own.restart("transcribe", transcribe={"model": "tiny"})
+        own.cli("transcribe", whole, "0", "0.4", "--wait")
+        assert own.transcript(whole)["words"] == before[whole]

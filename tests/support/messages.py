@@ -44,7 +44,9 @@ def words(text):
 
 def transcribed(of, text, language="en", at=START, **more):
     spoken = words(text)
-    transcript = Transcript(outcome="speech", languages=[language], words=spoken, work=work(at), **more)
+    transcript = Transcript(
+        outcome="speech", languages=[language], words=spoken, work=work(at), sound_check="done", **more
+    )
     verdict = Verdict(language=language, confidence=1, work=work())
     return Transcribed(video=of, media=media(len(spoken) / 2), verdict=verdict, transcript=transcript)
 

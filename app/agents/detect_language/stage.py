@@ -165,6 +165,8 @@ class LanguageGate:
             if not len(speech):
                 break
             guess = await self.pool.call(attempt, Gate.guess, speech, guess)
+            if speech is doubtful:  # It may be music, which must neither be refused nor send for a language's model.
+                guess = replace(guess, confidence=min(guess.confidence, LIKELY))
             allowed = self.services.settings.detect_language.allowed
             if guess.confidence >= LIKELY and (not allowed or guess.language in allowed):
                 break

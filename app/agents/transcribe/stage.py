@@ -21,7 +21,7 @@ from app.catalog import Catalog
 from app.catalog.live import LiveCheckpoints
 from app.catalog.recordings import Audio
 from app.catalog.results import as_message
-from app.catalog.versions import is_reusable, is_same_sound, method_of, version_of
+from app.catalog.versions import has_same_input, is_reusable, is_same_sound, method_of, version_of
 from app.media.fingerprint import Fingerprint
 from app.media.pcm import RATE
 from app.models.ids import digest
@@ -102,8 +102,11 @@ class Transcribe:
         return digest(version_of(self.recipe, found), job.attempt.forced_at)
 
     def _has_the_words(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
-        """A check starts from the words that there are, however they were made."""
-        is_current = is_reusable(stored.transcript.work, version_of(self.recipe, found), attempt.forced_at)
+        """A check, or a stretch that a user asks for, starts from the words that there are, whichever model's."""
+        work, version = stored.transcript.work, version_of(self.recipe, found)
+        if _yet_to_insist_on(found, stored.transcript) and has_same_input(work.version, version):
+            version = work.version
+        is_current = is_reusable(work, version, attempt.forced_at)
         return found.is_check or (is_current and is_same_sound(stored.media, found.media))
 
     def _is_up_to_date(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
