@@ -18,10 +18,10 @@ CLIP = media.encode(media.music(6), "mpegts")
 
 @pytest.fixture(scope="module")
 def own(servers):
-    """Nothing here has speech, so no model but the gate's is needed."""
+    """Nothing here has speech, so the smallest model will do."""
     limits = {"max_media_mb": 1, "max_duration_s": 60, "idle_timeout_s": 1, "per_host_concurrency": 2, "concurrency": 8}
-    with Pipeline(servers, fetch=limits) as own:
-        yield own.start("discover", "fetch", "detect-language", "enrich", "index", "alert", "api")
+    with Pipeline(servers, fetch=limits, transcribe={"model": "tiny"}) as own:
+        yield own.start("discover", "fetch", "detect-language", "transcribe", "enrich", "index", "alert", "api")
 
 
 def fetched(pipeline, url):
