@@ -81,7 +81,7 @@ class Drafter:
         context, limit = self._context(names), max(map(_token_limit, windows, languages))
         jobs = [
             Job(
-                steps if self._ending is None else np.concatenate([steps, self._ending]),
+                steps if self._ending is None else np.concatenate([steps, self._ending], dtype=steps.dtype),
                 max(_FEWEST_STEPS, int(window.seconds * STEPS_PER_S)),
                 context,
                 self._whisper.tokenizer(language).sot_sequence,

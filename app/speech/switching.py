@@ -48,6 +48,7 @@ class Run(NamedTuple):
     words: list[Word]
     model: str
     is_clear: bool = True  # That this is their language.
+    tried: tuple[str, ...] = ()  # The languages that it was compared in.
 
 
 Heard = list[Run]  # What one window holds. No run is empty.
@@ -89,7 +90,7 @@ def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]
 
 
 def second_hearings(requests: Sequence[Request], heard: Sequence[Heard]) -> dict[int, Request]:
-    """Once a video has shown several languages, a window is tried in each unless it was clearly in one that stays."""
+    """Once a video has shown several languages, each window that was not clearly in one of them is tried in each."""
     speech_s = seconds_by("language", heard)
     if len(speech_s) < 2:
         return {}
@@ -97,7 +98,7 @@ def second_hearings(requests: Sequence[Request], heard: Sequence[Heard]) -> dict
     return {
         place: replace(request, language=main, certainty="sure", rivals=tuple(others[:MOST_RIVALS]))
         for place, (request, runs) in enumerate(zip(requests, heard, strict=True))
-        if not all(run.is_clear and run.language in kept for run in runs)
+        if not all(run.language in kept and (run.is_clear or set(kept) <= set(run.tried)) for run in runs)
     }
 
 

@@ -63,7 +63,7 @@ class WhisperTranscriber:
         words = [word for word in draft.words if word.end_ms > word.start_ms or not draft.ran_on]
         if not words or (draft.is_noise and not request.insists):
             return []
-        return [Run(draft.language, words, self._whisper.model.shown_name, choice.is_clear)]
+        return [Run(draft.language, words, self._whisper.model.shown_name, choice.is_clear, choice.languages)]
 
     def _best_drafts(
         self, encoded: Encoded, requests: Sequence[Request], choices: dict[int, Choice], prompt: tuple[str, ...]

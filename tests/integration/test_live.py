@@ -198,7 +198,7 @@ def test_a_stream_past_the_limit_is_refused_until_another_ends(own, site):
 
 
 def test_a_channel_is_cut_into_videos_and_a_phrase_is_found_across_the_cut(own, site):
-    said = media.join("recipe", "orchard", "science")
+    said = media.join("recipe", "council")
     before_s = VIDEO_S * 0.9 - len(media.sound("recipe")) / RATE - 2
     broadcast = Broadcast(site, segments_of(media.join(media.silence(before_s), said)), window=99, starts_at=NOON)
     broadcast.air(3)

@@ -1,6 +1,8 @@
 """One Whisper model, driven directly: encode, name the language, decode."""
 
+import secrets
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import accumulate, pairwise
 from statistics import fmean
@@ -60,7 +62,14 @@ class Whisper:
 
     def ending(self) -> Steps:
         """The last steps of a full, silent input. Without them to attend to, the decoder says some windows twice."""
-        return self.encode([np.zeros(0, np.float32)], [FULL_INPUT_S])[0][-_ENDING_STEPS:].copy()
+        path = self.model.folder / "ending.npy"  # For a large model, making them takes twice as long as loading it.
+        if path.exists():
+            return np.asarray(np.load(path))
+        steps = self.encode([np.zeros(0, np.float32)], [FULL_INPUT_S])[0][-_ENDING_STEPS:].astype(np.float32)
+        with suppress(OSError):  # An image's models are read-only.
+            np.save(draft := path.with_name(f"ending-{secrets.token_hex(4)}.npy"), steps)
+            draft.replace(path)
+        return steps
 
     def _features(self, clip: Samples, input_s: float) -> Any:
         frames = int(input_s * STEPS_PER_S) * 2
