@@ -30,7 +30,7 @@ Result = TypeVar("Result", Download, Transcription)
 
 # An enriched record holds the words, their text and their subtitles, and must fit Kafka's usual 1 MB.
 MAX_INLINE_WORD_BYTES = 400_000
-_BYTES_AROUND_A_WORD = 14
+_BYTES_AROUND_A_WORD = 13
 _UNHEARD = "unheard"
 
 

@@ -88,7 +88,8 @@ class IndexReader:
         """The latest of the finished videos whose words are yet to be checked against their sound."""
         pending = [SHOWN, {"term": {"state": "done"}}, {"term": {"sound_check": "pending"}}]
         query = {"bool": {"filter": pending, "must_not": {"ids": {"values": but_not}}}}
-        return await self._ids(query, size=count, sort=[{"accepted_at": "desc"}])
+        latest_first = {"accepted_at": {"order": "desc", "unmapped_type": "date"}}  # Format 1 did not index it.
+        return await self._ids(query, size=count, sort=[latest_first])
 
     async def _ids(self, query: Json, **options: object) -> list[str]:
         """Of up to 10,000."""
