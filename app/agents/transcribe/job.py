@@ -31,6 +31,7 @@ from app.text.names import Name
 # A live video is heard once it has this much that is new: shorter windows cost more, and are heard worse.
 _LIVE_STEP, _STALLED_STEP = 10 * RATE, 2 * RATE
 _ENOUGH_TO_BE_SURE_S = 30
+_LEAST_VOICE_S = 0.3
 
 
 class Spoken(NamedTuple):
@@ -38,6 +39,11 @@ class Spoken(NamedTuple):
     languages: list[str]
     model: str | None  # The one that heard most.
     untranscribed: list[Interval]
+
+
+def _has_some_voice(window: Window) -> bool:
+    """Whisper makes a word even of silence, which nobody wants."""
+    return bool(voice.gaps(window, [], _LEAST_VOICE_S))
 
 
 def _in_samples(stretch: Interval) -> tuple[int, int]:
@@ -128,7 +134,10 @@ class TranscriptionJob:
             certainty = "sure"
         hints = (declared,) if declared and certainty == "unsure" else ()
         settled = (*most_first(one.speech_s for one in earlier), self.expected_language, *filter(None, [declared]))
-        requests = [Request(window, language, certainty, hints, settled, self.names, insists) for window in windows]
+        requests = [
+            Request(window, language, certainty, hints, settled, self.names, insists and _has_some_voice(window))
+            for window in windows
+        ]
         heard = await self._ask(requests)
         if again := second_hearings(requests, heard):
             for place, runs in zip(again, await self._ask(list(again.values())), strict=True):
