@@ -44,7 +44,7 @@ def test_it_is_the_default_on_a_cpu_and_is_refused_on_a_gpu():
 
 
 def test_words_are_timed_on_the_videos_timeline_within_half_a_second_of_whispers(transcriber, rounding):
-    asked = Request(listen(media.sound("science")[: 5 * RATE], 60 * RATE), "en", "sure")
+    asked = Request(listen(media.sound("science")[: 17 * RATE // 4], 60 * RATE), "en", "sure")
     whisper = replace(get_model("base", CACHE), greatest_weight=rounding)
 
     ((ours,),), ((whispers,),) = transcriber.hear([asked]), Transcriber(whisper, 3, ()).hear([asked])
