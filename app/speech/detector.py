@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from app.media.pcm import RATE, Samples
 from app.speech.segmentation import BLOCK, Segmentation
-from app.speech.voice import FRAME, LIKELY, SURE, Window
+from app.speech.voice import FRAME, LIKELY, PLAUSIBLE, POSSIBLE, SURE, Window
 
 _PYANNOTE_WEIGHT = SURE - 0.01
 _BLOCK_FRAMES = BLOCK // FRAME
 _PAUSE_FRAMES = 24  # A pause that is shorter than this is heard with the speech around it anyway.
+_NEAR_FRAMES, _LOUD_SHARE = 156, 0.15
 _QUIET_RMS = 0.05
 _MAX_GAIN = 500
 _LEVEL_REACH_FRAMES = 94
@@ -37,6 +39,7 @@ class VoiceDetector:
             block = slice(first, first + _BLOCK_FRAMES)
             if frames[block].any() and _has_doubt(voice[block]):
                 voice[block] = np.maximum(voice[block], _PYANNOTE_WEIGHT * self._second_opinion(frames[block]))
+        voice[_is_loud_near_speech(frames, voice) & (voice < POSSIBLE)] = POSSIBLE
         return Window(start, frames.ravel()[: len(samples)], voice)
 
     def _second_opinion(self, frames: Samples) -> Samples:
@@ -46,6 +49,14 @@ class VoiceDetector:
 
 def _has_doubt(voice: Samples) -> bool:
     return bool(sliding_window_view(voice < LIKELY, min(len(voice), _PAUSE_FRAMES)).all(axis=1).any())
+
+
+def _is_loud_near_speech(frames: Samples, voice: Samples) -> NDArray[np.bool_]:
+    """Both detectors can lose a doubtful voice for seconds, so what is as loud as speech near it is not ruled out."""
+    loudness = frames.std(axis=1)
+    of_speech = np.pad(loudness * (voice >= PLAUSIBLE), _NEAR_FRAMES)
+    nearby = sliding_window_view(of_speech, 2 * _NEAR_FRAMES + 1).max(axis=1)
+    return np.asarray((nearby > 0) & (loudness > _LOUD_SHARE * nearby))
 
 
 def _levelled(frames: Samples) -> Samples:

@@ -131,7 +131,8 @@ def _level_of_speech(window: Window, words: Sequence[Word]) -> float:
     """The detectors doubt some voices throughout, so a gap is held to what they made of the words beside it."""
     under_words = [window.voice[window.frame_at(word.start_ms) : window.frame_at(word.end_ms)] for word in words]
     voice = np.concatenate([np.zeros(1), *under_words])
-    return float(np.clip(np.median(voice), PLAUSIBLE, LIKELY))
+    level = min(float(np.median(voice)), LIKELY) if words else PLAUSIBLE
+    return level if level >= PLAUSIBLE else POSSIBLE
 
 
 def _is_noisy(passage: Window) -> bool:

@@ -83,6 +83,15 @@ def test_music_and_noise_get_no_words(transcribe):
     assert heard == [[]] * 4
 
 
+def test_loud_sound_between_two_sentences_is_heard_whatever_the_detectors_make_of_it():
+    whistle = np.sin(np.arange(5 * RATE, dtype=np.float32) * 0.4) * 0.2
+
+    loud, quiet = (media.join("recipe", between, "orchard") for between in (whistle, media.silence(5)))
+
+    left_out_s = [len(one) / RATE - sum(w.seconds for w in voice.windows(listen(one))) for one in (loud, quiet)]
+    assert left_out_s[0] < 1 and left_out_s[1] > 4
+
+
 def test_a_gap_is_the_speech_between_words_with_none_of_theirs():
     window = listen(media.sound("council"))
     spans_ms = [(500, 3000), (8000, round(window.seconds * 1000))]
