@@ -1,27 +1,16 @@
 """The words of a video that is live, and of the one before it in its stream."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
 
 from app.adapters.limits import Recent
 from app.catalog import Catalog
 from app.catalog.results import Results
+from app.catalog.spoken import spoken_in
 from app.catalog.words import final_words
 from app.models.messages import Checkpoint, LiveProgress, Transcript, Transcription, Word
-from app.text import omissions
 
 _LEAD_IN_WORDS = 30
 _FORGOTTEN_AFTER_S = 60
-
-
-def most_first(seconds: Iterable[Mapping[str, float]]) -> list[str]:
-    """The languages, or the models, of a video's checkpoints."""
-    totals: dict[str, float] = defaultdict(float)
-    for own in seconds:
-        for name, speech_s in own.items():
-            totals[name] += speech_s
-    return sorted(totals, key=lambda name: -totals[name])
 
 
 def last_words(words: list[Word]) -> list[str]:
@@ -68,14 +57,15 @@ class LiveTranscripts:
         checkpoints = [one for one in checkpoints if one.end_sample <= progress.end_sample]
         if not checkpoints or checkpoints[-1].end_sample < progress.end_sample:
             return None
+        spoken = spoken_in(checkpoints)
         heard = Transcript(
             outcome="no_speech",
-            languages=most_first(one.speech_s for one in checkpoints),
-            untranscribed=omissions.joined(gap for one in checkpoints for gap in one.untranscribed),
+            languages=spoken.languages,
+            untranscribed=spoken.untranscribed,
             sound_check="done",
-            words=[word for one in checkpoints for word in one.words],
+            words=spoken.words,
             method="model",
-            model=next(iter(most_first(one.model_s for one in checkpoints)), progress.model),
+            model=spoken.model or progress.model,
             lead_in=await self._lead_in(progress),
             work=progress.work,
         )

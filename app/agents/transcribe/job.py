@@ -6,14 +6,13 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import NamedTuple
 
 from app.agents.transcribe.batcher import Batcher, Rank
 from app.agents.transcribe.downloads import Downloads
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.catalog import Catalog
-from app.catalog.live import most_first
 from app.catalog.recordings import Audio, RecordedAudio
+from app.catalog.spoken import Spoken, most_first, spoken_in
 from app.errors import NotYetError, TransientError
 from app.media.pcm import RATE
 from app.models.messages import Checkpoint, Interval, SpeechFound, Word
@@ -32,13 +31,6 @@ from app.text.names import Name
 _LIVE_STEP, _STALLED_STEP = 10 * RATE, 2 * RATE
 _ENOUGH_TO_BE_SURE_S = 30
 _LEAST_VOICE_S = 0.3
-
-
-class Spoken(NamedTuple):
-    words: list[Word]
-    languages: list[str]
-    model: str | None  # The one that heard most.
-    untranscribed: list[Interval]
 
 
 def _has_some_voice(window: Window) -> bool:
@@ -60,15 +52,6 @@ def _checkpoint(windows: list[Window], heard: list[Heard], end: int, expected: s
         model_s=seconds_by("model", heard),
         language=max(speech_s, key=speech_s.__getitem__, default=expected),
         compute_s=compute_s,
-    )
-
-
-def _spoken(checkpoints: list[Checkpoint]) -> Spoken:
-    return Spoken(
-        [word for one in checkpoints for word in one.words],
-        most_first(one.speech_s for one in checkpoints),
-        next(iter(most_first(one.model_s for one in checkpoints)), None),
-        omissions.joined(gap for one in checkpoints for gap in one.untranscribed),
     )
 
 
@@ -175,7 +158,7 @@ class TranscriptionJob:
         """Another attempt with the same `name` resumes from the checkpoints."""
         done = await self.catalog.results.checkpoints(self.found.video.id, name) if self.has_checkpoints else []
         self.attempt.compute_s += sum(checkpoint.compute_s for checkpoint in done)
-        return _spoken(done + await self.hear_on(name, done))
+        return spoken_in(done + await self.hear_on(name, done))
 
     async def hear_on(self, name: str, done: list[Checkpoint]) -> list[Checkpoint]:
         """What follows `done`, as far as the audio goes."""
@@ -201,7 +184,7 @@ class TranscriptionJob:
                 heard = await self.hear(windows, language, done, insists=insists)
                 done.append(_checkpoint(windows, heard, end, language, 0))
                 await self.attempt.progressed()
-        return _spoken(done)
+        return spoken_in(done)
 
     async def untranscribed(self, words: list[Word], stretch: Interval | None = None) -> list[Interval]:
         """By the voice detector alone."""

@@ -2,7 +2,8 @@
 
 import asyncio
 
-from app.agents.transcribe.job import Spoken, TranscriptionJob
+from app.agents.transcribe.job import TranscriptionJob
+from app.catalog.spoken import Spoken
 from app.models.messages import Interval, Transcript, Word
 from app.speech.alike import settled
 from app.text import omissions

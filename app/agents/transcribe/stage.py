@@ -12,7 +12,7 @@ from app.agents.transcribe.batcher import Batcher
 from app.agents.transcribe.captions import words_from_captions
 from app.agents.transcribe.copies import find_original, fingerprint_of
 from app.agents.transcribe.downloads import Downloads
-from app.agents.transcribe.job import Spoken, TranscriptionJob
+from app.agents.transcribe.job import TranscriptionJob
 from app.agents.transcribe.mending import mended, timed_captions, with_stretches
 from app.agents.transcribe.names import names_to_listen_for
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
@@ -21,6 +21,7 @@ from app.catalog import Catalog
 from app.catalog.live import LiveCheckpoints
 from app.catalog.recordings import Audio
 from app.catalog.results import as_message
+from app.catalog.spoken import Spoken
 from app.catalog.versions import has_same_input, is_reusable, is_same_sound, method_of, version_of
 from app.media.fingerprint import Fingerprint
 from app.media.pcm import RATE

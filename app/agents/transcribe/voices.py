@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from app.agents.transcribe.job import Spoken, TranscriptionJob
+from app.agents.transcribe.job import TranscriptionJob
 from app.catalog.files import StoredAudio
+from app.catalog.spoken import Spoken
 from app.media import pcm
 from app.media.pcm import RATE, Samples
 from app.media.voices import FRAME, Meter, levelled
