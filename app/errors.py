@@ -1,5 +1,7 @@
 """Errors, each named for the response that it wants."""
 
+from typing import Literal
+
 from app.models.addresses import without_secrets
 
 
@@ -38,3 +40,16 @@ class NotYetError(JobError):
         super().__init__(cause, detail)
         self.args = (cause, self.detail, delay_s)
         self.delay_s = delay_s
+
+
+Refusal = Literal[
+    "invalid", "not_found", "conflict", "gone", "too_large", "wrong_kind", "not_yet", "backlog", "busy", "full"
+]
+
+
+class RefusedError(Exception):
+    """A command that was not carried out. Each interface has its own way to say why."""
+
+    def __init__(self, reason: Refusal, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason

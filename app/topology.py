@@ -14,7 +14,9 @@ from app.models.messages import (
     Enriched,
     Fetched,
     JobEvent,
-    LiveProgress,
+    LiveAudio,
+    LiveSpeech,
+    LiveWords,
     Match,
     OperationRequest,
     Push,
@@ -26,9 +28,11 @@ from app.models.messages import (
     Track,
     Transcribed,
 )
+from app.models.tracks import TRACK_KINDS
 from app.settings import Settings
 
 VideoJob = Discovered | Fetched | SpeechFound | Transcribed  # Work that one submission of a video is waiting for.
+LiveStep = LiveAudio | LiveSpeech | LiveWords  # It goes ahead of any backlog, and the next one makes up for it.
 
 
 @dataclass(frozen=True)
@@ -53,18 +57,21 @@ DISCOVERED = Topic("videos.discovered", Discovered, "Videos to fetch.", replayab
 FETCHED = Topic("videos.fetched", Fetched, "Videos whose audio is stored.", replayable=True)
 SPEECH = Topic("videos.speech", SpeechFound, "Videos to transcribe.", replayable=True)
 TRANSCRIBED = Topic("videos.transcribed", Transcribed, "Videos with their words.", replayable=True)
-LIVE = Topic("videos.live", LiveProgress, "How far each live video has been transcribed.")
+LIVE_AUDIO = Topic("live.audio", LiveAudio, "Live videos of which more is recorded.")
+LIVE_SPEECH = Topic("live.speech", LiveSpeech, "Live videos with more to transcribe.")
+LIVE_WORDS = Topic("live.words", LiveWords, "Live videos with more words.")
 ENRICHED = Topic("videos.enriched", Enriched, "The finished record of each video.", replayable=True, public=True)
 TRACKS = Topic("videos.tracks", Track, "Each track of each video, by ID/name.", replayable=True, public=True)
-EVENTS = Topic("videos.events", JobEvent, "Retries, holds and failures.", replayable=True)
-CHANGES = Topic("videos.changes", Changed, "Edits, withdrawals and removals.")
+EVENTS = Topic("videos.events", JobEvent, "Retries, holds and failures.")
+CHANGES = Topic("videos.changes", Changed, "Videos of which something has changed in the store.")
 MEDIA = Topic("media.stored", StoredMedia, "Media files, in the order that they expire.", single_partition=True)
 ALERTS = Topic("alerts", Alert, "Saved searches, by alert ID.", single_partition=True)
 MATCHES = Topic("alerts.matches", Match, "Matches to post to webhooks.", compacted=False)
 LETTERS = Topic("dead-letters.states", DeadLetter, "Which dead letters are open.", single_partition=True)
 OPERATIONS = Topic("operations", OperationRequest, "Long operations to run.", single_partition=True, compacted=False)
 
-VIDEO_TOPICS = (DISCOVERED, FETCHED, SPEECH, TRANSCRIBED, LIVE, ENRICHED, EVENTS)  # A removal tombstones these.
+PROGRESS = (DISCOVERED, FETCHED, SPEECH, TRANSCRIBED)
+VIDEO_TOPICS = (*PROGRESS, LIVE_AUDIO, LIVE_SPEECH, LIVE_WORDS, EVENTS)  # Internal ones, which a removal tombstones.
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,6 @@ class StageSpec:
     writes: tuple[Topic, ...] = ()
     stores: Literal["media", "verdict", "transcript"] | None = None  # The result that a replay can reuse.
     awaited: bool = False  # A video is done only once it has passed this stage.
-    annotates: Literal["speech", "picture"] | None = None  # It makes a track of its name for videos that have this.
 
     @property
     def works_on_videos(self) -> bool:
@@ -88,15 +94,15 @@ STAGES = {
     stage.name: stage
     for stage in (
         StageSpec("discover", (SOURCES, PUSHES), (DISCOVERED, CHANGES, CURSORS, SEEN)),
-        StageSpec("fetch", (DISCOVERED,), (FETCHED,), stores="media", awaited=True),
-        StageSpec("detect-language", (FETCHED,), (SPEECH, TRANSCRIBED), stores="verdict", awaited=True),
-        StageSpec("transcribe", (SPEECH,), (TRANSCRIBED, LIVE), stores="transcript", awaited=True),
+        StageSpec("fetch", (DISCOVERED,), (FETCHED, LIVE_AUDIO), stores="media", awaited=True),
+        StageSpec(
+            "detect-language", (FETCHED, LIVE_AUDIO), (SPEECH, TRANSCRIBED, LIVE_SPEECH), stores="verdict", awaited=True
+        ),
+        StageSpec("transcribe", (SPEECH, LIVE_SPEECH), (TRANSCRIBED, LIVE_WORDS), stores="transcript", awaited=True),
         StageSpec("enrich", (TRANSCRIBED, CHANGES), (ENRICHED, TRACKS), awaited=True),
-        StageSpec("index", (*VIDEO_TOPICS, TRACKS, CHANGES, LETTERS), awaited=True),
-        StageSpec("alert", (ENRICHED, LIVE, TRACKS, MATCHES), (MATCHES,)),
-        StageSpec("speakers", (ENRICHED,), (TRACKS,), annotates="speech"),
-        StageSpec("screen", (ENRICHED,), (TRACKS,), annotates="picture"),
-        StageSpec("meaning", (ENRICHED,), (TRACKS,), annotates="speech"),
+        StageSpec("index", (*PROGRESS, LIVE_AUDIO, LIVE_WORDS, EVENTS, ENRICHED, CHANGES, LETTERS), awaited=True),
+        StageSpec("alert", (ENRICHED, LIVE_WORDS, CHANGES, MATCHES), (MATCHES,)),
+        *(StageSpec(name, (ENRICHED,), (CHANGES,)) for name, kind in TRACK_KINDS.items() if kind.annotates),
         StageSpec("operate", (OPERATIONS,)),
     )
 }
@@ -116,9 +122,9 @@ def next_stage(message: VideoJob) -> str:
     return next(name for name in VIDEO_PATH if TOPIC_OF[type(message)] in STAGES[name].reads)
 
 
-def is_interim(message: Record) -> bool:
-    """It tells of a live video's latest seconds. It goes ahead of any backlog, and the next one makes up for it."""
-    return isinstance(message, Fetched | SpeechFound | LiveProgress) and message.video.live
+def is_obsolete(message: Record) -> bool:
+    """Format 2 sent a live video's steps on these topics."""
+    return isinstance(message, Fetched | SpeechFound) and message.video.live
 
 
 def track_key(video_id: str, name: str) -> str:
@@ -127,8 +133,10 @@ def track_key(video_id: str, name: str) -> str:
 
 def key_of(message: Record) -> str:
     match message:
-        case JobEvent() | Changed():
+        case JobEvent() | Changed(scope="all"):
             return message.video_id
+        case Changed():  # Apart, so that compaction cannot let one change hide another.
+            return track_key(message.video_id, message.track)
         case Track():
             return track_key(message.video_id, message.name)
         case Push():
@@ -141,8 +149,8 @@ def key_of(message: Record) -> str:
             return digest(message.key)
         case Source() | Alert() | OperationRequest():
             return message.id
-        case Discovered() | Fetched() | SpeechFound() | Transcribed() | LiveProgress() | Enriched():
-            return message.video.id
+    if isinstance(message, VideoJob | LiveStep | Enriched):
+        return message.video.id
     raise TypeError(f"{type(message).__name__} has no key of its own")
 
 

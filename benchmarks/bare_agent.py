@@ -52,4 +52,4 @@ async def open_stage(*_):
 if __name__ == "__main__":
     configure_logs("info", stage="fetch")
     ours = Stage("fetch", open_stage, concurrency=1000)
-    uvloop.run(bare(load_settings()) if sys.argv[1] == "bare" else run_worker(ours, load_settings()))
+    uvloop.run(bare(load_settings()) if sys.argv[1] == "bare" else run_worker([ours], load_settings()))

@@ -158,7 +158,12 @@ def run(servers, items, workers, disturb=None, spread_s=0):
         "transcribe": {"model": "tiny", "workers": 1 if disturb else 2},
     }
     with Pipeline(
-        servers, **sizes, breaker={"probe_interval_s": 2}, worker={"backoff_s": 2}, store={"sweep_interval_s": 5}
+        servers,
+        apart=STAGES,
+        **sizes,
+        breaker={"probe_interval_s": 2},
+        worker={"backoff_s": 2},
+        store={"sweep_interval_s": 5},
     ) as pipeline:
         pipeline.start(*pipeline.stage_names * workers, "api")
         pipeline.another_api().close()

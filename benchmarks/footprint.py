@@ -44,7 +44,9 @@ def main(folder, servers, site, s3_url):
         store = {"url": "s3://videos", "endpoint": f"http://127.0.0.1:{relay.port}", "region": "us-east-1"}
         store |= {"access_key_id": "id", "secret_access_key": "secret", "media_budget_gb": 0}
         settings = {"store": store, "transcribe": {"model": "tiny"}, "discover": {"interval_s": 60}}
-        with Pipeline(servers, annotators=ANNOTATORS if "--annotators" in sys.argv else (), **settings) as pipeline:
+        with Pipeline(
+            servers, apart=["fetch"], annotators=ANNOTATORS if "--annotators" in sys.argv else (), **settings
+        ) as pipeline:
             items = (item(f"Clip {n}", site.put(f"/{n}.m4a", content)) for n, (content, _) in enumerate(clips))
             feed, fetch = site.put("/feed", rss(*items)), pipeline.start().workers["fetch"][0]
             # A process reads and writes a few things once, such as the schemas.

@@ -7,10 +7,10 @@ from itertools import chain, pairwise
 
 from rapidfuzz.distance import Levenshtein
 
-from app.search.document import Document
-from app.search.moments import Moments
-from app.search.query import parse
-from app.search.speech import Speech, pack
+from app.search.answers.moments import Moments
+from app.search.index.document import Document
+from app.search.index.speech import Speech, pack
+from app.search.query.parser import parse
 from app.text.names import bare, is_spelt
 from app.text.scripts import plain_terms
 

@@ -5,7 +5,6 @@ python -m benchmarks.search [100000 1000000]
 Short videos have 100 words, a title and a description. One video in 10,000 is three hours long.
 """
 
-import json
 import sys
 import time
 from collections import defaultdict
@@ -18,14 +17,14 @@ import numpy as np
 
 from app.models import clock
 from app.search.cursors import Cursor
-from app.search.filters import Filters
 from app.search.pages import search_body
-from app.search.parts import update_of
-from app.search.query import parse
+from app.search.query.filters import Filters
+from app.search.query.parser import parse
 from benchmarks import transcripts
 from benchmarks.machine import percentiles
 from benchmarks.transcripts import NAMES, WORDS
 from tests.support import messages
+from tests.support.indexed import bulk_lines
 from tests.support.pipeline import Pipeline
 from tests.support.servers import running_servers
 
@@ -36,9 +35,9 @@ def load(url, first):
     """The documents that the merge script would make, written whole, because that is quicker."""
     chance, lines = np.random.default_rng(first), []
     for number in range(first, first + BATCH):
-        record = messages.enriched(transcripts.transcribed(chance, number, 100 if number % 10_000 else 27_000))
-        document = update_of(record, words=record.transcript.words).source()
-        lines += [json.dumps({"index": {"_id": record.id}}), json.dumps(document)]
+        lines += bulk_lines(
+            messages.indexed(transcripts.transcribed(chance, number, 100 if number % 10_000 else 27_000))
+        )
     headers = {"Content-Type": "application/x-ndjson"}
     reply = httpx.post(f"{url}/_bulk", content="\n".join(lines) + "\n", headers=headers, timeout=300, trust_env=False)
     assert not reply.json()["errors"]

@@ -4,26 +4,23 @@ python -m benchmarks.throughput [runner] [stages] [index] [backlog] [scaling] [l
 """
 
 import asyncio
-import json
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 
+from app.adapters.public_topics import PublicTopics
 from app.catalog.versions import version_of
 from app.models.ids import digest
 from app.models.messages import Alert, Discovered, Download, Enriched, Fetched, SpeechFound, Transcription
 from app.models.subtitles import cues_of, text_of
-from app.search.mapping import index_body
-from app.search.parts import update_of
 from app.topology import DISCOVERED, ENRICHED, FETCHED, SPEECH, TRANSCRIBED
 from benchmarks import transcripts
 from benchmarks.chaos import kafka_lag
 from benchmarks.machine import cpu_s, percentiles, thirds, watching_memory
 from tests.support import media, messages
-from tests.support.pipeline import Pipeline
+from tests.support.pipeline import Pipeline, store_finished
 from tests.support.servers import running_servers
 from tests.support.site import Site
 
@@ -106,40 +103,37 @@ def stages(servers, count=6000):
 
 
 def index(servers):
-    """One indexer on each video's five records, beside plain upserts, once OpenSearch's code has been compiled."""
-    indexing_rates(servers, 10_000)
-    per_s, cpu_ms, plain_per_s = indexing_rates(servers, 20_000)
+    """One indexer on each video's five records, once OpenSearch's code has been compiled."""
+    indexing_rate(servers, 6_000)
+    per_s, cpu_ms = indexing_rate(servers, 10_000)
     print(f"index: {per_s:.0f} videos a second, {cpu_ms:.2f} CPU ms each")
-    print(f"  plain bulk upserts: {plain_per_s:.0f} videos a second; ratio {per_s / plain_per_s:.0%}")
 
 
-def indexing_rates(servers, count):
-    chance, videos = np.random.default_rng(0), []
+def indexing_rate(servers, count):
+    chance = np.random.default_rng(0)
+
+    async def finish(services, heard):
+        await store_finished(services, heard)
+        words, video = heard.transcript.words, heard.video
+        found = SpeechFound(video=video, media=heard.media, verdict=heard.verdict)
+        await services.topics.publish_all(
+            [Discovered(video=video), Fetched(video=video, media=heard.media), found, heard]
+        )
+        finished = messages.enriched(heard).model_copy(update={"text": text_of(words), "subtitles": cues_of(words)})
+        await PublicTopics(services.publisher, services.codec, services.names).publish(finished)
+
+    async def load(services):
+        for first in range(0, count, 500):
+            await asyncio.gather(*(finish(services, transcripts.transcribed(chance, first + n)) for n in range(500)))
+
     with Pipeline(servers, quick=False, **SIZES) as pipeline:
-        for _ in range(count // 1000):
-            records = [five_records(transcripts.transcribed(chance, len(videos) + n)) for n in range(1000)]
-            pipeline.publish(*(record for five in records for record in five))
-            videos += [[plain_upsert(record) for record in five] for five in records]
+        pipeline.with_services(load)
         pipeline.ready(worker := pipeline.spawn("index"))
         per_s, cpu_ms = rate(lambda: pipeline.metric("index", "saidwhen_jobs_total"), 5 * count, worker, every_s=0.5)
         assert pipeline.eventually(lambda: kafka_lag(pipeline, ["index"]) == 0)
         done = f"{servers.opensearch}/{pipeline.names.index}/_count"
         assert pipeline.eventually(lambda: pipeline.get(done, q="state:done")["count"] == count)
-        return per_s / 5, 5 * cpu_ms, plain_upserts(pipeline, videos)
-
-
-def five_records(heard):
-    video, found = heard.video, heard.media
-    words = heard.transcript.words
-    finished = messages.enriched(heard).model_copy(update={"text": text_of(words), "subtitles": list(cues_of(words))})
-    speech = SpeechFound(video=video, media=found, verdict=heard.verdict)
-    return Discovered(video=video), Fetched(video=video, media=found), speech, heard, finished
-
-
-def plain_upsert(record):
-    fields = update_of(record, words=record.transcript.words if isinstance(record, Enriched) else ()).source()
-    lines = ({"update": {"_id": record.video.id, "retry_on_conflict": 5}}, {"doc": fields, "doc_as_upsert": True})
-    return "".join(f"{json.dumps(line)}\n" for line in lines)
+        return per_s / 5, 5 * cpu_ms
 
 
 async def store_results(services, heard):
@@ -164,22 +158,6 @@ async def store_results(services, heard):
 
     for start in range(0, len(heard), 200):
         await asyncio.gather(*map(store, heard[start : start + 200]))
-
-
-def plain_upserts(pipeline, videos):
-    """Ready-made and unscripted, a stage at a time, in bulks of 500, two at once."""
-    index = f"{pipeline.servers.opensearch}/{pipeline.settings.prefix}plain"
-    pipeline.http.put(index, json=index_body(pipeline.settings.opensearch, has_vectors=True)).raise_for_status()
-    lines = [line for stage in zip(*videos, strict=True) for line in stage]
-
-    def send(start):
-        body, headers = "".join(lines[start : start + 500]), {"Content-Type": "application/x-ndjson"}
-        assert not pipeline.http.post(f"{index}/_bulk", content=body, headers=headers).json()["errors"]
-
-    started = time.monotonic()
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(send, range(0, len(lines), 500)))
-    return len(videos) / (time.monotonic() - started)
 
 
 def scaling(servers, count=160):

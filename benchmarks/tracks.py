@@ -7,7 +7,6 @@ benchmarks/meaning.py says what PUBLIC holds.
 
 import argparse
 import io
-import json
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -22,11 +21,12 @@ import numpy as np
 from app.meaning.embedder import Embedder, get_model, recipe_of
 from app.meaning.passages import passages_of
 from app.models.messages import Track, TrackSpan
-from app.search.parts import track_update_of, update_of
+from app.search.index.parts import track_update
 from app.settings import load_settings
 from benchmarks import corpus, meaning, screen, search, speakers, transcripts
 from benchmarks.machine import cpu_s, percentiles
 from tests.support import media, messages
+from tests.support.indexed import bulk_lines
 from tests.support.pipeline import ANNOTATORS, Pipeline
 from tests.support.servers import running_servers
 
@@ -46,17 +46,17 @@ def load(urls, real, first):
     chance, plain, whole, count = np.random.default_rng(first), [], [], 0
     version = f"{recipe_of(load_settings().meaning.model)}-0"
     for number in range(first, first + search.BATCH):
-        record = messages.enriched(transcripts.transcribed(chance, number, 100 if number % 10_000 else 27_000))
-        update, action = update_of(record, words=record.transcript.words), json.dumps({"index": {"_id": record.id}})
-        plain += [action, json.dumps(update.source())]
+        heard = transcripts.transcribed(chance, number, 100 if number % 10_000 else 27_000)
+        record, update = messages.enriched(heard), messages.indexed(heard)
+        plain += bulk_lines(update)
         spans = []
         for passage in passages_of(record.transcript.words):
             vector = real[chance.integers(len(real))] + 0.5 * real[chance.integers(len(real))]
             as_bytes = np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8).tobytes()
             spans.append(TrackSpan(start_ms=passage.start_ms, end_ms=passage.end_ms, text="", vector=as_bytes))
         about = {"video_id": record.id, "accepted_at": record.video.accepted_at, "revision": record.revision % 10**12}
-        update.merge(track_update_of(Track(**about, name="meaning", spans=spans, version=version)))
-        whole += [action, json.dumps(update.source())]
+        update.merge(track_update(Track(**about, name="meaning", spans=spans, version=version)))
+        whole += bulk_lines(update)
         count += len(spans)
     for url, lines in zip(urls, (plain, whole), strict=True):
         headers, content = {"Content-Type": "application/x-ndjson"}, "\n".join(lines) + "\n"

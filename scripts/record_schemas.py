@@ -10,6 +10,7 @@ from app.models.messages import (
     Checkpoint,
     Delivery,
     Download,
+    FinalTranscript,
     Finish,
     Media,
     Operation,
@@ -24,7 +25,7 @@ from app.topology import TOPICS
 
 HISTORY = Path(__file__).parent.parent / "schemas" / "history"
 KINDS = [*(topic.carries for topic in TOPICS), VideoRecord, Download, Transcription, Checkpoint, Operation, Bookmark]
-KINDS += [Delivery, Recording]
+KINDS += [Delivery, Recording, FinalTranscript]
 KINDS += [Video, Media, Verdict, Transcript, Finish]  # Format 1 stored these on their own.
 
 

@@ -30,7 +30,7 @@ def servers():
 @pytest.fixture(scope="session")
 def pipeline(servers):
     """Every stage and the API, shared by the tests that do it no harm."""
-    with Pipeline(servers) as shared:
+    with Pipeline(servers, apart=["transcribe", "detect-language", "operate"]) as shared:
         yield shared.start()
 
 

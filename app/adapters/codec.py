@@ -43,6 +43,11 @@ def built_in_id(kind: type[Record]) -> int:
     return FIRST_BUILT_IN_ID | int.from_bytes(fingerprint[:4]) % FIRST_BUILT_IN_ID
 
 
+def _up_to_video(schema: Any) -> Any:
+    names = [field["name"] for field in schema["fields"]]
+    return schema | {"fields": schema["fields"][: names.index("video") + 1]}
+
+
 class Codec:
     def __init__(self, objects: Objects, registry: settings.Registry | None = None) -> None:
         self._objects = objects
@@ -84,19 +89,19 @@ class Codec:
             )
 
     async def decode(self, kind: type[R], data: bytes, *, skim: bool = False) -> R:
-        """With `skim`, the result may have only its first field, `video`."""
+        """With `skim`, the result has only its fields up to `video`."""
         if len(data) < 5 or data[0] != 0:
             raise PermanentError("undecodable", "The message is not Avro in the Confluent wire format.")
         schema_id = int.from_bytes(data[:5])
         writer = None if schema_id == built_in_id(kind) else await self._writer(schema_id)
         try:
-            buffer = io.BytesIO(data[5:])
-            if skim and not writer:
-                first: Any = {"video": Video.model_validate(fastavro.schemaless_reader(buffer, schema_of(Video), None))}
-                return cast(R, kind.model_construct(**first))
-            if writer:
-                return kind.model_validate(fastavro.schemaless_reader(buffer, writer, schema_of(kind)))
-            return kind.model_validate(fastavro.schemaless_reader(buffer, schema_of(kind), None))
+            buffer, own = io.BytesIO(data[5:]), schema_of(kind)
+            if skim:
+                writer, own = writer and _up_to_video(writer), _up_to_video(own)
+            fields: Any = fastavro.schemaless_reader(buffer, writer or own, own if writer else None)
+            if skim:
+                return cast(R, kind.model_construct(**fields | {"video": Video.model_validate(fields["video"])}))
+            return kind.model_validate(fields)
         except Exception as error:  # Arbitrary bytes fail in arbitrary ways.
             raise PermanentError("undecodable", f"The message is not a {kind.__name__}: {error!r:.200}") from error
 

@@ -203,6 +203,17 @@ class Objects:
         async for found in self.under(prefix):
             await self.delete(found.key)
 
+    async def keys_in_order(self, prefix: str, after: str) -> AsyncGenerator[str]:
+        """A bucket lists them in order, and a folder does not."""
+        with self._errors():
+            pages = obstore.list(self._store, prefix, offset=after or None, chunk_size=1000)
+            if self.folder:
+                for key in sorted([found["path"] async for page in pages for found in page]):
+                    yield key
+            async for page in pages:
+                for found in page:
+                    yield found["path"]
+
     async def under(self, prefix: str) -> AsyncGenerator[ObjectInfo]:
         with self._errors():
             async for page in obstore.list(self._store, prefix, chunk_size=1000):

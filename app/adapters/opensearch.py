@@ -82,7 +82,7 @@ def is_outage(status: object, kind: str) -> bool:
 def outage(kind: str) -> DependencyDownError:
     if "index_not_found" in kind:
         return DependencyDownError(OPENSEARCH, "The search index is missing. Run `saidwhen reindex` to rebuild it.")
-    return DependencyDownError(OPENSEARCH, f"OpenSearch is not available: {kind[:200]}")
+    return DependencyDownError(OPENSEARCH, f"OpenSearch is not available: {_reason_in(kind)[:200]}")
 
 
 @contextmanager

@@ -33,6 +33,7 @@ _OWN_PROOF = re.compile(r"/v1/alerts/\w+/feed/\w+")
 _OPERATORS = re.compile(r"/v1/(dead-letters|replays|reindex|operations|removals|backup|doctor).*")
 _ERASES = re.compile(r"/v1/videos/[^/]+(/transcript)?/?")
 _HOLDS_FILES = re.compile(r"/v1/(videos/[^/]+/sidecars|uploads/plan|sources/lists)")
+_FORWARDED = re.compile(r"forwarded|via|x-forwarded-.*|x-real-ip|x-original-.*|.*-(client|connecting)-ip")
 _SAFETY = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
@@ -116,7 +117,9 @@ class Access:
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_SAFETY)
+                headers = MutableHeaders(scope=message)
+                headers.update(_SAFETY)
+                headers.setdefault("Cache-Control", "no-store")  # Or Back would show it after Sign out.
                 route = getattr(scope.get("route"), "path", "other")
                 metrics.REQUESTS.labels(route, message["status"]).observe(time.monotonic() - started)
             await send(message)
@@ -169,6 +172,10 @@ class Access:
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         if not self._keys and not is_loopback(name):
             raise HTTPException(403, "Without API keys, this API answers only to localhost and loopback addresses.")
+        # With its defaults, nginx adds no header and names this address, but speaks HTTP/1.0.
+        is_forwarded = request.scope["http_version"] == "1.0" or any(map(_FORWARDED.fullmatch, request.headers))
+        if not self._keys and is_forwarded:
+            raise HTTPException(403, "Without API keys, this API does not answer through a proxy. Set api.admin_keys.")
         is_link = request.method == "GET" and request.headers.get("sec-fetch-dest") == "document"
         is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_link
         own_hosts = (host, urlsplit(self._config.public_url).netloc or host)

@@ -1,7 +1,9 @@
 """Answers that are saved as files."""
 
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing
+from typing import Self
 from urllib.parse import quote
 
 from anyascii import anyascii
@@ -27,20 +29,24 @@ def named(title: str | None, ending: str, *, inline: bool = False) -> dict[str, 
 
 
 class Download(StreamingResponse):
-    """It calls `close` however it ends, even if the client has gone."""
+    """Its content is closed however it ends, even if the client has gone."""
 
-    def __init__(
-        self,
-        content: AsyncIterator[bytes],
-        media_type: str,
-        headers: Mapping[str, str],
-        close: Callable[[], Awaitable[object]],
-    ) -> None:
-        super().__init__(content, headers=headers, media_type=media_type)
-        self._close = close
+    _content: AsyncGenerator[bytes]
+
+    @classmethod
+    async def begun(cls, content: AsyncGenerator[bytes], media_type: str, headers: Mapping[str, str]) -> Self:
+        """It takes the first piece at once, so that a refusal is an error status and not a broken stream."""
+        first = await anext(content)
+
+        async def pieces() -> AsyncIterator[bytes]:
+            yield first
+            async for piece in content:
+                yield piece
+
+        download = cls(pieces(), headers=headers, media_type=media_type)
+        download._content = content
+        return download
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
+        async with aclosing(self._content):
             await super().__call__(scope, receive, send)
-        finally:
-            await self._close()

@@ -12,11 +12,24 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.adapters.scratch import DISK, NO_ROOM
-from app.errors import DependencyDownError, JobError, UserError
+from app.errors import DependencyDownError, JobError, Refusal, RefusedError, UserError
 from app.search.cursors import CursorError
-from app.search.syntax import QueryError
+from app.search.query.syntax import QueryError
 
 RETRY_SOON = {"Retry-After": "5"}
+# The status, and the seconds after which to try again.
+_REFUSALS: dict[Refusal, tuple[int, int]] = {
+    "invalid": (400, 0),
+    "not_found": (404, 0),
+    "conflict": (409, 0),
+    "not_yet": (409, 5),
+    "gone": (410, 0),
+    "too_large": (413, 0),
+    "wrong_kind": (415, 0),
+    "backlog": (429, 30),
+    "busy": (503, 5),
+    "full": (507, 0),
+}
 _FIELDS = {"type": "string", "title": "string", "status": "integer", "detail": "string", "position": "integer"}
 _SCHEMA = {"type": "object", "properties": {name: {"type": kind} for name, kind in _FIELDS.items()}}
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
@@ -39,6 +52,9 @@ def _answer(_: Request, error: Exception) -> JSONResponse:
         case RequestValidationError():
             found = (f"{'.'.join(map(str, one['loc'][1:] or one['loc']))}: {one['msg']}" for one in error.errors())
             return problem(400, "; ".join(found).replace("Value error, ", ""))
+        case RefusedError():
+            status, retry_after_s = _REFUSALS[error.reason]
+            return problem(status, str(error), {"Retry-After": str(retry_after_s)} if retry_after_s else None)
         case QueryError():
             return problem(400, str(error), position=error.position)
         case CursorError() | ClientDisconnect():
@@ -58,6 +74,7 @@ def answer_errors_as_problems(api: FastAPI) -> None:
     for kind in (
         HTTPException,
         RequestValidationError,
+        RefusedError,
         QueryError,
         CursorError,
         ClientDisconnect,

@@ -8,38 +8,26 @@ import uvicorn
 from fastapi import Depends, FastAPI
 from prometheus_client import start_http_server
 
-from app.api import (
-    alert_feeds,
+from app.api import page
+from app.api.access import Access, refuse_unprotected
+from app.api.problems import DOCUMENTED, answer_errors_as_problems
+from app.api.routes import (
     alerts,
-    archives,
     asyncapi,
     backup,
-    corrections,
-    dead_letters,
-    export,
-    keys,
-    library,
     media,
-    notes,
     operations,
-    page,
     probes,
-    quotes,
     registry,
     search,
     sources,
-    speakers,
-    submissions,
-    timeline,
     tracks,
-    transcripts,
+    uploads,
     videos,
     websub,
 )
-from app.api.access import Access, refuse_unprotected
-from app.api.backend import OpenIdentifier, open_backend
-from app.api.problems import DOCUMENTED, answer_errors_as_problems
-from app.api.strict import refuse_unknown_parameters
+from app.api.routing import refuse_unknown_parameters
+from app.commands.backend import OpenIdentifier, open_backend
 from app.runtime.services import wait_for_setup
 from app.settings import Settings
 
@@ -53,34 +41,9 @@ def create_api(settings: Settings) -> FastAPI:
         responses=DOCUMENTED,
         dependencies=[Depends(refuse_unknown_parameters)],
     )
-    for module in (
-        search,
-        timeline,
-        export,
-        submissions,
-        archives,
-        library,
-        videos,
-        transcripts,
-        corrections,
-        notes,
-        tracks,
-        speakers,
-        media,
-        quotes,
-        alerts,
-        alert_feeds,
-        sources,
-        websub,
-        keys,
-        operations,
-        dead_letters,
-        backup,
-        registry,
-        asyncapi,
-        probes,
-        page,
-    ):
+    for module in (search, uploads, videos, tracks, media, alerts, sources, websub, operations):
+        api.include_router(module.router)
+    for module in (backup, registry, asyncapi, probes, page):
         api.include_router(module.router)
     api.mount("/page", page.Files(directory=page.FOLDER))
     answer_errors_as_problems(api)

@@ -14,6 +14,7 @@ from app.catalog.records import Records
 from app.catalog.results import Results
 from app.catalog.sounds import Sounds
 from app.catalog.tracks import Tracks
+from app.catalog.view import Views
 
 
 class Catalog:
@@ -22,6 +23,7 @@ class Catalog:
         self.markers = Markers(objects)
         self.records = Records(objects, codec, topics, self.format, self.markers)
         self.results = Results(objects, codec)
+        self.views = Views(self.records, self.results, codec)
         self.files = Files(objects, topics)
         self.recordings = Recordings(objects, codec)
         self.tracks = Tracks(objects, codec)

@@ -9,7 +9,7 @@ from app.adapters.objects import Objects
 from app.catalog import keys
 from app.errors import DependencyDownError
 
-VERSION = 2
+VERSION = 3
 UPGRADE = "upgrade"
 _LOOK_EVERY_S = 0.5
 
@@ -29,10 +29,11 @@ class Format:
         text = await self._objects.get(keys.FORMAT)
         return Stamp.model_validate_json(text) if text else None
 
-    async def write(self, installation: str | None = None) -> None:
-        stamp = Stamp(version=VERSION, installation=installation or secrets.token_hex(10))
+    async def write(self, installation: str | None = None, version: int = VERSION) -> Stamp:
+        stamp = Stamp(version=version, installation=installation or secrets.token_hex(10))
         await self._objects.put(keys.FORMAT, stamp.model_dump_json().encode())
-        self._version = VERSION
+        self._version = version
+        return stamp
 
     async def require_current(self) -> None:
         """No video is touched until an upgrade has finished, so two releases never write to one store."""

@@ -67,6 +67,19 @@ def supplied_words(video_id: str, name: str) -> str:
     return f"{supplied(video_id, name)}.words.json"
 
 
+def heard_words(video_id: str) -> str:
+    """Before a hash of the words."""
+    return lasting(video_id, "words-")
+
+
+def final(video_id: str) -> str:
+    return lasting(video_id, "final.avro")
+
+
+def final_words(video_id: str) -> str:
+    return lasting(video_id, "words.json")
+
+
 def corrected_names(kind: str, group: str) -> str:
     """`group` is a source's ID or a channel."""
     return f"{NAMES}/{digest(kind, group)}"

@@ -1,11 +1,11 @@
 """Small objects whose keys say that something is so of a video, and that can be listed."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import datetime
 
-from app.adapters.objects import Objects
+from app.adapters.objects import ObjectInfo, Objects
 from app.catalog import keys
 
 
@@ -21,12 +21,15 @@ class Markers:
         yield
         await self._objects.delete(key)
 
-    async def unannounced(self, before: datetime) -> AsyncIterator[str]:
-        """Each marker goes when the caller asks for the next."""
+    async def unannounced(self) -> dict[str, list[ObjectInfo]]:
+        """The outbox, by video."""
+        markers = defaultdict(list)
         async for found in self._objects.under(keys.OUTBOX):
-            if found.modified_at < before:
-                yield keys.video_id_in(found.key).partition("-")[0]
-                await self._objects.delete(found.key)
+            markers[keys.video_id_in(found.key).partition("-")[0]].append(found)
+        return markers
+
+    async def clear(self, marker: ObjectInfo) -> None:
+        await self._objects.delete(marker.key)
 
     async def hold(self, source_id: str, video_id: str) -> None:
         await self._objects.put(f"{keys.HELD}/{source_id}/{video_id}", b"")

@@ -5,13 +5,14 @@ import json
 from bisect import bisect_right
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
+from typing import Any
 
 from app.adapters.codec import Codec
 from app.adapters.objects import PIECE_BYTES, Objects
 from app.catalog import keys
 from app.catalog.files import StoredAudio
 from app.errors import PermanentError
-from app.media.pcm import BYTES_PER_SAMPLE
+from app.media.pcm import BYTES_PER_SAMPLE, RATE
 from app.models.messages import Piece, Recording
 
 Active = dict[str, str]  # For each stream that is being recorded, the video that it was begun with.
@@ -19,6 +20,17 @@ Active = dict[str, str]  # For each stream that is being recorded, the video tha
 
 def samples_in(recording: Recording) -> int:
     return recording.pieces[-1].end_sample if recording.pieces else 0
+
+
+def extent_of(recording: Recording) -> dict[str, Any]:
+    """The fields of its media that are known before it ends."""
+    return {
+        "duration_s": round(samples_in(recording) / RATE, 3),
+        "partial": bool(recording.gaps),
+        "skipped_s": round(sum(gap.end_s - gap.start_s for gap in recording.gaps), 3),
+        "gaps": recording.gaps,
+        "followed_by": recording.next_id,
+    }
 
 
 def _key(video_id: str, piece: Piece, *, decoded: bool) -> str:

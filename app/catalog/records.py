@@ -3,22 +3,39 @@
 A change is announced even when it changed nothing, so a caller that died before announcing only has to try again.
 """
 
-from collections.abc import AsyncIterator, Callable
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from datetime import datetime
+from typing import Any, Literal
 
 from app.adapters.codec import Codec
 from app.adapters.limits import Recent
 from app.adapters.objects import Objects, Snapshot
-from app.adapters.topics import Topics
+from app.adapters.topics import Headers, Topics
 from app.catalog import keys, state, transitions
 from app.catalog.format import Format
 from app.catalog.markers import Markers
 from app.catalog.transitions import Fields
 from app.models import clock
 from app.models.addresses import public_video
-from app.models.messages import Correction, Discovered, Interval, JobEvent, Listing, Note, Record, Video, VideoRecord
+from app.models.messages import (
+    Changed,
+    Correction,
+    Discovered,
+    Interval,
+    JobEvent,
+    Listing,
+    Note,
+    Record,
+    Video,
+    VideoRecord,
+)
+from app.models.tracks import NOTES
 
 Transition = Callable[[VideoRecord], VideoRecord]
+Scope = Literal["all", "record", "track"]
+_AT_ONCE = 200
 
 
 def listing_of(video: Video, source_url: str = "") -> Listing:
@@ -41,9 +58,22 @@ class Records:
         record, _ = await self._read(video_id)
         return record
 
-    async def ids(self) -> AsyncIterator[str]:
-        async for found in self._objects.under(keys.RECORDS):
-            yield keys.video_id_in(found.key)
+    async def for_each(self, action: Callable[[str], Coroutine[Any, Any, object]], after: str) -> AsyncGenerator[str]:
+        """Acts on many videos at once, and yields each ID when it and all before it are done."""
+        running: deque[tuple[str, asyncio.Task[object]]] = deque()
+        try:
+            async for key in self._objects.keys_in_order(keys.RECORDS, after and keys.record(after)):
+                video_id = keys.video_id_in(key)
+                running.append((video_id, asyncio.create_task(action(video_id))))
+                if len(running) > _AT_ONCE:
+                    await running[0][1]
+                    yield running.popleft()[0]
+            while running:
+                await running[0][1]
+                yield running.popleft()[0]
+        finally:
+            for _, task in running:
+                task.cancel()
 
     async def of_message(self, video: Video) -> VideoRecord:
         """The record that a stage's message is about. If it has none, as after a power cut, the message makes one."""
@@ -62,57 +92,65 @@ class Records:
         )
         return record if record.presence == "removed" else await self.announce(record)
 
+    async def add_brought(self, parent_id: str, listing: Listing) -> None:
+        """A video that comes of another's entry, and so goes when the source deletes that."""
+        video_id = listing.video.id
+        if (await self.get(video_id)).presence == "absent":
+            await self._update(parent_id, lambda one: transitions.bring(one, video_id))
+        await self.add(listing)
+        parent = await self.get(parent_id)  # A deletion may have passed by in the meantime.
+        if listing.source_id and video_id in parent.brought and not state.is_shown_by(parent, listing.source_id):
+            await self.set_withdrawn(video_id, listing.source_id, True)
+
     async def describe(self, video_id: str, source_id: str | None, fields: Fields) -> VideoRecord:
         record = await self._update(video_id, lambda one: transitions.describe(one, source_id, fields, clock.now()))
-        return await self.announce(record, work=False)
+        return await self.announce(record, "record", work=False)
 
     async def set_live(self, video_id: str, stream_id: str, live: bool) -> VideoRecord:
         """One that is no longer live goes to fetch again, to be put together."""
         record = await self._update(video_id, lambda one: transitions.set_live(one, stream_id, live, clock.now()))
-        return await self.announce(record, work=not live)
+        return await self.announce(record, "record", work=not live)
 
     async def set_withdrawn(self, video_id: str, source_id: str, withdrawn: bool) -> VideoRecord:
-        return await self._change_if_needed(
+        return await self._change_entry(
             video_id, lambda one: transitions.set_withdrawn(one, source_id, withdrawn, clock.now())
         )
 
     async def unlist(self, video_id: str, source_id: str) -> VideoRecord:
-        return await self._change_if_needed(video_id, lambda one: transitions.unlist(one, source_id, clock.now()))
+        return await self._change_entry(video_id, lambda one: transitions.unlist(one, source_id, clock.now()))
 
-    async def _change_if_needed(self, video_id: str, transition: Transition) -> VideoRecord:
-        """Sources repeat their deletions at every poll, so one that changes nothing is not announced again."""
-        record = await self.get(video_id)
-        if transition(record) == record:
-            return record
-        async with self._markers.outbox(video_id):
-            return await self._change(video_id, transition)
+    async def _change_entry(self, video_id: str, transition: Transition) -> VideoRecord:
+        """And all that came of it. Sources repeat their deletions at every poll, so only a change is announced."""
+        video_ids, records = [video_id], []
+        for one in video_ids:
+            record = await self.get(one)
+            records.append(record if transition(record) == record else await self._change(one, transition))
+            video_ids += records[-1].brought
+        return records[0]
 
     async def release(self, video_id: str, source_id: str) -> VideoRecord:
         """The hold goes before the announcement, or it could take with it a new hold on the new submission."""
         async with self._markers.outbox(video_id):
             await self._markers.unhold(source_id, video_id)
-            return await self._change(video_id, lambda one: transitions.release(one, clock.now()))
+            record = await self._update(video_id, lambda one: transitions.release(one, clock.now()))
+            return await self.announce(record, "record")
 
     async def expire(self, video_id: str, withdrawn_before: datetime) -> VideoRecord:
-        return await self._change(video_id, lambda one: transitions.expire(one, withdrawn_before))
+        return await self.announce(await self._update(video_id, lambda one: transitions.expire(one, withdrawn_before)))
 
     async def submit(self, listing: Listing, fields: Fields) -> VideoRecord:
-        video = listing.video
-        async with self._markers.outbox(video.id):
-            record = await self._update(
-                video.id,
-                lambda one: transitions.submit(one, listing, fields, clock.now()),
-                video.accepted_at,
-            )
-            return await self.announce(record)
+        """The caller holds the outbox, from before it stored anything."""
+        video, before = listing.video, await self.get(listing.video.id)
+        record = await self._update(
+            video.id, lambda one: transitions.submit(one, listing, fields, clock.now()), video.accepted_at
+        )
+        return await self.announce(record, "record" if before.presence == "present" else "all")
 
     async def ask_again(self, video_id: str, fields: Fields) -> VideoRecord:
-        async with self._markers.outbox(video_id):
-            return await self._change(video_id, lambda one: transitions.ask_again(one, fields, clock.now()))
+        return await self._change(video_id, lambda one: transitions.ask_again(one, fields, clock.now()))
 
     async def transcribe_anyway(self, video_id: str, change: Callable[[list[Interval]], list[Interval]]) -> VideoRecord:
-        async with self._markers.outbox(video_id):
-            return await self._change(video_id, lambda one: transitions.transcribe_anyway(one, change, clock.now()))
+        return await self._change(video_id, lambda one: transitions.transcribe_anyway(one, change, clock.now()))
 
     async def edit(
         self, video_id: str, fields: Fields, change_tags: Callable[[list[str]], list[str]] | None = None
@@ -121,31 +159,37 @@ class Records:
             record = transitions.edit(record, fields, clock.now())
             return transitions.change_tags(record, change_tags, clock.now()) if change_tags else record
 
-        return await self._rewrite(video_id, edited)
+        return await self._change(video_id, edited, work=False)
 
-    async def correct(self, video_id: str, change: Callable[[list[Correction]], list[Correction]]) -> VideoRecord:
-        return await self._rewrite(video_id, lambda one: transitions.correct(one, change, clock.now()))
+    async def correct(self, read: VideoRecord, corrections: list[Correction]) -> bool:
+        """False if the words have changed since `read`, so that the corrections must be worked out again."""
+
+        def corrected(record: VideoRecord) -> VideoRecord:
+            is_same = record.video and state.words_key(record, 0) == state.words_key(read, 0)
+            return transitions.correct(record, lambda _: corrections, clock.now()) if is_same else record
+
+        return (await self._change(read.id, corrected, work=False)).corrections == corrections
 
     async def annotate(self, video_id: str, change: Callable[[list[Note]], list[Note]]) -> VideoRecord:
-        return await self._rewrite(video_id, lambda one: transitions.annotate(one, change, clock.now()))
+        return await self._change(
+            video_id, lambda one: transitions.annotate(one, change, clock.now()), work=False, track=NOTES
+        )
 
-    async def _rewrite(self, video_id: str, transition: Transition) -> VideoRecord:
-        """What a user writes needs no work. The transition may refuse, so it must never see a stale record."""
-        transition(await self.get(video_id))
-        async with self._markers.outbox(video_id):
-            return await self.announce(await self._update(video_id, transition), work=False)
+    async def change_user_tracks(
+        self, video_id: str, change: Callable[[dict[str, bool]], dict[str, bool]]
+    ) -> VideoRecord:
+        await self.get(video_id)  # The change may refuse, so it must never see a stale record.
+        return await self._update(video_id, lambda one: transitions.change_user_tracks(one, change))
 
     async def supply(self, video_id: str, name: str | None) -> VideoRecord:
-        async with self._markers.outbox(video_id):
-            return await self._change(video_id, lambda one: transitions.supply(one, name, clock.now()))
+        return await self._change(video_id, lambda one: transitions.supply(one, name, clock.now()))
 
     async def remove(self, video_id: str, accepted_at: datetime | None = None) -> VideoRecord:
         async with self._markers.outbox(video_id):
             return await self.announce(await self._update(video_id, transitions.remove, accepted_at))
 
     async def lift_ban(self, video_id: str) -> VideoRecord:
-        async with self._markers.outbox(video_id):
-            return await self._change(video_id, transitions.lift_ban)
+        return await self._change(video_id, transitions.lift_ban)
 
     async def resubmit(self, video_id: str) -> VideoRecord:
         """For a caller that sends the new submission to a stage itself."""
@@ -159,15 +203,20 @@ class Records:
     async def add_dead_letter(self, video_id: str, letter_id: str, stage: str) -> VideoRecord:
         return await self._update(video_id, lambda one: transitions.add_dead_letter(one, letter_id, stage))
 
-    async def finish(self, video: Video, results_version: int, heard_at: datetime) -> VideoRecord:
-        return await self._update(video.id, lambda one: transitions.finish(one, video, results_version, heard_at))
+    async def revise(
+        self, read: VideoRecord, results_version: int, finished: Video | None, heard_at: datetime
+    ) -> VideoRecord | None:
+        """Numbers what is to be published, which ends the submission `finished`. None if `read` is out of date."""
 
-    async def revise(self, read: VideoRecord, results_version: int) -> VideoRecord | None:
-        """None if other results have been published since `read`, which these might undo."""
+        def revised(record: VideoRecord) -> VideoRecord:
+            if finished and state.is_current(record, finished):
+                return transitions.finish(record, finished, results_version, heard_at)
+            return transitions.revise(record, results_version)
+
         record = await self._update(
-            read.id, lambda one: transitions.revise(one, results_version) if one.finish == read.finish else one
+            read.id, lambda one: revised(one) if (one.video, one.finish) == (read.video, read.finish) else one
         )
-        return record if record == transitions.revise(record, results_version) else None
+        return record if (record.video, record.finish) == (read.video, revised(read).finish) else None
 
     async def mark_erased(self, video_id: str) -> VideoRecord:
         return await self._update(video_id, transitions.mark_erased)
@@ -177,20 +226,40 @@ class Records:
         record = await self.get(video_id)
         return await self.announce(record) if record.presence == "removed" else record
 
-    async def announce(self, record: VideoRecord, *, work: bool = True) -> VideoRecord:
-        """Tells the stages where the video stands. With `work`, one that is unfinished is sent to the first of them."""
+    async def announce(
+        self,
+        record: VideoRecord,
+        scope: Scope = "all",
+        track: str = "",
+        *,
+        work: bool = True,
+        headers: Headers | None = None,
+    ) -> VideoRecord:
+        """Tells the stages to look at the video. With `work`, one that is unfinished is sent to the first of them."""
         video = record.video
         if video is None and not record.generation:
             return record
-        messages: list[Record] = [state.changed(record)]
-        if work and video and record.presence == "present" and state.outcome(record) == "pending":
-            is_first_submission = not video.submission and not video.generation  # Discovered then says it all.
-            messages = [Discovered(video=video), *([] if is_first_submission else messages)]
-        await self._topics.publish_all(messages)
+        if record.presence != "present":
+            scope, track = "all", ""
+        about = {"video_id": record.id, **record.model_dump(include={"accepted_at", "generation", "presence"})}
+        messages: list[Record] = [Changed(**about, scope=scope, track=track)]
+        if work and not track and video and record.presence == "present" and state.outcome(record) == "pending":
+            is_new = not (video.submission or video.generation or record.notes or record.user_tracks)
+            messages = [Discovered(video=video), *([] if is_new else messages)]
+        await self._topics.publish_all(messages, headers)
         return record
 
-    async def _change(self, video_id: str, transition: Transition) -> VideoRecord:
-        return await self.announce(await self._update(video_id, transition))
+    async def _change(
+        self, video_id: str, transition: Transition, *, work: bool = True, track: str = ""
+    ) -> VideoRecord:
+        """For a caller that may not try again. The transition may refuse, so it is first tried on a fresh record."""
+        before = await self.get(video_id)
+        transition(before)
+        async with self._markers.outbox(video_id):
+            record = await self._update(video_id, transition)
+            if record.presence != before.presence:
+                return await self.announce(record)
+            return await self.announce(record, "track" if track else "record", track, work=work)
 
     async def _update(
         self, video_id: str, transition: Transition, accepted_at: datetime | None = None, *, durable: bool = True

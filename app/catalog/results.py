@@ -2,18 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import TypeVar
 
 from app.adapters.codec import Codec
 from app.adapters.objects import Objects, Snapshot
 from app.catalog import keys
-from app.errors import PermanentError
+from app.errors import TransientError
 from app.models import clock
 from app.models.ids import digest
 from app.models.messages import (
     Checkpoint,
     Cue,
     Download,
+    FinalTranscript,
     Media,
     Transcribed,
     Transcript,
@@ -38,6 +40,10 @@ def _key(video_id: str, kind: type[Download | Transcription]) -> str:
     return keys.lasting(video_id, f"{kind.__name__.lower()}.avro")
 
 
+def _words_object(result: Download | Transcription | None) -> str | None:
+    return result.transcript.words_object if isinstance(result, Transcription) else None
+
+
 def as_message(video: Video, result: Transcription) -> Transcribed:
     return Transcribed(video=video, media=result.media, verdict=result.verdict, transcript=result.transcript)
 
@@ -49,6 +55,9 @@ class Results:
 
     async def get(self, video_id: str, kind: type[Result]) -> Result | None:
         return await self._decoded(kind, await self._objects.snapshot(_key(video_id, kind)))
+
+    async def get_undecoded(self, video_id: str, kind: type[Result]) -> bytes | None:
+        return await self._objects.get(_key(video_id, kind))
 
     async def put(self, video_id: str, result: Download | Transcription) -> None:
         await self._objects.put(_key(video_id, type(result)), await self._codec.encode(result))
@@ -69,6 +78,8 @@ class Results:
                 return stored
             result = result or await compute(stored)
             if result == stored or await self._objects.swap(key, await self._codec.encode(result), snapshot):
+                if (replaced := _words_object(stored)) and replaced != _words_object(result):
+                    await self._objects.delete(replaced)
                 return result
 
     async def _decoded(self, kind: type[Result], snapshot: Snapshot | None) -> Result | None:
@@ -79,20 +90,27 @@ class Results:
         stored = await self.get(video_id, Download) if part == "media" else await self.get(video_id, Transcription)
         return getattr(stored, part).work if stored else None
 
-    async def with_words(self, video_id: str, transcript: Transcript, words: list[Word]) -> Transcript:
+    async def with_words(self, video_id: str, transcript: Transcript, words: list[Word], key: str = "") -> Transcript:
         """`transcript` holding `words`, or pointing to them if they are too many for one message."""
-        if (
-            sum(
-                len(f"{word.text}{word.heard or ''}{word.correction or ''}".encode()) + _BYTES_AROUND_A_WORD
-                for word in words
-            )
-            <= MAX_INLINE_WORD_BYTES
-        ):
+        texts = "".join(f"{word.text}{word.heard or ''}{word.correction or ''}" for word in words)
+        if len(texts.encode()) + _BYTES_AROUND_A_WORD * len(words) <= MAX_INLINE_WORD_BYTES:
             return transcript.model_copy(update={"words": words, "words_object": None})
         content = WORDS.dump_json(words, exclude_defaults=True)
-        key = keys.lasting(video_id, f"words-{digest(content)}.json")
+        key = key or keys.heard_words(video_id) + f"{digest(content)}.json"
         await self._objects.put(key, content)
         return transcript.model_copy(update={"words": [], "words_object": key})
+
+    async def final(self, video_id: str) -> FinalTranscript | None:
+        data = await self._objects.get(keys.final(video_id))
+        return await self._codec.decode(FinalTranscript, data) if data else None
+
+    async def put_final(self, video_id: str, final: FinalTranscript) -> FinalTranscript:
+        """Each takes the place of the last, under the same keys."""
+        words_key = keys.final_words(video_id)
+        transcript = await self.with_words(video_id, final.transcript, final.transcript.words, words_key)
+        final = final.model_copy(update={"transcript": transcript})
+        await self._objects.put(keys.final(video_id), await self._codec.encode(final))
+        return final
 
     async def words_of(self, transcript: Transcript) -> list[Word]:
         return transcript.words if transcript.words_object is None else await self._words_at(transcript.words_object)
@@ -101,7 +119,7 @@ class Results:
         data = await self._objects.get(key)
         if data is None:
             await self._objects.check()
-            raise PermanentError("words_missing", f"{key} is not in the object store.")
+            raise TransientError("words_missing", f"{key} is not in the object store.")
         return WORDS.validate_json(data)
 
     async def put_supplied(self, video_id: str, file: bytes, words_json: bytes) -> str:
@@ -167,6 +185,14 @@ class Results:
             found.append(await self._codec.decode(Checkpoint, data))
             start_sample = found[-1].end_sample
         return found
+
+    async def latest_checkpoint(self, video_id: str) -> tuple[str, datetime] | None:
+        """Its name, and when it was stored."""
+        stored = [(found.modified_at, found.key) async for found in self._objects.under(keys.checkpoints(video_id))]
+        if not stored:
+            return None
+        stored_at, key = max(stored)
+        return key.rpartition("/")[2].rpartition("-")[0], clock.to_whole_ms(stored_at)
 
     async def delete_checkpoints(self, video_id: str) -> None:
         await self._objects.delete_under(keys.checkpoints(video_id))

@@ -5,7 +5,9 @@ from typing import Literal
 
 from app.models import clock
 from app.models.clock import to_ms
-from app.models.messages import Changed, Correction, Listing, Media, Transcript, Verdict, Video, VideoRecord
+from app.models.ids import digest
+from app.models.messages import Correction, Finish, Listing, Media, Transcript, Verdict, Video, VideoRecord
+from app.text.names import known_names
 
 Outcome = Literal["pending", "done", "failed"]
 SOURCE_PAUSED, SOURCE_REMOVED = "source_paused", "source_removed"
@@ -34,9 +36,21 @@ def is_listed_by(record: VideoRecord, source_id: str | None) -> bool:
     return any(listing.source_id == source_id for listing in record.listings)
 
 
+def is_shown_by(record: VideoRecord, source_id: str) -> bool:
+    return any(listing.source_id == source_id and not listing.withdrawn for listing in record.listings)
+
+
+def is_a_users_too(record: VideoRecord) -> bool:
+    """Then no publisher's deletion takes it. Once that has been tried, only an admin can."""
+    video = record.video
+    is_held = video is not None and (video.keep or video.supplied_transcript or video.deleted_at_source)
+    return bool(is_held or record.notes or record.corrections or any(record.user_tracks.values()))
+
+
 def keeps_original(record: VideoRecord) -> bool:
-    """An upload cannot be fetched again."""
-    return record.video is not None and (record.video.keep or record.video.media_url is None)
+    """A saved moment must still play. An upload, or what its publisher has deleted, cannot be fetched again."""
+    video = record.video
+    return video is not None and (video.keep or bool(record.notes) or not video.media_url or video.deleted_at_source)
 
 
 def listing_to_fetch(record: VideoRecord) -> Listing:
@@ -47,27 +61,26 @@ def listing_to_fetch(record: VideoRecord) -> Listing:
 def like(video: Video, video_id: str, own: Mapping[str, object]) -> Video:
     """A new video with the same description and options, and none of its history."""
     now = clock.now()
-    afresh = {"accepted_at": now, "updated_at": now, "submission": 0, "generation": 0}
+    afresh = {"accepted_at": now, "updated_at": now, "submission": 0, "generation": 0, "deleted_at_source": False}
     unwritten: dict[str, object] = {"supplied_transcript": None, "corrected_at": None, "transcribe_anyway": []}
     return video.model_copy(update={"id": video_id, **afresh, **unwritten, **own})
-
-
-def changed(record: VideoRecord) -> Changed:
-    return Changed(
-        video_id=record.id,
-        accepted_at=record.accepted_at,
-        generation=record.generation,
-        presence=record.presence,
-        withdrawn_at=record.withdrawn_at,
-        video=record.video,
-        notes=record.notes,
-        noted_at=record.noted_at,
-    )
 
 
 def results_version(media: Media, verdict: Verdict, transcript: Transcript, enrichment: int = ENRICHMENT) -> int:
     """A sum of stored times, so that it rises when any one result is replaced, and a replay gives the same."""
     return enrichment + sum(to_ms(result.work.finished_at) for result in (media, verdict, transcript))
+
+
+def words_key(record: VideoRecord, results_version: int) -> str:
+    """It changes with whatever decides the published words, and so not with a tag or a date."""
+    video = record.video
+    assert video is not None
+    chosen = (video.supplied_transcript, video.forced_language, video.declared_language, video.follows)
+    return digest(results_version, chosen, video.corrected_at and to_ms(video.corrected_at), known_names(video))
+
+
+def words_revision(finish: Finish) -> int:
+    return finish.words_revision or finish.revision
 
 
 def has_supplied_transcript(record: VideoRecord | None) -> bool:

@@ -7,8 +7,9 @@ from app.adapters.objects import Objects
 from app.catalog import keys
 from app.models import clock
 from app.models.messages import Track, TrackSpan, VideoRecord
-from app.models.tracks import NOTES
+from app.models.tracks import NOTES, kind_of
 
+DELETED = "deleted"  # As a version. The revision of a deleted track stays, so that the next one's is higher.
 _MAX_INLINE_BYTES = 900_000
 _BYTES_AROUND_A_SPAN = 16
 
@@ -18,11 +19,9 @@ def _track(record: VideoRecord, name: str, revision: int, spans: list[TrackSpan]
     return Track.model_validate(about | {"name": name, "revision": revision, "spans": spans, "version": version})
 
 
-def notes_track(record: VideoRecord) -> Track | None:
-    if record.noted_at is None:
-        return None
+def _notes_track(record: VideoRecord, name: str) -> Track | None:
     spans = [TrackSpan(start_ms=note.start_ms, end_ms=note.end_ms, text=note.text) for note in record.notes]
-    return _track(record, NOTES, clock.to_ms(record.noted_at), spans, None)
+    return _track(record, name, clock.to_ms(record.noted_at), spans, None) if record.noted_at else None
 
 
 def as_message(track: Track) -> Track:
@@ -36,25 +35,29 @@ class Tracks:
         self._objects = objects
         self._codec = codec
 
-    async def get(self, video_id: str, name: str) -> Track | None:
-        data = await self._objects.get(keys.track(video_id, name))
+    async def get(self, record: VideoRecord, name: str) -> Track | None:
+        track = await self.last_written(record, name)
+        return track if track and track.version != DELETED else None
+
+    async def last_written(self, record: VideoRecord, name: str) -> Track | None:
+        if kind_of(name).holds == "notes":
+            return _notes_track(record, name)
+        data = await self._objects.get(keys.track(record.id, name))
         return await self._codec.decode(Track, data) if data else None
 
-    async def names(self, video_id: str) -> list[str]:
-        return sorted([found.key.rpartition("/")[2] async for found in self._objects.under(keys.tracks(video_id))])
-
-    async def all_of(self, record: VideoRecord) -> list[Track]:
-        stored = [await self.get(record.id, name) for name in await self.names(record.id)]
-        return [track for track in (*stored, notes_track(record)) if track]
-
-    async def whole(self, message: Track) -> Track | None:
-        return await self.get(message.video_id, message.name) if message.is_too_large else message
+    async def names(self, record: VideoRecord) -> list[str]:
+        """Of deleted tracks too."""
+        stored = [found.key.rpartition("/")[2] async for found in self._objects.under(keys.tracks(record.id))]
+        return [*sorted(stored), *([NOTES] if record.noted_at else [])]
 
     async def write(
         self, record: VideoRecord, name: str, change: Callable[[list[TrackSpan]], list[TrackSpan]]
     ) -> Track:
         """For a user."""
         return await self._update(record, name, lambda stored: change(stored.spans if stored else []), None)
+
+    async def delete(self, record: VideoRecord, name: str) -> Track:
+        return await self._update(record, name, lambda _: [], DELETED)
 
     async def annotate(self, record: VideoRecord, name: str, spans: list[TrackSpan], version: str) -> Track:
         return await self._update(record, name, lambda stored: None if is_a_users(stored) else spans, version)

@@ -3,7 +3,15 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 
-from app.catalog.state import SOURCE_REMOVED, is_current, is_listed_by, outcome
+from app.catalog.state import (
+    SOURCE_REMOVED,
+    is_a_users_too,
+    is_current,
+    is_listed_by,
+    outcome,
+    words_key,
+    words_revision,
+)
 from app.models.clock import to_ms
 from app.models.messages import Correction, Finish, Interval, JobEvent, Listing, Note, Video, VideoRecord
 
@@ -35,7 +43,7 @@ def add_listing(record: VideoRecord, listing: Listing, now: datetime) -> VideoRe
         }
         record = _change_listing(record, listing.source_id, renewed, now)
     elif listing.source_id is None or len(record.listings) < MAX_SOURCES:
-        record = _with_listings(record, [*record.listings, listing], now)
+        record = with_listings(record, [*record.listings, listing], now)
     was_dropped = outcome(record) == "failed" and record.failure and record.failure.cause == SOURCE_REMOVED
     return resubmit(record, now) if was_dropped else record
 
@@ -149,22 +157,38 @@ def set_withdrawn(record: VideoRecord, source_id: str, withdrawn: bool, now: dat
 
 
 def unlist(record: VideoRecord, source_id: str, now: datetime) -> VideoRecord:
-    """A source deletes it. That removes it only if nobody else lists it."""
+    """A source deletes it. That removes it only if nobody else lists it, and no user has a stake in it."""
     if not is_listed_by(record, source_id):
         return record
     others = [listing for listing in record.listings if listing.source_id != source_id]
-    return _with_listings(record, others, now) if others else remove(record)
+    if others:
+        return with_listings(record, others, now)
+    return set_withdrawn(record, source_id, True, now) if is_a_users_too(record) else remove(record)
 
 
 def expire(record: VideoRecord, withdrawn_before: datetime) -> VideoRecord:
-    return remove(record) if record.withdrawn_at and record.withdrawn_at < withdrawn_before else record
+    if record.withdrawn_at is None or record.withdrawn_at >= withdrawn_before:
+        return record
+    return with_listings(record, record.listings, withdrawn_before) if is_a_users_too(record) else remove(record)
+
+
+def bring(record: VideoRecord, video_id: str) -> VideoRecord:
+    """Another video comes of its entry."""
+    if record.presence == "absent" or video_id in record.brought:
+        return record
+    return record.model_copy(update={"brought": [*record.brought, video_id]})
+
+
+def change_user_tracks(record: VideoRecord, change: Callable[[dict[str, bool]], dict[str, bool]]) -> VideoRecord:
+    return record.model_copy(update={"user_tracks": change(record.user_tracks)}) if record.video else record
 
 
 def remove(record: VideoRecord) -> VideoRecord:
     if record.presence == "removed":
         return record
-    kept = {"presence": "removed", "generation": record.generation + 1, "dead_letters": record.dead_letters}
-    return absent(record.id, record.accepted_at).model_copy(update=kept)
+    removed = {"presence": "removed", "generation": record.generation + 1}
+    kept = {"dead_letters": record.dead_letters, "brought": record.brought}
+    return absent(record.id, record.accepted_at).model_copy(update=removed | kept)
 
 
 def mark_erased(record: VideoRecord) -> VideoRecord:
@@ -211,35 +235,41 @@ def revise(record: VideoRecord, results_version: int) -> VideoRecord:
 
 def _revised(record: VideoRecord, submission: int, results_version: int, first_finished_at: datetime) -> VideoRecord:
     assert record.video is not None
-    last = record.finish
+    last, updated_at = record.finish, record.video.updated_at
+    has_same_results = last and (last.submission, last.results_version) == (submission, results_version)
+    if last and has_same_results and last.video_updated_at == updated_at:
+        return record
+    # From times as well as by counting, so that it is higher than any from before a removal, or after a backup.
+    revision = max(last.revision + 1 if last else 0, to_ms(updated_at) + results_version)
+    key = words_key(record, results_version)
     finish = Finish(
-        revision=last.revision if last else 0,
-        video_updated_at=record.video.updated_at,
+        revision=revision,
+        video_updated_at=updated_at,
         first_finished_at=first_finished_at,
         submission=submission,
         results_version=results_version,
+        words_key=key,
+        words_revision=words_revision(last) if last and has_same_results and last.words_key == key else revision,
     )
-    if finish == last:
-        return record
-    # From times as well as by counting, so that it is higher than any from before a removal, or after a backup.
-    revision = max(finish.revision + 1, to_ms(record.video.updated_at) + results_version)
-    return record.model_copy(update={"finish": finish.model_copy(update={"revision": revision})})
+    return record.model_copy(update={"finish": finish})
 
 
 def _change_listing(record: VideoRecord, source_id: str | None, changes: Fields, now: datetime) -> VideoRecord:
     listings = [one.model_copy(update=changes) if one.source_id == source_id else one for one in record.listings]
-    return _with_listings(record, listings, now)
+    return with_listings(record, listings, now)
 
 
-def _with_listings(record: VideoRecord, listings: list[Listing], now: datetime) -> VideoRecord:
+def with_listings(record: VideoRecord, listings: list[Listing], now: datetime) -> VideoRecord:
     """The record's description and presence follow from its listings."""
     assert record.video is not None
     first = min(listings, key=lambda listing: listing.withdrawn)
-    video = first.video.model_copy(update={name: getattr(record.video, name) for name in (*_OUR_OWN, *record.edited)})
-    presence = "withdrawn" if first.withdrawn else "present"
+    is_deleted_at_source = first.withdrawn and is_a_users_too(record)
+    own = {name: getattr(record.video, name) for name in (*_OUR_OWN, *record.edited)}
+    video = first.video.model_copy(update=own | {"deleted_at_source": is_deleted_at_source})
+    presence = "withdrawn" if first.withdrawn and not is_deleted_at_source else "present"
     if video != record.video or presence != record.presence:
         video = video.model_copy(update={"updated_at": _later(video, now)})
-    withdrawn_at = (record.withdrawn_at or now) if first.withdrawn else None
+    withdrawn_at = (record.withdrawn_at or now) if presence == "withdrawn" else None
     changed = record.model_copy(
         update={"listings": listings, "video": video, "presence": presence, "withdrawn_at": withdrawn_at}
     )

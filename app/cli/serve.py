@@ -41,28 +41,30 @@ def up(*, demo: bool = False, data_dir: Path | None = None, port: int | None = N
     stack.up(settings, with_demo=demo)
 
 
-def run(stage: str, /) -> None:
-    """Run one stage, or `api`, against the servers named in the settings."""
+def run(*stages: str) -> None:
+    """Run some stages in one process, or `api`, against the servers named in the settings."""
     import uvloop
 
     from app.runtime.logs import configure_logs
 
-    if stage not in (*STAGES, "api"):
-        raise UserError(f"There is no stage named {stage!r}. Choose from {', '.join(STAGES)} and api.")
     settings = load_settings()
-    if stage in settings.stages_off:
-        raise UserError(f"{stage} is turned off. Set {stage}.enabled to run it.")
-    configure_logs(settings.log_level, stage=stage)
-    if stage == "api":
+    if stages == ("api",):
         from app.agents.discover.stage import open_identifier
         from app.api.server import serve
 
+        configure_logs(settings.log_level, stage="api")
         uvloop.run(serve(settings, open_identifier))
-    else:
-        from app.runtime.worker import run_worker
+        return
+    for stage in stages or ("",):
+        if stage not in STAGES:
+            raise UserError(f"There is no stage named {stage!r}. Choose from {', '.join(STAGES)}, or api alone.")
+        if stage in settings.stages_off:
+            raise UserError(f"{stage} is turned off. Set {stage}.enabled to run it.")
+    from app.runtime.worker import run_worker
 
-        module = importlib.import_module(f"app.agents.{stage.replace('-', '_')}.stage")
-        uvloop.run(run_worker(module.stage(settings), settings))
+    configure_logs(settings.log_level, stage=stages[0] if len(stages) == 1 else "stages")
+    modules = (importlib.import_module(f"app.agents.{name.replace('-', '_')}.stage") for name in dict.fromkeys(stages))
+    uvloop.run(run_worker([module.stage(settings) for module in modules], settings))
 
 
 def setup() -> None:

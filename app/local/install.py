@@ -15,6 +15,7 @@ from filelock import FileLock
 from app.errors import UserError
 from app.local.accounts import ServerAccount
 from app.local.console import step
+from app.models.ids import digest
 
 KAFKA_VERSION = "4.3.1"
 OPENSEARCH_VERSION = "3.5.0"
@@ -23,7 +24,8 @@ _MIN_JAVA = 21
 _OPENSEARCH_MODULES = {
     "analysis-common",
     "lang-painless",
-    "percolator",
+    "parent-join",
+    "percolator",  # For the index of alerts that format 2 left, until the upgrade has deleted it.
     "reindex",
     "transport-grpc",
     "transport-netty4",
@@ -107,7 +109,8 @@ def opensearch_home(cache: Path) -> Path:
         conda_install(folder, f"opensearch =={OPENSEARCH_VERSION}", solve=False)
         (folder / "libexec" / "opensearch" / "plugins").mkdir(exist_ok=True)
 
-    folder = install_once(cache, f"opensearch-{OPENSEARCH_VERSION}", f"OpenSearch {OPENSEARCH_VERSION}", install)
+    name = f"opensearch-{OPENSEARCH_VERSION}-{digest(sorted(_OPENSEARCH_MODULES), length=6)}"
+    folder = install_once(cache, name, f"OpenSearch {OPENSEARCH_VERSION}", install)
     home = folder / "libexec" / "opensearch"
     for module in (home / "modules").iterdir():
         if module.name not in _OPENSEARCH_MODULES:

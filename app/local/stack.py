@@ -171,8 +171,8 @@ class _Stack:
                 time.sleep(1)
 
     def _start_ours(self) -> None:
-        settings, ports = self._settings, {stage: free_port() for stage in stages_on(self._settings)}
-        workers = ",".join(f"http://127.0.0.1:{port}#{stage}" for stage, port in ports.items())
+        settings, port = self._settings, free_port()
+        workers = f"http://127.0.0.1:{port}#stages"
         self._overrides["api"] = {"host": settings.api.host, "port": settings.api.port, "worker_urls": workers}
         env = {
             f"SAIDWHEN_{section}__{key}".upper(): str(value)
@@ -180,18 +180,17 @@ class _Stack:
             for key, value in values.items()
         }
         env |= {"SAIDWHEN_DATA_DIR": str(settings.data_dir), "SAIDWHEN_WORKER__HOST": "127.0.0.1"}
-        health_urls = {stage: f"http://127.0.0.1:{port}/healthz" for stage, port in ports.items()}
-        self.supervisor = Supervisor(list(self._servers), health_urls | {"api": f"{self._url}/healthz"})
-        self._run("api", env | {"SAIDWHEN_WORKER__PORT": "0"})
+        health_urls = {"stages": f"http://127.0.0.1:{port}/healthz", "api": f"{self._url}/healthz"}
+        self.supervisor = Supervisor(list(self._servers), health_urls)
+        self._run("api", ["api"], env | {"SAIDWHEN_WORKER__PORT": "0"})
         # Search need not wait for the stages, or share the processor with them while it starts.
         self._wait(lambda: self._api.get("/healthz").is_success, "The API did not start")
         console.print(f"Search is open at {self._url}")
-        for stage, port in ports.items():
-            self._run(stage, env | {"SAIDWHEN_WORKER__PORT": str(port)})
+        self._run("stages", stages_on(settings), env | {"SAIDWHEN_WORKER__PORT": str(port)})
         self._wait(lambda: self._readiness() != "starting", "The stages did not all start")
 
-    def _run(self, name: str, env: dict[str, str]) -> None:
-        process = Process(name, [*_OURSELVES, "run", name], self._settings.data_dir / "logs", env)
+    def _run(self, name: str, stages: list[str], env: dict[str, str]) -> None:
+        process = Process(name, [*_OURSELVES, "run", *stages], self._settings.data_dir / "logs", env)
         self._ours.append(process)
         self.supervisor.processes.append(process)
         process.start()

@@ -1,5 +1,6 @@
 """Keeps processes running."""
 
+import json
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -71,4 +72,8 @@ class Supervisor:
                         self._misses[process.name] += 1
                     if self._misses[process.name] >= _MISSED_PROBES:
                         self._misses[process.name] = 0
+                        reason = f"{process.name} has failed its health check for a minute, so it is being stopped."
+                        console.print(reason)
+                        with process.log.open("a") as log:
+                            print(json.dumps({"event": reason, "level": "error"}), file=log)
                         process.kill()

@@ -13,7 +13,7 @@ from app.errors import UserError
 from app.models.ids import digest
 
 VERSION = 1
-DIMENSIONS = 384  # Of the index. A model with more gives its first ones.
+DIMENSIONS = 384  # Of the index. A model's vectors may have fewer.
 _DESCRIPTION = "sentence_model.json"
 _MOST_CHARACTERS = 4000  # A model reads fewer than this, but its tokenizer would work through the rest.
 
@@ -30,7 +30,13 @@ def get_model(name: str, cache: Path) -> SentenceModel:
     folder = model_cache.get_converted("sentence", name, cache, _convert)
     if not (folder / _DESCRIPTION).exists():
         raise UserError(f"{name} is not a sentence model with weights in safetensors format.")
-    return SentenceModel(model_cache.full_name(name), folder, **json.loads((folder / _DESCRIPTION).read_bytes()))
+    model = SentenceModel(model_cache.full_name(name), folder, **json.loads((folder / _DESCRIPTION).read_bytes()))
+    if model.dimensions > DIMENSIONS:
+        raise UserError(
+            f"{name} has {model.dimensions} dimensions, and the index holds {DIMENSIONS}. "
+            "Set meaning.model to one with no more than that."
+        )
+    return model
 
 
 def _convert(source: Path, target: Path) -> None:

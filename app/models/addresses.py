@@ -14,6 +14,9 @@ _SOUNDS_SECRET = re.compile("tok|auth|key|sig|sec|pass|pw|pin|code|sess|cred|acc
 _SMALL_NUMBER = re.compile(r"[0-9]{0,10}")
 _WORDS = re.compile(r"[a-z_.-]*")
 _ADDRESS = re.compile(r"""(?:https?|wss?)://[^\s\x00-\x1f"<>]+""", re.IGNORECASE)
+_TOKEN = re.compile(r"[A-Za-z0-9_=+%~-]{16,}")
+_A_WORD_OR_NUMBER = re.compile(r"[A-Za-z]{1,15}[0-9]{0,4}|[0-9]{1,8}[a-z]{0,2}|")
+_HIDDEN = "***"
 _SHORTEST_SECRET = 6  # Anything shorter may be in another address by chance.
 
 
@@ -86,6 +89,26 @@ def _secrets_in(url: str) -> list[str]:
     return [unquote(secret) for secret in secrets if len(secret) >= _SHORTEST_SECRET]
 
 
+def _tokens_in_path(source_url: str) -> list[str]:
+    """Long pieces that are not words. Only a source's address is read so, since files are often named by a hash."""
+
+    def is_random(piece: str) -> bool:
+        parts = re.split(r"[_+~-]|%20|(?<=[a-z]{3})(?=[A-Z][a-z]{2})", piece)
+        return not all(map(_A_WORD_OR_NUMBER.fullmatch, parts)) and not _is_one_long_word(piece)
+
+    return [piece for piece in _TOKEN.findall(urlsplit(source_url).path) if is_random(piece)]
+
+
+def _is_one_long_word(piece: str) -> bool:
+    return piece.isalpha() and piece.islower() and sum(map(piece.count, "aeiou")) > 0.3 * len(piece)
+
+
+def without_tokens(text: str, source: Source) -> str:
+    for token in (*_tokens_in_path(source.url), *_tokens_in_path(source.moved_to or "")):
+        text = text.replace(token, _HIDDEN)
+    return text
+
+
 def _has_secret(text: str, secrets: list[str]) -> bool:
     return any(secret in unquote(text) for secret in secrets)
 
@@ -97,12 +120,15 @@ def _shown(url: str, secrets: list[str]) -> str:
 
 def public_source_url(source: Source) -> str:
     """Where it is now. A move may have put its token in the path."""
-    return _shown(source.moved_to, _secrets_in(source.url)) if source.moved_to else public_url(source.url)
+    url = _shown(source.moved_to, _secrets_in(source.url)) if source.moved_to else public_url(source.url)
+    return without_tokens(url, source)
 
 
 def public_video(video: Video, source_url: str = "") -> Video:
     """`video` as anyone may see it. Private feeds also put their own token in the paths of their files."""
     secrets = _secrets_in(source_url) + _secrets_in(video.media_url or "")
+    if video.source_id and not video.found_with:
+        secrets += map(unquote, _tokens_in_path(source_url))
 
     def shown(url: str) -> str:
         return _shown(url, secrets)

@@ -44,15 +44,15 @@ class CaptionTrack(Record):
     language: str | None = None
 
 
-class Note(Record):
-    """A moment that a user saved."""
+class Changed(Record):
+    """Something of a video has changed in the store. Whoever gets this reads it from there."""
 
-    id: str
-    start_ms: int
-    end_ms: int
-    text: str
-    tags: list[str] = []
-    at: datetime
+    video_id: str
+    accepted_at: datetime
+    generation: int = 0
+    presence: Literal["absent", "present", "withdrawn", "removed"]
+    scope: Literal["all", "record", "track"] = "all"
+    track: str = ""
 
 
 class Interval(Record):
@@ -163,6 +163,8 @@ class Finish(Record):
     first_finished_at: datetime
     submission: int = 0
     results_version: int = 0
+    words_key: str = ""
+    words_revision: int = 0
 
 
 class JobEvent(Record):
@@ -182,6 +184,13 @@ class JobEvent(Record):
     generation: int = 0
 
 
+class Match(Record):
+    """A video that an alert matched, to be posted to its webhook."""
+
+    alert_id: str
+    video_id: str
+
+
 class Work(Record):
     """How one stage's stored result was made."""
 
@@ -191,11 +200,15 @@ class Work(Record):
     compute_s: float
 
 
-class Match(Record):
-    """A video that an alert matched, to be posted to its webhook."""
+class Note(Record):
+    """A moment that a user saved."""
 
-    alert_id: str
-    video_id: str
+    id: str
+    start_ms: int
+    end_ms: int
+    text: str
+    tags: list[str] = []
+    at: datetime
 
 
 class Operation(Record):
@@ -321,6 +334,7 @@ class Video(Record):
     found_with: str | None = None
     wants_picture: bool = False
     transcribe_anyway: list[Interval] = []
+    deleted_at_source: bool = False
 
 
 class Checkpoint(Record):
@@ -436,19 +450,6 @@ class Track(Record):
     generation: int = 0
 
 
-class Changed(Record):
-    """A video's description, notes or presence, after a change to its record."""
-
-    video_id: str
-    accepted_at: datetime
-    generation: int = 0
-    presence: Literal["absent", "present", "withdrawn", "removed"]
-    withdrawn_at: datetime | None = None
-    video: Video | None = None
-    notes: list[Note] = []
-    noted_at: datetime | None = None
-
-
 class Discovered(Record):
     """A video to fetch."""
 
@@ -466,6 +467,18 @@ class Listing(Record):
     picture_url: str | None = None
 
 
+class LiveAudio(Record):
+    """More of a live video has been recorded. The audio is in the store."""
+
+    video: Video
+
+
+class LiveWords(Record):
+    """More of a live video has been transcribed. The words are in its checkpoints."""
+
+    video: Video
+
+
 class Download(Record):
     """Fetch's stored result."""
 
@@ -481,15 +494,12 @@ class Fetched(Record):
     is_check: bool = False
 
 
-class LiveProgress(Record):
-    """More of a live video has been transcribed. The words are in its checkpoints, so this never grows."""
+class FinalTranscript(Record):
+    """A long video's words as they are published, stored so that an edit need not make them again."""
 
-    video: Video
-    checkpoints: str
-    end_sample: int
-    model: str
-    work: Work
-    media: Media
+    words_key: str
+    transcript: Transcript
+    key_phrases: list[str] = []
 
 
 class Enriched(Record):
@@ -506,6 +516,13 @@ class Enriched(Record):
     text: str | None = None
     subtitles: list[Cue] = []
     key_phrases: list[str] = []
+
+
+class LiveSpeech(Record):
+    """More of a live video has passed the language gate."""
+
+    video: Video
+    verdict: Verdict
 
 
 class SpeechFound(Record):
@@ -561,3 +578,5 @@ class VideoRecord(Record):
     corrections: list[Correction] = []
     notes: list[Note] = []
     noted_at: datetime | None = None
+    user_tracks: dict[str, bool] = {}
+    brought: list[str] = []

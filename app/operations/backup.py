@@ -4,15 +4,16 @@ A backup is the records and files of the object store, the small topics, and the
 are left out, since they follow from the records.
 """
 
-import asyncio
 import json
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 from app.adapters.cluster import Follower, in_batches
 from app.adapters.codec import FIRST_BUILT_IN_ID, SCHEMAS
 from app.adapters.objects import ObjectInfo, Objects
 from app.catalog import keys, state
+from app.catalog.format import VERSION, Stamp
 from app.errors import PermanentError
 from app.models.messages import (
     Alert,
@@ -32,6 +33,7 @@ from app.models.messages import (
     Video,
 )
 from app.operations.store import Report
+from app.operations.upgrade.format_2 import FromFormat2
 from app.runtime import dead_letters
 from app.runtime.services import Services
 from app.topology import TOPIC_OF
@@ -50,7 +52,6 @@ _SMALL_TOPICS: tuple[type[Record], ...] = (
     Alert,
     Source,
 )  # No cursor is later than its seen list.
-_AT_ONCE = 32
 
 
 def is_backed_up(key: str) -> bool:
@@ -99,36 +100,33 @@ async def _latest(services: Services, kind: type[Record]) -> dict[str, Any]:
 async def republish(services: Services, _request: object, _checkpoint: object, report: Report) -> None:
     """Fills the topics from a restored store. It can be run again from the start."""
     objects, records = services.objects, services.catalog.records
-    await _restore_topics(services, await objects.get(f"{RESTORING}/{TOPICS_FILE}") or b"")
+    rows = [json.loads(line) for line in (await objects.get(f"{RESTORING}/{TOPICS_FILE}") or b"").splitlines()]
     removed = set((await objects.get(f"{RESTORING}/{REMOVALS_FILE}") or b"").decode().split())
-
-    async def restore(video_id: str) -> None:
-        if video_id in removed:
-            await records.remove(video_id)
-        else:
-            await _restore_video(services, video_id)
-
-    video_ids = sorted(removed | {video_id async for video_id in records.ids()})
-    for start in range(0, len(video_ids), _AT_ONCE):
-        batch = video_ids[start : start + _AT_ONCE]
-        await asyncio.gather(*map(restore, batch))
-        await report(start + len(batch), len(video_ids))
+    for video_id in removed:
+        await records.remove(video_id)
+    stamp = await objects.get(f"{RESTORING}/{STAMP_FILE}")
+    if stamp and Stamp.model_validate_json(stamp).version < VERSION:
+        async for _ in FromFormat2(services).convert_videos(sources=_messages(rows, Source)):
+            await report(0, None)
+    await _restore_topics(services, rows)
+    done = 0
+    async for _ in records.for_each(partial(_restore_video, services), ""):
+        await report(done := done + 1, None)
     await services.catalog.files.set_expired_to(None)
     await objects.delete_under(RESTORING)
 
 
-async def _restore_topics(services: Services, dump: bytes) -> None:
-    rows = [json.loads(line) for line in dump.splitlines()]
+def _messages(rows: list[Any], kind: type[Record]) -> dict[str, Any]:
+    return {row["key"]: kind.model_validate(row["value"]) for row in rows if row["topic"] == TOPIC_OF[kind].name}
 
-    def messages(kind: type[Record]) -> dict[str, Any]:
-        return {row["key"]: kind.model_validate(row["value"]) for row in rows if row["topic"] == TOPIC_OF[kind].name}
 
-    seen = messages(Seen)
-    for source_id, cursor in messages(Cursor).items():
+async def _restore_topics(services: Services, rows: list[Any]) -> None:
+    seen = _messages(rows, Seen)
+    for source_id, cursor in _messages(rows, Cursor).items():
         unsubscribed = cursor.model_copy(update={"resubscribe_at": None})  # Hubs know only the old address.
         await services.catalog.bookmarks.put(Bookmark(cursor=unsubscribed, seen=seen.get(source_id)))
     for kind in (Coverage, Alert, Source):
-        for key, message in messages(kind).items():
+        for key, message in _messages(rows, kind).items():
             await services.topics.publish(message, key)
 
 

@@ -17,12 +17,13 @@ from app.adapters.opensearch import connect
 from app.catalog import state
 from app.errors import PermanentError
 from app.models.addresses import without_secrets
-from app.models.messages import DeadLetter, Enriched, Record, VideoRecord
-from app.operations.indexing import letter_index
+from app.models.messages import DeadLetter, Record
+from app.operations.indexing import dead_letter_index
+from app.operations.resending import Resender
 from app.operations.store import Report
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
-from app.search.letters import Group, LetterIndex, Selection
+from app.search.index.dead_letters import DeadLetterIndex, Group, Selection
 from app.topology import STAGES, VideoJob
 
 MAX_REDRIVES = 3
@@ -87,12 +88,12 @@ def _public(value: Any) -> Any:
 
 async def redrive(services: Services, action: Action, checkpoint: Checkpoint, report: Report) -> Outcome:
     await services.catalog.format.require_current()
-    rate = Rate(action.per_s, burst_s=0)
+    rate, resender = Rate(action.per_s, burst_s=0), Resender(services)
 
     async def send_back(letter: DeadLetter, stored: Stored | None) -> None:
         await rate.wait()
         if stored is not None:
-            await _send_back(services, letter, stored)
+            await _send_back(services, resender, letter, stored)
 
     return await _close_each(services, action, checkpoint, report, "redriven", send_back)
 
@@ -113,7 +114,7 @@ async def _close_each(
     outcome = checkpoint.outcome
     selection = replace(action.selection, redriven_under=None if action.force else MAX_REDRIVES)
     async with connect(services.settings.opensearch) as client:
-        index = letter_index(services, client)
+        index = dead_letter_index(services, client)
         allowed = await _count(index, selection)
         outcome.held_back = await _count(index, action.selection) - allowed
         outcome.dry_run = action.dry_run
@@ -133,35 +134,27 @@ async def _close_each(
     return outcome
 
 
-async def _count(index: LetterIndex, selection: Selection) -> int:
+async def _count(index: DeadLetterIndex, selection: Selection) -> int:
     return sum(group.count for group in await index.groups(selection))
 
 
-async def _send_back(services: Services, letter: DeadLetter, stored: Stored) -> None:
-    again = {name: value for name, value in stored.headers.items() if name == headers.FORCED_AT}
-    again[headers.REDRIVES] = str(letter.redrives + 1)
+async def _send_back(services: Services, resender: Resender, letter: DeadLetter, stored: Stored) -> None:
+    """A video's job is a new submission, which starts at the stage that failed."""
+    records = services.catalog.records
+    again = headers.passed_on(stored) | {headers.REDRIVES: str(letter.redrives + 1)}
     message = await _decoded(services, letter, stored)
-    if isinstance(message, VideoJob | Enriched):
-        record = await services.catalog.records.get(message.video.id)
+    if isinstance(message, VideoJob) and STAGES[letter.stage].works_on_videos:
+        record = await records.get(message.video.id)
         if record.generation != message.video.generation:  # It has been removed.
             return
-        if isinstance(message, VideoJob) and STAGES[letter.stage].works_on_videos:
-            await _resubmit(services, record, message, again)
+        if state.outcome(record) == "pending":  # It has been sent again since, or this redrive died part way.
+            await records.announce(record)
             return
-    inputs = services.names.inputs(letter.stage)
-    origin = stored.headers.get(headers.TOPIC)
-    await services.publisher.send(origin if origin in inputs else inputs[0], stored.key, stored.value, again)
-
-
-async def _resubmit(services: Services, record: VideoRecord, job: VideoJob, again: dict[str, str]) -> None:
-    """A redrive is a new submission, which starts at the stage that failed."""
-    records = services.catalog.records
-    if state.outcome(record) == "pending":  # It has been sent again since, or this redrive died part way.
-        await records.announce(record)
-        return
-    record = await records.resubmit(record.id)
-    if record.video:
-        await services.topics.publish(job.model_copy(update={"video": record.video}), headers=again)
+        if (video := (await records.resubmit(record.id)).video) is None:
+            return
+        message = message.model_copy(update={"video": video})
+    origin = Partition(stored.headers.get(headers.TOPIC, ""), 0)
+    await resender.send(letter.stage, replace(stored, partition=origin), message, again)
 
 
 async def _read(services: Services, letters: list[DeadLetter]) -> dict[str, Stored]:

@@ -10,7 +10,7 @@ from app.adapters.cluster import Cluster, Partition
 from app.errors import DependencyDownError
 from app.runtime import metrics
 from app.runtime.ledger import CommitMetadata
-from app.search.letters import LetterIndex, Selection
+from app.search.index.dead_letters import DeadLetterIndex, Selection
 from app.topology import VIDEO_PATH, Names
 
 _RATE_WINDOW_S = 60
@@ -29,7 +29,7 @@ class StageStatus:
 
 
 class Monitor:
-    def __init__(self, cluster: Cluster, names: Names, letters: LetterIndex, stages: list[str]) -> None:
+    def __init__(self, cluster: Cluster, names: Names, letters: DeadLetterIndex, stages: list[str]) -> None:
         self._stages = stages
         self._cluster = cluster
         self._names = names

@@ -1,9 +1,11 @@
-"""Builds a new index from the topics and swaps the alias. Search uses the old index until then.
+"""Builds a new index from the store and swaps the alias. Search uses the old index until then.
 
-Merges commute, so reading beside the live index stage, and reading some records twice, does no harm.
+It then catches up with the index stage's topics. Merges commute, so reading some things twice does no harm.
 """
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
 from typing import cast
 
 from opensearchpy import AsyncOpenSearch
@@ -11,15 +13,15 @@ from pydantic import BaseModel
 
 from app.adapters.cluster import Follower, Partition, Stored, in_batches
 from app.adapters.opensearch import connect, outages
-from app.errors import PermanentError
-from app.operations.indexing import Indexer, letter_index
+from app.errors import PermanentError, TransientError
+from app.operations.indexing import SKIMMED, Indexed, Indexer, dead_letter_index
 from app.operations.store import Report, StoppedError
 from app.runtime.logs import log
 from app.runtime.services import Services
-from app.search.filters import SHOWN
-from app.search.mapping import put_merge_script
-from app.search.parts import ONLY_PROGRESS, Indexed
-from app.search.periods import Periods, alias_of_set, building_alias, delete_unused, new_set_name, swap_in
+from app.search.index.mapping import put_merge_script
+from app.search.index.periods import Periods, alias_of_set, building_alias, delete_unused, new_set_name, swap_in
+from app.search.query.filters import SHOWN
+from app.topology import EVENTS, LETTERS, PROGRESS, VIDEO_PATH, is_obsolete
 
 _CAUGHT_UP = 100
 _MOST_PASSES = 20
@@ -35,6 +37,7 @@ class Rebuilt(BaseModel):
 class Checkpoint(BaseModel):
     built: Rebuilt = Rebuilt()
     positions: list[tuple[Partition, int]] = []
+    after: str = ""  # The last video that it has taken from the store.
 
 
 async def reindex(services: Services, _: object, checkpoint: Checkpoint, report: Report) -> Rebuilt:
@@ -56,17 +59,17 @@ class _Rebuild:
         self._checkpoint = checkpoint
         self._report = report
         self._alias = services.names.index
-        # Failed videos, removals and videos on their way are not in videos.enriched, so it reads what the stage does.
         self._kinds = services.names.input_kinds("index")
 
     async def run(self) -> Rebuilt:
         client, alias = self._client, self._alias
         await put_merge_script(client)
-        await letter_index(self._services, client).create()
+        await dead_letter_index(self._services, client).create()
         is_replacing = await client.indices.exists_alias(name=alias)
         target = await self._resume_or_begin()
         built = self._checkpoint.built
         if target != alias:
+            await self._read_store(target)
             for _ in range(_MOST_PASSES):
                 if await self._catch_up(target) <= _CAUGHT_UP:
                     break
@@ -86,10 +89,45 @@ class _Rebuild:
         if checkpoint.built.index and (target := await alias_of_set(self._client, self._alias, checkpoint.built.index)):
             return target
         name = new_set_name(self._alias)
-        checkpoint.built, checkpoint.positions = Rebuilt(index=name), []
+        checkpoint.built, checkpoint.after = Rebuilt(index=name), ""
+        checkpoint.positions = await asyncio.to_thread(self._starts)
         await self._report(0, None, now=True)
         await Periods(self._client, building_alias(name), self._services.settings.opensearch).begin(name)
         return building_alias(name)
+
+    def _starts(self) -> list[tuple[Partition, int]]:
+        """Of what the store cannot say: how far each unfinished job has got, its retries, and the dead letters."""
+        cluster, names = self._services.cluster, self._services.names
+        starts = cluster.ends(cluster.partitions(self._kinds.keys() - {names.topic(EVENTS), names.topic(LETTERS)}))
+        for stage, topic in zip(VIDEO_PATH, PROGRESS, strict=False):
+            partitions = cluster.partitions([names.topic(topic)])
+            commits = cluster.commits(names.group(stage), partitions)
+            starts |= {partition: commits.get(partition, (0, ""))[0] for partition in partitions}
+        return list(starts.items())
+
+    async def _read_store(self, target: str) -> None:
+        indexer, checkpoint = Indexer(self._services, self._client, target), self._checkpoint
+        counted = await self._client.count(
+            index=self._alias, body={"query": SHOWN}, params={"ignore_unavailable": "true"}
+        )
+
+        async def add(video_id: str) -> None:
+            with self._skipping(video_id):
+                await indexer.write_all_of(video_id, is_new=True)
+
+        async with aclosing(self._services.catalog.records.for_each(add, checkpoint.after)) as video_ids:
+            async for video_id in video_ids:
+                checkpoint.after = video_id
+                checkpoint.built.records += 1
+                await self._report(checkpoint.built.records, max(counted["count"], checkpoint.built.records))
+
+    @contextmanager
+    def _skipping(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (PermanentError, TransientError) as error:
+            self._checkpoint.built.skipped += 1
+            log.warning("left out of the new index", record=what, detail=error.detail)
 
     async def _catch_up(self, target: str) -> int:
         """Returns how many records were new."""
@@ -111,9 +149,7 @@ class _Rebuild:
 
     async def _add(self, indexer: Indexer, record: Stored) -> None:
         kind = self._kinds[record.partition.topic]
-        try:
-            message = await self._services.codec.decode(kind, record.value or b"", skim=kind in ONLY_PROGRESS)
-            await indexer.write(cast(Indexed, message), record.timestamp_ms)
-        except PermanentError as error:
-            self._checkpoint.built.skipped += 1
-            log.warning("left out of the new index", record=f"{record.partition}@{record.offset}", detail=error.detail)
+        with self._skipping(f"{record.partition}@{record.offset}"):
+            message = await self._services.codec.decode(kind, record.value or b"", skim=kind in SKIMMED)
+            if not is_obsolete(message):
+                await indexer.write(cast(Indexed, message), record.timestamp_ms)

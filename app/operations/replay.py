@@ -15,10 +15,11 @@ from app.catalog.versions import version_of
 from app.errors import PermanentError
 from app.models import clock
 from app.models.messages import Download, Enriched, Fetched, Record, SpeechFound, Video
+from app.operations.resending import Resender
 from app.operations.store import Report
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
-from app.topology import STAGES, VideoJob
+from app.topology import STAGES, VideoJob, is_obsolete
 
 _MOST_A_BATCH = 200
 
@@ -65,8 +66,7 @@ async def replay(services: Services, scope: Scope, checkpoint: Checkpoint, repor
 
 
 def _id_in(record: Stored) -> str:
-    """A track's key has its name too."""
-    return (record.key or b"").decode(errors="replace").partition("/")[0]
+    return (record.key or b"").decode(errors="replace")
 
 
 class _Replay:
@@ -80,6 +80,7 @@ class _Replay:
         self._checkpoint = checkpoint
         self._plan = checkpoint.plan
         self._recipe = ""
+        self._resender = Resender(services)
 
     async def run(self, report: Report) -> Plan:
         scope, checkpoint, rate = self._scope, self._checkpoint, Rate(self._scope.per_s)
@@ -120,10 +121,7 @@ class _Replay:
         again = {name: value for name, value in record.headers.items() if name == headers.REDRIVES}
         if self._scope.forced_at:
             again[headers.FORCED_AT] = str(clock.to_ms(self._scope.forced_at))
-        if isinstance(message, VideoJob):
-            await self._services.topics.publish(message, headers=again)
-        else:
-            await self._services.publisher.send(record.partition.topic, record.key, record.value, again)
+        await self._resender.send(self._scope.stage, record, message, again)
 
     def _spans(self) -> list[tuple[Partition, int, int]]:
         partitions = [
@@ -176,14 +174,15 @@ class _Replay:
         """Counts the record in the plan. Returns what to send, if anything."""
         plan, key = self._plan, _id_in(stored)
         self._checkpoint.found |= {key} & self._scope.ids
+        kind = self._kinds[stored.partition.topic]
         try:
-            message = await self._services.codec.decode(self._kinds[stored.partition.topic], stored.value or b"")
+            message = await self._services.codec.decode(kind, stored.value or b"", skim=kind is Enriched)
         except PermanentError:
             plan.undecodable += 1
             return None
         video = message.video if isinstance(message, VideoJob | Enriched) else None
         sources = (video.source_id, video.source_kind) if video else (key,)
-        if self._scope.source not in (None, *sources):
+        if self._scope.source not in (None, *sources) or is_obsolete(message):
             return None
         if video is not None:
             record = await self._catalog.records.of_message(video)
@@ -191,8 +190,7 @@ class _Replay:
                 plan.removed += 1
                 return None
             if isinstance(message, VideoJob) and self._stage.works_on_videos:
-                as_it_is_now = record.video.model_copy(update={"live": video.live})  # An interim message stays one.
-                message = message.model_copy(update={"video": as_it_is_now})
+                message = message.model_copy(update={"video": record.video})
                 if isinstance(message, Fetched | SpeechFound):  # A check would keep the words that there are.
                     message = message.model_copy(update={"is_check": False})
             if not await self._count_work(record.video, message):

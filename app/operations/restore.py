@@ -19,7 +19,7 @@ from app.operations.backup import (
     is_backed_up,
 )
 from app.operations.store import new_operation, store_unsent
-from app.operations.upgrade import holds_old_videos
+from app.operations.upgrade.format_1 import holds_old_videos
 from app.settings import Settings
 
 _AT_ONCE = 8
@@ -30,7 +30,7 @@ async def copy_into_store(folder: Path, settings: Settings, show: Callable[[int]
     if not (folder / FINISHED_FILE).exists():
         raise UserError(f"{folder} holds no finished backup. Make one with `saidwhen backup`.")
     stamp = Stamp.model_validate_json((folder / STAMP_FILE).read_bytes())
-    if stamp.version != VERSION:
+    if stamp.version > VERSION:
         raise UserError(f"The backup is in format {stamp.version}, and this release reads format {VERSION}.")
     objects = Objects(settings, create=True)
     await _claim(objects, stamp)
@@ -50,9 +50,9 @@ async def copy_into_store(folder: Path, settings: Settings, show: Callable[[int]
 
 async def _claim(objects: Objects, stamp: Stamp) -> None:
     begun = f"{RESTORING}/{STAMP_FILE}"
-    is_resuming = await objects.get(begun) == stamp.installation.encode()
+    is_resuming = await objects.get(begun) == stamp.model_dump_json().encode()
     is_empty = await objects.is_empty(RECORDS) and not await holds_old_videos(objects)
     if not is_empty and not is_resuming:
         raise UserError("That installation has videos already. Restore into an empty one, as with a new --data-dir.")
-    await objects.put(begun, stamp.installation.encode())
+    await objects.put(begun, stamp.model_dump_json().encode())
     await Format(objects).write(stamp.installation)

@@ -14,12 +14,12 @@ from app.adapters.objects import Objects
 from app.adapters.opensearch import connect, outages
 from app.errors import UserError
 from app.operations import upgrade
-from app.operations.indexing import letter_index
+from app.operations.indexing import dead_letter_index
 from app.operations.reindex import Checkpoint, reindex
 from app.operations.store import Operations
 from app.runtime.logs import log
 from app.runtime.services import open_services
-from app.search.mapping import put_merge_script
+from app.search.index.mapping import put_merge_script
 from app.settings import Kafka, Settings
 from app.topology import LETTERS, STAGES, TOPICS, VIDEO_TOPICS, Names, Topic
 
@@ -48,7 +48,7 @@ def topic_options(topic: Topic, config: Kafka) -> dict[str, object]:
     days = 0
     if topic is LETTERS:
         days = config.dead_letter_retention_days
-    elif topic in VIDEO_TOPICS and not topic.public:
+    elif topic in VIDEO_TOPICS:
         days = config.stage_retention_days
     if days:
         return _COMPACTED | {"cleanup.policy": "compact,delete", "retention.ms": days * _DAY_MS}
@@ -117,11 +117,11 @@ async def set_up(settings: Settings) -> None:
             await services.codec.announce(topic.carries, services.names.topic(topic), afresh=True)
         with outages():
             await put_merge_script(client)
-            await letter_index(services, client).create()
+            await dead_letter_index(services, client).create()
             has_index = await client.indices.exists_alias(name=services.names.index)
         if needs_upgrade:
             await Operations(services).request_once("upgrade")
-        elif not has_index:  # An empty one would answer every search with nothing, though the topics have it all.
+        elif not has_index:  # An empty one would answer every search with nothing, though the store has it all.
             await reindex(services, None, Checkpoint(), _report_to_nobody)
 
 

@@ -3,6 +3,7 @@
 import base64
 import hmac
 import html
+import json
 import time
 from dataclasses import asdict
 from typing import Any
@@ -12,16 +13,22 @@ from app.catalog import Catalog
 from app.errors import JobError
 from app.models import clock
 from app.models.messages import Alert, Delivery
-from app.search.document import Document
-from app.search.moments import Moments, link
-from app.search.query import parse_saved
+from app.search.alerts import saved_query
+from app.search.answers.links import link
+from app.search.answers.moments import Moment, Moments
+from app.search.index.document import Document
+from app.search.index.speech import Speech
 
 _MOST_MOMENTS = 10
 _MOST_IN_SLACK = 3
 
 
-def payload(alert: Alert, document: Document, *, is_test: bool = False) -> dict[str, Any]:
-    moments = Moments(parse_saved(alert.query), document, alert.base_url).first(_MOST_MOMENTS)
+def payload(alert: Alert, document: Document, speech: Speech | None = None, *, is_test: bool = False) -> bytes:
+    moments = Moments(saved_query(alert.query).query, document, alert.base_url, speech).first(_MOST_MOMENTS)
+    return json.dumps(_content(alert, document, moments, is_test)).encode()
+
+
+def _content(alert: Alert, document: Document, moments: list[Moment], is_test: bool) -> dict[str, Any]:
     url = moments[0].url if moments else document.page_url or link(document, alert.base_url, 0)
     if alert.webhook_format == "json":
         video = document.model_dump(include={"id", "title", "channel", "language", "duration_s", "copy_of"})

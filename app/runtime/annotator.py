@@ -7,8 +7,8 @@ from typing import Generic, TypeVar
 
 from app import settings
 from app.adapters.scratch import Scratch
-from app.catalog.tracks import as_message, is_a_users
-from app.errors import PermanentError
+from app.catalog.tracks import is_a_users
+from app.errors import JobError
 from app.media.pcm import RATE
 from app.models import clock
 from app.models.ids import digest
@@ -67,23 +67,20 @@ class _Annotating(Generic[M]):
     audio: AudioReader
 
     async def __call__(self, finished: Enriched, attempt: Attempt) -> list[Record]:
-        """It publishes for itself, since a removal or a withdrawal may overtake it, and must then be told again."""
-        records = self.services.catalog.records
-        record = await records.get(finished.id)
+        catalog, name = self.services.catalog, self.annotator.name
+        record = await catalog.records.get(finished.id)
         if record.presence != "present" or record.finish is None or record.finish.revision > finished.revision:
             return []
-        track = await self.services.catalog.tracks.get(record.id, self.annotator.name)
+        track = await catalog.tracks.get(record, name)
         source = self.annotator.input_of(finished)
         version = f"{self.annotator.recipe}-{digest(source, length=12)}"
+        is_news = track and track.revision >= attempt.first_written_at_s * 1000  # An attempt may have died just then.
         if (source is not None or track) and not _is_reusable(track, version, attempt):
             spans = [] if source is None else await self._spans(finished, track, attempt)
             if spans is not None:
-                track = await self.services.catalog.tracks.annotate(record, self.annotator.name, spans, version)
-        if track:
-            await self.services.topics.publish(as_message(track))
-            latest = await records.get(record.id)
-            if latest.presence != "present" or await self._is_overtaken(track):
-                await records.announce(latest, work=False)
+                is_news = bool(await catalog.tracks.annotate(record, name, spans, version))
+        if is_news:
+            await catalog.records.announce(record, "track", name)
         return []
 
     async def _spans(self, finished: Enriched, stored: Track | None, attempt: Attempt) -> list[TrackSpan] | None:
@@ -93,14 +90,10 @@ class _Annotating(Generic[M]):
         job = Annotation(finished, earlier, self.services, self.models, self.scratch, self.audio, attempt)
         try:
             return await self.annotator.annotate(job)
-        except PermanentError as error:
+        except JobError as error:
             if error.cause not in ("media_expired", "words_missing"):
                 raise
         return None
-
-    async def _is_overtaken(self, published: Track) -> bool:
-        stored = await self.services.catalog.tracks.get(published.video_id, published.name)
-        return stored is not None and stored.revision != published.revision
 
 
 def _is_reusable(track: Track | None, version: str, attempt: Attempt) -> bool:

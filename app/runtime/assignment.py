@@ -51,6 +51,11 @@ class Assignment:
         topic = self._services.names.topic(TOPIC_OF[kind])
         return Table(self._services, kind, self._group.table(kind.__name__.lower(), topic, self._partitions))
 
+    @property
+    def generation(self) -> int | None:
+        """Changes with each rebalance, and is None during one."""
+        return self._group.generation
+
     def partitions(self, topic: Topic) -> set[int]:
         """Those that this worker owns. It owns none during a rebalance."""
         name = self._services.names.topic(topic)

@@ -23,8 +23,12 @@ FIRST_WRITTEN_AT = "saidwhen.first-written-at-ms"
 RESTORED = "saidwhen.restored"  # Written from a backup only so that it can be replayed. Its work is done.
 
 
+def passed_on(record: Stored) -> dict[str, str]:
+    return {name: record.headers[name] for name in (REDRIVES, FORCED_AT) if name in record.headers}
+
+
 def headers_for(record: Stored, stage: str, error: JobError, attempts: int) -> dict[str, str]:
-    return {name: record.headers[name] for name in (REDRIVES, FORCED_AT) if name in record.headers} | {
+    return passed_on(record) | {
         TOPIC: record.partition.topic,
         PARTITION: str(record.partition.number),
         OFFSET: str(record.offset),

@@ -17,6 +17,7 @@ from aiokafka.partitioner import murmur2
 from aiokafka.structs import OffsetAndMetadata, TopicPartition
 
 from app.adapters.cluster import Partition, Stored
+from app.catalog.format import VERSION
 from app.runtime.background import die
 from app.settings import Settings
 from app.topology import Names
@@ -27,6 +28,7 @@ Fetch = Callable[[set[Partition], float], Awaitable[dict[Partition, list[int]]]]
 # A fetch that is waiting on idle partitions delays the next one for a busy partition. A record ends the wait at once.
 _BUSY_WAIT_MS, _QUIET_WAIT_MS = 300, 3000
 _QUIET_AFTER_S = 30
+CLIENT_ID = f"saidwhen.{VERSION}."  # Before the stage. An upgrade waits until no worker has another.
 
 
 def _build_app(settings: Settings, stage: str) -> faust.App:
@@ -46,7 +48,7 @@ def _build_app(settings: Settings, stage: str) -> faust.App:
         loop=asyncio.get_running_loop(),
         broker=[f"kafka://{server.strip()}" for server in kafka.bootstrap_servers.split(",")],
         broker_credentials=credentials,
-        broker_client_id=f"saidwhen.{stage}",
+        broker_client_id=f"{CLIENT_ID}{stage}",
         broker_session_timeout=kafka.session_timeout_s,
         broker_heartbeat_interval=min(3.0, kafka.session_timeout_s / 5),
         broker_rebalance_timeout=30,

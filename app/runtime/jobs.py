@@ -12,11 +12,10 @@ import structlog
 
 from app.adapters.cluster import Partition, Stored
 from app.adapters.limits import KeyedLimits
-from app.adapters.topics import INTERIM
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 from app.models import clock
 from app.models.ids import ID_PATTERN
-from app.models.messages import Changed, Enriched, LiveProgress, Match, Record, Track, Video, VideoRecord
+from app.models.messages import Changed, Enriched, Match, Record, Video, VideoRecord
 from app.models.tracks import NAME_PATTERN
 from app.runtime import dead_letters, metrics
 from app.runtime.admission import Admission, event
@@ -27,12 +26,13 @@ from app.runtime.retry import Decision, advice, as_job_error, backoff_s, decide,
 from app.runtime.services import Services
 from app.runtime.slots import Slots
 from app.runtime.stage import Attempt, Handler, Stage
-from app.topology import STAGES, VideoJob, is_interim, key_of
+from app.topology import STAGES, LiveStep, VideoJob, is_obsolete, key_of
 
 # A worker that dies cannot say which job killed it. After this many deaths a job runs alone, where it can be blamed.
 SHARED_DEATHS = 2
 _REQUEUE_AFTER_S = 60
 _VALID_ID = re.compile(ID_PATTERN)
+_VALID_NAME = re.compile(f"({NAME_PATTERN})?")
 
 
 @dataclass(slots=True)
@@ -42,12 +42,9 @@ class Job:
     # Not the whole message: a decoded transcript takes thirty times its bytes, and thousands of jobs may be waiting.
     video: Video | None = None  # Set if the video is not done without this job.
     video_id: str | None = None
+    is_live_step: bool = False
     slots: int = 0
     waited_s: float = 0.0
-
-    @property
-    def is_interim(self) -> bool:
-        return INTERIM in self.record.headers
 
 
 class Jobs:
@@ -78,7 +75,7 @@ class Jobs:
     async def run(self, record: Stored, entry: Entry) -> None:
         """Returns only when the broker has the record's results, its dead letter, or the record itself again."""
         structlog.contextvars.bind_contextvars(video_id=(record.key or b"")[:64].decode(errors="replace"))
-        job = Job(record, entry)
+        job = Job(record, entry, is_live_step=issubclass(self._kinds[record.partition.topic], LiveStep))
         if entry.deaths > SHARED_DEATHS:
             entry.deaths = SHARED_DEATHS
             if await self._give_up_or_wait(job, TransientError("worker_died", "Working on it killed the worker.")):
@@ -104,16 +101,14 @@ class Jobs:
         kind = self._kinds[job.record.partition.topic]
         message = await self._services.codec.decode(kind, job.record.value or b"", skim=kind in self._stage.skims)
         video_id, _, track_name = key_of(message).partition("/")  # Both become parts of a path.
-        is_valid = re.fullmatch(NAME_PATTERN, track_name) if isinstance(message, Track) else video_id == key_of(message)
+        is_valid = _VALID_NAME.fullmatch(track_name) if isinstance(message, Changed) else video_id == key_of(message)
         if not is_valid or not _VALID_ID.fullmatch(video_id):
             raise PermanentError("undecodable", "The message's ID is not 20 hexadecimal digits.")
-        if isinstance(message, VideoJob | Enriched):
+        if isinstance(message, VideoJob | LiveStep | Enriched):
             job.video_id = message.video.id
             job.video = message.video if self._spec.awaited else None
-        elif isinstance(message, Changed | Match | Track):
+        elif isinstance(message, Changed | Match):
             job.video_id = message.video_id
-        elif isinstance(message, LiveProgress):
-            job.video_id = message.video.id
         return message
 
     async def _attempt(self, job: Job) -> None:
@@ -133,6 +128,8 @@ class Jobs:
     async def _attempt_in_slot(self, job: Job, message: Record) -> None:
         if not job.entry.attempts and not job.entry.waiting_for:
             self._waiting.observe(max(0, time.time() - job.record.timestamp_ms / 1000))
+        if is_obsolete(message):
+            return
         video_record = None
         if job.video and self._spec.works_on_videos:
             if dead_letters.RESTORED in job.record.headers:
@@ -140,7 +137,7 @@ class Jobs:
             video_record = await self._admission.current_record(job.video)
             if video_record is None or await self._admission.stopped_by_sources(video_record):
                 return
-            if video_record.finish and is_interim(message):
+            if video_record.finish and job.is_live_step:
                 return
         try:
             await self._run_stage(job, message, video_record)
@@ -166,6 +163,7 @@ class Jobs:
         attempt = Attempt(
             progressed,
             forced_at=clock.from_ms(forced_ms) if forced_ms else None,
+            passed_on=dead_letters.passed_on(job.record),
             record=video_record,
             written_at_ms=job.record.timestamp_ms,
             first_written_at_s=_first_written_ms(job.record) / 1000,
@@ -187,7 +185,7 @@ class Jobs:
             self._compute.inc(attempt.compute_s)
 
     async def _enter_slot(self, job: Job) -> None:
-        job.slots = await self.slots.take(alone=job.entry.deaths >= SHARED_DEATHS, first=job.is_interim)
+        job.slots = await self.slots.take(alone=job.entry.deaths >= SHARED_DEATHS, first=job.is_live_step)
         job.entry.running = True
         await self._recorded(job.record)
 
@@ -241,7 +239,7 @@ class Jobs:
         stored = await self._write_letter(job.record, dead_letters.headers_for(job.record, stage, error, attempts))
         letter = dead_letters.described(stored, stage, job.video_id)
         await services.topics.publish(letter)
-        if job.video and not job.is_interim:
+        if job.video and not job.is_live_step:
             details = {"cause": error.cause, "reason": _reason(error, advice(error)), "attempt": attempts}
             await services.catalog.records.fail(event(job.video, stage, "failed", **details))
         if job.video_id:

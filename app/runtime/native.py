@@ -62,7 +62,7 @@ class _Child:
 class NativePool(Generic[S]):
     """Up to `size` children, each holding what `build` returns. A dead child is replaced when next needed.
 
-    One that has had no call for `idle_s` is ended. A pool that was `started` keeps its last, and trims it.
+    One that has had no call for `idle_s` is ended.
     """
 
     def __init__(
@@ -75,13 +75,11 @@ class NativePool(Generic[S]):
         self._free = asyncio.Semaphore(size)
         self._idle: list[_Child] = []
         self._idle_s = idle_s
-        self._fewest = 0
         self._resting: asyncio.Task[None] | None = None
 
     @asynccontextmanager
     async def started(self, count: int | None = None) -> AsyncIterator["NativePool[S]"]:
         """Loads `count` children, or all, first, so that a worker which cannot work never joins its group."""
-        self._fewest = 1
         try:
             for child in await asyncio.gather(*(self._spawn() for _ in range(count or self.size))):
                 self._keep(child)
@@ -107,13 +105,8 @@ class NativePool(Generic[S]):
             left_s = self._idle[0].used_at + self._idle_s - time.monotonic()
             if left_s > 0:
                 await asyncio.sleep(left_s)
-            elif len(self._idle) > self._fewest:
-                await self._idle.pop(0).end()
             else:
-                with suppress(JobError):
-                    await self.call(Meter(), _give_back_memory)
-                if len(self._idle) <= self._fewest:
-                    return
+                await self._idle.pop(0).end()
 
     async def _spawn(self) -> _Child:
         pipe = asyncio.subprocess.PIPE
@@ -157,7 +150,7 @@ class NativePool(Generic[S]):
         return result  # type: ignore[no-any-return]
 
 
-def _give_back_memory(_built: object) -> None:
+def _give_back_memory() -> None:
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # Only glibc has it, or needs it.
         trim(0)
 
@@ -184,7 +177,7 @@ def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
         built = receive()()
     except Exception as error:
         return answer(_portable(error))
-    _give_back_memory(built)  # Quantising a model leaves twice its size behind.
+    _give_back_memory()  # Quantising a model leaves twice its size behind.
     answer(None)
     while True:
         function, args, kwargs = receive()

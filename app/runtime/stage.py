@@ -22,6 +22,7 @@ class Attempt(Meter):
     progressed: Callable[[], Awaitable[None]]
     # Set by `replay --force`: a result stored before this time is not to be reused.
     forced_at: datetime | None = None
+    passed_on: Mapping[str, str] = field(default_factory=dict)  # The headers of a replay or a redrive.
     record: VideoRecord | None = None  # Of the video that the job is for, as the attempt began.
     written_at_ms: int = 0
     first_written_at_s: float = 0.0  # Before it was put back on its topic to wait.
@@ -36,6 +37,10 @@ class Attempt(Meter):
 
 
 Handler = Callable[[Any, Attempt], Awaitable[list[Record]]]
+
+
+def by_type(handlers: Mapping[type[Record], Handler]) -> Handler:
+    return lambda message, attempt: handlers[type(message)](message, attempt)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
-"""A stage as a process: start, probes, and a clean stop."""
+"""Stages as a process: start, probes, and a clean stop."""
 
 import asyncio
 import gc
 import os
 import signal
+import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
 from typing import NoReturn
 
+import structlog
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
@@ -17,12 +19,13 @@ from app.runtime.background import die
 from app.runtime.faust_app import Group
 from app.runtime.logs import log
 from app.runtime.runner import Runner
-from app.runtime.services import open_services, wait_for_setup
+from app.runtime.services import Services, open_services, wait_for_setup
 from app.runtime.stage import Stage
 from app.settings import Settings
 
 # At Python's default, the collector walks every waiting job over and over, and takes a third of a busy worker's time.
 _NEW_OBJECTS_A_COLLECTION = 50_000
+_THREAD_TURN_S = 0.001  # So that the event loop keeps answering while a thread analyses a long video.
 
 
 class Probes:
@@ -55,27 +58,30 @@ class Probes:
         log.info("serving probes and metrics", port=server.addresses[0][1])
 
 
-async def run_worker(stage: Stage, settings: Settings) -> NoReturn:
-    probes = Probes(settings.worker.out_of_group_s)
+async def run_worker(stages: Sequence[Stage], settings: Settings) -> NoReturn:
+    """Each stage has its own consumer group, as it would in a process of its own."""
+    probes, stop = Probes(settings.worker.out_of_group_s), asyncio.Event()
     await probes.serve(settings.worker.host, settings.worker.port)
     partitions = await wait_for_setup(settings)
-    group = Group(settings, stage.name)
-    async with (
-        open_services(settings) as services,
-        stage.open(services, Assignment(group, services, partitions)) as handle,
-    ):
+    sys.setswitchinterval(_THREAD_TURN_S)
+    working: list[Callable[[], bool]] = []
+
+    async def run(stage: Stage) -> None:
+        structlog.contextvars.bind_contextvars(stage=stage.name)
+        group, services = Group(settings, stage.name), Services(settings, shared.objects, shared.publisher)
+        handle = await opened.enter_async_context(stage.open(services, Assignment(group, services, partitions)))
         runner = Runner(group, stage, handle, services)
-        probes.is_working = runner.is_working
-        gc.freeze()
-        gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
-        stop = asyncio.Event()
-        for signal_number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
-        starting = asyncio.create_task(group.start())
-        committing = asyncio.create_task(runner.keep_committing())
+        working.append(runner.is_working)
+        if len(working) == len(stages):
+            probes.is_working = lambda: all(is_working() for is_working in working)
+            gc.freeze()
+            gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
+            for signal_number in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
+        tasks = asyncio.create_task(group.start()), asyncio.create_task(runner.keep_committing())
         while not stop.is_set():
             probes.is_alive()
-            for task in (starting, committing):
+            for task in tasks:
                 if task.done() and task.exception():
                     die(repr(task.exception()))
             if group.failure or services.publisher.broken:
@@ -86,5 +92,8 @@ async def run_worker(stage: Stage, settings: Settings) -> NoReturn:
         log.info("draining")
         await runner.hand_back(settings.worker.drain_s)
         log.info("stopped")
+
+    async with open_services(settings) as shared, AsyncExitStack() as opened:
+        await asyncio.gather(*map(run, stages))
         # Faust's own shutdown can wait for ever on a broker that is gone, and has nothing left to save.
         os._exit(0)

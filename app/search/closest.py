@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from lark import Token, Tree
 
-from app.search.document import Document
-from app.search.dsl import Json, compile_query
-from app.search.filters import Filters
-from app.search.query import parse, parse_node
-from app.search.reader import UNUSED, IndexReader, documents_in
-from app.search.syntax import MAX_CHARACTERS, Node, QueryError, leaves_of, syntax_tree
-from app.search.tree import Query
+from app.models.tracks import MEANING
+from app.search.index.document import PARENT, Document, track_part
+from app.search.query.dsl import Json, compile_query
+from app.search.query.filters import Filters
+from app.search.query.parser import parse, parse_node
+from app.search.query.syntax import MAX_CHARACTERS, Node, QueryError, leaves_of, syntax_tree
+from app.search.query.tree import Query
+from app.search.reader import IndexReader
 
 MOST_VIDEOS = 100
 _PASSAGES_A_VIDEO = 3
@@ -54,7 +55,10 @@ async def closest(
         "filter": [*filters.clauses(), {"term": {"passages_by": recipe}}, *map(compile_query, question.conditions)],
         "must_not": [compile_query(question.exact)] if question.exact else [],
     }
-    nearest = {"vector": vector, "k": MOST_VIDEOS, "filter": {"bool": allowed}, "expand_nested_docs": True}
+    of_a_long_one = {"bool": {"filter": [{"bool": allowed}, {"term": {"apart": track_part(MEANING)}}]}}
+    parent = {"has_parent": {"parent_type": PARENT, "query": of_a_long_one, "ignore_unmapped": True}}
+    either = {"bool": {"should": [{"bool": allowed}, parent]}}
+    nearest = {"vector": vector, "k": MOST_VIDEOS, "filter": either, "expand_nested_docs": True}
     passages = {
         "path": "passages",
         "score_mode": "max",
@@ -63,10 +67,12 @@ async def closest(
         "ignore_unmapped": True,
     }
     size = min(count, MOST_VIDEOS - skip)
-    body = {"query": {"nested": passages}, "from": skip, "size": size, "_source": UNUSED, "track_total_hits": False}
-    reply = await index.ask(body)
-    inner = (hit["inner_hits"]["passages"]["hits"]["hits"] for hit in reply["hits"]["hits"])
-    return list(zip(documents_in(reply), map(_nearly_best, inner), strict=True))
+    body = {"query": {"nested": passages}, "from": skip, "size": size, "_source": ["id"], "track_total_hits": False}
+    hits = (await index.ask(body))["hits"]["hits"]
+    numbers = {hit["_source"]["id"]: _nearly_best(hit["inner_hits"]["passages"]["hits"]["hits"]) for hit in hits}
+    documents = await index.with_children(await index.get_all(list(numbers), with_speech=True), tracks=[MEANING])
+    by_id = {document.id: document for document in documents}
+    return [(by_id[video_id], own) for video_id, own in numbers.items() if video_id in by_id]
 
 
 def _nearly_best(passages: list[Json]) -> list[int]:

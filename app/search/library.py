@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from app.search.cursors import Id, Number, Place
-from app.search.document import Document
-from app.search.dsl import Json, compile_query
-from app.search.filters import Filters
+from app.search.index.document import Document
 from app.search.pages import FACETS, Facets, facets_in
+from app.search.query.dsl import Json, compile_query
+from app.search.query.filters import Filters
+from app.search.query.tree import EVERYTHING, Query
 from app.search.reader import SPEECH, UNUSED, IndexReader, documents_in
-from app.search.tree import EVERYTHING, Query
 
 Sort = Literal["added", "recency", "title", "channel", "duration", "state"]
 Order = Literal["asc", "desc"]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from opensearchpy import NotFoundError
 
 from app.search.cursors import MOST_LISTED, Cursor, CursorError
-from app.search.document import Document
-from app.search.dsl import Json
-from app.search.filters import Filters
+from app.search.index.document import Document
+from app.search.query.dsl import Json
+from app.search.query.filters import Filters
+from app.search.query.tree import Query
 from app.search.reader import SNAPSHOT_LIFE, SORTS, SPEECH, TERMS, UNUSED, IndexReader, documents_in, matching_query
-from app.search.tree import Query
 
 MAX_COPIES = 20
 FACETS = {

@@ -1,7 +1,7 @@
 """Reads the index."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,26 +10,28 @@ from opensearchpy import AsyncOpenSearch, TransportError
 
 from app.adapters.opensearch import outage, outages
 from app.errors import DependencyDownError
-from app.search import speech
 from app.search.cursors import Sort
-from app.search.document import Document
-from app.search.dsl import Json, compile_query
-from app.search.filters import SHOWN, Filters
-from app.search.mapping import INDEX_FORMAT
-from app.search.syntax import QueryError
-from app.search.tree import Query
+from app.search.index import speech
+from app.search.index.children import POSTINGS_SCRIPT, child_id, entries_needed
+from app.search.index.document import SPEECH_PART, Document, track_part
+from app.search.index.mapping import INDEX_FORMAT
+from app.search.query.dsl import Json, compile_query
+from app.search.query.filters import SHOWN, Filters
+from app.search.query.sound_tokens import DOUBTED
+from app.search.query.syntax import QueryError
+from app.search.query.tree import EVERYTHING, Query, tracks_in
 
 SORTS: dict[Sort, list[Json]] = {
     "relevance": [{"_score": "desc"}, {"id": "asc"}],
     "recency": [{"date": "desc"}, {"id": "asc"}],
 }
-TERMS = ["versions", "title_terms", "description_terms", "channel_terms", "notes_terms"]  # No answer needs these.
+TERMS = ["title_terms", "description_terms", "channel_terms", "notes_terms"]  # No answer needs these.
 TERMS += ["speaker_terms", "passages"]
 UNUSED = {"excludes": [*TERMS, "notes"]}
 SPEECH = [*speech.FIELDS, "tracks"]
 SNAPSHOT_LIFE = "10m"
 _TOO_BROAD = ("too_many_clauses", "too_many_nested_clauses", "maxClauseCount", "too_complex")
-_EXPORT_PAGE = 100
+_EXPORT_PAGE, _COUNTED_PAGE = 100, 500
 _MOST_SOURCES = 20_000
 
 
@@ -59,6 +61,44 @@ class IndexReader:
         unwanted = UNUSED["excludes"] + ([] if with_speech else SPEECH)
         body = {"query": {"ids": {"values": video_ids}}, "size": len(video_ids), "_source": {"excludes": unwanted}}
         return documents_in(await self.ask(body))
+
+    async def with_children(
+        self,
+        documents: list[Document],
+        query: Query = EVERYTHING,
+        *,
+        tracks: Iterable[str] = (),
+        entries: list[str] | None = None,
+        only_to_count: bool = False,
+        point: Json | None = None,
+    ) -> list[Document]:
+        """With their long speech and large tracks, as far as the query's moments need them."""
+        parts = {SPEECH_PART, *map(track_part, {*tracks, *tracks_in(query)})}
+        ids = [child_id(one.id, part) for one in documents for part in one.apart if part in parts]
+        if not ids:
+            return documents
+        starts = entries or entries_needed(query)
+        body: Json = {
+            "query": {"ids": {"values": ids}},
+            "size": len(ids),
+            "docvalue_fields": ["id"],
+            "script_fields": {"postings": {"script": {"source": POSTINGS_SCRIPT, "params": {"starts": starts}}}},
+        }
+        if only_to_count and len(parts) == 1 and DOUBTED not in starts and starts != [""]:
+            body["stored_fields"] = "_none_"
+        else:
+            body["_source"] = {"excludes": ["passages"]} if tracks else True
+        whole = {document.id: document for document in documents}
+        for hit in (await self.ask(body | ({"pit": point} if point else {})))["hits"]["hits"]:
+            (video_id,), (postings,) = hit["fields"]["id"], hit["fields"]["postings"]
+            whole[video_id] = whole[video_id].with_child(hit.get("_source", {}), postings)
+        return list(whole.values())
+
+    async def others_matching(self, query: Query, video_id: str, limit: int) -> tuple[int, list[Document]]:
+        matching = matching_query(query, Filters())
+        matching["bool"]["must_not"] = {"ids": {"values": [video_id]}}
+        reply = await self.ask({"query": matching, "size": limit, "_source": UNUSED})
+        return reply["hits"]["total"]["value"], await self.with_children(documents_in(reply))
 
     async def refresh(self) -> None:
         with outages():
@@ -127,23 +167,27 @@ class IndexReader:
             for source in (await self.ask(body))["aggregations"]["sources"]["buckets"]
         }
 
-    async def export(self, query: Query, filters: Filters) -> AsyncGenerator[list[Document]]:
-        """Every match as of one moment, newest first. The first page may be empty."""
-        point = await self.open_snapshot()
+    async def export(
+        self, query: Query, filters: Filters, *, only_to_count: bool = False
+    ) -> AsyncGenerator[list[Document]]:
+        """Every match as of one moment, newest first, with what its moments need. The first page may be empty."""
+        point, size = await self.open_snapshot(), _COUNTED_PAGE if only_to_count else _EXPORT_PAGE
         body: Json = {
             "query": matching_query(query, filters),
-            "size": _EXPORT_PAGE,
+            "size": size,
             "sort": SORTS["recency"],
             "track_total_hits": False,
-            "_source": UNUSED,
+            "_source": ["id", "date", "language", "apart", *SPEECH] if only_to_count else UNUSED,
             "pit": {"id": point, "keep_alive": SNAPSHOT_LIFE},
         }
         try:
             while True:
                 reply = await self.ask(body)
                 hits = reply["hits"]["hits"]
-                yield documents_in(reply)
-                if len(hits) < _EXPORT_PAGE:
+                yield await self.with_children(
+                    documents_in(reply), query, only_to_count=only_to_count, point=body["pit"]
+                )
+                if len(hits) < size:
                     return
                 body["search_after"] = hits[-1]["sort"]
         finally:  # In a task of its own, because this one is being cancelled if the client went away.
@@ -169,9 +213,9 @@ class IndexReader:
                 reply = await self._client.search(body=body, index=index, params={"search_type": search_type})
                 failures = reply["_shards"].get("failures")
             except TransportError as error:
-                if not any(sign in str(error.info) for sign in _TOO_BROAD):
+                failures = f"{error.error} {error.info}"
+                if not any(sign in failures for sign in _TOO_BROAD):
                     raise
-                failures = error.info
         if any(sign in str(failures) for sign in _TOO_BROAD):
             raise QueryError("The query stands for too many words. Lengthen a prefix, quote some words, or use fewer.")
         if failures or reply["timed_out"] or reply["_shards"]["successful"] < reply["_shards"]["total"]:

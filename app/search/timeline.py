@@ -4,10 +4,10 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Literal
 
 from app.models import clock
-from app.search.dsl import Json
-from app.search.filters import Filters
+from app.search.query.dsl import Json
+from app.search.query.filters import Filters
+from app.search.query.tree import AnyOf, Query
 from app.search.reader import IndexReader, matching_query
-from app.search.tree import AnyOf, Query
 
 Interval = Literal["minute", "hour", "day", "week", "month", "quarter", "year"]
 Span = tuple[int, int]  # Its first and last millisecond.

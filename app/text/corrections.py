@@ -124,3 +124,19 @@ def _marked(
         )
         for number, word in enumerate(written)
     ]
+
+
+def without(words: Sequence[Word], corrections: Sequence[Correction], undone_id: str) -> list[Correction]:
+    """Less one, and any that later changed just part of what it wrote: those would land on other words."""
+    result, undone, kept = list(words), {undone_id}, []
+    for correction in corrections:
+        first, end = _place_of(result, correction)
+        written = [at for at, word in enumerate(result) if word.correction in undone]
+        covers_it = written and first <= written[0] and written[-1] < end
+        touches_it = any(first <= at < end for at in written) or (written and written[0] < first == end <= written[-1])
+        if correction.id == undone_id or (touches_it and not covers_it):
+            undone.add(correction.id)
+        else:
+            kept.append(correction)
+        result[first:end] = _replacement(result, first, end, correction)
+    return kept

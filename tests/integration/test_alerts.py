@@ -14,7 +14,7 @@ from tests.support.pipeline import Pipeline
 
 @pytest.fixture(scope="module")
 def own(servers):
-    with Pipeline(servers) as own:
+    with Pipeline(servers, apart=["alert"]) as own:
         yield own.start("enrich", "index", "alert", "operate", "api")
 
 

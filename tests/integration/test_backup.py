@@ -17,7 +17,7 @@ def old(servers, tmp_path_factory):
     """What was there when the backup began, and what was seen of it."""
     old = SimpleNamespace(backup=tmp_path_factory.mktemp("backup") / "my backup")
     with Site() as site:
-        with Pipeline(servers, transcribe={"model": "tiny"}, discover={"backfill": 1}) as own:
+        with Pipeline(servers, apart=["transcribe"], transcribe={"model": "tiny"}, discover={"backfill": 1}) as own:
             own.start()
             old.site, old.clip = site, media.clip("council")
             old.alert = own.post("/v1/alerts", query="bridge OR telescope", webhook_url=site.put("/hook", 200))

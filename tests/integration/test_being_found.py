@@ -8,8 +8,8 @@ import pytest
 
 from app.models import clock
 from app.models.messages import Discovered
-from app.search.mapping import INDEX_FORMAT
-from app.search.parts import update_of
+from app.search.index.mapping import INDEX_FORMAT
+from app.search.index.parts import progress_update
 from tests.support import messages
 from tests.support.indexed import index, write
 from tests.support.pipeline import Pipeline
@@ -157,7 +157,7 @@ def test_no_hits_says_what_was_searched_what_was_not_and_first_what_the_filters_
         update={"transcript": refused.transcript.model_copy(update={"outcome": "language_not_allowed"})}
     )
     index(own, [said("new", "Nothing much", **recent), refused])
-    write(own, [update_of(Discovered(video=messages.video("queued", **recent)))])
+    write(own, [progress_update(Discovered(video=messages.video("queued", **recent)))])
 
     nothing = own.get("/v1/search", q="Kyiv", channel="recent")["nothing_found"]
 
@@ -172,7 +172,7 @@ def test_no_hits_says_what_was_searched_what_was_not_and_first_what_the_filters_
 
 def test_an_index_of_an_earlier_release_is_rebuilt_by_itself_while_search_answers(servers):
     with Pipeline(servers) as old:
-        old.publish(*(messages.enriched(said(n, "Three people came")) for n in range(300)))
+        old.store_finished(*(said(n, "Three people came") for n in range(300)))
         old.start("index", "api").eventually(lambda: old.get("/v1/search", q="3")["total"] == 300)
         for name, about in old.get(f"{servers.opensearch}/{old.names.index}/_mapping").items():
             meta = about["mappings"]["_meta"]

@@ -20,7 +20,7 @@ CLIP = media.encode(media.music(6), "mpegts")
 def own(servers):
     """Nothing here has speech, so the smallest model will do."""
     limits = {"max_media_mb": 1, "max_duration_s": 60, "idle_timeout_s": 1, "per_host_concurrency": 2, "concurrency": 8}
-    with Pipeline(servers, fetch=limits, transcribe={"model": "tiny"}) as own:
+    with Pipeline(servers, apart=["fetch"], fetch=limits, transcribe={"model": "tiny"}) as own:
         yield own.start("discover", "fetch", "detect-language", "transcribe", "enrich", "index", "alert", "api")
 
 

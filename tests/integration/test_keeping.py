@@ -22,7 +22,7 @@ EXPIRING = {"media_retention_days": 1e-6, "sweep_interval_s": 0.2}
 
 @pytest.fixture(scope="module")
 def own(servers):
-    with Pipeline(servers, store=EXPIRING, transcribe={"model": "tiny"}) as own:
+    with Pipeline(servers, apart=["fetch", "transcribe", "index"], store=EXPIRING, transcribe={"model": "tiny"}) as own:
         yield own.start()
 
 

@@ -19,7 +19,11 @@ VIDEO_S = 60
 
 @pytest.fixture(scope="module")
 def running(servers):
-    with Pipeline(servers, fetch={"live_patience_s": 6, "live_video_s": VIDEO_S, "max_live_streams": 2}) as own:
+    with Pipeline(
+        servers,
+        apart=["fetch", "transcribe"],
+        fetch={"live_patience_s": 6, "live_video_s": VIDEO_S, "max_live_streams": 2},
+    ) as own:
         yield own.start()
 
 

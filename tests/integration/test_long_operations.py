@@ -19,8 +19,8 @@ VIDEOS = 4000
 
 @pytest.fixture(scope="module")
 def own(servers):
-    with Pipeline(servers, kafka={"session_timeout_s": 3}) as own:
-        own.publish(*(messages.enriched(messages.transcribed(messages.video(n), "tidal power")) for n in range(VIDEOS)))
+    with Pipeline(servers, apart=["index"], kafka={"session_timeout_s": 3}) as own:
+        own.store_finished(*(messages.transcribed(messages.video(n), "tidal power") for n in range(VIDEOS)))
         own.start("index", "operate", "api")
         own.eventually(lambda: total(own) == VIDEOS)
         yield own

@@ -10,15 +10,15 @@ from confluent_kafka.admin import ConfigResource
 
 from app.adapters.cluster import Cluster
 from app.adapters.opensearch import connect
-from app.agents.alert.percolator import Percolator
 from app.errors import DependencyDownError, UserError
 from app.local.process import stop_all
 from app.local.servers import kafka_server
-from app.models import clock
-from app.models.messages import Alert, Enriched
+from app.models.messages import Enriched
 from app.operations.setup import create_topics
+from app.search.index.periods import Periods
 from app.settings import load_settings
 from app.topology import TOPIC_OF, Names
+from tests.support import messages
 from tests.support.helm import render
 from tests.support.pipeline import Pipeline
 from tests.support.servers import CACHE
@@ -91,15 +91,12 @@ def cluster_settings(servers, values):
         httpx.put(url, json={"transient": dict.fromkeys(values)}, trust_env=False, timeout=60).raise_for_status()
 
 
-def alerts_matching(own):
-    alert = Alert(id="a", name="Herons", query="heron", secret="", base_url="", created_at=clock.now())
-
-    async def percolate():
+def begin_a_period(own):
+    async def begin():
         async with connect(own.settings.opensearch) as client:
-            percolator = Percolator(client, own.settings.prefix)
-            return await percolator.matching({alert.id: alert}, {})
+            await Periods(client, own.names.index, own.settings.opensearch).home(messages.START)
 
-    return run(percolate())
+    run(begin())
 
 
 def test_every_index_gets_three_copies_where_a_standby_zone_needs_them(servers):
@@ -107,20 +104,20 @@ def test_every_index_gets_three_copies_where_a_standby_zone_needs_them(servers):
     awareness = {"balance": True, "attributes": zone, f"force.{zone}.values": "true,second,third"}
     standby = {f"cluster.routing.allocation.awareness.{name}": value for name, value in awareness.items()}
     with cluster_settings(servers, standby), Pipeline(servers) as own:
-        assert alerts_matching(own) == []
+        begin_a_period(own)
 
         indexes = own.get(f"{servers.opensearch}/{own.settings.prefix}*/_settings")
 
     assert [index["settings"]["index"]["auto_expand_replicas"] for index in indexes.values()] == ["0-2"] * 3
 
 
-def test_an_index_of_alerts_that_is_refused_is_an_outage_with_the_reason(servers):
+def test_an_index_that_is_refused_is_an_outage_with_the_reason(servers):
     with (
         Pipeline(servers) as own,
         cluster_settings(servers, {"cluster.max_shards_per_node": 1}),
         pytest.raises(DependencyDownError, match=r"would not create an index.*shards open"),
     ):
-        alerts_matching(own)
+        begin_a_period(own)
 
 
 def only(kind, resources):

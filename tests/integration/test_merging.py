@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.adapters.opensearch import connect
-from app.models.messages import Changed, Discovered, Fetched, JobEvent, SpeechFound
-from app.search.parts import update_of
-from app.search.periods import Periods
-from app.search.writer import IndexWriter
+from app.catalog import transitions
+from app.models.messages import Discovered, Fetched, JobEvent, SpeechFound
+from app.search.index.parts import progress_update, record_update
+from app.search.index.periods import Periods
+from app.search.index.writer import IndexWriter
 from tests.support import messages
 from tests.support.messages import START
 from tests.support.pipeline import Pipeline
@@ -47,16 +48,14 @@ def message(draw):
     )
     fetched = Fetched(video=video, media=messages.media(draw(st.sampled_from([None, 5.5])), draw(moment)))
     found = SpeechFound(video=video, media=fetched.media, verdict=heard.verdict)
-    withdrawn_at = draw(st.sampled_from([None, START]))
-    presence = "withdrawn" if withdrawn_at else "present"
-    changed = Changed(video_id=video.id, accepted_at=START, presence=presence, withdrawn_at=withdrawn_at, video=video)
-    kinds = [Discovered(video=video), fetched, found, heard, messages.enriched(heard), event, changed]
-    return draw(st.sampled_from(kinds))
+    record = messages.finished_record(heard)
+    withdrawn = record.model_copy(update={"presence": "withdrawn", "withdrawn_at": START})
+    progress = [Discovered(video=video), fetched, found, heard, event]
+    updates = [progress_update(one, len(type(one).__name__)) for one in progress]
+    return draw(st.sampled_from([*updates, messages.indexed(heard), record_update(record), record_update(withdrawn)]))
 
 
-def update(message, name):
-    words = message.transcript.words if hasattr(message, "transcript") else ()
-    return replace(update_of(message, len(type(message).__name__), words), video_id=name)
+REMOVAL = record_update(transitions.remove(transitions.absent(messages.video("one").id, START)))
 
 
 def document_from(index, batches):
@@ -66,7 +65,7 @@ def document_from(index, batches):
     async def write():
         writer = IndexWriter(client, pipeline.names.index, pipeline.settings.opensearch)
         for batch in batches:
-            await asyncio.gather(*(writer.write(update(one, name)) for one in batch))
+            await asyncio.gather(*(writer.write(replace(one, video_id=name, parts=dict(one.parts))) for one in batch))
         home = await Periods(client, pipeline.names.index, pipeline.settings.opensearch).home(START)
         return (await client.get(index=home, id=name))["_source"] | {"id": "any"}
 
@@ -76,8 +75,7 @@ def document_from(index, batches):
 @settings(max_examples=60)
 @given(st.lists(message(), min_size=1, max_size=6), st.sampled_from([False, False, False, True]), st.data())
 def test_any_order_repetition_and_batching_gives_the_same_document(index, sent, is_removed, data):
-    video_id = messages.video("one").id
-    sent = sent + [Changed(video_id=video_id, accepted_at=START, generation=1, presence="removed")] * is_removed
+    sent = sent + [REMOVAL] * is_removed
     shuffled = data.draw(st.permutations(sent + data.draw(st.lists(st.sampled_from(sent), max_size=4))))
     size = data.draw(st.integers(1, 3))
 
@@ -92,9 +90,10 @@ def test_any_order_repetition_and_batching_gives_the_same_document(index, sent, 
 
 def test_the_later_title_and_transcript_win_whichever_arrives_last(index):
     later = START + timedelta(days=400)
-    old = messages.enriched(messages.transcribed(messages.video("one", "Draft", description="Gone"), "old words"))
-    edit = Discovered(video=messages.video("one", "Final", updated_at=later))
-    better = messages.enriched(messages.transcribed(old.video, "better words", at=later))
+    draft = messages.video("one", "Draft", description="Gone")
+    old = messages.indexed(messages.transcribed(draft, "old words"))
+    edit = progress_update(Discovered(video=messages.video("one", "Final", updated_at=later)))
+    better = messages.indexed(messages.transcribed(draft, "better words", at=later))
 
     document = document_from(index, [[edit], [better], [old]])
 
@@ -103,10 +102,9 @@ def test_the_later_title_and_transcript_win_whichever_arrives_last(index):
 
 
 def test_a_video_that_is_added_again_has_nothing_from_before_its_removal(index):
-    old = messages.enriched(messages.transcribed(messages.video("one", "Before"), "old words"))
-    removal = Changed(video_id=old.id, accepted_at=START, generation=1, presence="removed")
-    again = Discovered(video=messages.video("one", "After", generation=2))
+    old = messages.indexed(messages.transcribed(messages.video("one", "Before"), "old words"))
+    again = progress_update(Discovered(video=messages.video("one", "After", generation=2)))
 
-    document = document_from(index, [[old], [again], [removal], [old]])
+    document = document_from(index, [[old], [again], [REMOVAL], [old]])
 
     assert (document["title"], document["state"], "said_terms" in document) == ("After", "queued", False)

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import secrets
 from collections import defaultdict
 from itertools import compress
 
@@ -11,15 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.adapters.opensearch import connect
-from app.agents.alert.percolator import Percolator
 from app.models import clock
 from app.models.messages import Alert
+from app.search.alerts import Matcher
+from app.search.answers.moments import Moments
 from app.search.cursors import Cursor
-from app.search.filters import Filters
-from app.search.moments import Moments
 from app.search.pages import page_of
-from app.search.parts import update_of
-from app.search.query import parse
+from app.search.query.filters import Filters
+from app.search.query.parser import parse
 from app.search.reader import IndexReader
 from tests.support import forms, hearings, messages
 from tests.support.indexed import index
@@ -37,7 +35,7 @@ SAID = [
     for n in range(24)
 ]
 SAID[::2] = [hearings.by_a_model(one, chance.choices([0.3, 0.7, 1], k=14)) for one in SAID[::2]]
-UPDATES = [update_of(messages.enriched(one), words=one.transcript.words) for one in SAID]
+UPDATES = [messages.indexed(one) for one in SAID]
 
 word = st.sampled_from(WORDS)
 long_word = st.sampled_from([one for one in WORDS if len(one) > 3 and one.isalpha()])
@@ -77,15 +75,13 @@ def ask(servers):
     with Pipeline(servers) as own, asyncio.Runner() as runner:
         index(own, [*SAID, *WRITTEN.values(), *HEARD.values()])
         client = connect(own.settings.opensearch)
-        reader, percolator = IndexReader(client, own.names.index), Percolator(client, own.settings.prefix)
+        reader = IndexReader(client, own.names.index)
 
         async def both(text, updates):
-            name = secrets.token_hex(10)
-            alerts = {name: Alert(id=name, name="", query=text, secret="", base_url="", created_at=messages.START)}
+            alert = Alert(id="", name="", query=text, secret="", base_url="", created_at=messages.START)
             cursor = Cursor(sort="relevance", began_ms=clock.to_ms(clock.now()))
             page = await page_of(reader, parse(text), Filters(), cursor, 1000, collapse=False)
-            await percolator.forget_all_but(alerts)
-            matched = await asyncio.gather(*(percolator.matching(alerts, update.source()) for update in updates))
+            matched = [Matcher(update.document()).is_about(alert) for update in updates]
             ids = [update.video_id for update in updates]
             return {one.id for one in page.documents} & set(ids), set(compress(ids, matched))
 
@@ -105,7 +101,7 @@ def test_each_way_to_write_a_thing_finds_the_others_and_no_look_alike(ask):
     by_query = defaultdict(list)
     for language, text, said, expected in CASES:
         one = WRITTEN[language, said]
-        by_query[text].append((update_of(messages.enriched(one), words=one.transcript.words), said, expected))
+        by_query[text].append((messages.indexed(one), said, expected))
     wrong = []
     for text, cases in by_query.items():
         found, alerted = ask(text, [update for update, *_ in cases])
@@ -122,8 +118,6 @@ def test_each_way_to_write_a_thing_finds_the_others_and_no_look_alike(ask):
 def test_the_index_and_the_alerts_weigh_confidence_as_the_moments_do(ask, text, said, ways):
     heard = {how: HEARD[said, how] for how in hearings.WAYS}
 
-    found, alerted = ask(
-        text, [update_of(messages.enriched(one), words=one.transcript.words) for one in heard.values()]
-    )
+    found, alerted = ask(text, [messages.indexed(one) for one in heard.values()])
 
     assert found == alerted == {heard[how].video.id for how in ways}

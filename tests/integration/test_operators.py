@@ -8,7 +8,7 @@ import pytest
 
 from app.models import clock
 from app.models.messages import Discovered, Enriched
-from app.topology import DISCOVERED, VIDEO_PATH, VIDEO_TOPICS
+from app.topology import DISCOVERED, ENRICHED, VIDEO_PATH, VIDEO_TOPICS
 from tests.support import media
 from tests.support.pipeline import Pipeline
 from tests.support.site import Site, item, rss
@@ -17,7 +17,7 @@ from tests.support.site import Site, item, rss
 @pytest.fixture(scope="module")
 def own(servers):
     """Three spoken videos, one of them from a feed and retitled since; a silent one; and a corrupt one."""
-    with Pipeline(servers, transcribe={"model": "tiny"}) as own, Site() as site:
+    with Pipeline(servers, apart=["transcribe"], transcribe={"model": "tiny"}) as own, Site() as site:
         own.start()
         own.site, url = site, site.put("/markets.mp4", media.clip("markets"))
         own.feed = own.watch(site.put("/feed", rss(item("Draft", url, "1"))))
@@ -185,14 +185,14 @@ def is_erased(pipeline, video_id):
         [record.value for record in pipeline.records(pipeline.names.topic(topic)) if record.key == video_id.encode()][
             -1:
         ]
-        for topic in VIDEO_TOPICS
+        for topic in (*VIDEO_TOPICS, ENRICHED)
     ]
     files = [
         path for folder in ("kept", "media", "videos") for path in (pipeline.objects / folder / video_id).rglob("*")
     ]
     document = pipeline.documents()[video_id]
     is_blank = document.keys() == {"id", "state", "generation", "versions"} and document["state"] == "removed"
-    return not files and last_values == [[None]] * 7 and is_blank
+    return not files and last_values == [[None]] * 9 and is_blank
 
 
 def test_a_removed_video_is_erased_and_no_replay_poll_or_upload_brings_it_back(own):

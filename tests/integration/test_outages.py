@@ -21,7 +21,12 @@ def link(servers):
 @pytest.fixture(scope="module")
 def quiet(servers, link):
     search = {"url": f"http://127.0.0.1:{link.port}"}
-    with Pipeline(servers, opensearch=search, api={"max_backlog": 6, "max_upload_mb": 1}) as own:
+    with Pipeline(
+        servers,
+        apart=["fetch", "detect-language", "enrich"],
+        opensearch=search,
+        api={"max_backlog": 6, "max_upload_mb": 1},
+    ) as own:
         yield own.start()
 
 

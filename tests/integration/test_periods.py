@@ -7,7 +7,6 @@ import pytest
 from confluent_kafka.admin import ConfigResource
 
 from app.catalog.records import listing_of
-from app.models import clock
 from app.models.messages import Discovered
 from app.topology import CHANGES, ENRICHED, FETCHED
 from tests.support import messages
@@ -17,7 +16,7 @@ from tests.support.pipeline import Pipeline
 
 @pytest.fixture(scope="module")
 def own(servers):
-    with Pipeline(servers) as pipeline:
+    with Pipeline(servers, apart=["operate"]) as pipeline:
         yield pipeline.start("index", "operate", "api")
 
 
@@ -29,11 +28,11 @@ def homes(pipeline):
 
 def test_late_updates_and_removals_find_their_documents_before_and_after_the_period_is_changed(own):
     old, newer, gone = (messages.video(n, at=START + timedelta(days=days)) for n, days in enumerate((0, 7, 14)))
-    own.publish(*(messages.enriched(messages.transcribed(video, "tidal power")) for video in (old, newer, gone)))
+    own.store_finished(*(messages.transcribed(video, "tidal power") for video in (old, newer, gone)))
     own.eventually(lambda: len(own.found("tidal")) == 3)
 
     def retitle(title):
-        own.publish(Discovered(video=old.model_copy(update={"title": title, "updated_at": clock.now()})))
+        own.edit(old.id, title=title)
         assert own.eventually(lambda: own.found(f"{title} tidal")) == [old.id]
 
     retitle("amended")

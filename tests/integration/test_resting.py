@@ -9,12 +9,12 @@ from tests.support import media, messages
 from tests.support.pipeline import Pipeline
 
 
-def test_after_a_rest_one_model_is_left_and_the_first_search_knows_what_is_waiting(servers):
-    with Pipeline(servers, worker={"unload_after_s": 3}, transcribe={"workers": 2}) as own:
+def test_after_a_rest_no_model_is_left_and_the_first_search_knows_what_is_waiting(servers):
+    with Pipeline(servers, apart=["fetch"], worker={"unload_after_s": 3}, transcribe={"workers": 2}) as own:
         own.start().stop("fetch")
-        transcribe = psutil.Process(own.workers["transcribe"][0].pid)
+        (stages,) = (psutil.Process(group[0].pid) for names, group in own.workers.items() if "transcribe" in names)
         time.sleep(35)  # The API and the consumers rest after 30 s.
-        assert len(transcribe.children()) == 2  # One model, and the one that prepares audio.
+        assert stages.children() == []
 
         own.publish(Discovered(video=messages.video(1)))
         assert own.get("/v1/search", q="ships")["covers"]["in_pipeline"] == 1

@@ -27,7 +27,11 @@ def own(servers, big_site):
     services = {"youtube_url": big_site.url, "youtube_hub": f"{big_site.url}/hub", "bluesky_api_url": big_site.url}
     limits = {"backfill": 3, "max_lag_s": 120}
     with Pipeline(
-        servers, discover=services | limits, kafka={"session_timeout_s": 3}, transcribe={"model": "tiny"}
+        servers,
+        apart=["discover", "fetch", "operate"],
+        discover=services | limits,
+        kafka={"session_timeout_s": 3},
+        transcribe={"model": "tiny"},
     ) as own:
         yield own.start()
 

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*authlib.*")
 
 @pytest.fixture(scope="module")
 def own(servers):
-    with Pipeline(servers) as own:
+    with Pipeline(servers, apart=["enrich", "index"]) as own:
         yield own.start("enrich", "index", "operate", "api")
 
 

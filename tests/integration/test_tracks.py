@@ -4,12 +4,13 @@ import json
 import re
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
 
 from app.models.messages import Track
-from app.topology import TRACKS
+from app.topology import ENRICHED, TRACKS
 from tests.support import media
 from tests.support.pipeline import ANNOTATORS, ROOT, Pipeline
 from tests.support.screen import showing
@@ -30,7 +31,7 @@ HEARING = """WEBVTT
 
 @pytest.fixture(scope="module")
 def own(servers):
-    with Pipeline(servers, annotators=ANNOTATORS, worker={"unload_after_s": 8}) as own:
+    with Pipeline(servers, apart=["speakers"], annotators=ANNOTATORS, worker={"unload_after_s": 8}) as own:
         yield own.start()
 
 
@@ -110,7 +111,12 @@ def test_bad_tracks_are_refused(own):
     broken = own.http.put(f"/v1/videos/{video_id}/tracks/a", content=b'{\n"spans": [}', headers=as_json)
     assert (broken.status_code, "JSON at line 2" in broken.text) == (400, True)
     assert own.http.get(f"/v1/videos/{video_id}/tracks/nothing").status_code == 404
-    assert [put(own, video_id, f"t{number}").status_code for number in range(19)] == [200] * 18 + [409]
+    assert [put(own, video_id, f"t{number}").status_code for number in range(21)] == [200] * 20 + [409]
+    assert own.http.delete(f"/v1/videos/{video_id}/tracks/speakers").status_code == 409
+    own.cli("tracks", "remove", video_id, "t0")
+    assert own.http.get(f"/v1/videos/{video_id}/tracks/t0").status_code == 404
+    assert put(own, video_id, "t20").status_code == 200
+    own.eventually(lambda: on_the_topic(own, video_id, "t0")[-1:] == [None])
 
 
 def test_a_speaker_is_found_only_by_what_she_said(own):
@@ -224,7 +230,7 @@ def test_withdrawal_and_removal_reach_the_topic(own, site):
     own.post(f"/v1/videos/{video_id}/tracks/notes", start_s=0, end_s=1, text="Check this")
 
     def are_there():
-        return {(on_the_topic(own, video_id, name) or [0])[-1] is not None for name in ("speakers", "topics", "notes")}
+        return {(on_the_topic(own, video_id, name) or [0])[-1] is not None for name in ("speakers", "topics")}
 
     own.eventually(lambda: own.found("track.notes:check"))
     for withdrawn in (True, False):
@@ -232,6 +238,7 @@ def test_withdrawal_and_removal_reach_the_topic(own, site):
         own.eventually(lambda to=withdrawn: are_there() == {not to})
     own.http.delete(f"/v1/videos/{video_id}")
     own.eventually(lambda: are_there() == {False} and not (own.objects / "videos" / video_id).exists())
+    assert on_the_topic(own, video_id, "notes") == []
 
 
 def test_an_annotator_that_is_down_or_fails_delays_no_video_and_is_counted(own):
@@ -248,12 +255,22 @@ def test_an_annotator_that_is_down_or_fails_delays_no_video_and_is_counted(own):
     own.eventually(lambda: not psutil.Process(own.workers["speakers"][0].pid).children())
 
 
-def test_the_manuals_example_labels_videos(own, tmp_path):
+def test_the_manuals_example_labels_videos_and_then_goes_quiet(own, tmp_path):
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tracks.md").read_text(), re.DOTALL)
     video_id = own.spoken("Is it raining? It is.")
     with subprocess.Popen([sys.executable, "-c", example], env={"SAIDWHEN_URL": own.url}, cwd=tmp_path) as team:
         try:
             own.eventually(lambda: moments(own, "track.questions:raining", video_id, "text") == [("Is it raining?",)])
+            sizes = []
+
+            def is_quiet():
+                own.idle()
+                sizes.append([len(own.records(own.names.topic(topic))) for topic in (ENRICHED, TRACKS)])
+                time.sleep(0.5)
+                return sizes[-4:] == sizes[-1:] * 4
+
+            own.eventually(is_quiet, 60)
+            assert (team.poll(), len(on_the_topic(own, video_id, "questions"))) == (None, 1)
         finally:
             team.kill()
     assert own.get("/v1/status")["kafka"]["tracks_topic"] == own.names.topic(TRACKS)

@@ -71,13 +71,13 @@ def test_it_serves_the_demo_restarts_a_stage_and_keeps_its_data_through_kill_9(t
             assert {hit["title"] for hit in hits} == {"Morning markets", "Town council"}
             assert api.get(hits[0]["moments"][0]["url"]).headers["Content-Type"] == "video/mp4"
             assert (
-                'saidwhen_jobs_total{outcome="done",process="transcribe",stage="transcribe"} 3.0'
+                'saidwhen_jobs_total{outcome="done",process="stages",stage="transcribe"} 3.0'
                 in api.get("/metrics").text
             )
             assert "Another `saidwhen up` is running" in refusal(folder, free_port())
 
             next(child for child in psutil.Process(process.pid).children() if "enrich" in child.cmdline()).kill()
-            eventually(lambda: "enrich stopped, and is being restarted" in printed.read_text())
+            eventually(lambda: "stages stopped, and is being restarted" in printed.read_text())
             eventually(lambda: api.get("/readyz").is_success)
             family = psutil.Process(process.pid).children(recursive=True)
             assert all(listener.laddr.ip.endswith("127.0.0.1") for child in family for listener in listeners(child))

@@ -70,7 +70,8 @@ def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site
             }
 
         def heard():
-            return [line for line in (folder / "logs/transcribe.log").read_text().splitlines() if '"hearing"' in line]
+            logged = "".join(log.read_text() for log in sorted(folder.glob("logs/[st]*.log"), reverse=True))
+            return [line for line in logged.splitlines() if '"hearing"' in line]
 
         with up(folder, port, PYTHONPATH=str(release), **SETTINGS) as (process, _):
             assert "operate" not in get("/status")["stages"]
@@ -163,7 +164,7 @@ def test_a_rolling_upgrade_waits_for_the_last_old_worker_and_loses_nothing_that_
 
 
 def test_speech_that_the_second_release_dropped_is_found_after_the_upgrade_with_no_command(servers, site, tmp_path):
-    own, release = Pipeline(servers), checked_out(SECOND_RELEASE, tmp_path)
+    own, release = Pipeline(servers, apart=["transcribe"]), checked_out(SECOND_RELEASE, tmp_path)
     stages = ("fetch", "detect-language", "transcribe", "enrich", "index", "alert", "operate", "api")
     call, short_call = (telephone(lowered(media.sound(name))) for name in ("council", "lighthouse"))
     subtitles = b"1\n00:00:00,000 --> 00:00:12,000\nAdd the butter and sugar, and bake the cake.\n"

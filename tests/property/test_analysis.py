@@ -3,11 +3,11 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.search.document import Document
-from app.search.moments import Moments
-from app.search.query import parse
-from app.search.speech import pack
-from app.search.syntax import QueryError
+from app.search.answers.moments import Moments
+from app.search.index.document import Document
+from app.search.index.speech import pack
+from app.search.query.parser import parse
+from app.search.query.syntax import QueryError
 from tests.support import forms, messages
 
 PIECES = sorted({word for text in forms.SAME.values() for word in text.split()} - {"|"})

@@ -1,9 +1,12 @@
 """Messages as the stages write them, for tests that start in the middle of the pipeline."""
 
+from app.catalog import transitions
+from app.catalog.records import listing_of
 from app.catalog.state import results_version
 from app.models import clock
 from app.models.ids import digest
 from app.models.messages import Enriched, Media, Transcribed, Transcript, Verdict, Video, Word, Work
+from app.search.index.parts import speech_update
 
 START = clock.from_ms(1_780_000_000_000)
 
@@ -51,14 +54,29 @@ def transcribed(of, text, language="en", at=START, **more):
     return Transcribed(video=of, media=media(len(spoken) / 2), verdict=verdict, transcript=transcript)
 
 
+def finished_record(message):
+    video, heard_at = message.video, message.transcript.work.finished_at
+    record = transitions.absent(video.id, video.accepted_at).model_copy(update={"generation": video.generation})
+    record = transitions.add_listing(record, listing_of(video), video.updated_at)
+    version = results_version(message.media, message.verdict, message.transcript)
+    return transitions.finish(record, video, version, heard_at)
+
+
 def enriched(message):
-    revision = clock.to_ms(message.video.updated_at) + results_version(
-        message.media, message.verdict, message.transcript
-    )
+    finish = finished_record(message).finish
     return Enriched(
         id=message.video.id,
-        revision=revision,
-        first_finished_at=message.transcript.work.finished_at,
+        revision=finish.revision,
+        first_finished_at=finish.first_finished_at,
         language=message.transcript.languages[0],
         **dict(message),
+    )
+
+
+def indexed(message, words=None):
+    """What the index stage writes for a finished video."""
+    record, transcript = finished_record(message), message.transcript
+    words, finished_at = words or transcript.words, record.finish.first_finished_at
+    return speech_update(
+        record, transcript, words, message.media, None, record.finish.revision, finished_at=finished_at
     )

@@ -1,5 +1,6 @@
 """Real worker processes and the real API, under a prefix of their own on shared servers."""
 
+import asyncio
 import json
 import logging
 import os
@@ -16,14 +17,18 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from app.adapters.cluster import Cluster, Follower
+from app.catalog import keys
 from app.errors import DependencyDownError
 from app.local.ports import free_port
 from app.local.process import Process, stop_all
+from app.models.messages import Transcribed, Transcription
+from app.models.tracks import TRACK_KINDS
 from app.operations.setup import set_up
 from app.runtime.services import open_services
 from app.settings import load_settings
 from app.topology import STAGES, TOPIC_OF, Names, stages_on
 from tests.support import media
+from tests.support.messages import finished_record
 from tests.support.waiting import eventually, run
 
 ROOT = Path(__file__).parents[2]
@@ -37,7 +42,7 @@ QUICK = {
     "fetch": {"allow_hosts": "127.0.0.1", "decoders": 1, "per_host_requests_per_s": 1000},
     "transcribe": {"model": "base", "workers": 1, "device": "cpu"},
 }
-ANNOTATORS = [name for name, stage in STAGES.items() if stage.annotates]
+ANNOTATORS = [name for name, kind in TRACK_KINDS.items() if kind.annotates]
 logging.getLogger("librdkafka").setLevel(logging.CRITICAL)
 
 
@@ -48,8 +53,24 @@ def as_environment(values, prefix="SAIDWHEN_"):
     return {name.upper(): value for name, value in flat.items()}
 
 
+async def store_result(services, message):
+    result = Transcription(media=message.media, verdict=message.verdict, transcript=message.transcript)
+    key = keys.lasting(message.video.id, "transcription.avro")
+    await services.objects.put(key, await services.codec.encode(result), durable=False)
+
+
+async def store_finished(services, message):
+    await store_result(services, message)
+    record = finished_record(message)
+    await services.objects.put(keys.record(record.id), await services.codec.encode(record), durable=False)
+    return record
+
+
 class Pipeline:
-    def __init__(self, servers, *, quick=True, annotators=(), **sections):
+    """The stages share a process, as on a laptop. Those that a test stops or kills are `apart`, as in a cluster."""
+
+    def __init__(self, servers, *, quick=True, annotators=(), apart=(), **sections):
+        self._apart = {"api", *(apart if quick else STAGES)}
         self._folder = tempfile.TemporaryDirectory(prefix="saidwhen-test-")
         self.folder, self.servers = Path(self._folder.name), servers
         self.url = f"http://127.0.0.1:{(port := free_port())}"
@@ -92,7 +113,7 @@ class Pipeline:
         port, self._started = free_port(), self._started + 1
         env = self.environment(**sections) | {"SAIDWHEN_WORKER__PORT": str(port), "PYTHONPATH": str(release)}
         env |= variables or {}
-        command = command or ["-m", "app", "run", stage]
+        command = command or ["-m", "app", "run", *stage.split("+")]
         process = Process(
             f"{stage}-{self._started}", [sys.executable, *command], self.folder / "logs", env, {"cwd": release}
         )
@@ -108,7 +129,10 @@ class Pipeline:
         return httpx.Client(base_url=process.url, trust_env=False, timeout=120)
 
     def start(self, *stages, **sections):
-        self.ready(*[self.spawn(stage, **sections) for stage in stages or (*self.stage_names, "api")])
+        stages = stages or (*self.stage_names, "api")
+        together = "+".join(stage for stage in stages if stage not in self._apart)
+        names = [*filter(None, [together]), *(stage for stage in stages if stage in self._apart)]
+        self.ready(*[self.spawn(name, **sections) for name in names])
         return self
 
     def ready(self, *processes):
@@ -133,20 +157,20 @@ class Pipeline:
     def events(self, stage, event=None):
         """What every worker of a stage, dead or alive, has logged."""
         lines = (
-            line for log in (self.folder / "logs").glob(f"{stage}-*.log") for line in log.read_text().split("\n")[:-1]
+            line for log in (self.folder / "logs").glob(f"*{stage}*.log") for line in log.read_text().split("\n")[:-1]
         )
         records = (json.loads(line) for line in lines if line.startswith("{"))
-        return [record for record in records if event in (None, record["event"])]
+        return [record for record in records if event in (None, record["event"]) and record.get("stage") == stage]
 
     def hearings(self, video_id=None):
         return [event for event in self.events("transcribe", "hearing") if video_id in (None, event["video_id"])]
 
     def metric(self, stage, name, **labels):
-        texts = (self.http.get(f"{process.url}/metrics").text for process in self.workers[stage])
+        processes = (process for names, group in self.workers.items() if stage in names.split("+") for process in group)
+        texts = (self.http.get(f"{process.url}/metrics").text for process in processes)
         samples = (s for text in texts for family in text_string_to_metric_families(text) for s in family.samples)
-        return sum(
-            sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items()
-        )
+        named = (sample for sample in samples if sample.name == name and sample.labels.get("stage", stage) == stage)
+        return sum(sample.value for sample in named if labels.items() <= sample.labels.items())
 
     def get(self, path, **params):
         response = self.http.get(path, params=params)
@@ -248,9 +272,25 @@ class Pipeline:
         return run(act())
 
     def publish(self, *messages):
+        """A transcript is stored first, as its stage would."""
+
         async def in_batches(services):
             for start in range(0, len(messages), 5000):
-                await services.topics.publish_all(list(messages[start : start + 5000]))
+                some = messages[start : start + 5000]
+                await asyncio.gather(*(store_result(services, one) for one in some if isinstance(one, Transcribed)))
+                await services.topics.publish_all(list(some))
+
+        self.with_services(in_batches)
+
+    def store_finished(self, *transcribed):
+        """Puts finished videos in the store, and has the index stage look at each."""
+
+        async def finish(services, message):
+            await services.catalog.records.announce(await store_finished(services, message))
+
+        async def in_batches(services):
+            for start in range(0, len(transcribed), 500):
+                await asyncio.gather(*(finish(services, one) for one in transcribed[start : start + 500]))
 
         self.with_services(in_batches)
 

@@ -52,4 +52,4 @@ if __name__ == "__main__":
 
     settings = load_settings()
     configure_logs("info", stage="fetch")
-    asyncio.run(run_worker(Stage("fetch", importable, settings.fetch.concurrency, float(sys.argv[1])), settings))
+    asyncio.run(run_worker([Stage("fetch", importable, settings.fetch.concurrency, float(sys.argv[1]))], settings))

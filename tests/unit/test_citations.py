@@ -6,18 +6,16 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from app.api.downloads import named
-from app.search.citations import Citations
-from app.search.exports import MATCH_COLUMNS, Export
-from app.search.parts import update_of
-from app.search.query import parse
+from app.search.answers.citations import Citations
+from app.search.answers.exports import MATCH_COLUMNS, Export
+from app.search.query.parser import parse
 from tests.support import messages
 
 NEW_YORK = ZoneInfo("America/New_York")
 
 
 def document(text, **fields):
-    record = messages.enriched(messages.transcribed(messages.video("Talk", **fields), text))
-    return update_of(record, words=record.transcript.words).document()
+    return messages.indexed(messages.transcribed(messages.video("Talk", **fields), text)).document()
 
 
 @pytest.mark.parametrize(

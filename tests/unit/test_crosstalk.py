@@ -9,9 +9,9 @@ from app.media.voices import Meter, levelled
 from app.models import clock
 from app.models.messages import Correction, Word
 from app.models.subtitles import MOST_DISORDER_MS, cues_of, one_at_a_time, text_of
-from app.search.answers import Answers
-from app.search.document import Document
-from app.search.speech import pack
+from app.search.answers.worker import Answers
+from app.search.index.document import Document
+from app.search.index.speech import pack
 from app.speech.bleed import only_bleed
 from app.speech.crosstalk import merged
 from app.text.corrections import corrected, located

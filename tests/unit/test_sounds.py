@@ -3,16 +3,15 @@
 import numpy as np
 import pytest
 
-from app.search.moments import Moments
-from app.search.parts import update_of
-from app.search.query import parse
+from app.search.answers.moments import Moments
+from app.search.query.parser import parse
 from benchmarks.corpus import Clip
 from benchmarks.real_names import ClipNames, names_found, names_in
 from tests.support import hearings, messages
 
 
 def quotes(text, message, words=None):
-    document = update_of(messages.enriched(message), words=words or message.transcript.words).document()
+    document = messages.indexed(message, words).document()
     return [moment.quote for moment in Moments(parse(text), document, "").first()]
 
 

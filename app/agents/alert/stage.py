@@ -1,29 +1,29 @@
 """Matches finished and live videos against saved searches, and posts each match once."""
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
 
 from app.adapters.opensearch import connect
 from app.adapters.web.client import Web
-from app.agents.alert.percolator import Percolator
-from app.catalog.live import LiveTranscripts
+from app.catalog import state
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
 from app.models import clock
-from app.models.messages import Alert, Enriched, LiveProgress, Match, Record, Track
+from app.models.messages import Alert, Changed, Delivery, Enriched, LiveWords, Match, Record, VideoRecord
 from app.operations import webhooks
-from app.operations.documents import whole_document
+from app.operations.indexing import add_tracks, words_update
 from app.runtime.assignment import Assignment
 from app.runtime.logs import log
+from app.runtime.retry import as_job_error
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 from app.runtime.views import View
-from app.search.alerts import tracks_of
-from app.search.parts import Update, live_update_of, update_of
+from app.search.alerts import Matcher, saved_query
+from app.search.index.document import FIELDS, Document
+from app.search.query.syntax import QueryError
+from app.search.reader import IndexReader
 from app.settings import Settings
 from app.topology import key_of
 
@@ -34,72 +34,71 @@ _LONGEST_PAUSE_S = 600
 class Alerting:
     services: Services
     alerts: View[Alert]
-    percolator: Percolator
+    index: IndexReader
     web: Web
-    live: LiveTranscripts
     read_at_s: float = 0.0
 
-    async def __call__(self, message: Enriched | LiveProgress | Track | Match, attempt: Attempt) -> list[Record]:
+    async def __call__(self, message: Enriched | LiveWords | Changed | Match, attempt: Attempt) -> list[Record]:
+        if isinstance(message, Changed) and (message.scope == "record" or message.presence != "present"):
+            return []  # Enrich publishes it again, if there is anything to match.
         may_miss_an_alert = self.read_at_s < attempt.first_written_at_s
         if isinstance(message, Match) or may_miss_an_alert:
             started_s = time.time()
-            await self.percolator.forget_all_but(await self.alerts.read())
+            await self.alerts.read()
             self.read_at_s = started_s
-        if isinstance(message, Enriched):
-            return await self._match_finished(message)
-        if isinstance(message, Track):
-            waiting = self._waiting_at(clock.from_ms(message.revision)).values()
-            return await self._match_stored(message.video_id, [a for a in waiting if message.name in tracks_of(a)])
-        if isinstance(message, LiveProgress):
-            return await self._match_live(message)
-        if (alert := self.alerts.last_read.get(message.alert_id)) and alert.webhook_url:
-            await self._deliver(alert, message, attempt)
-        return []
-
-    def _waiting_at(self, heard_at: datetime) -> dict[str, Alert]:
-        """An alert's feed is answered by search, so only those with a webhook are matched here."""
-        return {
-            alert.id: alert
-            for alert in self.alerts.last_read.values()
-            if alert.webhook_url and (alert.changed_at or alert.created_at) <= heard_at
-        }
-
-    async def _match_finished(self, record: Enriched) -> list[Record]:
-        waiting = self._waiting_at(record.first_finished_at)
-        if not waiting:
+        # An alert's feed is answered by search, so only those with a webhook are matched here.
+        alerts = [alert for alert in self.alerts.last_read.values() if alert.webhook_url]
+        if isinstance(message, Match):
+            for alert in (alert for alert in alerts if alert.id == message.alert_id):
+                await self._deliver(alert, message, attempt)
             return []
-        if record.transcript.words_object and not await self._is_present(record.id):
-            return []  # Its words may have been erased.
-        words = await self.services.catalog.results.words_of(record.transcript)
-        on_tracks = [alert for alert in waiting.values() if tracks_of(alert)]
-        on_words = {alert.id: alert for alert in waiting.values() if alert not in on_tracks}
-        matches = await self._match(on_words, update_of(record, words=words)) if on_words else []
-        return matches + await self._match_stored(record.id, on_tracks)
+        return await self._match(alerts, message) if alerts else []
 
-    async def _match_stored(self, video_id: str, alerts: list[Alert]) -> list[Record]:
-        """An alert on a track needs the words and the tracks together, whichever came last."""
+    async def _match(self, alerts: list[Alert], news: Enriched | LiveWords | Changed) -> list[Record]:
         catalog = self.services.catalog
-        names = set().union(*map(tracks_of, alerts))
-        update = await whole_document(catalog, await catalog.records.get(video_id), names) if alerts else None
-        return await self._match({alert.id: alert for alert in alerts}, update) if update else []
-
-    async def _match_live(self, progress: LiveProgress) -> list[Record]:
-        waiting = self._waiting_at(progress.work.finished_at)
-        transcript = await self.live.so_far(progress) if waiting else None
-        if transcript is None:
+        record = await catalog.records.get(news.video_id if isinstance(news, Changed) else news.video.id)
+        if record.presence != "present":
             return []
-        return await self._match(waiting, await asyncio.to_thread(live_update_of, progress, transcript))
+        named = await asyncio.to_thread(_tracks_named_by, alerts)
+        if isinstance(news, Changed):
+            alerts = [one for one in alerts if named[one.id] and (not news.track or news.track in named[one.id])]
+        names = set().union(*(named[alert.id] for alert in alerts))
+        tracks = [track for name in names if (track := await catalog.tracks.last_written(record, name))]
+        finished_at = record.finish.first_finished_at if record.finish else clock.now()
 
-    async def _match(self, waiting: dict[str, Alert], update: Update) -> list[Record]:
-        matching = await self.percolator.matching(waiting, update.source())
-        if not matching or not await self._is_present(update.video_id):
-            return []
-        matches: list[Record] = []
-        for alert in matching:
-            body = json.dumps(webhooks.payload(alert, update.document())).encode()
-            if await self.services.catalog.results.queue_webhook(update.video_id, alert.id, body):
-                matches.append(Match(alert_id=alert.id, video_id=update.video_id))
-        return matches
+        def was_waiting(alert: Alert) -> bool:
+            arrivals = [clock.from_ms(track.revision) for track in tracks if track.name in named[alert.id]]
+            return (alert.changed_at or alert.created_at) <= max([finished_at, *arrivals])
+
+        alerts = list(filter(was_waiting, alerts))
+        document = await self._document(record, names, is_new=not isinstance(news, Changed)) if alerts else None
+        return await self._queue(document, alerts) if document and document.finished_at else []
+
+    async def _document(self, record: VideoRecord, tracks: set[str], *, is_new: bool) -> Document:
+        """After an edit, the index has the words analysed already."""
+        catalog, finish = self.services.catalog, record.finish
+        is_an_edit = finish and (not is_new or state.words_revision(finish) < finish.revision)
+        indexed = await self.index.get(record.id, with_speech=True) if is_an_edit else None
+        update, view = await words_update(catalog, record, indexed)
+        await add_tracks(update, catalog, record, tracks)
+        if view or indexed is None:
+            return update.document()
+        (indexed,) = await self.index.with_children([indexed], entries=[""])
+        fresh = update.document()
+        described = [name for name, field in FIELDS.items() if field.part == "video"]
+        return indexed.model_copy(update={name: getattr(fresh, name) for name in (*described, "tracks")})
+
+    async def _queue(self, document: Document, alerts: list[Alert]) -> list[Record]:
+        catalog, matches = self.services.catalog, list[Record]()
+        bodies = await asyncio.to_thread(_bodies, Matcher(document, self.services.settings.stages_off), alerts)
+        for alert_id, body in bodies.items():
+            if isinstance(body, Exception):
+                log.warning("could not match an alert", alert_id=alert_id, exc_info=body)
+                error = f"It could not be matched against the video {document.id}. {as_job_error(body).detail}"
+                await catalog.deliveries.put(alert_id, Delivery(at=clock.now(), error=error))
+            elif await catalog.results.queue_webhook(document.id, alert_id, body):
+                matches.append(Match(alert_id=alert_id, video_id=document.id))
+        return matches if bodies and await self._is_present(document.id) else []
 
     async def _is_present(self, video_id: str) -> bool:
         record = await self.services.catalog.records.erase_again_if_removed(video_id)
@@ -123,13 +122,35 @@ class Alerting:
         log.info("posted", alert_id=alert.id, video_id=match.video_id)
 
 
+def _tracks_named_by(alerts: list[Alert]) -> dict[str, set[str]]:
+    """A query that cannot be read is reported when it is matched."""
+    named: dict[str, set[str]] = {alert.id: set() for alert in alerts}
+    for alert in alerts:
+        with suppress(QueryError):
+            named[alert.id] = saved_query(alert.query).tracks
+    return named
+
+
+def _bodies(matcher: Matcher, alerts: list[Alert]) -> dict[str, bytes | Exception]:
+    """Of the alerts that match. One's fault stays its own."""
+    bodies: dict[str, bytes | Exception] = {}
+    for alert in alerts:
+        try:
+            if matcher.is_about(alert):
+                bodies[alert.id] = webhooks.payload(alert, matcher.document, matcher.speech)
+        except Exception as error:
+            bodies[alert.id] = error
+    return bodies
+
+
 @asynccontextmanager
 async def _open(services: Services, _: Assignment) -> AsyncIterator[Handler]:
     settings = services.settings
     async with connect(settings.opensearch) as client, aclosing(Web(settings.fetch, services.objects)) as web:
-        percolator = Percolator(client, settings.prefix)
-        yield Alerting(services, View(services, Alert), percolator, web, LiveTranscripts(services.catalog))
+        yield Alerting(services, View(services, Alert), IndexReader(client, services.names.index), web)
 
 
 def stage(settings: Settings) -> Stage:
-    return Stage("alert", _open, settings.alert.concurrency, lanes={Match: lambda match: {match.alert_id: 2}})
+    return Stage(
+        "alert", _open, settings.alert.concurrency, lanes={Match: lambda match: {match.alert_id: 2}}, skims=(Enriched,)
+    )

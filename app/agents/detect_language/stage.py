@@ -17,6 +17,8 @@ from app.media.pcm import RATE
 from app.models.ids import digest
 from app.models.messages import (
     Fetched,
+    LiveAudio,
+    LiveSpeech,
     Record,
     SpeechFound,
     Transcribed,
@@ -30,7 +32,7 @@ from app.runtime.assignment import Assignment
 from app.runtime.audio import AudioReader
 from app.runtime.native import NativePool
 from app.runtime.services import Services
-from app.runtime.stage import Attempt, Handler, Stage
+from app.runtime.stage import Attempt, Handler, Stage, by_type
 from app.settings import Settings
 from app.speech.alike import alike
 from app.speech.gate import CAREFUL_S, LIKELY, QUICK_S, SURE, Gate, Guess
@@ -54,9 +56,7 @@ class LanguageGate:
     recipe: str
     _live: Recent[Guess | None] = field(default_factory=lambda: Recent(1000))
 
-    async def __call__(self, fetched: Fetched, attempt: Attempt) -> list[Record]:
-        if fetched.video.live:
-            return await self._pass_live(fetched, attempt)
+    async def pass_video(self, fetched: Fetched, attempt: Attempt) -> list[Record]:
         catalog, video = self.services.catalog, fetched.video
         if fetched.is_check and not await catalog.files.has_sound(video.id):
             return [as_message(video, await catalog.results.skip_check(video.id, fetched.media))]
@@ -68,18 +68,16 @@ class LanguageGate:
             return [SpeechFound(video=video, media=fetched.media, verdict=verdict, is_check=fetched.is_check)]
         return [await self._without_words(fetched, verdict, outcome)]
 
-    async def _pass_live(self, fetched: Fetched, attempt: Attempt) -> list[Record]:
+    async def pass_live(self, step: LiveAudio, attempt: Attempt) -> list[Record]:
         """It listens to the latest seconds until it is sure. Silence passes too, since speech may follow at once."""
-        video = fetched.video
+        video = step.video
         guess = self._live.get(video.id)
         if guess is None or guess.confidence < SURE or self._rules_out(guess):
             audio = await self.audio.open_live(video)
             latest, _ = await self._guess_from(max(0, audio.samples - _LIVE_READ_S * RATE), audio, attempt)
             guess = self._live.put(video.id, await self._settled(latest, video, audio, attempt) or guess)
         verdict = _as_verdict(guess, attempt.work(self.recipe))
-        if self._why_not_transcribed(fetched, verdict) == "language_not_allowed":
-            return []
-        return [SpeechFound(video=video, media=fetched.media, verdict=verdict)]
+        return [] if self._is_refused(video, verdict) else [LiveSpeech(video=video, verdict=verdict)]
 
     async def _verdict(self, fetched: Fetched, attempt: Attempt) -> Verdict:
         """It is stored with the transcript, which saves a write for each video."""
@@ -108,9 +106,12 @@ class LanguageGate:
             return None
         if verdict.language is None:
             return "no_speech"
-        if video.forced_language is None and self._rules_out(Guess(verdict.language, verdict.confidence)):
-            return "language_not_allowed"
-        return None
+        return "language_not_allowed" if self._is_refused(video, verdict) else None
+
+    def _is_refused(self, video: Video, verdict: Verdict) -> bool:
+        if video.force_transcription or video.forced_language or verdict.language is None:
+            return False
+        return self._rules_out(Guess(verdict.language, verdict.confidence))
 
     async def _without_words(self, fetched: Fetched, verdict: Verdict, outcome: str) -> Transcribed:
         languages = [verdict.language] if verdict.language else []
@@ -188,7 +189,8 @@ async def open_gate(services: Services, _: Assignment | None = None) -> AsyncIte
     async with NativePool(build, config.workers, config.timeout_s, idle_s=idle_s).started() as pool:
         recipe = f"gate-{VERSION}-{digest(config.quick_model, config.careful_model, sorted(config.allowed), length=6)}"
         await services.catalog.results.post_recipe("detect-language", recipe)
-        yield LanguageGate(services, pool, AudioReader(services, pool, 3 * _FIRST_READ_S * RATE), recipe)
+        gate = LanguageGate(services, pool, AudioReader(services, pool, 3 * _FIRST_READ_S * RATE), recipe)
+        yield by_type({Fetched: gate.pass_video, LiveAudio: gate.pass_live})
 
 
 def stage(settings: Settings) -> Stage:

@@ -94,8 +94,9 @@ class Discovery:
 
 @asynccontextmanager
 async def _client(services: Services) -> AsyncIterator[SourceClient]:
-    parsers = NativePool(FeedReader, _PARSERS, _PARSE_TIMEOUT_S, niceness=0)
-    listers = NativePool(PlaylistReader, 1, _LIST_TIMEOUT_S, idle_s=services.settings.worker.unload_after_s)
+    idle_s = services.settings.worker.unload_after_s
+    parsers = NativePool(FeedReader, _PARSERS, _PARSE_TIMEOUT_S, niceness=0, idle_s=idle_s)
+    listers = NativePool(PlaylistReader, 1, _LIST_TIMEOUT_S, idle_s=idle_s)
     async with aclosing(Web(services.settings.fetch, services.objects)) as web, aclosing(parsers), aclosing(listers):
         yield SourceClient(web, services.settings, parsers, listers)
 

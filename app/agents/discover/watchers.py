@@ -17,7 +17,7 @@ from app.agents.discover.intake import Intake
 from app.agents.discover.kinds import Batch, Kind, Reading, SourceClient, kinds
 from app.errors import DependencyDownError, JobError, NotYetError
 from app.models import clock
-from app.models.addresses import current_url, without_login
+from app.models.addresses import current_url, without_login, without_tokens
 from app.models.messages import BackCatalogue, Cursor, Source
 from app.operations.websub import WebSub
 from app.runtime import metrics
@@ -58,7 +58,7 @@ class Watchers:
         self._tasks[source_id] = asyncio.create_task(self._watch(source_id, at_once=True))
 
     async def _watch(self, source_id: str, *, at_once: bool = False) -> None:
-        structlog.contextvars.clear_contextvars()
+        structlog.contextvars.unbind_contextvars("video_id")
         structlog.contextvars.bind_contextvars(source_id=source_id)
         while True:
             try:
@@ -165,6 +165,8 @@ class Watchers:
             if isinstance(raised, TimeoutError)
             else as_job_error(raised).detail
         )
+        if cursor := await self._cursors.get(source_id):
+            detail = without_tokens(detail, cursor.source)
         metrics.POLLS.labels(kind.name, "error").inc()
         log.warning("the source failed", detail=detail, exc_info=not isinstance(raised, JobError | TimeoutError))
         # Our own outage is no reason to ask a source less often afterwards.

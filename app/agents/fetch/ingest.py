@@ -13,13 +13,13 @@ from app.adapters.web.client import EGRESS, Web
 from app.agents.fetch.acquire import Acquired, Acquirer, Destination
 from app.agents.fetch.captions import fetch_captions
 from app.agents.fetch.download import LiveStreamError
-from app.agents.fetch.live.media import join_pieces, media_of
+from app.agents.fetch.live.media import join_pieces
 from app.agents.fetch.others import add_others
 from app.agents.fetch.retention import Retention
 from app.agents.fetch.voices import decoded_voices
 from app.agents.fetch.watch_page import Located
 from app.catalog import state
-from app.catalog.recordings import RecordedAudio
+from app.catalog.recordings import RecordedAudio, extent_of
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
 from app.media.decode import Decoded, Part
 from app.media.decoder import Decoder
@@ -31,6 +31,7 @@ from app.runtime.services import Services
 from app.runtime.stage import Attempt
 
 RECIPE = "fetch-1"
+_OF_THE_DOWNLOAD = {"direct", "partial", "skipped_s", "has_thumbnail", "caption_language", "notice"}
 _LONGEST_WAIT_S = 14 * 86400
 _SOUND_BYTES_PER_S = BYTES_PER_S + 3400  # Decoded, and as Opus.
 
@@ -44,13 +45,18 @@ class Ingest:
     scratch: Scratch
     retention: Retention
 
-    async def run(self, record: VideoRecord, attempt: Attempt) -> Download:
+    async def run(self, record: VideoRecord, earlier: Download | None, attempt: Attempt) -> Download:
+        """A kept original is decoded again and never replaced, whatever its address now serves."""
         assert record.video is not None
         catalog, listing = self.services.catalog, state.listing_to_fetch(record)
         self.scratch.require_room()
+        kept = await catalog.files.original(record.id) if state.keeps_original(record) else None
         with self.scratch.workspace() as workspace:
-            if listing.media_url is None:
-                acquired = await self._find_upload(record.id, workspace)
+            if kept:
+                acquired = Acquired([Part(await kept.on_disk(workspace))])
+            elif listing.media_url is None:
+                await self.services.objects.check()
+                raise PermanentError("media_expired", "The uploaded file is no longer stored.")
             else:
                 acquired = await self._download(listing, workspace, attempt)
             pcm = workspace.folder / "audio"
@@ -59,14 +65,15 @@ class Ingest:
             voices = await decoded_voices(decoded, self.decoders, workspace, attempt)
             original = await self._joined(acquired.parts, workspace)
             sha256, size_bytes = await asyncio.to_thread(_hash_and_size, original)
-            if listing.media_url is not None:
+            if not kept:
                 await catalog.files.put_original(record.id, original, kept=state.keeps_original(record))
             if decoded.audio == "decoded":
                 for number, sound in enumerate([pcm, *voices]):  # The mix first, so that no voice expires before it.
                     await self._store_sound(record.id, sound, attempt, number)
-        if record.video.wants_picture and (listing.picture_url or not acquired.direct):
+        if record.video.wants_picture and not (kept and earlier) and (listing.picture_url or not acquired.direct):
             thumbnail = await self._fetch_picture(record.id, listing, attempt) or thumbnail
-        captions = await fetch_captions(self.web, [*listing.captions, *located.captions], record.video)
+        caption_tracks = [] if kept and earlier else [*listing.captions, *located.captions]
+        captions = await fetch_captions(self.web, caption_tracks, record.video)
         if captions:
             await catalog.results.put_captions(record.id, captions.cues_json)
         await self._learn_description(listing, located)
@@ -87,6 +94,9 @@ class Ingest:
             notice=await add_others(catalog.records, record, acquired.others),
             work=attempt.work(RECIPE),
         )
+        if kept and earlier and listing.media_url:
+            media = media.model_copy(update=earlier.media.model_dump(include=_OF_THE_DOWNLOAD))
+            thumbnail = earlier.thumbnail
         return Download(media=media, thumbnail=thumbnail)
 
     async def _fetch_picture(self, video_id: str, listing: Listing, attempt: Attempt) -> bytes | None:
@@ -121,15 +131,16 @@ class Ingest:
             await self._store_sound(record.id, pcm, attempt)
         if recording.is_spliced or recording.gaps:  # A player would not keep the transcript's time.
             await catalog.files.put_playable(record.id, sha256, b"")
-        media = media_of(recording, attempt.work(RECIPE), sha256=sha256, size_bytes=size_bytes)
-        return Download(media=media.model_copy(update={"has_thumbnail": thumbnail is not None}), thumbnail=thumbnail)
-
-    async def _find_upload(self, video_id: str, workspace: Workspace) -> Acquired:
-        original = await self.services.catalog.files.original(video_id)
-        if original is None:
-            await self.services.objects.check()
-            raise PermanentError("media_expired", "The uploaded file is no longer stored.")
-        return Acquired([Part(await original.on_disk(workspace))])
+        media = Media(
+            **extent_of(recording),
+            sha256=sha256,
+            size_bytes=size_bytes,
+            content_type=recording.content_type,
+            audio="decoded",
+            has_thumbnail=thumbnail is not None,
+            work=attempt.work(RECIPE),
+        )
+        return Download(media=media, thumbnail=thumbnail)
 
     async def _download(self, listing: Listing, workspace: Workspace, attempt: Attempt) -> Acquired:
         """Waiting costs no attempts, but has an end, so that no video stays unfinished for ever."""

@@ -20,7 +20,7 @@ async def add_others(records: Records, record: VideoRecord, others: list[Other])
         url = canonical_url(other.url)
         title = one_line(other.title or "") or title_from_url(url)
         own = {"media_url": url, "title": title, "captions": [], "found_with": video.id}
-        await records.add(listing_of(state.like(video, address_id(url), own), source_url))
+        await records.add_brought(record.id, listing_of(state.like(video, address_id(url), own), source_url))
     if len(others) > MOST_OTHERS:
         return f"Its address holds many recordings. The next {MOST_OTHERS} became videos too, and the rest were left."
     if len(others) == 1:

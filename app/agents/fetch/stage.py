@@ -83,7 +83,7 @@ class Fetch:
             return is_reusable(stored.media.work, RECIPE, not_before or attempt.forced_at)
 
         return await self.catalog.results.get_or_compute(
-            record.id, Download, is_usable, lambda _: self.ingest.run(record, attempt)
+            record.id, Download, is_usable, lambda earlier: self.ingest.run(record, earlier, attempt)
         )
 
     async def _needs_lost_sound(self, record: VideoRecord) -> bool:

@@ -1,4 +1,4 @@
-"""Merges every stage's results into the search index."""
+"""Keeps the search index true to the store, and to each job's progress."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 from app.adapters.opensearch import connect
 from app.models import clock
-from app.models.messages import DeadLetter, Enriched, LiveProgress, Record, Track
-from app.operations.indexing import Indexer
+from app.models.messages import Media, Record, Video
+from app.operations.indexing import SKIMMED, Indexed, Indexer
 from app.runtime import metrics
 from app.runtime.assignment import Assignment
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
-from app.search.parts import ONLY_PROGRESS, Indexed
 from app.settings import Settings
 
 _LENGTHS = ((60, "under_1m"), (600, "1m_to_10m"), (3600, "10m_to_1h"), (float("inf"), "over_1h"))
@@ -23,22 +22,22 @@ _LENGTHS = ((60, "under_1m"), (600, "1m_to_10m"), (3600, "10m_to_1h"), (float("i
 class Index:
     indexer: Indexer
 
-    async def __call__(self, message: Indexed | LiveProgress | Track | DeadLetter, attempt: Attempt) -> list[Record]:
-        has_changed = await self.indexer.write(message, attempt.written_at_ms)
-        if has_changed and isinstance(message, Enriched):
-            _count_finished(message)
+    async def __call__(self, message: Indexed, attempt: Attempt) -> list[Record]:
+        view = await self.indexer.write(message, attempt.written_at_ms)
+        if view and view.heard and view.record.video:
+            _count_finished(view.record.video, view.heard.media)
         return []
 
 
-def _count_finished(record: Enriched) -> None:
-    video, now = record.video, clock.now()
+def _count_finished(video: Video, media: Media) -> None:
+    now = clock.now()
     log.info("searchable")
-    if record.media.work.finished_at < video.updated_at:  # Only its title changed.
+    if media.work.finished_at < video.updated_at:  # Only a user changed its words.
         return
     metrics.FINISHED.inc()
     if video.stream_id:  # It was searchable as it went on.
         return
-    length = next(name for limit_s, name in _LENGTHS if (record.media.duration_s or 0) < limit_s)
+    length = next(name for limit_s, name in _LENGTHS if (media.duration_s or 0) < limit_s)
     starts = {"accepted": video.accepted_at, "published": None if video.backfill else video.published_at}
     for since, moment in starts.items():
         if moment is not None:
@@ -52,4 +51,4 @@ async def _open(services: Services, _: Assignment) -> AsyncIterator[Handler]:
 
 
 def stage(settings: Settings) -> Stage:
-    return Stage("index", _open, settings.index.concurrency, skims=ONLY_PROGRESS)
+    return Stage("index", _open, settings.index.concurrency, skims=SKIMMED)

@@ -9,6 +9,7 @@ from app.models.tracks import MEANING
 from app.runtime.annotator import Annotation, Annotator
 from app.runtime.stage import Stage
 from app.settings import Settings
+from app.text.names import known_names
 
 _PASSAGES_A_CALL = 200
 
@@ -17,7 +18,10 @@ def _input_of(record: Enriched) -> object:
     transcript = record.transcript
     if transcript.outcome != "speech":
         return None
-    return transcript.words_object or [(word.text, word.start_ms, word.end_ms) for word in transcript.words]
+    if transcript.words_object:
+        video = record.video
+        return transcript.work.finished_at, video.supplied_transcript, video.corrected_at, known_names(video)
+    return [(word.text, word.start_ms, word.end_ms) for word in transcript.words]
 
 
 async def _annotate(job: Annotation[Embedder]) -> list[TrackSpan]:

@@ -9,7 +9,8 @@ from opensearchpy import AsyncOpenSearch
 from app.agents.operate.checks import Checks
 from app.errors import JobError
 from app.models import clock
-from app.operations.indexing import letter_index
+from app.operations import upgrade
+from app.operations.indexing import dead_letter_index
 from app.operations.kinds import KINDS
 from app.operations.store import Operations, has_ended
 from app.runtime.logs import log
@@ -18,6 +19,7 @@ from app.search.reader import IndexReader
 
 _ANNOUNCING_TAKES = timedelta(seconds=15)  # Longer than the API waits for the broker.
 _AFTER_A_STOPPED_REBUILD = timedelta(hours=1)
+_SWEEPS_AN_UPLOAD = 60  # The longest that storing one takes.
 _CHECKS_EVERY_S = 3
 _OPERATIONS_KEPT = timedelta(days=30)
 
@@ -34,12 +36,13 @@ async def _repeat(every_s: float, *duties: Callable[[], Awaitable[None]]) -> Non
 
 class Housekeeping:
     def __init__(self, services: Services, client: AsyncOpenSearch) -> None:
+        self._services = services
         self._config = services.settings.store
         self._catalog = services.catalog
         self._operations = Operations(services)
         self._index = IndexReader(client, services.names.index)
         self._checks = Checks(services, self._index)
-        self._letters = letter_index(services, client)
+        self._letters = dead_letter_index(services, client)
 
     async def keep_going(self) -> None:
         duties = (
@@ -55,6 +58,9 @@ class Housekeeping:
 
     async def _renew_index(self) -> None:
         """One that an earlier release made. A rebuild that failed or was cancelled is asked for again in an hour."""
+        if await upgrade.is_needed(self._services):  # An earlier release's worker may have taken the first request.
+            await self._operations.request_once("upgrade")
+            return
         if not (await self._index.layout()).is_outdated:
             return
         rebuilds = [operation for operation in await self._operations.latest() if KINDS[operation.kind].lane == "index"]
@@ -64,9 +70,21 @@ class Housekeeping:
             await self._operations.request("reindex")
 
     async def _announce_changes(self) -> None:
-        records = self._catalog.records
-        async for video_id in self._catalog.markers.unannounced(clock.now() - _ANNOUNCING_TAKES):
-            await records.announce(await records.get(video_id))
+        """A marker for a video that has no record is that of an upload, which is under way or has failed."""
+        catalog, uploading_takes = self._catalog, timedelta(seconds=_SWEEPS_AN_UPLOAD * self._config.sweep_interval_s)
+        for video_id, markers in (await catalog.markers.unannounced()).items():
+            due = [marker for marker in markers if clock.now() - marker.modified_at > _ANNOUNCING_TAKES]
+            record = await catalog.records.get(video_id) if due else None
+            if record and record.presence == "absent":
+                if any(
+                    clock.now() - marker.modified_at < max(uploading_takes, _ANNOUNCING_TAKES) for marker in markers
+                ):
+                    continue
+                await catalog.files.erase(video_id)
+            if record:
+                await catalog.records.announce(record)
+            for marker in due:
+                await catalog.markers.clear(marker)
 
     async def _erase_withdrawn(self) -> None:
         before = clock.now() - timedelta(days=self._config.withdrawn_retention_days)

@@ -7,7 +7,7 @@ from rapidfuzz.distance import Indel
 
 from app.agents.transcribe.job import TranscriptionJob
 from app.media.pcm import RATE
-from app.models.messages import Cue, Word
+from app.models.messages import Cue, Media, Word
 from app.speech import voice
 from app.speech.switching import words_in
 from app.speech.voice import FRAME, LIKELY, Window
@@ -23,11 +23,11 @@ _SLACK_MS = 1000
 _MS_PER_FRAME = FRAME * 1000 // RATE
 
 
-async def words_from_captions(job: TranscriptionJob) -> list[Word] | None:
+async def words_from_captions(job: TranscriptionJob, media: Media) -> list[Word] | None:
     language = job.expected_language
-    if job.found.media.caption_language not in (language, "und"):
+    if media.caption_language not in (language, "und"):
         return None
-    cues = await job.catalog.results.captions(job.found.video.id)
+    cues = await job.catalog.results.captions(job.video.id)
     end_ms = job.audio.samples * 1000 // RATE
     if not cues or cues[-1].start_ms > end_ms + _SLACK_MS:
         return None

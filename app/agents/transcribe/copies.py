@@ -12,8 +12,9 @@ from app.catalog.sounds import KnownSound, known_sound
 from app.catalog.versions import is_same_sound
 from app.errors import NotYetError
 from app.media.fingerprint import BANDS, HOP, SPAN, Fingerprint
+from app.media.pcm import RATE
 from app.media.sound_hash import SoundHash, hash_bytes
-from app.models.messages import Interval, Transcript, Transcription, Word
+from app.models.messages import Interval, Media, Transcript, Transcription, Word
 
 _ROWS_A_READ = 1500
 _LEAST_WAIT_S = 2
@@ -34,17 +35,17 @@ async def fingerprint_of(job: TranscriptionJob) -> Fingerprint:
     return np.concatenate(pieces)
 
 
-async def find_original(job: TranscriptionJob, rows: Fingerprint, method: str) -> Original | None:
+async def find_original(job: TranscriptionJob, media: Media, rows: Fingerprint, method: str) -> Original | None:
     """If there is none, this video is added for later copies to find, and any with the same bytes wait for it."""
-    sounds, sha256 = job.catalog.sounds, job.found.media.sha256
+    sounds, sha256 = job.catalog.sounds, media.sha256
     sound_hash = await job.preprocessors.call(job.attempt, Preprocessor.sound_hash, rows) or hash_bytes(sha256)
-    own = known_sound(job.found.video.id, sound_hash, sha256, time.time())
+    own = known_sound(job.video.id, sound_hash, sha256, time.time())
     while True:
         buckets = await sounds.buckets(method, sound_hash.keys)
         others = [sound for bucket in buckets for sound in bucket.sounds if sound.video_id != own.video_id]
         same_bytes = [other for other in others if other.sha256 == own.sha256]
         for other in dict.fromkeys([*same_bytes, *_likely(sound_hash, others)]):
-            if original := await _compare(job, rows, method, other.video_id):
+            if original := await _compare(job, media, rows, method, other.video_id):
                 return original
         for other in same_bytes:
             await _wait_if_under_way(job, other)
@@ -56,17 +57,19 @@ def _likely(sound_hash: SoundHash, others: list[KnownSound]) -> list[KnownSound]
     return [others[place] for place in sound_hash.shortlist([other.sketch for other in others])]
 
 
-async def _compare(job: TranscriptionJob, rows: Fingerprint, method: str, other_id: str) -> Original | None:
+async def _compare(
+    job: TranscriptionJob, media: Media, rows: Fingerprint, method: str, other_id: str
+) -> Original | None:
     stored = await job.catalog.results.get(other_id, Transcription)
     if stored is None or not stored.transcript.work.version.startswith(method):
         return None
-    if stored.media.voices < job.found.media.voices:  # A mixed copy was heard less well than this one can be.
+    if stored.media.voices < media.voices:  # A mixed copy was heard less well than this one can be.
         return None
     delay_ms: int | None = 0
-    if not is_same_sound(stored.media, job.found.media):
+    if not is_same_sound(stored.media, media):
         known = np.frombuffer(stored.fingerprint or b"", np.uint8).reshape(-1, BANDS)
         delay_ms = await job.preprocessors.call(job.attempt, Preprocessor.delay_of_copy_ms, rows, known)
-    if delay_ms is None or stored.transcript.copy_of == job.found.video.id:
+    if delay_ms is None or stored.transcript.copy_of == job.video.id:
         return None
     words = [_delayed(word, delay_ms) for word in await job.catalog.results.words_of(stored.transcript)]
     untranscribed = [
@@ -83,7 +86,7 @@ def _delayed(word: Word, delay_ms: int) -> Word:
 
 
 async def _wait_if_under_way(job: TranscriptionJob, other: KnownSound) -> None:
-    duration_s = job.found.media.duration_s or 0
+    duration_s = job.audio.samples / RATE
     if time.time() - other.added_at_s > 60 + 2 * duration_s:
         return
     record = await job.catalog.records.get(other.video_id)

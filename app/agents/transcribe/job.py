@@ -15,7 +15,7 @@ from app.catalog.recordings import Audio, RecordedAudio
 from app.catalog.spoken import Spoken, most_first, spoken_in
 from app.errors import NotYetError, TransientError
 from app.media.pcm import RATE
-from app.models.messages import Checkpoint, Interval, SpeechFound, Word
+from app.models.messages import Checkpoint, Interval, Verdict, Video, Word
 from app.runtime.logs import log
 from app.runtime.native import NativePool
 from app.runtime.stage import Attempt
@@ -57,7 +57,8 @@ def _checkpoint(windows: list[Window], heard: list[Heard], end: int, expected: s
 
 @dataclass(frozen=True)
 class TranscriptionJob:
-    found: SpeechFound
+    video: Video
+    verdict: Verdict
     audio: Audio
     attempt: Attempt
     catalog: Catalog
@@ -68,8 +69,7 @@ class TranscriptionJob:
 
     @property
     def expected_language(self) -> str:
-        video = self.found.video
-        return video.forced_language or self.found.verdict.language or video.declared_language or "en"
+        return self.video.forced_language or self.verdict.language or self.video.declared_language or "en"
 
     @property
     def _least_stretch(self) -> int:
@@ -82,7 +82,7 @@ class TranscriptionJob:
         self, start: int = 0, stop: int | None = None, *, everything: bool = False
     ) -> AsyncGenerator[tuple[list[Window], int]]:
         """Each stretch's windows and its end. The next stretch is prepared while this one is being heard."""
-        everything = everything or (self.found.video.force_transcription and self.found.verdict.language is None)
+        everything = everything or (self.video.force_transcription and self.verdict.language is None)
         last = self.audio.samples if stop is None else min(stop, self.audio.samples)
 
         async def windows_from(start: int) -> tuple[list[Window], int]:
@@ -112,7 +112,7 @@ class TranscriptionJob:
             return []
         audio_s = sum(window.seconds for window in windows)
         log.info("hearing", from_s=round(windows[0].start / RATE, 2), audio_s=round(audio_s, 2))
-        certainty, declared = self._certainty, self.found.video.declared_language
+        certainty, declared = self._certainty, self.video.declared_language
         if certainty == "unsure" and sum(one.speech_s.get(language, 0) for one in earlier) >= _ENOUGH_TO_BE_SURE_S:
             certainty = "sure"
         hints = (declared,) if declared and certainty == "unsure" else ()
@@ -130,7 +130,7 @@ class TranscriptionJob:
     async def _ask(self, requests: list[Request]) -> list[Heard]:
         if not requests:
             return []
-        video, rank = self.found.video, Rank(self.found.video.backfill, self.audio.samples > STRETCH)
+        video, rank = self.video, Rank(self.video.backfill, self.audio.samples > STRETCH)
         if video.live and self.audio.samples - requests[0].window.start <= STRETCH:  # Not while it catches up.
             rank = Rank(can_wait=False)
         while True:
@@ -143,20 +143,20 @@ class TranscriptionJob:
 
     @property
     def _certainty(self) -> LanguageCertainty:
-        if self.found.video.forced_language:
+        if self.video.forced_language:
             return "fixed"
-        if self.found.verdict.confidence < SURE:
+        if self.verdict.confidence < SURE:
             return "unsure"
-        was_heard_whole = not self.found.video.live and (self.found.media.duration_s or 0) <= 2 * QUICK_S
+        was_heard_whole = not self.video.live and self.audio.samples <= 2 * QUICK_S * RATE
         return "fixed" if was_heard_whole else "sure"
 
     @property
     def has_checkpoints(self) -> bool:
-        return self.audio.samples > STRETCH or self.found.video.stream_id is not None
+        return self.audio.samples > STRETCH or self.video.stream_id is not None
 
     async def whole(self, name: str) -> Spoken:
         """Another attempt with the same `name` resumes from the checkpoints."""
-        done = await self.catalog.results.checkpoints(self.found.video.id, name) if self.has_checkpoints else []
+        done = await self.catalog.results.checkpoints(self.video.id, name) if self.has_checkpoints else []
         self.attempt.compute_s += sum(checkpoint.compute_s for checkpoint in done)
         return spoken_in(done + await self.hear_on(name, done))
 
@@ -171,7 +171,7 @@ class TranscriptionJob:
                 heard = await self.hear(windows, language, [*done, *new])
                 new.append(_checkpoint(windows, heard, end, language, self.attempt.compute_s - cost_before_s))
                 language, cost_before_s = new[-1].language, self.attempt.compute_s
-                if end < self.audio.samples or self.found.video.live:
+                if end < self.audio.samples or self.video.live:
                     await self._store(name, start, new[-1])
                 start = end
         return new
@@ -200,7 +200,7 @@ class TranscriptionJob:
         return omissions.joined(found)
 
     async def _store(self, name: str, start: int, checkpoint: Checkpoint) -> None:
-        if not await self.catalog.results.add_checkpoint(self.found.video.id, name, start, checkpoint):
+        if not await self.catalog.results.add_checkpoint(self.video.id, name, start, checkpoint):
             raise NotYetError("overtaken", "Another worker has heard the same stretch.", delay_s=0)
-        if self.audio.samples - checkpoint.end_sample >= _LIVE_STEP or not self.found.video.live:
+        if self.audio.samples - checkpoint.end_sample >= _LIVE_STEP or not self.video.live:
             await self.attempt.progressed()

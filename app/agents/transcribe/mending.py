@@ -4,6 +4,7 @@ import asyncio
 
 from app.agents.transcribe.job import TranscriptionJob
 from app.catalog.spoken import Spoken
+from app.media.pcm import RATE
 from app.models.messages import Interval, Transcript, Word
 from app.speech.alike import settled
 from app.text import omissions
@@ -17,7 +18,7 @@ async def mended(job: TranscriptionJob, transcript: Transcript, words: list[Word
     if not words or settled(transcript.languages) != transcript.languages:
         return None
     lost = await job.untranscribed(words)
-    if omissions.total_s(lost) > _MOST_TO_PATCH * (job.found.media.duration_s or 0):
+    if omissions.total_s(lost) > _MOST_TO_PATCH * job.audio.samples / RATE:
         return None
     return await with_stretches(job, Spoken(words, transcript.languages, transcript.model, lost), lost, insists=False)
 

@@ -18,21 +18,20 @@ from app.agents.transcribe.names import names_to_listen_for
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.agents.transcribe.voices import hear_everybody
 from app.catalog import Catalog
-from app.catalog.live import LiveCheckpoints
 from app.catalog.recordings import Audio
 from app.catalog.results import as_message
-from app.catalog.spoken import Spoken
+from app.catalog.spoken import LiveCheckpoints, Spoken
 from app.catalog.versions import has_same_input, is_reusable, is_same_sound, method_of, version_of
 from app.media.fingerprint import Fingerprint
 from app.media.pcm import RATE
 from app.models.ids import digest
-from app.models.messages import Alert, Interval, LiveProgress, Record, SpeechFound, Transcript, Transcription
+from app.models.messages import Alert, Interval, LiveSpeech, LiveWords, Record, SpeechFound, Transcript, Transcription
 from app.runtime.assignment import Assignment
 from app.runtime.audio import AudioReader
 from app.runtime.logs import log
 from app.runtime.native import NativePool
 from app.runtime.services import Services
-from app.runtime.stage import Attempt, Handler, Stage
+from app.runtime.stage import Attempt, Handler, Stage, by_type
 from app.runtime.views import View
 from app.settings import Settings
 from app.speech import models
@@ -58,10 +57,8 @@ class Transcribe:
     downloads: Downloads
     alerts: View[Alert] | None
 
-    async def __call__(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
+    async def transcribe(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
         with self.batcher.expecting_windows():
-            if found.video.live:
-                return await self._keep_up(found, attempt)
             result = await self.catalog.results.get_or_compute(
                 found.video.id,
                 Transcription,
@@ -72,35 +69,31 @@ class Transcribe:
             await self.catalog.results.delete_checkpoints(found.video.id)
         return [as_message(found.video, result)]
 
-    async def _job(self, found: SpeechFound, audio: Audio, attempt: Attempt) -> TranscriptionJob:
+    async def _job(self, found: SpeechFound | LiveSpeech, audio: Audio, attempt: Attempt) -> TranscriptionJob:
         names = await names_to_listen_for(found.video, self.catalog, self.alerts)
         return TranscriptionJob(
-            found, audio, attempt, self.catalog, self.preprocessors, self.batcher, self.downloads, names
+            found.video,
+            found.verdict,
+            audio,
+            attempt,
+            self.catalog,
+            self.preprocessors,
+            self.batcher,
+            self.downloads,
+            names,
         )
 
-    async def _keep_up(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
-        """If a worker dies between hearing and telling, the next step tells of both."""
-        job = await self._job(found, await self.audio.open_live(found.video), attempt)
-        name = self._checkpoints_name(job)
-        new = await job.hear_on(name, await self.live.of(found.video.id, name))
-        if not new:
-            return []
-        progress = LiveProgress(
-            video=found.video,
-            media=found.media,
-            checkpoints=name,
-            end_sample=new[-1].end_sample,
-            model=self.model.shown_name,
-            work=attempt.work(self.recipe),
-        )
-        return [progress]
+    async def keep_up(self, step: LiveSpeech, attempt: Attempt) -> list[Record]:
+        """If a worker dies between transcribing and telling, the next step tells of both."""
+        with self.batcher.expecting_windows():
+            job = await self._job(step, await self.audio.open_live(step.video), attempt)
+            name = self._stream_checkpoints(job)
+            new = await job.hear_on(name, await self.live.of(step.video.id, name))
+        return [LiveWords(video=step.video)] if new else []
 
-    def _checkpoints_name(self, job: TranscriptionJob) -> str:
+    def _stream_checkpoints(self, job: TranscriptionJob) -> str:
         """A recording's bytes are not known until it ends, and what was heard while it was live is kept."""
-        found = job.found
-        if found.video.stream_id:
-            return digest(self.recipe, found.video.forced_language, job.attempt.forced_at)
-        return digest(version_of(self.recipe, found), job.attempt.forced_at)
+        return digest(self.recipe, job.video.forced_language, job.attempt.forced_at)
 
     def _has_the_words(self, found: SpeechFound, attempt: Attempt, stored: Transcription) -> bool:
         """A check, or a stretch that a user asks for, starts from the words that there are, whichever model's."""
@@ -126,62 +119,69 @@ class Transcribe:
             may_be_a_copy = not (found.video.force_transcription or found.video.stream_id or attempt.forced_at)
             if transcript is None and may_be_a_copy:
                 rows = await fingerprint_of(job)
-                transcript = await self._copied(job, rows)
+                transcript = await self._copied(found, job, rows)
                 fingerprint = None if transcript else rows.tobytes()
-            transcript = transcript or await self._transcribed(job)
+            transcript = transcript or await self._transcribed(found, job)
             if _needs_more(found, transcript):
-                transcript = await self._listened_again(job, transcript)
+                transcript = await self._listened_again(found, job, transcript)
         return Transcription(media=found.media, verdict=found.verdict, transcript=transcript, fingerprint=fingerprint)
 
-    async def _copied(self, job: TranscriptionJob, rows: Fingerprint) -> Transcript | None:
-        original = await find_original(job, rows, method_of(self.recipe, job.found))
+    async def _copied(self, found: SpeechFound, job: TranscriptionJob, rows: Fingerprint) -> Transcript | None:
+        original = await find_original(job, found.media, rows, method_of(self.recipe, found))
         if original is None:
             return None
-        work = job.attempt.work(version_of(self.recipe, job.found))
+        work = job.attempt.work(version_of(self.recipe, found))
         transcript = original.transcript.model_copy(update={"copy_of": original.video_id, "work": work})
-        return await self.catalog.results.with_words(job.found.video.id, transcript, original.words)
+        return await self.catalog.results.with_words(found.video.id, transcript, original.words)
 
-    async def _transcribed(self, job: TranscriptionJob) -> Transcript:
-        captioned = None if job.found.video.force_transcription else await words_from_captions(job)
+    async def _transcribed(self, found: SpeechFound, job: TranscriptionJob) -> Transcript:
+        captioned = None if found.video.force_transcription else await words_from_captions(job, found.media)
         if captioned is None:
-            return await self._as_transcript(job, await self._heard(job), method="model", sound_check="done")
+            return await self._as_transcript(
+                found, job, await self._heard(found, job), method="model", sound_check="done"
+            )
         spoken = Spoken(captioned, [job.expected_language], None, [])
-        return await self._as_transcript(job, spoken, method="captions", sound_check="pending")
+        return await self._as_transcript(found, job, spoken, method="captions", sound_check="pending")
 
-    async def _heard(self, job: TranscriptionJob) -> Spoken:
-        return await hear_everybody(job, self.audio, self._checkpoints_name(job))
+    async def _heard(self, found: SpeechFound, job: TranscriptionJob) -> Spoken:
+        name = digest(version_of(self.recipe, found), job.attempt.forced_at)
+        name = self._stream_checkpoints(job) if found.video.stream_id else name
+        return await hear_everybody(job, found.media, self.audio, name)
 
-    async def _listened_again(self, job: TranscriptionJob, transcript: Transcript) -> Transcript:
+    async def _listened_again(self, found: SpeechFound, job: TranscriptionJob, transcript: Transcript) -> Transcript:
         """Words that stay keep their version, so that a replay still knows how they were made."""
         words, version = await self.catalog.results.words_of(transcript), transcript.work.version
         spoken = Spoken(words, transcript.languages, transcript.model, transcript.untranscribed)
-        wanted = _yet_to_insist_on(job.found, transcript)
+        wanted = _yet_to_insist_on(found, transcript)
         if transcript.sound_check == "pending" and transcript.method == "captions":
-            spoken = await timed_captions(words, transcript, await self._heard(job))
+            spoken = await timed_captions(words, transcript, await self._heard(found, job))
         elif transcript.sound_check == "pending":
             patched = await mended(job, transcript, words)
-            spoken = patched or await self._heard(job)
-            version = version if patched else version_of(self.recipe, job.found)
+            spoken = patched or await self._heard(found, job)
+            version = version if patched else version_of(self.recipe, found)
         return await self._as_transcript(
+            found,
             job,
             await with_stretches(job, spoken, wanted, insists=True),
             method=transcript.method or "model",
             copy_of=transcript.copy_of,
             sound_check="done",
-            transcribed_anyway=job.found.video.transcribe_anyway,
+            transcribed_anyway=found.video.transcribe_anyway,
             work=job.attempt.work(version),
         )
 
-    async def _as_transcript(self, job: TranscriptionJob, spoken: Spoken, **fields: object) -> Transcript:
-        found = {
+    async def _as_transcript(
+        self, found: SpeechFound, job: TranscriptionJob, spoken: Spoken, **fields: object
+    ) -> Transcript:
+        derived = {
             "outcome": "speech" if spoken.words else "no_speech",
             "languages": spoken.languages,
             "model": spoken.model or self.model.shown_name,
             "untranscribed": spoken.untranscribed,
-            "work": job.attempt.work(version_of(self.recipe, job.found)),
+            "work": job.attempt.work(version_of(self.recipe, found)),
         }
-        transcript = Transcript.model_validate(found | fields)
-        return await self.catalog.results.with_words(job.found.video.id, transcript, spoken.words)
+        transcript = Transcript.model_validate(derived | fields)
+        return await self.catalog.results.with_words(found.video.id, transcript, spoken.words)
 
 
 def _yet_to_insist_on(found: SpeechFound, transcript: Transcript) -> list[Interval]:
@@ -239,7 +239,10 @@ async def open_transcription(services: Services, assignment: Assignment | None =
         audio = AudioReader(services, preprocessors, READ_AHEAD)
         batcher = Batcher(pools, batch_size, long_batch_s)
         live, alerts = LiveCheckpoints(services.catalog.results), View(services, Alert) if assignment else None
-        yield Transcribe(services.catalog, model, audio, preprocessors, batcher, recipe, live, Downloads(cache), alerts)
+        work = Transcribe(
+            services.catalog, model, audio, preprocessors, batcher, recipe, live, Downloads(cache), alerts
+        )
+        yield by_type({SpeechFound: work.transcribe, LiveSpeech: work.keep_up})
 
 
 def stage(settings: Settings) -> Stage:
@@ -247,8 +250,6 @@ def stage(settings: Settings) -> Stage:
 
     def lanes(found: SpeechFound) -> Mapping[str, int]:
         """Short, fresh videos always find a free slot. The same bytes go in turn, so that the second is a copy."""
-        if found.video.live:
-            return {}
         limits = {found.media.sha256: 1}
         if found.video.backfill:
             limits["backfill"] = max(1, config.concurrency // 4)

@@ -13,7 +13,7 @@ from app.catalog.spoken import Spoken
 from app.media import pcm
 from app.media.pcm import RATE, Samples
 from app.media.voices import FRAME, Meter, levelled
-from app.models.messages import Interval, Word
+from app.models.messages import Interval, Media, Word
 from app.runtime.audio import AudioReader
 from app.speech.bleed import only_bleed
 from app.speech.crosstalk import merged
@@ -34,13 +34,12 @@ class _MutedAudio(StoredAudio):
         return pcm.to_bytes(samples * np.interp(places, np.arange(first, end), gains).astype(np.float32))
 
 
-async def hear_everybody(job: TranscriptionJob, reader: AudioReader, name: str) -> Spoken:
+async def hear_everybody(job: TranscriptionJob, media: Media, reader: AudioReader, name: str) -> Spoken:
     """Another attempt with the same `name` resumes from the checkpoints."""
-    found = job.found
-    if found.media.voices == 1:
+    if media.voices == 1:
         return await job.whole(name)
-    numbers = range(1, found.media.voices + 1)
-    voices = [await reader.open(found.video.id, found.media, job.attempt, number) for number in numbers]
+    numbers = range(1, media.voices + 1)
+    voices = [await reader.open(job.video.id, media, job.attempt, number) for number in numbers]
     envelopes = [await _envelope(audio) for audio in voices]
     heard: list[list[Word]] = []
     untranscribed: list[Interval] = []

@@ -1,26 +1,10 @@
-"""A recording as the media that the later stages know."""
+"""A recording's pieces as whole files."""
 
 from pathlib import Path
 
 from app.adapters.scratch import Workspace
-from app.catalog.recordings import RecordedAudio, Recordings, samples_in
-from app.media.pcm import BYTES_PER_SAMPLE, RATE
-from app.models.messages import Media, Recording, Work
-
-
-def media_of(recording: Recording, work: Work, *, sha256: str, size_bytes: int) -> Media:
-    return Media(
-        sha256=sha256,
-        size_bytes=size_bytes,
-        content_type=recording.content_type,
-        duration_s=round(samples_in(recording) / RATE, 3),
-        audio="decoded",
-        partial=bool(recording.gaps),
-        skipped_s=round(sum(gap.end_s - gap.start_s for gap in recording.gaps), 3),
-        gaps=recording.gaps,
-        followed_by=recording.next_id,
-        work=work,
-    )
+from app.catalog.recordings import RecordedAudio, Recordings
+from app.media.pcm import BYTES_PER_SAMPLE
 
 
 async def join_pieces(recordings: Recordings, audio: RecordedAudio, workspace: Workspace) -> tuple[Path, Path]:

@@ -12,14 +12,12 @@ from app.adapters.web.client import EGRESS, Web
 from app.agents.fetch.acquire import Acquirer
 from app.agents.fetch.download import Downloader
 from app.agents.fetch.live.icecast import IcecastFollower
-from app.agents.fetch.live.media import media_of
 from app.agents.fetch.live.playlist import PlaylistFollower
 from app.agents.fetch.live.runs import Run
 from app.agents.fetch.live.writer import RecordingWriter
 from app.catalog import state
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError
-from app.models import clock
-from app.models.messages import Fetched, Recording, Source, Stream, VideoRecord, Work
+from app.models.messages import LiveAudio, Recording, Source, Stream, VideoRecord
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.views import View
@@ -95,7 +93,8 @@ class Recorder:
             return
         dated = {"published_at": following.started_at, "published_precision": "time"}
         video = state.like(record.video, next_id, {"follows": record.id, "live": True, **dated})
-        await self._catalog.records.add(state.listing_to_fetch(record).model_copy(update={"video": video}))
+        listing = state.listing_to_fetch(record).model_copy(update={"video": video})
+        await self._catalog.records.add_brought(record.id, listing)
 
     async def _follow(self, folder: Path) -> None:
         """Returns when the last video has ended."""
@@ -177,9 +176,7 @@ class Recorder:
 
     async def _tell(self, record: VideoRecord, recording: Recording) -> None:
         if record.video and record.video.live and recording.pieces:
-            work = Work(version="live", finished_at=clock.now(), wall_s=0, compute_s=0)
-            media = media_of(recording, work, sha256=record.id, size_bytes=0)
-            await self._studio.services.topics.publish(Fetched(video=record.video, media=media))
+            await self._studio.services.topics.publish(LiveAudio(video=record.video))
 
     async def _wanted_record(self) -> VideoRecord:
         """Ends the recording if the video has gone, or the only source that wants it is paused or removed."""
@@ -187,7 +184,8 @@ class Recorder:
         source = None
         if record.video and record.video.source_id and not state.is_listed_by(record, None):
             source = (await self._studio.sources.read(_SOURCES_LAST_S)).get(record.video.source_id)
-        if record.presence != "present" or (source and (source.paused or source.removed)):
+        is_gone = record.presence != "present" or (record.video and record.video.deleted_at_source)
+        if is_gone or (source and (source.paused or source.removed)):
             await self._catalog.recordings.stop(self._stream_id)
             raise _OvertakenError
         return record

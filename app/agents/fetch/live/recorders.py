@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from contextvars import Context
 
 import structlog
 
@@ -98,7 +97,7 @@ class Recorders:
             if key not in wanted or task.done():
                 self._tasks.pop(key).cancel()
         for key in wanted - self._tasks.keys():
-            self._tasks[key] = asyncio.create_task(self._record(*key), context=Context())
+            self._tasks[key] = asyncio.create_task(self._record(*key))
 
     async def _record(self, stream_id: str, first_id: str) -> None:
         """If it fails, the next look starts it again."""

@@ -1,0 +1,115 @@
+"""What users may ask for and write, checked."""
+
+import unicodedata
+from datetime import timedelta
+from typing import Annotated, NewType, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from app.commands.strict import Strict
+from app.errors import RefusedError
+from app.models import clock
+from app.models.dates import Dated, read_date
+from app.models.languages import language_code
+from app.models.messages import VideoRecord
+from app.models.tags import MAX_TAGS, distinct_tags
+from app.models.text import MAX_DESCRIPTION, one_line
+from app.search.cursors import MAX_CHARACTERS
+from app.search.query.filters import Filters, FilterValues, time_ago
+
+LATEST_S = 2_000_000  # Times in a video are stored as 32-bit milliseconds.
+_QUERY = (
+    'Words, "phrases", AND, OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:, speaker:, shown:, title:, tag:'
+)
+_TIME = "24h, 7d, 2026-01-31 or 2026-01-31T09:30+01:00. In `time_zone` unless it says otherwise."
+
+BaseUrl = NewType("BaseUrl", str)  # Of the API, for links.
+Words = Annotated[str, Field(description=_QUERY)]
+Time = Annotated[str | None, Field(description=_TIME)]
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
+Name = Annotated[str | None, Field(max_length=500)]
+CursorText = Annotated[str | None, Field(max_length=MAX_CHARACTERS)]
+Second = Annotated[float, Field(ge=0, le=LATEST_S)]
+MAX_WRITTEN = 2000  # Characters in a note or a correction.
+_LONGEST_AGO = timedelta(days=100_000)
+_DATES = "2014, 2014-05, 2014-05-06 or 2014-05-06T09:30+01:00"
+
+
+def checked(values: FilterValues, began_ms: int | None = None) -> Filters:
+    try:
+        return values.at(clock.from_ms(began_ms) if began_ms else clock.now())
+    except ValueError as error:
+        raise RefusedError("invalid", str(error)) from error
+
+
+def _published(text: str) -> Dated | None:
+    if not text.strip():
+        return None
+    ago = time_ago(text)
+    found = read_date(text) if ago is None else read_date((clock.now() - min(ago, _LONGEST_AGO)).isoformat())
+    if found is None:
+        raise ValueError(f"{text[:60]!r} is not a date. Write {_DATES}")
+    return found
+
+
+def _date_text(text: str) -> str:
+    _published(text)
+    return text
+
+
+def _written(text: str) -> str:
+    return one_line(unicodedata.normalize("NFC", text), MAX_WRITTEN)
+
+
+Tags = Annotated[
+    list[str],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    AfterValidator(distinct_tags),
+]
+Written = Annotated[str, Field(max_length=MAX_WRITTEN), AfterValidator(_written)]
+Language = Annotated[Annotated[str, AfterValidator(language_code)] | None, BeforeValidator(lambda text: text or None)]
+
+
+class Description(Strict):
+    title: Annotated[str, AfterValidator(one_line)] | None = None
+    description: Annotated[str, AfterValidator(lambda text: one_line(text, MAX_DESCRIPTION))] | None = None
+    channel: Annotated[str, AfterValidator(one_line)] | None = None
+    published_at: Annotated[str, AfterValidator(_date_text), Field(description=_DATES)] | None = None
+    tags: Tags | None = None
+    keep: bool | None = None
+
+    def fields(self) -> dict[str, object]:
+        """Those of the video that the user has set."""
+        fields = self.model_dump(include=set(Description.model_fields), exclude_none=True)
+        if self.published_at is not None:
+            published = _published(self.published_at)
+            fields |= published._asdict() if published else {"published_at": None, "published_precision": "time"}
+        return fields
+
+
+class SubmitOptions(Description):
+    language: Language = None
+    force_transcription: bool | None = None
+
+    def fields_for(self, record: VideoRecord) -> dict[str, object]:
+        """A form sends a field that was left empty, and that changes nothing. Tags are added to any that it has."""
+        fields = self.model_copy(update={name: None for name, value in self if value in ("", [])}).fields()
+        if self.tags and record.video:
+            known = {tag.lower() for tag in record.video.tags}
+            fields["tags"] = [*record.video.tags, *(tag for tag in self.tags if tag.lower() not in known)][:MAX_TAGS]
+        how = {"forced_language": self.language, "force_transcription": self.force_transcription}
+        return fields | {name: value for name, value in how.items() if value is not None}
+
+
+class Times(Strict):
+    start_s: Second
+    end_s: Second
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.end_s < self.start_s:
+            raise ValueError("`end_s` is before `start_s`")
+        return self
+
+    def in_ms(self) -> dict[str, int]:
+        return {"start_ms": round(self.start_s * 1000), "end_ms": round(self.end_s * 1000)}

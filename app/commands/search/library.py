@@ -1,0 +1,54 @@
+"""Every video, with its state."""
+
+from pydantic import BaseModel
+
+from app.commands.backend import Backend
+from app.commands.search.covers import FacetValue, labelled
+from app.commands.status import statuses_of
+from app.errors import RefusedError
+from app.models import clock
+from app.search.index.document import VideoStatus
+from app.search.library import LibraryCursor, Order, Sort, library_query, shelf_of, usual_order
+from app.search.query.filters import Filters
+from app.search.query.parser import parse
+
+
+class Library(BaseModel):
+    total: int
+    videos: list[VideoStatus]
+    next_cursor: str | None = None
+    previous_cursor: str | None = None
+    facets: dict[str, list[FacetValue]] = {}
+
+
+async def list_videos(
+    backend: Backend,
+    filters: Filters,
+    q: str,
+    stage: str | None,
+    sort: Sort,
+    order: Order | None,
+    limit: int,
+    cursor: str | None,
+) -> Library:
+    first = LibraryCursor(sort=sort, order=order or usual_order(sort), began_ms=clock.to_ms(clock.now()))
+    place = LibraryCursor.decoded(cursor) if cursor else first
+    if (place.sort, place.order) != (first.sort, first.order) or not place.fits():
+        raise RefusedError("invalid", "The cursor is from a list in another order.")
+    matching = library_query(parse(q), filters, stage)
+    async with backend.searchers.turn():
+        shelf = await shelf_of(backend.index, matching, place, limit)
+    videos = await statuses_of(backend, [document.id for document in shelf.documents], shelf.documents)
+    return Library(
+        total=shelf.total,
+        videos=[video for video in videos if video.state not in ("removing", "removed")],
+        next_cursor=shelf.next_cursor.encoded() if shelf.next_cursor else None,
+        previous_cursor=shelf.previous_cursor.encoded() if shelf.previous_cursor else None,
+        facets=labelled(backend, shelf.facets),
+    )
+
+
+async def get_videos(backend: Backend, ids: list[str]) -> Library:
+    ids = list(dict.fromkeys(ids))
+    videos = await statuses_of(backend, ids, await backend.index.get_all(ids))
+    return Library(total=len(videos), videos=videos)

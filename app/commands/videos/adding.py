@@ -1,0 +1,187 @@
+"""Taking in an upload or an address. Once one is accepted, the media is stored and the broker has the message."""
+
+import asyncio
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import PureWindowsPath
+from typing import Annotated, BinaryIO, Literal
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from app.catalog.records import listing_of
+from app.commands.backend import Backend
+from app.commands.fields import SubmitOptions
+from app.commands.status import present_record, refuse_if_banned, status_of
+from app.commands.strict import Strict
+from app.commands.videos.transcripts import Supplied, read_supplied
+from app.errors import JobError, RefusedError
+from app.models import clock
+from app.models.ids import address_id, canonical_url, digest, upload_id
+from app.models.messages import Video, VideoRecord
+from app.models.recordings import Archive, sort_archive
+from app.models.text import one_line, title_from_url, web_url
+from app.runtime.logs import log
+from app.search.answers.worker import Answers
+from app.search.index.document import State
+from app.text.sidecars import Sidecars
+from app.text.source_lists import is_opml
+
+
+def _checked_url(text: str) -> str:
+    url = web_url(text)
+    if url is None:
+        raise ValueError("it must be an http or https address")
+    return canonical_url(url)
+
+
+class Submission(SubmitOptions):
+    url: Annotated[str, AfterValidator(_checked_url)]
+    transcript: str | None = None  # The text of an SRT, WebVTT or JSON file.
+
+
+class FileNames(Strict):
+    names: list[Annotated[str, Field(max_length=4096)]] = Field(max_length=100_000)
+    chosen: list[str] = Field([], description="Those that were named one by one, and so may have any ending.")
+
+
+class KnownUpload(BaseModel):
+    id: str
+    state: State
+    lacks: list[Literal["transcript", "info"]]  # The kinds of sidecar that it would still use.
+
+
+class Accepted(BaseModel):
+    id: str
+    state: State
+    is_new: bool = False
+    warnings: list[str] = []  # Of sidecars that were not used.
+
+
+async def check_room(size_bytes: Annotated[int, Field(ge=0, lt=2**62)], backend: Backend) -> None:
+    """The refusal that an upload of this size would get now, if any. Ask before sending a large one."""
+    backend.capacity.require_for_video()
+    await backend.capacity.require_for_upload(size_bytes)
+
+
+def plan_uploads(files: FileNames) -> Archive:
+    """Sort a folder's file names into recordings, each with its subtitles and .info.json, and the rest."""
+    return sort_archive(files.names, frozenset(files.chosen))
+
+
+async def find_upload(sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")], backend: Backend) -> KnownUpload:
+    """The video of the file with this hash, or 404 if the file has yet to be sent."""
+    record = await backend.catalog.records.get(upload_id(sha256))
+    refuse_if_banned(record)
+    if record.video is None or await backend.catalog.files.original(record.id) is None:
+        raise RefusedError("not_found", "That file is not here.")
+    filled = {"transcript": "supplied_transcript", "info": "page_url"}
+    lacks = [kind for kind, field in filled.items() if field not in record.edited]
+    return KnownUpload.model_validate(
+        {"id": record.id, "state": (await status_of(backend, record.id)).state, "lacks": lacks}
+    )
+
+
+async def add_sidecars(backend: Backend, video_id: str, sidecars: Sidecars) -> Accepted:
+    record = await present_record(backend, video_id)
+    await backend.require_broker()
+    fields = await _fields_from(sidecars, record, backend)
+    supplied = fields.pop("supplied_transcript", None)
+    await backend.catalog.records.edit(video_id, fields)
+    if supplied:
+        await backend.catalog.records.supply(video_id, str(supplied))
+    return Accepted(id=video_id, state=(await status_of(backend, video_id)).state, warnings=sidecars.warnings)
+
+
+async def read_sidecars(backend: Backend, files: list[tuple[str, bytes]]) -> Sidecars:
+    async with backend.searchers.turn(patient=True):
+        return await backend.searchers.call(Answers.sidecars, files)
+
+
+async def _fields_from(sidecars: Sidecars, record: VideoRecord, backend: Backend) -> dict[str, object]:
+    """Those that no user has set."""
+    fields = {name: value for name, value in sidecars.fields.items() if name not in record.edited}
+    if sidecars.transcript and "supplied_transcript" not in record.edited:
+        fields["supplied_transcript"] = await backend.catalog.results.put_supplied(record.id, *sidecars.transcript)
+    return fields
+
+
+async def add_address(backend: Backend, asked: Submission) -> Accepted:
+    record = await _record_for_address(backend, asked.url)
+    video = _new_video(record.id, title_from_url(asked.url), "url", asked.url)
+    if asked.keep:
+        await backend.capacity.require_in_budget(0)
+    supplied = await read_supplied(backend, asked.transcript.encode(errors="replace")) if asked.transcript else None
+    return await _accept(backend, record, video, asked, supplied, Sidecars())
+
+
+async def _record_for_address(backend: Backend, url: str) -> VideoRecord:
+    """A live stream's address stands for the video that is being recorded now, or else for a new one."""
+    record = await _open_record(backend, address_id(url))
+    if record.video is None or record.video.stream_id is None:
+        return record
+    latest_id, recording = await backend.catalog.recordings.latest(record.video.stream_id)
+    latest = await backend.catalog.records.get(latest_id)
+    has_ended = recording is not None and recording.stream is None and bool(recording.pieces)
+    if has_ended or latest.presence == "removed":
+        return await _open_record(backend, digest(latest_id, "again"))
+    return record if latest.video is None else latest
+
+
+async def add_upload(
+    backend: Backend, file: BinaryIO, name: str, options: SubmitOptions, supplied: Supplied | None, sidecars: Sidecars
+) -> Accepted:
+    start, size_bytes = file.read(1024), file.seek(0, os.SEEK_END)
+    if start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \r\n").startswith(b"<") and is_opml(start):
+        raise RefusedError("wrong_kind", "That is a list of feeds, not a recording. Import it as sources.")
+    backend.capacity.require_within_limit(size_bytes)
+    await backend.capacity.require_in_budget(size_bytes)
+    file.seek(0)
+    sha256 = await asyncio.to_thread(hashlib.file_digest, file, "sha256")  # type: ignore[arg-type]
+    file.seek(0)
+    video = _new_video(upload_id(sha256.hexdigest()), one_line(PureWindowsPath(name).stem) or "Upload", "upload")
+    accepted = await _accept(backend, await _open_record(backend, video.id), video, options, supplied, sidecars, file)
+    backend.capacity.count_bytes(size_bytes)
+    return accepted
+
+
+def _new_video(video_id: str, title: str, source_kind: str, url: str | None = None) -> Video:
+    now = clock.now()
+    return Video(
+        id=video_id, title=title, source_kind=source_kind, media_url=url, page_url=url, accepted_at=now, updated_at=now
+    )
+
+
+async def _open_record(backend: Backend, video_id: str) -> VideoRecord:
+    """Before anything is stored, so that a refusal leaves nothing."""
+    record = await backend.catalog.records.get(video_id)
+    refuse_if_banned(record)
+    await backend.require_broker()
+    return record
+
+
+async def _accept(
+    backend: Backend,
+    before: VideoRecord,
+    video: Video,
+    options: SubmitOptions,
+    supplied: Supplied | None,
+    sidecars: Sidecars,
+    file: BinaryIO | None = None,
+) -> Accepted:
+    """A failure takes nothing back, since another process may have accepted the same file. Housekeeping does that."""
+    catalog = backend.catalog
+    async with catalog.markers.outbox(video.id):
+        if file:
+            await catalog.files.put_original(video.id, file, kept=True)
+        fields = await _fields_from(sidecars, before, backend) | options.fields_for(before)
+        if supplied:
+            fields["supplied_transcript"] = await catalog.results.put_supplied(video.id, *supplied)
+        record = await catalog.records.submit(listing_of(video), fields)
+    refuse_if_banned(record)
+    backend.count_if_pending(record)
+    log.info("accepted", video_id=video.id)
+    accepted = Accepted(id=video.id, state="queued", is_new=before.video is None, warnings=sidecars.warnings)
+    with suppress(JobError, TimeoutError):
+        accepted.state = (await asyncio.wait_for(status_of(backend, video.id), 0.5)).state
+    return accepted

@@ -1,0 +1,127 @@
+"""Tracks: whatever else is known about a video, as spans of time with a text. Notes have their own calls."""
+
+import unicodedata
+from collections.abc import Callable
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from app.catalog.tracks import is_a_users
+from app.commands.backend import Backend
+from app.commands.fields import MAX_WRITTEN, Times
+from app.commands.status import present_record
+from app.commands.strict import Strict
+from app.errors import RefusedError
+from app.models.messages import Track, TrackSpan, VideoRecord
+from app.models.text import one_line
+from app.models.tracks import MAX_SPANS, MAX_TRACKS, NAME_PATTERN, USERS_OWN, kind_of
+
+Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$", description="Small letters, digits, - and _.")]
+MAX_SPEAKER_NAME = 100
+
+
+def _lines(text: str) -> str:
+    lines = (one_line(line, MAX_WRITTEN) for line in unicodedata.normalize("NFC", text).splitlines())
+    return "\n".join(filter(None, lines))
+
+
+class GivenSpan(Times):
+    text: Annotated[str, Field(max_length=MAX_WRITTEN), AfterValidator(_lines)]
+
+
+class GivenTrack(Strict):
+    spans: list[GivenSpan] = Field(max_length=MAX_SPANS)
+
+
+class ShownSpan(BaseModel):
+    start_s: float
+    end_s: float
+    text: str
+
+
+class ShownTrack(BaseModel):
+    spans: list[ShownSpan]
+
+
+class VideoTracks(BaseModel):
+    tracks: dict[str, ShownTrack]
+
+
+def shown(track: Track) -> ShownTrack:
+    return ShownTrack(
+        spans=[
+            ShownSpan(start_s=span.start_ms / 1000, end_s=span.end_ms / 1000, text=span.text) for span in track.spans
+        ]
+    )
+
+
+async def get_tracks(video_id: str, backend: Backend) -> VideoTracks:
+    """By name, all that have anything in them, but for the passages of `meaning`."""
+    record, tracks = await present_record(backend, video_id), backend.catalog.tracks
+    names = [name for name in await tracks.names(record) if kind_of(name).holds != "vectors"]
+    found = [await tracks.get(record, name) for name in names]
+    return VideoTracks(tracks={track.name: shown(track) for track in found if track and track.spans})
+
+
+async def get_track(video_id: str, name: Name, backend: Backend) -> ShownTrack:
+    """404 until somebody has written it, or its annotator has reached the video."""
+    track = await backend.catalog.tracks.get(await present_record(backend, video_id), name)
+    if track is None:
+        raise RefusedError("not_found", f"The video has no track named {name} yet.")
+    return shown(track)
+
+
+async def put_track(video_id: str, name: Name, given: GivenTrack, backend: Backend) -> ShownTrack:
+    """Replace it. It is then found by `track.NAME:word`. No annotator writes over it, unless it has no spans."""
+    record = await present_record(backend, video_id)
+    spans = [TrackSpan(**span.in_ms(), text=span.text) for span in given.spans]
+    if kind_of(name).holds != "turns":  # Where people talk at once, turns are in the order of their words.
+        spans.sort(key=lambda span: span.start_ms)
+    elif not all(0 < len(span.text) <= MAX_SPEAKER_NAME for span in spans):
+        raise RefusedError("invalid", f"Each turn's text is a speaker's name, of 1 to {MAX_SPEAKER_NAME} characters.")
+    return shown(await write_track(backend, record, name, lambda _: spans))
+
+
+async def delete_track(video_id: str, name: Name, backend: Backend) -> None:
+    """Free its name. A `speakers` or `screen` track that a user changed goes back to its annotator."""
+    record = await present_record(backend, video_id)
+    await get_track(video_id, name, backend)
+    if name not in record.user_tracks and kind_of(name) is not USERS_OWN:
+        raise RefusedError("conflict", f"No user has written the track {name}.")
+    await write_track(backend, record, name, None)
+
+
+async def write_track(
+    backend: Backend, record: VideoRecord, name: str, change: Callable[[list[TrackSpan]], list[TrackSpan]] | None
+) -> Track:
+    """None deletes it. The record hears of it first, so that a publisher's deletion cannot slip in between."""
+    catalog, kind = backend.catalog, kind_of(name)
+    if not kind.users_may_write:
+        raise RefusedError("conflict", f"Only its annotator writes the track {name}. Choose another name.")
+    if kind.holds == "turns" and record.finish is None:
+        raise RefusedError("conflict", "Speakers can be given once the video has its transcript.")
+    before = await catalog.tracks.get(record, name)
+    spans = change(before.spans if before else []) if change else None
+    if before and before.version is None and before.spans == spans:
+        return before
+
+    def with_it(known: dict[str, bool]) -> dict[str, bool]:
+        others = {one: has_spans for one, has_spans in known.items() if one != name}
+        if change and kind is USERS_OWN and sum(kind_of(one) is USERS_OWN for one in others) >= MAX_TRACKS:
+            raise RefusedError(
+                "conflict", f"A video may have at most {MAX_TRACKS} tracks of your own. Delete one first."
+            )
+        return others | {name: bool(spans)} if change else others
+
+    await backend.require_broker()
+    async with catalog.markers.outbox(record.id):
+        await catalog.records.change_user_tracks(record.id, with_it)
+        track = await (catalog.tracks.write(record, name, change) if change else catalog.tracks.delete(record, name))
+        is_given_back = kind.annotates and is_a_users(before) and not spans  # Its annotator must see the video again.
+        record = await catalog.records.get(record.id)
+        await (
+            catalog.records.announce(record, work=False)
+            if is_given_back
+            else catalog.records.announce(record, "track", name)
+        )
+    return track

@@ -1,0 +1,73 @@
+"""A video's transcript: reading it, and supplying one."""
+
+from typing import NamedTuple
+
+from app.commands.backend import Backend
+from app.commands.fields import Times
+from app.commands.status import present_status, require_within, spoken_document, status_of
+from app.errors import PermanentError, RefusedError
+from app.models.messages import Interval
+from app.search.answers.worker import Answers
+from app.search.index.document import VideoStatus
+
+_SHORTEST_STRETCH_S, _MOST_STRETCHES = 0.2, 200
+
+
+class Supplied(NamedTuple):
+    file: bytes
+    words_json: bytes
+
+
+async def read_supplied(backend: Backend, file: bytes) -> Supplied:
+    try:
+        async with backend.searchers.turn(patient=True):
+            return Supplied(file, await backend.searchers.call(Answers.supplied_words, file))
+    except PermanentError as error:
+        raise RefusedError("invalid", f"The transcript cannot be used. {error}") from None
+
+
+async def get_transcript(video_id: str, backend: Backend, form: str) -> tuple[str | None, str]:
+    """Its title, and its words in that form."""
+    async with backend.searchers.turn():
+        document = await spoken_document(backend, video_id)
+        return document.title, await backend.searchers.call(Answers.transcript, document, form)
+
+
+async def supply_transcript(video_id: str, file: bytes, backend: Backend) -> VideoStatus:
+    await present_status(backend, video_id)
+    supplied = await read_supplied(backend, file)
+    await backend.require_broker()
+    await backend.catalog.records.supply(video_id, await backend.catalog.results.put_supplied(video_id, *supplied))
+    return await status_of(backend, video_id)
+
+
+async def transcribe_anyway(video_id: str, times: Times, backend: Backend) -> VideoStatus:
+    """Add whatever the model hears between two times, however doubtful. The words that are there stay."""
+    video, stretch = await present_status(backend, video_id), Interval(start_s=times.start_s, end_s=times.end_s)
+    require_within(video, stretch.start_s)
+    if stretch.end_s - stretch.start_s < _SHORTEST_STRETCH_S:
+        raise RefusedError("invalid", f"A stretch must be at least {_SHORTEST_STRETCH_S} s long.")
+    if video.live or video.duration_s is None:
+        raise RefusedError("conflict", "A stretch can be transcribed once all of the video's sound is stored.")
+    if not await backend.catalog.files.has_sound(video_id):
+        raise RefusedError("conflict", "None of its sound is stored, so there is nothing to listen to.")
+
+    def with_it(stretches: list[Interval]) -> list[Interval]:
+        if stretch not in stretches and len(stretches) >= _MOST_STRETCHES:
+            raise RefusedError(
+                "conflict", f"A video may have {_MOST_STRETCHES} such stretches. Correct its words instead."
+            )
+        return list(dict.fromkeys([*stretches, stretch]))
+
+    backend.capacity.require_for_video()
+    await backend.require_broker()
+    backend.count_if_pending(await backend.catalog.records.transcribe_anyway(video_id, with_it))
+    return await status_of(backend, video_id)
+
+
+async def remove_supplied_transcript(video_id: str, backend: Backend) -> VideoStatus:
+    """Go back to what the model hears."""
+    await present_status(backend, video_id)
+    await backend.require_broker()
+    await backend.catalog.records.supply(video_id, None)
+    return await status_of(backend, video_id)

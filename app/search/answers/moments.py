@@ -1,0 +1,264 @@
+"""Where in a video's speech a query matches."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from app.models.tracks import MEANING, kind_of
+from app.search.answers.links import link
+from app.search.index.document import Document
+from app.search.index.speech import Speech
+from app.search.query.match import Either, Pattern, Span, spans_of
+from app.search.query.sound_tokens import LONGEST_NAME
+from app.search.query.tokens import speaker_token
+from app.search.query.tree import TRACK, All, AnyOf, Near, Not, Query, Readings, Sounds, Text
+from app.text.analysis import DEFAULT_LANGUAGE
+from app.text.sounds import likeness
+from app.text.stretches import words_within
+
+_CONTEXT_CHARACTERS = 50
+_CLEARLY_ALIKE, _ALIKE_IF_DOUBTED = 0.65, 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    start_s: float
+    end_s: float
+    text: str
+    before: str
+    quote: str
+    after: str
+    confidence: float
+    url: str
+    kind: Literal["said", "sounds_like", "shown", "meaning", "track"]
+    crosses_sentence: bool = False  # The phrase starts in one sentence and ends in another.
+    heard: str | None = None  # What the model wrote, if the quote was corrected or has a name that was respelt.
+    corrected: bool = False  # A user wrote some of the quote.
+    speaker: str | None = None
+    track: str | None = None  # That it is in, if it is not speech.
+    picture_url: str | None = None  # The frame, of something that is shown.
+
+
+class _Found(NamedTuple):
+    """In the order of rank."""
+
+    sounds_like: bool
+    crosses_sentence: bool
+    first: int
+    last: int
+    lead_in: str = ""  # Its words in the stream's video before this one.
+
+
+class Moments:
+    """Every place where something that the query asks for is said, or is in a track.
+
+    Matches that touch or overlap are one moment.
+    """
+
+    def __init__(self, query: Query, document: Document, base_url: str, speech: Speech | None = None) -> None:
+        self._speech = speech or Speech(document)
+        self._document = document
+        self._base_url = base_url
+        self._tracks = self._speech.tracks
+        self._in_tracks: dict[tuple[int, str, int], Span] = {}  # By the span's start, its track and its number.
+        merged: list[_Found] = []
+        for found in sorted(self._matches(query, negated=False), key=lambda found: found.first):
+            if merged and found.first <= merged[-1].last + 1:
+                merged[-1] = _together(merged[-1], found)
+            else:
+                merged.append(found)
+        self._found = sorted(merged)
+
+    def __len__(self) -> int:
+        return len(self._found) + len(self._in_tracks)
+
+    def first(self, limit: int | None = None) -> list[Moment]:
+        """By time, but those that cross a sentence's end come after the rest, then sound-alikes, and tracks last."""
+        said = [self._moment(found) for found in self._found[:limit]]
+        in_tracks = sorted(self._in_tracks.items())[: limit and limit - len(said)]
+        return said + [self._track_moment(name, number, span) for (_, name, number), span in in_tracks]
+
+    def word_ranges(self) -> list[tuple[int, int] | None]:
+        """The first and last word of each that is said, in the same order."""
+        said = (self._speech.words_at(found.first, found.last) for found in self._found)
+        return [*said, *[None] * len(self._in_tracks)]
+
+    def sound_alikes(self) -> set[tuple[str, tuple[str, ...]]]:
+        """Each as it is written, and its terms."""
+        speech, alike = self._speech, set()
+        for found in (found for found in self._found if found.sounds_like):
+            first, last = speech.words_at(found.first, found.last)
+            terms = tuple(speech.terms[found.first : found.last + 1])
+            alike.add(("".join(speech.texts[first : last + 1]), terms))
+        return alike
+
+    def _matches(self, query: Query, *, negated: bool) -> Iterator[_Found]:
+        match query:
+            case Not(part):
+                yield from self._matches(part, negated=not negated)
+            case All(parts) | AnyOf(parts):
+                for part in parts:
+                    yield from self._matches(part, negated=negated)
+            case Readings():
+                yield from self._matches(
+                    query.in_language(self._document.language or DEFAULT_LANGUAGE), negated=negated
+                )
+            case Sounds(exact) if not negated:
+                said = list(self._matches(exact, negated=False))
+                yield from said
+                yield from self._only_alike(query, said)
+            case Text() | Near() if query.fields[0].startswith(TRACK) and not negated:
+                self._find_in_track(query.fields[0].removeprefix(TRACK), query)
+            case Text() | Near() if "said" in query.fields and not negated:
+                for first, last in self._spans(query):
+                    yield _Found(False, isinstance(query, Text) and self._has_sentence_end(first, last), first, last)
+                terms = query.terms if isinstance(query, Text) and not query.speakers else ()
+                if terms and (across := self._speech.across_cut(terms)):
+                    yield _Found(False, False, 0, across[1], across[0])
+
+    def _spans(self, query: Text | Near) -> list[Span]:
+        def find(pattern: Pattern) -> list[Span]:
+            return [span for span in sorted(spans_of(pattern, self._speech.places)) if self._is_theirs(query, span)]
+
+        return spans_by(query, find)
+
+    def _is_theirs(self, query: Text | Near, span: Span) -> bool:
+        if not query.speakers:
+            return True
+        words = (self._speech.words_at(place, place)[0] for place in range(span[0], span[1] + 1))
+        speakers = {speaker_token(self._speech.speaker_of(word) or "") for word in words}
+        if isinstance(query, Text) and query.terms and len(speakers) > 1:
+            return False
+        return any(wanted in speaker for wanted in query.speakers for speaker in speakers)
+
+    def _find_in_track(self, name: str, query: Text | Near) -> None:
+        text = self._tracks.get(name)
+        for first, last in spans_by(query, lambda one: sorted(spans_of(one, text.places))) if text else ():
+            number = self._tracks[name].span_at(first)
+            key = (self._tracks[name].track.spans[number][0], name, number)
+            known = self._in_tracks.get(key, (first, last))
+            self._in_tracks[key] = (min(first, known[0]), max(last, known[1]))
+
+    def _track_moment(self, name: str, number: int, span: Span) -> Moment:
+        start_ms, end_ms, _ = self._tracks[name].track.spans[number]
+        frame = f"{self._base_url}/v1/videos/{self._document.id}/thumbnail?at_s={start_ms / 1000}"
+        before, quote, after = self._tracks[name].quoted(*span)
+        is_shown = kind_of(name).annotates == "picture"
+        return Moment(
+            start_s=start_ms / 1000,
+            end_s=end_ms / 1000,
+            text=before + quote + after,
+            before=before,
+            quote=quote,
+            after=after,
+            confidence=1,
+            url=link(self._document, self._base_url, start_ms / 1000),
+            kind="shown" if is_shown else "track",
+            track=name,
+            picture_url=frame if is_shown else None,
+        )
+
+    def _only_alike(self, sounds: Sounds, said: list[_Found]) -> Iterator[_Found]:
+        """Where a video has the name, or something close to it, what is only faintly like it is some other word."""
+        taken = {place for found in said for place in range(found.first, found.last + 1)}
+        rated = sorted((self._rated(span, sounds.spelling) for span in self._spans(sounds.alike)), reverse=True)
+        least = min(0, rated[0][0]) if rated and not said else 0
+        for margin, first, last in rated:
+            if margin >= least and taken.isdisjoint(range(first, last + 1)):
+                taken.update(range(first, last + 1))
+                yield _Found(True, False, first, last)
+
+    def _rated(self, span: Span, spelling: tuple[str, ...]) -> tuple[float, int, int]:
+        """How much more alike it is than it need be, and where.
+
+        A name's sound is at its first word, however many it has, so the likest ending is taken.
+        """
+        if not spelling:
+            return 1, *span
+        first, last = span
+        terms = self._speech.terms[first : last + LONGEST_NAME]
+        score, fewer = max(
+            (likeness(terms[:count], spelling), -count) for count in range(last - first + 1, len(terms) + 1)
+        )
+        end = first - fewer
+        is_doubted = not self._speech.doubted_places.isdisjoint(range(first, end))
+        return score - (_ALIKE_IF_DOUBTED if is_doubted else _CLEARLY_ALIKE), first, end - 1
+
+    def _has_sentence_end(self, first: int, last: int) -> bool:
+        return first < last and not self._speech.ending_places.isdisjoint(range(first, last))
+
+    def _moment(self, found: _Found) -> Moment:
+        speech, texts = self._speech, self._speech.texts
+        first, last = speech.words_at(found.first, found.last)
+        start_s, end_s, confidence = speech.span(first, last)
+        before = "".join(reversed(_context(texts[max(0, first - _CONTEXT_CHARACTERS) : first][::-1])))
+        quote = "".join(texts[first : last + 1])
+        after = "".join(_context(texts[last + 1 : last + 1 + _CONTEXT_CHARACTERS]))
+        heard = "".join(speech.heard.get(number, texts[number]) for number in range(first, last + 1))
+        as_heard = heard.strip() if heard != quote else None
+        quote = found.lead_in + quote
+        if quote.startswith(" "):
+            before, quote = before + " ", quote[1:]
+        before = before.lstrip()
+        return Moment(
+            start_s=start_s,
+            end_s=end_s,
+            text=before + quote + after,
+            before=before,
+            quote=quote,
+            after=after,
+            confidence=confidence,
+            url=link(self._document, self._base_url, start_s),
+            kind="sounds_like" if found.sounds_like else "said",
+            crosses_sentence=found.crosses_sentence,
+            heard=as_heard,
+            corrected=any(number in speech.corrected for number in range(first, last + 1)),
+            speaker=speech.speaker_of(first),
+        )
+
+
+def passage_moments(document: Document, numbers: list[int], base_url: str) -> list[Moment]:
+    """A passage is one quote, since no word in it is what was asked for."""
+    speech, track, moments = Speech(document), document.track(MEANING), []
+    for start_ms, end_ms, _ in (track.spans[number] for number in numbers) if track else ():
+        first, end = words_within(speech.words, start_ms, end_ms)
+        if first < end:
+            start_s, end_s, confidence = speech.span(first, end - 1)
+            quote, url = "".join(speech.texts[first:end]).strip(), link(document, base_url, start_s)
+            moments.append(
+                Moment(
+                    start_s, end_s, quote, "", quote, "", confidence, url, "meaning", speaker=speech.speaker_of(first)
+                )
+            )
+    return moments
+
+
+def spans_by(query: Text | Near, find: Callable[[Pattern], list[Span]]) -> list[Span]:
+    if isinstance(query, Text):
+        return find(query.pattern)
+    left, right = find(Either(query.left)), find(Either(query.right))
+    return [*_followed_by(left, right, query.distance), *_followed_by(right, left, query.distance)]
+
+
+def _together(earlier: _Found, later: _Found) -> _Found:
+    sounds_like = earlier.sounds_like or later.sounds_like
+    crosses = earlier.crosses_sentence or later.crosses_sentence
+    lead_in = max(earlier.lead_in, later.lead_in, key=len)
+    return _Found(sounds_like, crosses, earlier.first, max(earlier.last, later.last), lead_in)
+
+
+def _followed_by(earlier: list[Span], later: list[Span], distance: int) -> Iterator[Span]:
+    for first, last in earlier:
+        following = bisect_left(later, (last + 1, 0))
+        if following < len(later) and later[following][0] - last - 1 <= distance:
+            yield first, later[following][1]
+
+
+def _context(texts: list[str]) -> list[str]:
+    characters = 0
+    for count, text in enumerate(texts):
+        characters += len(text)
+        if characters > _CONTEXT_CHARACTERS:
+            return texts[:count]
+    return texts

@@ -1,0 +1,49 @@
+"""A transcript, as the API gives it."""
+
+from pydantic import BaseModel
+
+from app.models.messages import Interval
+from app.models.subtitles import text_of
+from app.search.index.document import Document
+from app.search.index.speech import Speech
+
+
+class TimedWord(BaseModel):
+    word: str
+    start_s: float
+    end_s: float
+    confidence: float
+    joined: bool  # No space comes before it.
+    heard: str | None = None  # What stood here before, if it was corrected or is a name that was respelt.
+    correction: str | None = None  # The ID of the correction in which a user wrote it.
+    speaker: str | None = None
+
+
+class VideoTranscript(BaseModel):
+    text: str
+    words: list[TimedWord]
+    languages: list[str] = []
+    untranscribed: list[Interval] = []
+    estimated_times: bool = False  # Its words only share out their subtitles' times.
+    method: str | None = None
+    model: str | None = None
+    processing_version: str | None = None
+    media_sha256: str | None = None
+
+
+def transcript_of(document: Document, speech: Speech) -> VideoTranscript:
+    words = speech.words
+    timed = [
+        TimedWord(
+            word=word.text.strip(),
+            start_s=word.start_ms / 1000,
+            end_s=word.end_ms / 1000,
+            confidence=word.confidence,
+            joined=not word.text.startswith(" "),
+            heard=word.heard and word.heard.strip(),
+            correction=word.correction,
+            speaker=speech.speaker_of(number),
+        )
+        for number, word in enumerate(words)
+    ]
+    return VideoTranscript.model_validate(dict(document) | {"text": text_of(words), "words": timed})

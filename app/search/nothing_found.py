@@ -1,0 +1,82 @@
+"""What it means that a search found nothing."""
+
+from pydantic import BaseModel
+
+from app.search.query.dsl import Json
+from app.search.query.filters import SHOWN, Filters
+from app.search.query.tree import Query
+from app.search.reader import IndexReader, matching_query
+
+_FINISHED = {"exists": {"field": "finished_at"}}
+_FAILED = {"term": {"state": "failed"}}
+# Of each kind of video whose speech was not searched: how to count them, and what to call them.
+_UNHEARD: dict[str, tuple[Json, str]] = {
+    "unfinished": ({"bool": {"filter": SHOWN, "must_not": [_FINISHED, _FAILED]}}, "not transcribed yet"),
+    "failed": ({"bool": {"filter": [SHOWN, _FAILED], "must_not": _FINISHED}}, "that failed"),
+    "language_not_allowed": (
+        {"bool": {"filter": [SHOWN, {"term": {"outcome": "language_not_allowed"}}]}},
+        "in a language that is not transcribed",
+    ),
+    "unsupported_audio": (
+        {"bool": {"filter": [SHOWN, {"term": {"outcome": "unsupported_audio"}}]}},
+        "with sound that cannot be decoded",
+    ),
+    "withdrawn": ({"exists": {"field": "withdrawn_at"}}, "withdrawn by the source"),
+}
+
+
+# Videos whose words may lack some of what was said.
+INCOMPLETE: dict[str, Json] = {
+    "partly_untranscribed": {"bool": {"filter": [SHOWN, {"exists": {"field": "untranscribed_s"}}]}},
+    "unchecked": {
+        "bool": {
+            "filter": [SHOWN, {"terms": {"sound_check": ["pending", "skipped"]}}],
+            "must_not": {"term": {"method": "supplied"}},
+        }
+    },
+}
+
+
+class NothingFound(BaseModel):
+    summary: str
+    hidden_by_filters: int  # Videos that match without the filters.
+    searched: int  # Videos that pass the filters, and whose speech was searched.
+    not_searched: dict[str, int]  # Those that pass them, and whose speech was not, by the reason.
+    # Of those searched.
+    partly_damaged: int
+    partly_untranscribed: int
+    unchecked: int
+
+
+async def why_nothing(index: IndexReader, query: Query, filters: Filters) -> NothingFound:
+    kinds = {name: kind for name, (kind, _) in _UNHEARD.items()} | INCOMPLETE
+    kinds["finished"] = {"bool": {"filter": [SHOWN, _FINISHED]}}
+    kinds["damaged"] = {"bool": {"filter": [SHOWN, _FINISHED, {"term": {"partial": True}}]}}
+    counts = await index.counts(kinds, filters.narrowing())
+    hidden = (await index.counts({"all": matching_query(query, Filters())}, []))["all"] if filters.narrowing() else 0
+    searched = counts["finished"] - counts["language_not_allowed"] - counts["unsupported_audio"]
+    not_searched = {name: counts[name] for name in _UNHEARD}
+    sentences = [f"The filters hide {_videos(hidden)} that {'matches' if hidden == 1 else 'match'}."] if hidden else []
+    passing = f" that {'passes' if searched == 1 else 'pass'} the filters" if filters.narrowing() else ""
+    sentences.append(f"Not found in {_videos(searched)}{passing}.")
+    if reasons := [f"{_videos(count)} {_UNHEARD[name][1]}" for name, count in not_searched.items() if count]:
+        sentences.append(f"Not looked at: the speech of {', '.join(reasons)}.")
+    if counts["damaged"]:
+        sentences.append(f"Part of the sound is lost in {_videos(counts['damaged'])}.")
+    if counts["partly_untranscribed"]:
+        sentences.append(f"Some sound that may be speech has no words in {_videos(counts['partly_untranscribed'])}.")
+    if counts["unchecked"]:
+        sentences.append(f"The words of {_videos(counts['unchecked'])} have not been checked against the sound.")
+    return NothingFound(
+        summary=" ".join(sentences),
+        hidden_by_filters=hidden,
+        searched=searched,
+        not_searched=not_searched,
+        partly_damaged=counts["damaged"],
+        partly_untranscribed=counts["partly_untranscribed"],
+        unchecked=counts["unchecked"],
+    )
+
+
+def _videos(count: int) -> str:
+    return "1 video" if count == 1 else f"{count:,} videos"

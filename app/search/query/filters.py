@@ -1,0 +1,112 @@
+"""Narrowing a search by date, length, state, language, source, channel and tag."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel
+
+from app.models.clock import to_ms
+from app.models.languages import language_code
+from app.models.tags import tag_of
+from app.search.query.dsl import Json
+
+# Leaves out videos that are withdrawn, removed, or known only by an event so far.
+SHOWN: Json = {"bool": {"filter": {"exists": {"field": "date"}}, "must_not": {"exists": {"field": "withdrawn_at"}}}}
+# The videos that each kind of annotator works on.
+ANNOTATED: dict[str, Json] = {"speech": {"term": {"outcome": "speech"}}, "picture": {"term": {"has_thumbnail": True}}}
+_AGO = re.compile(r"([0-9]{1,6}) ?([mhdw])", re.IGNORECASE)
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def time_ago(text: str) -> timedelta | None:
+    """Of a time such as `24h`."""
+    ago = _AGO.fullmatch(text.strip())
+    return timedelta(**{_UNITS[ago[2].lower()]: int(ago[1])}) if ago else None
+
+
+def parse_time(
+    text: str, now: datetime, zone: tzinfo = UTC, *, end_of_day: bool = False, need_zone: bool = False
+) -> datetime:
+    """`24h`, a day, or an ISO 8601 time. A day as the end of a period includes that day."""
+    text = text.strip()
+    try:
+        if (ago := time_ago(text)) is not None:
+            return now - ago
+        # In an address, the + of an offset arrives as a space.
+        moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", text))
+        if end_of_day and len(text) <= len("2026-01-31"):
+            moment += timedelta(days=1)
+        zoned = moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text!r} is not a time. Write 24h, 7d, 2026-01-31 or 2026-01-31T09:30+01:00.") from None
+    if need_zone and moment.tzinfo is None:
+        raise ValueError(f"{text!r} has no time zone. Add one, as in 2026-01-31T09:30Z or 2026-01-31T09:30+01:00.")
+    return zoned
+
+
+def parse_zone(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name[:60]!r} is not a time zone. Write it as in UTC or Europe/Berlin.") from None
+
+
+class FilterValues(BaseModel):
+    """As users give them, and as an alert keeps them."""
+
+    since: str | None = None
+    until: str | None = None
+    min_duration_s: float | None = None
+    max_duration_s: float | None = None
+    state: str | None = None
+    language: str | None = None
+    source: str | None = None
+    channel: str | None = None
+    tag: str | None = None
+    time_zone: str | None = None
+
+    def at(self, now: datetime) -> "Filters":
+        """Raises ValueError, with what to write instead."""
+        zone = parse_zone(self.time_zone) if self.time_zone else UTC
+        return Filters(
+            since=parse_time(self.since, now, zone) if self.since else None,
+            until=parse_time(self.until, now, zone, end_of_day=True) if self.until else None,
+            language=language_code(self.language) if self.language else None,
+            tag=tag_of(self.tag or ""),
+            zone=zone,
+            **self.model_dump(include={"min_duration_s", "max_duration_s", "state", "source", "channel"}),
+        )
+
+
+@dataclass(frozen=True)
+class Filters:
+    since: datetime | None = None
+    until: datetime | None = None
+    min_duration_s: float | None = None
+    max_duration_s: float | None = None
+    state: str | None = None
+    language: str | None = None
+    source: str | None = None
+    channel: str | None = None
+    tag: str | None = None
+    zone: tzinfo = UTC  # The reader's, in which days begin and dates are written.
+
+    def clauses(self) -> list[Json]:
+        return [SHOWN, *self.narrowing()]
+
+    def narrowing(self) -> list[Json]:
+        ranges = (
+            ("date", "gte", self.since and to_ms(self.since)),
+            ("date", "lt", self.until and to_ms(self.until)),
+            ("duration_s", "gte", self.min_duration_s),
+            ("duration_s", "lte", self.max_duration_s),
+        )
+        exact = {"state": self.state, "languages": self.language, "channel": self.channel, "tags": self.tag}
+        source = {"bool": {"should": [{"term": {field: self.source}} for field in ("source", "source_kind")]}}
+        return [
+            *({"range": {field: {side: value}}} for field, side, value in ranges if value is not None),
+            *({"term": {field: value}} for field, value in exact.items() if value),
+            *([source] if self.source else []),
+        ]
