@@ -30,7 +30,7 @@ def decode(tmp_path):
 
 def place_s(needle, samples):
     """Where `needle` is heard, at a good part of its own strength."""
-    size = len(samples) + len(needle)
+    size = 1 << (len(samples) + len(needle)).bit_length()  # Other lengths can take ten times as long.
     match = np.abs(np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(needle, size).conj(), size))
     assert match.max() > 0.45 * needle @ needle
     return match.argmax() / RATE if match.argmax() < len(samples) else 0

@@ -1,5 +1,4 @@
 import json
-import pickle
 
 import numpy as np
 import pytest
@@ -10,8 +9,6 @@ from app.errors import UserError
 from app.meaning.embedder import Embedder, get_model, numbers_of
 from app.meaning.passages import passages_of
 from app.models.messages import Word
-from app.settings import load_settings
-from tests.support.servers import CACHE
 
 SENTENCE = "The council voted on Tuesday to close the old harbour bridge to lorries until the spring."
 
@@ -30,11 +27,6 @@ def spaced(text, start_ms=0):
 def directions(embedder, texts):
     vectors = np.array([numbers_of(vector) for vector in embedder.embed(texts)], float)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
-@pytest.fixture(scope="module")
-def embedder():
-    return Embedder(pickle.loads(pickle.dumps(get_model(load_settings().meaning.model, CACHE))))
 
 
 def test_passages_are_whole_sentences_that_follow_one_another():
@@ -69,21 +61,6 @@ def test_no_passage_spans_a_long_pause():
 
 def test_a_transcript_that_says_nothing_has_no_passages():
     assert passages_of([]) == passages_of(spaced("♪ … ♪")) == []
-
-
-def test_a_query_is_nearest_to_the_passage_that_means_it_in_any_language(embedder):
-    passages = ["I never took a bribe.", "Un avion s'est écrasé près de Lyon ce matin.", "明天北京会下大雨。", SENTENCE]
-    queries = ["corruption", "plane crash", "weather forecast", "Brücke für Lastwagen gesperrt"]
-
-    scores = directions(embedder, queries) @ directions(embedder, passages).T
-
-    assert scores.argmax(axis=1).tolist() == [0, 1, 2, 3]
-
-
-def test_any_text_gets_a_signed_byte_for_each_dimension(embedder):
-    for vector in embedder.embed(["", "\0", "bridge " * 100_000]):
-        assert len(vector) == get_model(load_settings().meaning.model, CACHE).dimensions == 384
-        assert max(map(abs, numbers_of(vector))) == 127
 
 
 def checkpoint(folder, kind="bert", pooling="mean_tokens", steps=("Transformer", "Pooling")):

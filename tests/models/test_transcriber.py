@@ -12,16 +12,16 @@ from app.speech.drafts import Draft, Drafter
 from app.speech.models import get_model
 from app.speech.switching import Request
 from app.speech.transcriber import Transcriber
-from app.speech.whisper import Whisper, for_transcription, halves
+from app.speech.whisper import halves
 from app.speech.whisper_transcriber import in_best_language
 from tests.support import media
 from tests.support.servers import CACHE
 from tests.support.voice import listen
 
 
-def heard(model, *names, vocabulary=()):
+def texts(transcriber, *names):
     windows = [voice.windows(listen(media.sound(name)))[0] for name in names]
-    results = Transcriber(model, 3, vocabulary).hear([Request(window, "en", "sure") for window in windows])
+    results = transcriber.hear([Request(window, "en", "sure") for window in windows])
     return ["".join(word.text for run in runs for word in run.words) for runs in results]
 
 
@@ -31,20 +31,20 @@ def tiny(rounding):
 
 
 @pytest.fixture(scope="module")
-def base(rounding):
-    return replace(get_model("base", CACHE), greatest_weight=rounding)
+def transcriber(transcriber_of, base):
+    return transcriber_of(base)
 
 
-def test_a_batch_keeps_each_videos_words_and_language_to_itself(base):
-    recipe, german, orchard = heard(base, "recipe", "german", "orchard")
+def test_a_batch_keeps_each_videos_words_and_language_to_itself(transcriber):
+    recipe, german, orchard = texts(transcriber, "recipe", "german", "orchard")
 
     assert ["butter" in text for text in (recipe, german, orchard)] == [True, False, False]
     assert ["apples" in text for text in (recipe, german, orchard)] == [False, False, True]
     assert " und " in german
 
 
-def test_a_short_window_is_said_once_at_the_first_try(base):
-    whisper, windows = Whisper(base, for_transcription), voice.windows(listen(media.sound("council")), 5)
+def test_a_short_window_is_said_once_at_the_first_try(onnx_whisper_of, base):
+    whisper, windows = onnx_whisper_of(base), voice.windows(listen(media.sound("council")), 5)
     encoded = whisper.encode([one.samples for one in windows], [max(5, one.seconds + 1) for one in windows])
 
     drafts = Drafter(whisper, 3, ()).draft(encoded, windows, ["en"] * len(windows), ())
@@ -52,8 +52,8 @@ def test_a_short_window_is_said_once_at_the_first_try(base):
     assert "".join(one.text for draft in drafts for one in draft.words).count("April") == 1
 
 
-def test_encoded_steps_are_not_taken_for_a_spectrogram_whatever_their_number(base):
-    whisper = Whisper(base)
+def test_encoded_steps_are_not_taken_for_a_spectrogram_whatever_their_number(ctranslate2_whisper):
+    whisper = ctranslate2_whisper
     encoded = whisper.encode([media.sound("council")[: 7 * RATE]], [8])
     seconds_with_a_step_a_mel_band = whisper.engine.mel_bands * 4 / 50
 
@@ -63,28 +63,28 @@ def test_encoded_steps_are_not_taken_for_a_spectrogram_whatever_their_number(bas
 
 
 @pytest.mark.parametrize("language", ["en", "th"])
-def test_a_growl_that_reaches_the_model_gives_no_words(base, language):
+def test_a_growl_that_reaches_the_model_gives_no_words(transcriber, language):
     requests = [Request(listen(media.growl(pitch)), language, "fixed") for pitch in (140, 220)]
 
-    assert Transcriber(base, 3, ()).hear(requests) == [[], []]
+    assert transcriber.hear(requests) == [[], []]
 
 
-def test_a_script_that_takes_many_tokens_is_heard_to_the_end(base):
+def test_a_script_that_takes_many_tokens_is_heard_to_the_end(transcriber):
     (window,) = voice.windows(listen(media.sound("russian")))
 
-    (runs,) = Transcriber(base, 3, ()).hear([Request(window, "ru", "fixed")])
+    (runs,) = transcriber.hear([Request(window, "ru", "fixed")])
 
     words = [word for run in runs for word in run.words]
     assert len(words) >= 20
     assert words[-1].end_ms / 1000 == pytest.approx(window.start / RATE + window.seconds, abs=1)
 
 
-def test_speech_that_is_drowned_in_places_is_given_no_other_language(base):
+def test_speech_that_is_drowned_in_places_is_given_no_other_language(transcriber):
     speech = media.join("council", "science", "markets")
     swell = np.abs(np.sin(np.arange(len(speech)) / RATE / 2)) * 3 * speech.std()
     noisy = (speech + np.random.default_rng(0).normal(size=len(speech)) * swell).astype(np.float32)
 
-    heard = Transcriber(base, 3, ()).hear([Request(one, "en", "sure") for one in voice.windows(listen(noisy), 7)])
+    heard = transcriber.hear([Request(one, "en", "sure") for one in voice.windows(listen(noisy), 7)])
 
     assert {run.language for runs in heard for run in runs} == {"en"}
 
@@ -123,8 +123,8 @@ def test_speech_over_music_gets_longer_windows_than_clean_speech():
 
 
 def test_the_vocabulary_decides_how_a_word_is_spelt(tiny):
-    assert "neighbor " in heard(tiny, "orchard")[0]
-    assert "neighbour " in heard(tiny, "orchard", vocabulary=["neighbour", "colour"])[0]
+    assert "neighbor " in texts(Transcriber(tiny, 3, ()), "orchard")[0]
+    assert "neighbour " in texts(Transcriber(tiny, 3, ["neighbour", "colour"]), "orchard")[0]
 
 
 def test_a_model_in_a_folder_is_used_where_it_is_and_gets_the_full_input(tiny, tmp_path):
@@ -133,5 +133,5 @@ def test_a_model_in_a_folder_is_used_where_it_is_and_gets_the_full_input(tiny, t
     model = get_model(str(folder), tmp_path / "unused")
 
     assert (tiny.stands_short_input, model.stands_short_input) == (True, False)
-    assert "midnight" in heard(model, "lighthouse")[0]
+    assert "midnight" in texts(Transcriber(model, 3, ()), "lighthouse")[0]
     assert not (tmp_path / "unused").exists()

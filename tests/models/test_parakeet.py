@@ -1,7 +1,5 @@
 """Parakeet hears what it can, and a Whisper the rest."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -18,9 +16,8 @@ from tests.support.voice import cache_with, listen
 
 
 @pytest.fixture(scope="module")
-def transcriber():
-    get_model("small", CACHE)
-    return Transcriber(get_model("parakeet", CACHE), 3, ())
+def transcriber(transcriber_of):
+    return transcriber_of(get_model("parakeet", CACHE))
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +40,10 @@ def test_it_is_the_default_on_a_cpu_and_is_refused_on_a_gpu():
         choose_device(load_settings(transcribe={"model": "parakeet", "device": "cuda"}).transcribe)
 
 
-def test_words_are_timed_on_the_videos_timeline_within_half_a_second_of_whispers(transcriber, rounding):
+def test_words_are_timed_on_the_videos_timeline_within_half_a_second_of_whispers(transcriber, transcriber_of, base):
     asked = Request(listen(media.sound("science")[: 17 * RATE // 4], 60 * RATE), "en", "sure")
-    whisper = replace(get_model("base", CACHE), greatest_weight=rounding)
 
-    ((ours,),), ((whispers,),) = transcriber.hear([asked]), Transcriber(whisper, 3, ()).hear([asked])
+    ((ours,),), ((whispers,),) = transcriber.hear([asked]), transcriber_of(base).hear([asked])
 
     assert "has found water in the clouds of a distant planet" in text([ours])
     assert ours.model == PARAKEET

@@ -1,6 +1,7 @@
 """Speech may be misheard, but it is never left out unmarked. Music and noise get no words."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -12,10 +13,9 @@ from app.speech.alike import with_one_of_each
 from app.speech.graph import FULL_WEIGHT, SAFE_WEIGHT
 from app.speech.models import get_model
 from app.speech.switching import Request, Run, second_hearings, words_in
-from app.speech.transcriber import Transcriber
 from tests.support import media, messages
 from tests.support.servers import CACHE
-from tests.support.voice import DEGRADATIONS, dropped_unmarked, listen, lowered, telephone, unintelligible
+from tests.support.voice import DEGRADATIONS, dropped_unmarked, listen, unintelligible
 
 MODELS = {
     "parakeet": ("parakeet", 0),
@@ -25,10 +25,9 @@ MODELS = {
 
 
 @pytest.fixture(scope="module", params=MODELS)
-def transcribe(request):
+def transcribe(request, transcriber_of):
     name, rounding = MODELS[request.param]
-    get_model("small", CACHE)
-    transcriber = Transcriber(replace(get_model(name, CACHE), greatest_weight=rounding), 3, ())
+    transcriber = transcriber_of(replace(get_model(name, CACHE), greatest_weight=rounding))
 
     def words_and_untranscribed(samples):
         windows = voice.windows(listen(samples))
@@ -39,10 +38,25 @@ def transcribe(request):
     return words_and_untranscribed
 
 
-def test_a_low_voice_on_a_telephone_is_transcribed_though_the_detector_is_never_sure_of_it(transcribe):
-    call = telephone(lowered(media.sound("council")))
+@pytest.fixture(scope="module")
+def said(transcribe):
+    return transcribe(media.sound("council"))[0]
 
-    words, untranscribed = transcribe(call)
+
+@pytest.fixture(scope="module")
+def degraded(transcribe):
+    """The sound, its words and what is untranscribed, for the name of a degradation."""
+
+    @cache
+    def run(degradation):
+        sound = DEGRADATIONS[degradation](media.sound("council"))
+        return sound, *transcribe(sound)
+
+    return run
+
+
+def test_a_low_voice_on_a_telephone_is_transcribed_though_the_detector_is_never_sure_of_it(degraded):
+    call, words, untranscribed = degraded("lower, by telephone")
 
     assert not listen(call).has_sure_speech
     assert all(phrase in text_of(words) for phrase in ("old stone bridge", "six weeks", "interest rates"))
@@ -50,13 +64,11 @@ def test_a_low_voice_on_a_telephone_is_transcribed_though_the_detector_is_never_
 
 
 @pytest.mark.parametrize("degradation", DEGRADATIONS)
-def test_hard_sound_has_words_or_is_listed(transcribe, degradation):
-    clean = media.sound("council")
-    hard = DEGRADATIONS[degradation](clean)
-    said, _ = transcribe(clean)
+def test_hard_sound_has_words_or_is_listed(said, degraded, degradation):
+    hard, words, untranscribed = degraded(degradation)
 
     assert len(dropped_unmarked(said, [], [])) == len(said) > 30
-    assert dropped_unmarked(said, *transcribe(hard), len(hard) / len(clean)) == []
+    assert dropped_unmarked(said, words, untranscribed, len(hard) / len(media.sound("council"))) == []
 
 
 @pytest.mark.parametrize("pause_s", [0, 0.6, 1.5])

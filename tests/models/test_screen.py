@@ -9,9 +9,9 @@ from app.media.ocr import Ocr
 from app.media.screen import MOST_READS_A_MINUTE, Reading, ScreenReader, spans_of
 from app.media.thumbnail import frame_at, thumbnail
 from app.models.messages import Cue
+from tests.models.test_huge_pictures import h264, with_frame
 from tests.support import media
 from tests.support.screen import showing
-from tests.unit.test_huge_pictures import h264, with_frame
 
 NAME, PLACE = "Jane Roe, Minister of Finance", "Live from Porto Alegre"
 
