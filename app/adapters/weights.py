@@ -4,28 +4,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ml_dtypes import bfloat16
 from numpy.typing import NDArray
-from safetensors import deserialize
-
-BFLOAT16 = "<u2"  # numpy has no such type, but it is the top half of a float32.
-
-
-def from_bfloat16(halves: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(halves.astype("<u4") << 16).view("<f4")
+from safetensors.numpy import load_file
 
 
 class Weights(dict[str, NDArray[np.float16]]):
     def __init__(self, source: Path, prefix: str) -> None:
         """Some checkpoints have `prefix` before each name, and some do not."""
         for file in source.glob("model*.safetensors"):
-            for name, tensor in deserialize(file.read_bytes()):
-                if tensor["dtype"] == "I64":  # A list of positions, and no weight.
-                    continue
-                if tensor["dtype"] == "BF16":
-                    values = from_bfloat16(np.frombuffer(tensor["data"], BFLOAT16))
-                else:
-                    values = np.frombuffer(tensor["data"], {"F32": "<f4", "F16": "<f2"}[tensor["dtype"]])
-                self[name.removeprefix(prefix)] = values.astype(np.float16).reshape(tensor["shape"])
+            for name, values in load_file(file).items():
+                if values.dtype in (np.float32, np.float16, bfloat16):
+                    self[name.removeprefix(prefix)] = values.astype(np.float16)
+                elif values.dtype != np.int64:  # Those are a list of positions, and no weight.
+                    raise ValueError(f"its weights are {values.dtype}")
         if not self:
             raise FileNotFoundError("it has no weights in safetensors or CTranslate2 format")
 

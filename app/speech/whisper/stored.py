@@ -5,16 +5,15 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from ml_dtypes import bfloat16
 from numpy.typing import NDArray
 
-from app.adapters.weights import BFLOAT16, from_bfloat16
-
-_TYPES = ("<f4", "i1", "<i2", "<i4", "<f2", BFLOAT16)
+_TYPES = ("<f4", "i1", "<i2", "<i4", "<f2", bfloat16)
 
 
 class StoredWeights:
     def __init__(self, path: Path) -> None:
-        self._arrays: dict[str, tuple[str, int, tuple[int, ...]]] = {}
+        self._arrays: dict[str, tuple[Any, int, tuple[int, ...]]] = {}
         self._path = path
         with path.open("rb") as file:
             _numbers(file, "I")  # The format's version.
@@ -40,7 +39,7 @@ class StoredWeights:
     def get(self, name: str, rows: Any = ...) -> NDArray[np.float32]:
         kind, offset, shape = self._arrays[name]
         stored = np.memmap(self._path, kind, "r", offset, shape)[rows]  # Each time, so that it never stays resident.
-        values = from_bfloat16(stored) if kind == BFLOAT16 else stored.astype(np.float32)
+        values = stored.astype(np.float32)
         if f"{name}_scale" in self:  # It is whole numbers, with one scale for each row or for them all.
             scales = np.broadcast_to(self.get(f"{name}_scale"), shape[:1])
             values /= scales.reshape(-1, *[1] * (len(shape) - 1))[rows]
