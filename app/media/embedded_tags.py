@@ -1,5 +1,6 @@
 """Tags that lie inside a track's own data, where a new container would not shed them."""
 
+import mmap
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ import av
 
 _ID3V1_BYTES = 128
 _APE_FOOTER_BYTES = 32
-_ID3V2_HEADER = re.compile(rb"ID3[\x02-\x04]\x00.([\x00-\x7f]{4})", re.DOTALL)
+ID3V2_HEADER = re.compile(rb"ID3[\x02-\x04]\x00.([\x00-\x7f]{4})", re.DOTALL)
 _MP3_SYNC = re.compile(rb"\xff[\xe0-\xff]")
 _EMPTY_VORBIS_COMMENTS = b"\x03vorbis" + bytes(8) + b"\x01"
 _OGG_HEADERS = (b"OpusHead", b"OpusTags", b"\x01vorbis", b"\x03vorbis", b"\x05vorbis")
@@ -17,18 +18,29 @@ _SEI_USER_DATA = 5
 _SEI_HEADER = re.compile(rb"(\xff*[^\xff])(\xff*[^\xff])")  # A type and a size, each the sum of its bytes.
 
 
-def end_of_sound(path: Path) -> int:
-    """Where the APE and ID3v1 tags that end a file begin. A demuxer may pass them on within its last packets."""
-    end = path.stat().st_size
-    with path.open("rb") as file:
-        file.seek(max(0, end - _ID3V1_BYTES))
-        if file.read(3) == b"TAG":
-            end -= _ID3V1_BYTES
-        file.seek(max(0, end - _APE_FOOTER_BYTES))
-        footer = file.read(_APE_FOOTER_BYTES)
+def after_id3(data: bytes | mmap.mmap, at: int) -> int:
+    """Where an ID3v2 tag that starts there ends, which may be past the data. Each byte of its size has seven bits."""
+    tag = ID3V2_HEADER.match(data, at)
+    if tag is None:
+        return at
+    return tag.end() + sum(byte << 7 * place for place, byte in enumerate(reversed(tag[1])))
+
+
+def start_of_last_tags(data: mmap.mmap, end: int) -> int:
+    """APE and ID3v1 tags are found from the end."""
+    if data[max(0, end - _ID3V1_BYTES) : end].startswith(b"TAG"):
+        end -= _ID3V1_BYTES
+    footer = data[max(0, end - _APE_FOOTER_BYTES) : end]
     if footer.startswith(b"APETAGEX"):
-        end -= int.from_bytes(footer[12:16], "little")
+        has_header = footer[23:24] >= b"\x80"
+        end -= int.from_bytes(footer[12:16], "little") + has_header * _APE_FOOTER_BYTES
     return end
+
+
+def end_of_sound(path: Path) -> int:
+    """A demuxer may pass on the tags that end a file within its last packets."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return start_of_last_tags(data, len(data))
 
 
 def only_mp3_frames(packets: Iterable["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
@@ -39,19 +51,14 @@ def only_mp3_frames(packets: Iterable["av.Packet[Any]"]) -> Iterator["av.Packet[
         if tag_bytes_left <= 0 and _MP3_SYNC.match(data):
             yield packet
             continue
-        header = _ID3V2_HEADER.search(data, max(0, tag_bytes_left))
-        if header:
-            tag_bytes_left = header.end() + _from_seven_bit_bytes(header[1])
+        if header := ID3V2_HEADER.search(data, max(0, tag_bytes_left)):
+            tag_bytes_left = after_id3(data, header.start())
         tag_bytes_left -= len(data)
 
 
-def _from_seven_bit_bytes(data: bytes) -> int:
-    return sum(byte << 7 * place for place, byte in enumerate(reversed(data)))
-
-
-def is_ogg_header(data: bytes) -> bool:
+def starts_ogg_link(packet: "av.Packet[Any]", data: bytes) -> bool:
     """Each link of a chained Ogg file has headers of its own, comments among them."""
-    return data.startswith(_OGG_HEADERS)
+    return data.startswith(_OGG_HEADERS) or packet.has_sidedata("new_extradata")
 
 
 def without_vorbis_comments(extradata: bytes) -> bytes:

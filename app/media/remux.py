@@ -176,7 +176,7 @@ def _copied_packets(
             data = embedded_tags.without_user_data(data, context.codec.canonical_name, context.extradata or b"")
         if not data:
             continue
-        if source_type == "audio/ogg" and _starts_new_link(packet, data):
+        if source_type == "audio/ogg" and embedded_tags.starts_ogg_link(packet, data):
             raise ValueError("A chained Ogg file cannot be copied as one stream.")
         copy = _bare_copy(packet, data)
         copy.stream = copies[packet.stream]
@@ -200,10 +200,6 @@ def _with_decoding_times(packets: Iterable["av.Packet[Any]"]) -> Iterator["av.Pa
             yield oldest()
     while frames:
         yield oldest()
-
-
-def _starts_new_link(packet: "av.Packet[Any]", data: bytes) -> bool:
-    return embedded_tags.is_ogg_header(data) or packet.has_sidedata("new_extradata")
 
 
 def _bare_copy(packet: "av.Packet[Any]", data: bytes) -> "av.Packet[Any]":

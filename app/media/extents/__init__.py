@@ -4,9 +4,10 @@ import mmap
 from dataclasses import replace
 from pathlib import Path
 
+from app.media.embedded_tags import after_id3
 from app.media.extents import chunks, mp4
 from app.media.extents.extent import WHOLE, Bytes, Extent
-from app.media.extents.signatures import SIGNATURES, after_id3, kind_at, next_of_kind
+from app.media.extents.signatures import SIGNATURES, kind_at, next_of_kind
 
 __all__ = ["WHOLE", "Extent", "extents_of", "has_file_after"]
 MOST_EXTENTS = 10_000

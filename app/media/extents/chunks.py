@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
+from app.media.embedded_tags import ID3V2_HEADER, after_id3, start_of_last_tags
 from app.media.extents.extent import Bytes, Extent
-from app.media.extents.signatures import ID3V2, after_id3, kind_at, next_of_kind
+from app.media.extents.signatures import kind_at, next_of_kind
 
 _LEAST_PLACEHOLDER = 10**9  # Writers that cannot seek state from this up to the largest number that fits.
 _MOST_CHUNKS = 256
 _LONGEST_TAGS = 16 << 20
-_ID3V1_BYTES, _APE_FOOTER_BYTES = 128, 32
 _NAME = re.compile(rb"[\w ]{4}")
 _TAG = re.compile(
     rb"LIST|list|id3 |ID3[ \x02-\x04]|cue |smpl|bext|iXML|axml|_PMX|JUNK|junk|PEAK|levl|cart|DISP"
@@ -107,13 +107,13 @@ def _after_tags(data: Bytes, at: int, end: int, form: _Format) -> int | None:
     """Where another file starts, or `end`, if there are only chunks and tags on the way there from `at`."""
     if at > end:
         return None
-    last_tags = _start_of_last_tags(data, end)
+    last_tags = start_of_last_tags(data, end)
     for _ in range(_MOST_CHUNKS):
         if at >= last_tags - form.alignment:
             return end
         if kind_at(data, after_id3(data, at)):
             return at
-        if ID3V2.match(data, at):
+        if ID3V2_HEADER.match(data, at):
             tag, at = at, after_id3(data, at)
             if data[at : at + 1] == b"\xff":  # It starts an MP3.
                 return tag
@@ -130,15 +130,4 @@ def _start_of_tags(data: Bytes, start: int, end: int, form: _Format) -> int:
     for found in islice(_TAG.finditer(data, max(start, end - _LONGEST_TAGS), end), _MOST_CHUNKS):
         if _after_tags(data, found.start(), end, form) == end:
             return found.start()
-    return max(start, _start_of_last_tags(data, end))
-
-
-def _start_of_last_tags(data: Bytes, end: int) -> int:
-    """APE and ID3v1 tags are found from the end."""
-    if data[max(0, end - _ID3V1_BYTES) : end].startswith(b"TAG"):
-        end -= _ID3V1_BYTES
-    footer = data[max(0, end - _APE_FOOTER_BYTES) : end]
-    if footer.startswith(b"APETAGEX"):
-        has_header = footer[23:24] >= b"\x80"
-        end -= int.from_bytes(footer[12:16], "little") + has_header * _APE_FOOTER_BYTES
-    return end
+    return max(start, start_of_last_tags(data, end))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from app.media.embedded_tags import after_id3
 from app.media.extents.extent import Bytes, Extent
-from app.media.extents.signatures import after_id3, kind_at
+from app.media.extents.signatures import kind_at
 
 _MOST_SPARE_BYTES, _MOST_SPARE_SHARE = 16_384, 0.1  # Cameras leave padding and data of their own after the frames.
 _CONTAINERS = (b"edts", b"mdia", b"minf", b"stbl")

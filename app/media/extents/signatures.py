@@ -21,7 +21,6 @@ SIGNATURES = {
         "mp3": rb"\xff[\xe0-\xff]..\0{9,32}(?:Xing|Info)",
     }.items()
 }
-ID3V2 = re.compile(rb"ID3[\x02-\x04]\0.([\0-\x7f]{4})", re.DOTALL)
 
 
 def kind_at(data: Bytes, at: int) -> str | None:
@@ -32,10 +31,3 @@ def next_of_kind(data: Bytes, kind: str, start: int) -> int:
     """Or the end, if there is none."""
     found = SIGNATURES[kind].search(data, start)
     return found.start() if found else len(data)
-
-
-def after_id3(data: Bytes, at: int) -> int:
-    tag = ID3V2.match(data, at)
-    if tag is None:
-        return at
-    return min(len(data), tag.end() + sum(byte << 7 * place for place, byte in enumerate(reversed(tag[1]))))
