@@ -30,15 +30,20 @@ def model_folder(name: str, cache: Path) -> Path:
     return cache / "models" / name.replace("/", "--")
 
 
+def make_once(path: Path, make: Callable[[], object]) -> Path:
+    """Of the processes that find it missing, one makes it while the others wait."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                make()
+    return path
+
+
 def get_converted(kind: str, name: str, cache: Path, convert: Converter) -> Path:
     """Downloads and converts the model on its first use. After that it needs no network."""
     folder = model_folder(name, cache)
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            if not folder.exists():
-                _install(kind, full_name(name), folder, convert)
-    return folder
+    return make_once(folder, lambda: _install(kind, full_name(name), folder, convert))
 
 
 def _install(kind: str, name: str, folder: Path, convert: Converter) -> None:
@@ -46,7 +51,7 @@ def _install(kind: str, name: str, folder: Path, convert: Converter) -> None:
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     download = Path(f"{folder}.download")
-    draft = Path(f"{folder}.draft")
+    unfinished = Path(f"{folder}.draft")
     try:
         source = Path(name)
         if not source.is_absolute():
@@ -55,9 +60,9 @@ def _install(kind: str, name: str, folder: Path, convert: Converter) -> None:
         if (source / "model.bin").exists():
             source.rename(folder)
             return
-        draft.mkdir(exist_ok=True)
-        convert(source, draft)
-        draft.rename(folder)
+        unfinished.mkdir(exist_ok=True)
+        convert(source, unfinished)
+        unfinished.rename(folder)
     except Exception as error:
         advice = (
             f"Free some space on the disk that holds {folder.parent}, or set SAIDWHEN_CACHE_DIR."

@@ -36,15 +36,8 @@ cli = App(
 _COMMANDS: list[Any] = [
     *(add.add, videos.edit, videos.retry, videos.stop, videos.transcript, videos.remove, videos.unban),
     *(search.search, search.export, search.timeline, alerts.commands),
-    *(
-        quotes.cite,
-        quotes.clip,
-        quotes.transcribe,
-        quotes.corrections,
-        notes.commands,
-        tracks.commands,
-        tracks.speakers,
-    ),
+    *(quotes.cite, quotes.clip, quotes.transcribe, quotes.corrections),
+    *(notes.commands, tracks.commands, tracks.speakers),
     *(sources.commands, sources.coverage, serve.up, serve.run, serve.setup, serve.models),
     *(operate.status, operate.doctor, operate.replay, operate.reindex, dead_letters.commands, operations.commands),
     *(backup.backup, backup.restore),

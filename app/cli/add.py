@@ -49,20 +49,13 @@ def add(
 ) -> None:
     """Upload files or folders, or submit addresses. A file brings the subtitles and the .info.json of its name.
 
-    Parameters
-    ----------
-    things
-        Files, folders, or the addresses of media files, HLS playlists or watch pages.
-    wait
-        Wait until each is searchable or has failed.
-    transcript
-        An SRT, WebVTT or JSON file to use as it is, with no model.
-    language
-        Transcribe in this language, such as de, whatever is detected.
-    force_transcription
-        Run the model even if no speech is detected, the language is not allowed, or captions or a copy exist.
-    keep
-        Never let the original that is fetched from an address expire. An upload's never does.
+    Args:
+        things: Files, folders, or the addresses of media files, HLS playlists or watch pages.
+        wait: Wait until each is searchable or has failed.
+        transcript: An SRT, WebVTT or JSON file to use as it is, with no model.
+        language: Transcribe in this language, such as de, whatever is detected.
+        force_transcription: Run the model even if no speech is detected, the language is not allowed, or captions or a copy exist.
+        keep: Never let the original that is fetched from an address expire. An upload's never does.
     """
     how = {"language": language, "force_transcription": force_transcription, "keep": keep}
     options = {name: value for name, value in (asdict(described or Described()) | how).items() if value}

@@ -7,7 +7,7 @@ from cyclopts import App
 
 from app.cli.client import call, segment
 from app.cli.output import ago, console, counted, print_json, print_table
-from app.cli.search import Narrow, Words, joined_query, pointing_at
+from app.cli.search import Narrow, Words, joined_query, query_params
 from app.errors import UserError
 
 commands = App(name="alerts", help="Hear of the next video that matches a search.")
@@ -15,9 +15,8 @@ Format = Literal["json", "slack"] | None
 
 
 def _save(method: str, path: str, query: tuple[str, ...], request: dict[str, Any], *, json: bool) -> None:
-    text = joined_query(query)
-    with pointing_at(text):
-        alert = call(method, path, json=request | {"query": text if query or method == "POST" else None})
+    text = joined_query(query) if query or method == "POST" else None
+    alert = call(method, path, json=request | {"query": text})
     if json:
         print_json(alert)
         return
@@ -88,9 +87,8 @@ def preview(*query: Words, narrow: Narrow | None = None, json: bool = False) -> 
     """Show what an alert, given by its ID or as a query, would have matched in the last 30 days."""
     text = joined_query(query)
     saved = next((alert for alert in call("GET", "/v1/alerts")["alerts"] if alert["id"] == text), None)
-    params = {"q": saved["query"], **saved["filters"]} if saved else {"q": text, **asdict(narrow or Narrow())}
-    with pointing_at(text):
-        answer = call("GET", "/v1/alerts/preview", params=params)
+    params = {"q": saved["query"], **saved["filters"]} if saved else query_params(query, narrow)
+    answer = call("GET", "/v1/alerts/preview", params=params)
     if json:
         print_json(answer)
         return

@@ -17,9 +17,8 @@ def backup(folder: Path, /) -> None:
             mirror = Mirror(folder.expanduser(), spinner.update)
             videos = mirror.update()
     except OSError as error:
-        raise UserError(
-            f"Cannot write the backup: {error}. Put that right and run it again, and it will go on."
-        ) from error
+        advice = "Put that right and run it again, and it will go on."
+        raise UserError(f"Cannot write the backup: {error}. {advice}") from error
     copied = f"{counted(mirror.copied_files, 'file')} ({mirror.copied_bytes / 1e6:,.1f} MB)"
     console.print(f"{folder} holds the records of {counted(videos, 'video')}. Copied {copied}.")
 
@@ -27,10 +26,8 @@ def backup(folder: Path, /) -> None:
 def restore(folder: Path, /, *, data_dir: Path | None = None) -> None:
     """Bring a backup into an empty installation: a data folder, or the object store that the settings name.
 
-    Parameters
-    ----------
-    data_dir
-        The folder that `saidwhen up --data-dir` will be given.
+    Args:
+        data_dir: The folder that `saidwhen up --data-dir` will be given.
     """
     from app.operations.restore import copy_into_store
 
@@ -40,7 +37,5 @@ def restore(folder: Path, /, *, data_dir: Path | None = None) -> None:
             copy_into_store(folder.expanduser(), settings, lambda count: spinner.update(f"Copied {count:,} files"))
         )
     console.print(f"Restored the records of {counted(videos, 'video')}, with their files.")
-    start = (
-        f"`saidwhen up --data-dir {settings.data_dir}`" if not settings.kafka.bootstrap_servers else "the operate stage"
-    )
+    start = "the operate stage" if settings.kafka.bootstrap_servers else f"`saidwhen up --data-dir {settings.data_dir}`"
     console.print(f"Search, sources and alerts come back once {start} is running. `saidwhen operations` shows how far.")

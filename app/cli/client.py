@@ -24,9 +24,9 @@ _KEY_HINTS = {False: " Set SAIDWHEN_API_KEY.", True: " Check SAIDWHEN_API_KEY, o
 class ApiError(UserError):
     """`status` is 0 when there was no answer."""
 
-    def __init__(self, detail: str, status: int = 0, problem: Any = None, retry_after_s: float = 2) -> None:
+    def __init__(self, detail: str, status: int = 0, retry_after_s: float = 2) -> None:
         super().__init__(detail)
-        self.status, self.problem, self.retry_after_s = status, problem or {}, retry_after_s
+        self.status, self.retry_after_s = status, retry_after_s
 
 
 @cache
@@ -48,6 +48,10 @@ def segment(text: str) -> str:
     return quote(text.strip(), safe="").replace(".", "%2E") or "%20"
 
 
+def video_path(video_id: str, *rest: str) -> str:
+    return "/".join(["/v1/videos", *map(segment, (video_id, *rest))])
+
+
 @contextmanager
 def stream(method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
     for name in ("params", "json", "data"):
@@ -60,9 +64,13 @@ def stream(method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
                 response.read()
                 problem = response.json() if "problem+json" in response.headers.get("Content-Type", "") else {}
                 detail = problem.get("detail", f"{url} answered {response.status_code}. Is that saidwhen's address?")
-                hint = _KEY_HINTS["Authorization" in _client().headers] if response.status_code == 401 else ""
+                if response.status_code == 401:
+                    detail += _KEY_HINTS["Authorization" in _client().headers]
+                query = options.get("params", {}).get("q", options.get("json", {}).get("query"))
+                if "position" in problem and isinstance(query, str):
+                    detail += f"\n  {query}\n  {' ' * problem['position']}^"
                 wait = response.headers.get("Retry-After", "")
-                raise ApiError(detail + hint, response.status_code, problem, int(wait) if wait.isdecimal() else 2)
+                raise ApiError(detail, response.status_code, int(wait) if wait.isdecimal() else 2)
             yield response
     except (httpx.ConnectError, httpx.ConnectTimeout) as error:
         raise ApiError(f"Nothing answers at {url}. Start it with `saidwhen up`, or set SAIDWHEN_URL.") from error

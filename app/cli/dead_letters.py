@@ -33,17 +33,15 @@ def _selection(ids: tuple[str, ...], which: Which | None) -> dict[str, Any]:
 
 
 def _print_groups(groups: list[Any]) -> None:
-    print_table(
-        ("COUNT", "STAGE", "CAUSE", "FOR EXAMPLE"), ((g["count"], g["stage"], g["cause"], g["example"]) for g in groups)
-    )
+    rows = ((group["count"], group["stage"], group["cause"], group["example"]) for group in groups)
+    print_table(("COUNT", "STAGE", "CAUSE", "FOR EXAMPLE"), rows)
 
 
 @commands.command(name="list")
 def list_(*ids: str, which: Which | None = None, limit: int | None = None, json: bool = False) -> None:
     """Show the open dead letters, grouped by cause, and the newest of them."""
-    answer = call(
-        "GET", "/v1/dead-letters", params=_selection(ids, which) | {"limit": limit or (100_000 if json else _SHOWN)}
-    )
+    limit = limit or (100_000 if json else _SHOWN)
+    answer = call("GET", "/v1/dead-letters", params=_selection(ids, which) | {"limit": limit})
     if json:
         print_json(answer)
     elif not answer["total"]:
@@ -65,10 +63,8 @@ def show(letter_id: str, /, *, json: bool = False) -> None:
     if json:
         print_json(letter)
         return
-    print_table(
-        ("", ""),
-        ((name, value) for name, value in letter.items() if name not in ("headers", "message", "value_base64")),
-    )
+    rows = ((name, value) for name, value in letter.items() if name not in ("headers", "message", "value_base64"))
+    print_table(("", ""), rows)
     print_json(letter["message"] or {"value_base64": letter["value_base64"]})
 
 
@@ -84,17 +80,13 @@ def redrive(
 ) -> None:
     """Send dead letters back to their stage: those named or filtered, or else all.
 
-    Parameters
-    ----------
-    rate
-        Letters a second.
-    force
-        Include those that have already come back three times.
+    Args:
+        rate: Letters a second.
+        force: Include those that have already come back three times.
     """
     request = _selection(ids, which) | {"limit": limit, "per_s": rate, "force": force, "dry_run": dry_run}
-    _report(
-        run_operation("/v1/dead-letters/redrive", request, "Redriving"), "redrive" if dry_run else "Redrove", json=json
-    )
+    outcome = run_operation("/v1/dead-letters/redrive", request, "Redriving")
+    _report(outcome, "redrive" if dry_run else "Redrove", json=json)
 
 
 @commands.command
@@ -110,11 +102,8 @@ def discard(
     if not (ids or all or any(asdict(which or Which()).values())):
         raise UserError("Say which: IDs, a filter such as --cause, or --all.")
     request = _selection(ids, which) | {"limit": limit, "dry_run": dry_run}
-    _report(
-        run_operation("/v1/dead-letters/discard", request, "Discarding"),
-        "discard" if dry_run else "Discarded",
-        json=json,
-    )
+    outcome = run_operation("/v1/dead-letters/discard", request, "Discarding")
+    _report(outcome, "discard" if dry_run else "Discarded", json=json)
 
 
 def _report(outcome: Any, verb: str, *, json: bool) -> None:
@@ -124,7 +113,5 @@ def _report(outcome: Any, verb: str, *, json: bool) -> None:
     console.print(f"{'Would ' if outcome['dry_run'] else ''}{verb} {counted(outcome['count'], 'dead letter')}.")
     if outcome["groups"]:
         _print_groups(outcome["groups"])
-    if outcome["held_back"]:
-        console.print(
-            f"Held back {outcome['held_back']} that keep coming back. Fix the cause, then add --force.", style="yellow"
-        )
+    if held_back := outcome["held_back"]:
+        console.print(f"Held back {held_back} that keep coming back. Fix the cause, then add --force.", style="yellow")

@@ -64,9 +64,9 @@ class Mirror:
             raise UserError(f"{self._folder} has other files in it. Choose an empty folder, or an earlier backup.")
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._objects.mkdir(mode=0o700, exist_ok=True)
-        draft = file.with_name(f".{STAMP_FILE}")
-        draft.write_text(json.dumps(stamp))
-        draft.replace(file)
+        unfinished = file.with_name(f".{STAMP_FILE}")
+        unfinished.write_text(json.dumps(stamp))
+        unfinished.replace(file)
 
     def _download(self, what: str, name: str) -> None:
         with stream("GET", f"/v1/backup/{what}") as response, (self._incoming / name).open("wb") as file:
@@ -104,13 +104,13 @@ class Mirror:
                 key, size_bytes = json.loads(line)
                 if key not in wanted or not is_backed_up(key):
                     raise UserError("The API sent a file that is no part of a backup.")
-                draft = self._incoming / "draft"
-                with draft.open("wb") as file:
+                unfinished = self._incoming / "unfinished"
+                with unfinished.open("wb") as file:
                     for start in range(0, size_bytes, 1 << 20):
                         file.write(body.read(min(1 << 20, size_bytes - start)))
-                os.utime(draft, ns=(dates[key], dates[key]))
+                os.utime(unfinished, ns=(dates[key], dates[key]))
                 (root / key).parent.mkdir(parents=True, exist_ok=True)
-                draft.replace(root / key)
+                unfinished.replace(root / key)
                 self.copied_files += 1
                 self.copied_bytes += size_bytes
                 self._show(f"Copied {self.copied_files:,} files, {self.copied_bytes / 1e6:,.0f} MB")

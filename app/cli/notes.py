@@ -4,37 +4,33 @@ from typing import Literal
 
 from cyclopts import App
 
-from app.cli.client import call, print_download, segment
+from app.cli.client import call, print_download, video_path
 from app.cli.output import console, print_json
 from app.cli.quotes import times
-from app.cli.search import Words, joined_query, pointing_at
+from app.cli.search import Words, joined_query
 from app.cli.videos import Tags
 
 commands = App(name="notes", help="Save moments with a note and tags, and find them again.")
 
 
-def _track(video_id: str) -> str:
-    return f"/v1/videos/{segment(video_id)}/tracks/notes"
-
-
 @commands.command
 def add(video_id: str, start: str, end: str, text: str = "", /, *, tags: Tags = None) -> None:
     """Save the moment between two times, which are like 83.5 or 1:23.5."""
-    note = call("POST", _track(video_id), json={**times(start, end), "text": text, "tags": tags})
+    note = call("POST", video_path(video_id, "tracks", "notes"), json={**times(start, end), "text": text, "tags": tags})
     console.print(f"{note['id']}  saved")
 
 
 @commands.command
 def edit(video_id: str, note_id: str, /, *, text: str | None = None, tags: Tags = None) -> None:
     """Set a saved moment's note or its tags."""
-    call("PATCH", f"{_track(video_id)}/{segment(note_id)}", json={"text": text, "tags": tags})
+    call("PATCH", video_path(video_id, "tracks", "notes", note_id), json={"text": text, "tags": tags})
     console.print("Changed.")
 
 
 @commands.command
 def remove(video_id: str, note_id: str, /) -> None:
     """Forget a saved moment."""
-    call("DELETE", f"{_track(video_id)}/{segment(note_id)}")
+    call("DELETE", video_path(video_id, "tracks", "notes", note_id))
     console.print("Removed.")
 
 
@@ -42,8 +38,7 @@ def remove(video_id: str, note_id: str, /) -> None:
 def list_(*query: Words, tag: str | None = None, time_zone: str | None = None, json: bool = False) -> None:
     """Show saved moments with their citations: all, or those whose note or words match."""
     params = {"q": joined_query(query), "tag": tag, "time_zone": time_zone}
-    with pointing_at(joined_query(query)):
-        page = call("GET", "/v1/notes", params=params)
+    page = call("GET", "/v1/notes", params=params)
     moments = page["moments"]
     while page["next_cursor"]:
         page = call("GET", "/v1/notes", params=params | {"cursor": page["next_cursor"]})
@@ -64,7 +59,5 @@ def export(
     *query: Words, tag: str | None = None, time_zone: str | None = None, format: Literal["csv", "jsonl"] = "csv"
 ) -> None:
     """Write saved moments, with their citations, to standard output."""
-    with pointing_at(joined_query(query)):
-        print_download(
-            "/v1/notes/export", {"q": joined_query(query), "tag": tag, "time_zone": time_zone, "format": format}
-        )
+    params = {"q": joined_query(query), "tag": tag, "time_zone": time_zone, "format": format}
+    print_download("/v1/notes/export", params)

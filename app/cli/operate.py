@@ -3,14 +3,14 @@
 import asyncio
 import re
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 from rich.text import Text
 
-from app.cli.client import ApiError, call, segment
+from app.cli.client import ApiError, call, video_path
 from app.cli.operations import run_operation
 from app.cli.output import console, counted, print_json, print_table, span
 from app.cli.videos import print_video
@@ -29,81 +29,53 @@ def split_ids(ids: list[str] | None) -> list[str]:
 
 def status(video_id: str | None = None, /, *, json: bool = False) -> None:
     """Show each stage's lag, rate, oldest job, retries and dead letters; or one video's state."""
-    answer = call("GET", "/v1/status" if video_id is None else f"/v1/videos/{segment(video_id)}")
+    answer = call("GET", "/v1/status" if video_id is None else video_path(video_id))
     if json:
         print_json(answer)
     elif video_id is not None:
         print_video(answer)
     else:
-        rows = (
-            (
-                name,
-                s["workers"],
-                s["lag"],
-                f"{s['rate_per_s']:g}/s",
-                span(s["oldest_unfinished_s"]),
-                s["retrying"],
-                s["dead_letters"],
-                s["waiting_for"],
-            )
-            for name, s in answer["stages"].items()
-        )
-        print_table(("STAGE", "WORKERS", "LAG", "RATE", "OLDEST", "RETRYING", "DEAD LETTERS", "WAITING FOR"), rows)
-        console.print(
-            f"\nCoverage {answer['coverage']:g}. Kafka is at {answer['kafka']['bootstrap_servers']}.", style="dim"
-        )
+        headings = ("STAGE", "WORKERS", "LAG", "RATE", "OLDEST", "RETRYING", "DEAD LETTERS", "WAITING FOR")
+        print_table(headings, (_stage_row(name, stage) for name, stage in answer["stages"].items()))
+        kafka = answer["kafka"]["bootstrap_servers"]
+        console.print(f"\nCoverage {answer['coverage']:g}. Kafka is at {kafka}.", style="dim")
 
 
-def replay(
-    stage: str,
-    /,
-    *,
-    from_offset: int = 0,
-    to_offset: int | None = None,
-    partition: int | None = None,
-    since: str | None = None,
-    until: str | None = None,
-    source: str | None = None,
-    ids: Ids = None,
-    ids_file: Path | None = None,
-    force: bool = False,
-    rate: float = 500,
-    execute: bool = False,
-    json: bool = False,
-) -> None:
-    """Run a stage again, beside live traffic. It prints the plan, and acts only with --execute.
+def _stage_row(name: str, stage: Any) -> tuple[object, ...]:
+    progress = stage["lag"], f"{stage['rate_per_s']:g}/s", span(stage["oldest_unfinished_s"])
+    return name, stage["workers"], *progress, stage["retrying"], stage["dead_letters"], stage["waiting_for"]
 
-    Parameters
-    ----------
-    from_offset
-        In every partition, or in the one named by --partition.
-    to_offset
-        The first offset to leave out.
-    since
-        When the record reached the stage: 2h, or a time with a zone, such as 2026-01-31T09:30+01:00.
-    source
-        A source's ID, or a kind such as upload.
-    ids
-        Video IDs.
-    ids_file
-        Any text file with video IDs in it, such as an export.
-    force
-        Do the work again even where a stored result could be reused.
-    rate
-        Records a second.
-    """
-    chosen = split_ids(ids) + (_ids_in(ids_file) if ids_file else [])
-    scope = {"from_offset": from_offset, "to_offset": to_offset, "partition": partition, "since": since, "until": until}
-    request = {
-        "stage": stage,
-        **scope,
-        "source": source,
-        "ids": chosen,
-        "force": force,
-        "execute": execute,
-        "per_s": rate,
-    }
-    plan = run_operation("/v1/replays", request, "Replaying" if execute else "Planning")
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Replay:
+    from_offset: int = 0
+    "In every partition, or in the one named by --partition."
+    to_offset: int | None = None
+    "The first offset to leave out."
+    partition: int | None = None
+    since: str | None = None
+    "When the record reached the stage: 2h, or a time with a zone, such as 2026-01-31T09:30+01:00."
+    until: str | None = None
+    source: str | None = None
+    "A source's ID, or a kind such as upload."
+    ids: Ids = None
+    "Video IDs."
+    ids_file: Path | None = None
+    "Any text file with video IDs in it, such as an export."
+    force: bool = False
+    "Do the work again even where a stored result could be reused."
+    per_s: Annotated[float, Parameter(name="--rate")] = 500
+    "Records a second."
+    execute: bool = False
+
+
+def replay(stage: str, /, *, options: Replay | None = None, json: bool = False) -> None:
+    """Run a stage again, beside live traffic. It prints the plan, and acts only with --execute."""
+    options = options or Replay()
+    ids = split_ids(options.ids) + (_ids_in(options.ids_file) if options.ids_file else [])
+    request = asdict(options) | {"stage": stage, "ids": ids, "ids_file": None}
+    plan = run_operation("/v1/replays", request, "Replaying" if options.execute else "Planning")
     if json:
         print_json(plan)
     else:
@@ -163,11 +135,8 @@ def doctor(*, json: bool = False) -> None:
     if json:
         print_json(checks)
     for check in () if json else checks:
-        console.print(
-            Text.assemble(
-                ("ok    ", "green") if check["ok"] else ("FAIL  ", "red"), f"{check['name']}: {check['detail']}"
-            )
-        )
+        mark = ("ok    ", "green") if check["ok"] else ("FAIL  ", "red")
+        console.print(Text.assemble(mark, f"{check['name']}: {check['detail']}"))
         if check["fix"]:
             console.print(f"      {check['fix']}")
     if not all(check["ok"] for check in checks):

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
-from app.cli.client import call, patiently, segment, stream
+from app.cli.client import call, patiently, stream, video_path
 from app.cli.output import ago, console, counted, print_json, print_table
 from app.cli.videos import print_video, wait_for
 from app.errors import UserError
@@ -31,20 +31,18 @@ def _seconds(text: str) -> float:
 def cite(video_id: str, start: str, end: str, /, *, time_zone: str | None = None) -> None:
     """Print the sentences that are said between two times, with the title, the date and a link."""
     params = {**times(start, end), "time_zone": time_zone}
-    console.print(call("GET", f"/v1/videos/{segment(video_id)}/citation", params=params)["text"])
+    console.print(call("GET", video_path(video_id, "citation"), params=params)["text"])
 
 
 def transcribe(video_id: str, start: str | None = None, end: str | None = None, /, *, wait: bool = False) -> None:
     """Add whatever the model hears between two times, however doubtful. With no times, in all that is untranscribed.
 
-    Parameters
-    ----------
-    wait
-        Wait until it is searchable.
+    Args:
+        wait: Wait until it is searchable.
     """
     if start and not end:
         raise UserError("Give the end as well as the start.")
-    path = f"/v1/videos/{segment(video_id)}"
+    path = video_path(video_id)
     video = call("GET", path)
     for stretch in [times(start, end)] if start and end else video["untranscribed"]:
         video = patiently(call, "POST", f"{path}/transcript/stretches", json=stretch)
@@ -54,15 +52,12 @@ def transcribe(video_id: str, start: str | None = None, end: str | None = None, 
 def clip(video_id: str, start: str, end: str, /, *, subtitles: bool = False, output: Output = None) -> None:
     """Cut out an MP4 of up to ten minutes. Times are like 83.5 or 1:23.5.
 
-    Parameters
-    ----------
-    subtitles
-        Add the transcript as a track that players can show.
-    output
-        A file, or - for standard output. Default: a new file here, named by the video's title.
+    Args:
+        subtitles: Add the transcript as a track that players can show.
+        output: A file, or - for standard output. Default: a new file here, named by the video's title.
     """
     params = {**times(start, end), "subtitles": subtitles}
-    with stream("GET", f"/v1/videos/{segment(video_id)}/clip", params=params) as response:
+    with stream("GET", video_path(video_id, "clip"), params=params) as response:
         content = response.read()
     if output == Path("-"):
         sys.stdout.buffer.write(content)
@@ -97,7 +92,7 @@ def add_correction(
     video_id: str, start: str, end: str, text: str, /, *, wait: bool = False, json: bool = False
 ) -> None:
     """Put a text in place of the words between two times. An empty one removes them."""
-    path = f"/v1/videos/{segment(video_id)}/corrections"
+    path = video_path(video_id, "corrections")
     correction = call("POST", path, json={**times(start, end), "text": text})
     if wait:
         wait_for(video_id)
@@ -115,12 +110,10 @@ def add_correction(
 def mend(video_id: str, correction_id: str, /, *, all_videos: bool = False, execute: bool = False) -> None:
     """List the other places where a corrected name was misheard in the same way, and with --execute correct them.
 
-    Parameters
-    ----------
-    all_videos
-        In other videos too.
+    Args:
+        all_videos: In other videos too.
     """
-    found = call("GET", f"/v1/videos/{segment(video_id)}/corrections/{segment(correction_id)}/elsewhere")
+    found = call("GET", video_path(video_id, "corrections", correction_id, "elsewhere"))
     places = [place for place in found["places"] if all_videos or place["video_id"] == video_id]
     print_table(("VIDEO ID", "TITLE", "AT", "WORDS"), map(_place_row, places))
     for place in places if execute else ():
@@ -142,18 +135,17 @@ def _place_row(place: Any) -> tuple[str, ...]:
 @corrections.command(name="list")
 def list_corrections(video_id: str, /, *, json: bool = False) -> None:
     """Show a video's corrections."""
-    answer = call("GET", f"/v1/videos/{segment(video_id)}/corrections")
+    answer = call("GET", video_path(video_id, "corrections"))
     if json:
         print_json(answer)
         return
-    rows = (
-        (one["id"], timestamp(one["start_s"]), one["was"], one["text"], ago(one["at"])) for one in answer["corrections"]
-    )
+    made = answer["corrections"]
+    rows = ((one["id"], timestamp(one["start_s"]), one["was"], one["text"], ago(one["at"])) for one in made)
     print_table(("ID", "AT", "WAS", "IS", "MADE"), rows)
 
 
 @corrections.command
 def undo(video_id: str, correction_id: str, /) -> None:
     """Go back to what stood there before."""
-    call("DELETE", f"/v1/videos/{segment(video_id)}/corrections/{segment(correction_id)}")
+    call("DELETE", video_path(video_id, "corrections", correction_id))
     console.print("Undone.")

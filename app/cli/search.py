@@ -1,16 +1,15 @@
 """Searching and exporting."""
 
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 from rich.text import Text
 
-from app.cli.client import ApiError, call, print_download
+from app.cli.client import call, print_download
 from app.cli.output import console, counted, doubts_about, print_json, print_table, span
 from app.errors import UserError
 from app.models.clock import timestamp
@@ -43,20 +42,14 @@ class Narrow:
     "Such as Europe/Berlin. Default: UTC."
 
 
-@contextmanager
-def pointing_at(query: str) -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if "position" not in error.problem:
-            raise
-        raise UserError(f"{error}\n  {query}\n  {' ' * error.problem['position']}^") from error
-
-
 def joined_query(words: tuple[str, ...]) -> str:
     if unknown := [word for word in words if word.startswith("--")]:
         raise UserError(f"There is no option {unknown[0]}.")
     return " ".join(words)
+
+
+def query_params(words: tuple[str, ...], narrow: Narrow | None) -> dict[str, Any]:
+    return {"q": joined_query(words), **asdict(narrow or Narrow())}
 
 
 def search(
@@ -70,19 +63,14 @@ def search(
 ) -> None:
     """Find the videos in which something is said, and the second.
 
-    Parameters
-    ----------
-    query
-        Words, '"a phrase"', OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:name, title:, said:,
-        speaker:, shown:, track.NAME:, channel:, source:, lang:, tag:
-    meaning
-        After the matches, the passages that are closest in meaning, in any language.
-    cursor
-        From the end of an earlier page.
+    Args:
+        query: Words, '"a phrase"', OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:name, title:, said:,
+            speaker:, shown:, track.NAME:, channel:, source:, lang:, tag:
+        meaning: After the matches, the passages that are closest in meaning, in any language.
+        cursor: From the end of an earlier page.
     """
-    params = {"q": joined_query(query), "limit": limit, "sort": sort, "cursor": cursor, **asdict(narrow or Narrow())}
-    with pointing_at(joined_query(query)):
-        results = call("GET", "/v1/search", params=params | ({"mode": "meaning"} if meaning else {}))
+    params = {"limit": limit, "sort": sort, "cursor": cursor, "mode": "meaning" if meaning else None}
+    results = call("GET", "/v1/search", params=query_params(query, narrow) | params)
     if json:
         print_json(results)
         return
@@ -95,9 +83,8 @@ def search(
         console.print(f"{counted(results['total'], 'video')}.{more}", style="dim")
     _print_also_heard(results["also_heard_as"])
     if shown := results["on_screen"]:
-        console.print(
-            f"On screen in {counted(shown['videos'], 'video')}: saidwhen search {shlex.quote(shown['query'])}"
-        )
+        command = f"saidwhen search {shlex.quote(shown['query'])}"
+        console.print(f"On screen in {counted(shown['videos'], 'video')}: {command}")
     _print_caveats(results["covers"])
 
 
@@ -111,13 +98,10 @@ def _print_hit(hit: Any) -> None:
     facts = [hit["channel"], date_of(hit), hit["id"], *doubts_about(hit)]
     console.print(Text.assemble((hit["title"] or "", "bold"), (f"  {' · '.join(filter(None, facts))}", "dim")))
     for moment in hit["moments"][:_MOMENTS_SHOWN]:
-        time = (f"  {timestamp(moment['start_s'])}  ", "cyan")
-        console.print(
-            Text.assemble(
-                time, moment["before"], (moment["quote"], "bold yellow"), moment["after"], (_marks(moment), "dim")
-            )
-        )
-        console.print(f"  {' ' * len(timestamp(moment['start_s']))}  {moment['url']}", style="dim")
+        time = f"  {timestamp(moment['start_s'])}  "
+        quote = moment["before"], (moment["quote"], "bold yellow"), moment["after"]
+        console.print(Text.assemble((time, "cyan"), *quote, (_marks(moment), "dim")))
+        console.print(" " * len(time) + moment["url"], style="dim")
     if hit["moment_count"] > _MOMENTS_SHOWN:
         console.print(f"  and {hit['moment_count'] - _MOMENTS_SHOWN} more", style="dim")
     if hit["copy_count"]:
@@ -156,28 +140,26 @@ def older_count(of: Any) -> str:
 
 
 def _print_caveats(covers: Any) -> None:
+    warn = partial(console.print, style="yellow")
     if covers["rebuilding"]:
-        console.print("The index is being rebuilt. Until then, some forms of a word are missed.", style="yellow")
+        warn("The index is being rebuilt. Until then, some forms of a word are missed.")
     if covers["in_pipeline"]:
         oldest = span(covers["oldest_in_pipeline_s"] or 0)
-        console.print(
-            f"Not searchable yet: {counted(covers['in_pipeline'], 'video')}, the oldest waiting {oldest}.",
-            style="yellow",
-        )
+        warn(f"Not searchable yet: {counted(covers['in_pipeline'], 'video')}, the oldest waiting {oldest}.")
     if behind := [f"{name} {count:,}" for name, count in covers["tracks"].items() if count]:
-        console.print(f"Videos that a track has yet to reach: {', '.join(behind)}.", style="yellow")
+        warn(f"Videos that a track has yet to reach: {', '.join(behind)}.")
     if covers["partly_untranscribed"]:
-        console.print(f"Partly untranscribed: {counted(covers['partly_untranscribed'], 'video')}.", style="yellow")
+        warn(f"Partly untranscribed: {counted(covers['partly_untranscribed'], 'video')}.")
     if covers["unchecked"]:
-        console.print(f"Not checked against their sound: {counted(covers['unchecked'], 'video')}.", style="yellow")
+        warn(f"Not checked against their sound: {counted(covers['unchecked'], 'video')}.")
     if covers["held"]:
-        console.print(f"Held while their source is paused: {counted(covers['held'], 'video')}.", style="yellow")
+        warn(f"Held while their source is paused: {counted(covers['held'], 'video')}.")
     if covers["coverage"] < 1:
-        console.print(f"Only {covers['coverage']:.0%} of discovered videos are being taken.", style="yellow")
+        warn(f"Only {covers['coverage']:.0%} of discovered videos are being taken.")
     if covers["older_left"] or covers["older_uncounted"]:
-        console.print(f"Sources have older entries that were not taken: {older_count(covers)}.", style="yellow")
+        warn(f"Sources have older entries that were not taken: {older_count(covers)}.")
     if covers["gaps"]:
-        console.print(f"Sources have {counted(len(covers['gaps']), 'gap')} in this period.", style="yellow")
+        warn(f"Sources have {counted(len(covers['gaps']), 'gap')} in this period.")
 
 
 def export(
@@ -185,14 +167,10 @@ def export(
 ) -> None:
     """Write every match to standard output: CSV with a row a moment, or JSON Lines with a line a video.
 
-    Parameters
-    ----------
-    transcripts
-        Each video's whole transcript too. Only with --format jsonl.
+    Args:
+        transcripts: Each video's whole transcript too. Only with --format jsonl.
     """
-    params = {"q": joined_query(query), "format": format, "transcripts": transcripts, **asdict(narrow or Narrow())}
-    with pointing_at(joined_query(query)):
-        print_download("/v1/export", params)
+    print_download("/v1/export", query_params(query, narrow) | {"format": format, "transcripts": transcripts})
 
 
 def timeline(
@@ -204,10 +182,8 @@ def timeline(
 ) -> None:
     """Count matches in each period, for up to five queries side by side. Each argument is one query.
 
-    Parameters
-    ----------
-    interval
-        minute, hour, day, week, month, quarter or year.
+    Args:
+        interval: minute, hour, day, week, month, quarter or year.
     """
     params = {"q": list(queries), "by": by, "interval": interval, **asdict(narrow or Narrow())}
     answer = call("GET", "/v1/timeline", params=params)

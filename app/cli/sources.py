@@ -19,18 +19,16 @@ from app.text.source_lists import MAX_LIST_BYTES, read_source_list
 
 commands = App(name="sources", help="Watch feeds, channels, timelines and firehoses.")
 _AT_ONCE = 8
-
-
+_HEADINGS = ("ID", "KIND", "SOURCE", "STATE", "LAST SUCCESS", "VIDEOS", "GAPS", "OLDER LEFT", "ADDRESS", "LAST ERROR")
 All = Annotated[bool, Parameter(help="Take its whole back catalogue, behind new videos and with no alerts.")]
 Backfill = Annotated[int | None, Parameter(help="Take that many of the entries that it has already, in the same way.")]
 Picture = Annotated[bool, Parameter(help="Fetch a small picture too, so that the text on screen is read.")]
 
 
 def _add(url: str, backfill: str | int | None, picture: bool) -> Any:
+    request = {"url": url, "backfill": backfill, "picture": picture or None}
     try:
-        return patiently(
-            call, "POST", "/v1/sources", json={"url": url, "backfill": backfill, "picture": picture or None}
-        )
+        return patiently(call, "POST", "/v1/sources", json=request)
     except ApiError as error:
         if error.status not in (400, 422):
             raise
@@ -68,10 +66,8 @@ def import_(
 ) -> None:
     """Add every source in an OPML file, a YouTube Takeout CSV or a list of addresses.
 
-    Parameters
-    ----------
-    dry_run
-        Only print the addresses that the file holds.
+    Args:
+        dry_run: Only print the addresses that the file holds.
     """
     found = read_source_list(read_at_most(file, MAX_LIST_BYTES), str(file))
     for number, line in found.passed_over:
@@ -84,10 +80,9 @@ def import_(
         return
     outcomes = _add_all(found.addresses, "all" if all else backfill, json=json)
     added, skipped = sum(bool(one.get("is_new")) for one in outcomes), sum("skipped" in one for one in outcomes)
+    known = len(outcomes) - added - skipped
     if not json:
-        console.print(
-            f"Added {counted(added, 'source')}; {len(outcomes) - added - skipped} already watched; {skipped} skipped."
-        )
+        console.print(f"Added {counted(added, 'source')}; {known} already watched; {skipped} skipped.")
     if skipped == len(outcomes):
         sys.exit(1)
 
@@ -101,27 +96,15 @@ def list_(*, json: bool = False) -> None:
     elif not answer["sources"]:
         console.print("Nothing is watched yet. Add something with `saidwhen sources add URL`.")
     else:
-        print_table(
-            ("ID", "KIND", "SOURCE", "STATE", "LAST SUCCESS", "VIDEOS", "GAPS", "OLDER LEFT", "ADDRESS", "LAST ERROR"),
-            map(_row, answer["sources"]),
-        )
+        print_table(_HEADINGS, map(_row, answer["sources"]))
 
 
 def _row(source: Any) -> tuple[object, ...]:
     error = source["last_error"] and f"{ago(source['last_error_at'])}: {source['last_error']}"
-    name = source["title"] or source["url"]
-    return (
-        source["id"],
-        source["kind"],
-        name,
-        source["state"].replace("_", " "),
-        ago(source["last_success_at"]),
-        source["videos_found"],
-        len(source["gaps"]),
-        older_count(source),
-        source["url"],
-        error if source["failures"] else source["problem"] or error,
-    )
+    problem = error if source["failures"] else source["problem"] or error
+    about = source["id"], source["kind"], source["title"] or source["url"], source["state"].replace("_", " ")
+    counts = source["videos_found"], len(source["gaps"]), older_count(source)
+    return *about, ago(source["last_success_at"]), *counts, source["url"], problem
 
 
 @commands.command

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cyclopts import App
 
-from app.cli.client import call, segment
+from app.cli.client import call, video_path
 from app.cli.files import read_at_most
 from app.cli.output import console, counted, print_json, print_table
 from app.cli.quotes import times
@@ -18,8 +18,7 @@ _MAX_BYTES = 900_000
 @commands.command
 def show(video_id: str, name: str | None = None, /, *, json: bool = False) -> None:
     """A track's spans, or those of all the video's tracks."""
-    path = f"/v1/videos/{segment(video_id)}/tracks"
-    answer = call("GET", f"{path}/{segment(name)}" if name else path)
+    answer = call("GET", video_path(video_id, "tracks", name) if name else video_path(video_id, "tracks"))
     if json:
         print_json(answer)
         return
@@ -34,24 +33,22 @@ def show(video_id: str, name: str | None = None, /, *, json: bool = False) -> No
 @commands.command
 def put(video_id: str, name: str, file: Path, /) -> None:
     """Replace a track with a JSON file, as `show ID NAME --json` writes."""
-    path, headers = f"/v1/videos/{segment(video_id)}/tracks/{segment(name)}", {"Content-Type": "application/json"}
-    track = call("PUT", path, content=read_at_most(file, _MAX_BYTES), headers=headers)
+    content, headers = read_at_most(file, _MAX_BYTES), {"Content-Type": "application/json"}
+    track = call("PUT", video_path(video_id, "tracks", name), content=content, headers=headers)
     console.print(f"{name} has {counted(len(track['spans']), 'span')}.")
 
 
 @speakers.command
 def name(video_id: str, speaker: str, new_name: str, /) -> None:
     """Rename a speaker, such as "Speaker 1". Giving another speaker's name merges the two."""
-    _print_speakers(
-        call("POST", f"/v1/videos/{segment(video_id)}/speakers", json={"speaker": speaker, "name": new_name})
-    )
+    _print_speakers(call("POST", video_path(video_id, "speakers"), json={"speaker": speaker, "name": new_name}))
 
 
 @speakers.command
 def move(video_id: str, start: str, end: str, speaker: str, /) -> None:
     """Give the words between two times to a speaker."""
     asked = {**times(start, end), "speaker": speaker}
-    _print_speakers(call("POST", f"/v1/videos/{segment(video_id)}/turns", json=asked))
+    _print_speakers(call("POST", video_path(video_id, "turns"), json=asked))
 
 
 def _print_speakers(track: dict[str, list[dict[str, str]]]) -> None:

@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 from rich.text import Text
 
-from app.cli.client import ApiError, call, patiently, poll, segment
+from app.cli.client import ApiError, call, patiently, poll, segment, video_path
 from app.cli.files import read_at_most
 from app.cli.output import console, counted, doubts_about, errors, print_json, print_table
-from app.cli.search import Narrow, Words, date_of, joined_query, pointing_at
+from app.cli.search import Narrow, Words, date_of, query_params
 from app.errors import UserError
 from app.models.clock import timestamp
 from app.models.text import MAX_TRANSCRIPT_BYTES, one_line
@@ -45,33 +45,26 @@ def list_videos(
 ) -> None:
     """Show the videos that are here, with their states.
 
-    Parameters
-    ----------
-    limit
-        0 for all.
-    ids
-        Print only their IDs, for other commands.
+    Args:
+        limit: 0 for all.
+        ids: Print only their IDs, for other commands.
     """
-    params = {"q": joined_query(query), "sort": sort, "order": order, **asdict(narrow or Narrow())}
-    answer: dict[str, Any] = {"total": 0, "videos": [], "next_cursor": None}
+    params = query_params(query, narrow) | {"sort": sort, "order": order}
+    videos: list[Any] = []
     while True:
-        wanted = min(_PAGE, limit - len(answer["videos"])) if limit else _PAGE
-        with pointing_at(joined_query(query)):
-            page = patiently(
-                call, "GET", "/v1/videos", params=params | {"limit": wanted, "cursor": answer["next_cursor"]}
-            )
-        answer = page | {"videos": answer["videos"] + page["videos"]}
-        if not page["next_cursor"] or 0 < limit <= len(answer["videos"]):
+        params["limit"] = min(_PAGE, limit - len(videos)) if limit else _PAGE
+        page = patiently(call, "GET", "/v1/videos", params=params)
+        videos += page["videos"]
+        params["cursor"] = page["next_cursor"]
+        if not page["next_cursor"] or 0 < limit <= len(videos):
             break
     if json:
-        print_json(answer)
+        print_json(page | {"videos": videos})
     elif ids:
-        sys.stdout.writelines(f"{video['id']}\n" for video in answer["videos"])
+        sys.stdout.writelines(f"{video['id']}\n" for video in videos)
     else:
-        print_table(
-            ("ID", "STATE", "DATE", "LENGTH", "TITLE", "CHANNEL", "TAGS", "REASON"), map(_row, answer["videos"])
-        )
-        console.print(f"{len(answer['videos']):,} of {counted(answer['total'], 'video')}.", style="dim")
+        print_table(("ID", "STATE", "DATE", "LENGTH", "TITLE", "CHANNEL", "TAGS", "REASON"), map(_row, videos))
+        console.print(f"{len(videos):,} of {counted(page['total'], 'video')}.", style="dim")
 
 
 def _row(video: Any) -> tuple[object, ...]:
@@ -82,7 +75,7 @@ def _row(video: Any) -> tuple[object, ...]:
 
 
 def supply(video_id: str, transcript: bytes) -> Any:
-    return call("PUT", f"/v1/videos/{segment(video_id)}/transcript", content=transcript)
+    return call("PUT", video_path(video_id, "transcript"), content=transcript)
 
 
 def wait_for(video_id: str) -> Any:
@@ -125,10 +118,8 @@ def edit(
 ) -> None:
     """Change the description of one video or many. No source can change it back.
 
-    Parameters
-    ----------
-    keep
-        Never let a fetched original expire.
+    Args:
+        keep: Never let a fetched original expire.
     """
     fields = asdict(described or Described()) | {"add_tags": add_tag, "remove_tags": remove_tag, "keep": keep}
     if all(value is None for value in fields.values()):
@@ -166,7 +157,7 @@ def _for_each(video_ids: tuple[str, ...], act: Callable[[str], None]) -> None:
     refused = 0
     for video_id in video_ids:
         try:
-            patiently(act, f"/v1/videos/{segment(video_id)}")
+            patiently(act, video_path(video_id))
         except ApiError as error:
             if error.status not in (404, 409, 410) or len(video_ids) == 1:
                 raise
@@ -179,29 +170,24 @@ def _for_each(video_ids: tuple[str, ...], act: Callable[[str], None]) -> None:
 def transcript(video_id: str, file: Path | None = None, /, *, remove: bool = False, wait: bool = False) -> None:
     """Give a video your own transcript: an SRT, WebVTT or JSON file. No replay or model replaces it.
 
-    Parameters
-    ----------
-    remove
-        Go back to what the model hears.
-    wait
-        Wait until it is searchable.
+    Args:
+        remove: Go back to what the model hears.
+        wait: Wait until it is searchable.
     """
     if remove == (file is not None):
         raise UserError("Name a file, or give --remove.")
     if file:
         video = supply(video_id, read_at_most(file, MAX_TRANSCRIPT_BYTES))
     else:
-        video = call("DELETE", f"/v1/videos/{segment(video_id)}/transcript")
+        video = call("DELETE", video_path(video_id, "transcript"))
     print_video(wait_for(video["id"]) if wait else video)
 
 
 def remove(*video_ids: str, yes: Annotated[bool, Parameter(alias="-y")] = False) -> None:
     """Erase videos from search, the object store and the topics, and ban them until `saidwhen unban`.
 
-    Parameters
-    ----------
-    yes
-        Do not ask first. It asks only on a terminal.
+    Args:
+        yes: Do not ask first. It asks only on a terminal.
     """
     if video_ids and not yes and sys.stdin.isatty():
         _confirm_removal(video_ids)
@@ -215,13 +201,11 @@ def remove(*video_ids: str, yes: Annotated[bool, Parameter(alias="-y")] = False)
 
 def _confirm_removal(video_ids: tuple[str, ...]) -> None:
     for video_id in video_ids:
-        video = call("GET", f"/v1/videos/{segment(video_id)}")
+        video = call("GET", video_path(video_id))
         errors.print(f"{video['id']}  {video['title'] or ''}")
-    question = (
-        f"Erase {counted(len(video_ids), 'video')}, with the transcript and any upload? That cannot be undone. [y/N] "
-    )
+    question = f"Erase {counted(len(video_ids), 'video')}, with the transcript and any upload? That cannot be undone."
     try:
-        answer = errors.input(Text(question))
+        answer = errors.input(Text(f"{question} [y/N] "))
     except (EOFError, KeyboardInterrupt):
         answer = ""
     if answer.strip().lower() not in ("y", "yes"):

@@ -55,8 +55,8 @@ def install_once(cache: Path, name: str, what: str, install: Callable[[Path], ob
             with step(f"Downloading {what}", watch=cache):
                 install(folder)
         except Exception as error:
-            no_room = getattr(error, "errno", None) == errno.ENOSPC or "No space left" in str(error)
-            advice = full if no_room else "Check the network connection and any proxy, then run the command again."
+            is_full = getattr(error, "errno", None) == errno.ENOSPC or "No space left" in str(error)
+            advice = full if is_full else "Check the network connection and any proxy, then run the command again."
             raise UserError(f"Could not download {what}: {error}\n{advice}") from error
         # OpenSearch may run as another user, whatever this one's umask.
         subprocess.run(["chmod", "-R", "a+rX", folder], check=True)

@@ -39,7 +39,7 @@ def lasting_port(data_dir: Path, name: str) -> int:
     _given.update(ports.values())
     if name not in ports or not is_free(ports[name]):
         ports[name] = free_port()
-        draft = file.with_suffix(".new")
-        draft.write_text(json.dumps(ports, indent=2))
-        draft.replace(file)
+        unfinished = file.with_suffix(".new")
+        unfinished.write_text(json.dumps(ports, indent=2))
+        unfinished.replace(file)
     return ports[name]

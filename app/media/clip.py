@@ -21,8 +21,8 @@ from app.media.decode import Part
 from app.media.duration import measure_s, placed_packets
 from app.media.extents import WHOLE, extents_of
 from app.media.pcm import Samples
-from app.media.picture import frames_from, main_picture
-from app.media.tracks import TrackClock, is_broadcast
+from app.media.picture import fitted_size, frames_from, main_picture
+from app.media.tracks import Packet, TrackClock, decoding_time_s, is_broadcast
 from app.models.messages import Cue, Media
 from app.models.subtitles import one_at_a_time
 
@@ -39,7 +39,7 @@ _SUBTITLE_STYLE = b"""[V4+ Styles]
 Format: Name, Fontname, Fontsize, PrimaryColour, BackColour, Alignment
 Style: Default,Sans-Serif,16,&Hffffff,&H0,2
 """
-Packets = Iterator["av.Packet[Any]"]
+Packets = Iterator[Packet]
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def make_clip(source: Path, sound_track: int | None, stretch: Stretch, output: P
             return False
         if stretch.cues:
             tracks.append(_subtitles(target, stretch.cues))
-        for packet in heapq.merge(*tracks, key=lambda packet: (packet.dts or 0) * packet.time_base):
+        for packet in heapq.merge(*tracks, key=decoding_time_s):
             target.mux(packet)
     return True
 
@@ -138,15 +138,13 @@ def _cut(pieces: Iterator[tuple[int, Samples]], length: int) -> Iterator[Samples
 
 def _picture(container: InputContainer, target: OutputContainer, stretch: Stretch) -> Packets:
     source = main_picture(container)
-    frames = frames_from(container, source, stretch.start_s) if source and source.codec_context else iter(())
+    frames = frames_from(container, source, stretch.start_s) if source else iter(())
     first = next(frames, None)
     if source is None or first is None:
         return iter(())
     rate = _frame_rate(source)
-    width = first[1].width * float(source.sample_aspect_ratio or 1)
-    scale = min(1, _LONGEST_SIDE / max(width, first[1].height))
     stream = target.add_stream("libx264", rate, _PICTURE_OPTIONS)
-    stream.width, stream.height = (max(2, round(side * scale / 2) * 2) for side in (width, first[1].height))
+    stream.width, stream.height = fitted_size(first[1], source, _LONGEST_SIDE)
     stream.pix_fmt = "yuv420p"
     stream.set_display_rotation(first[1].rotation)
 

@@ -28,6 +28,7 @@ from app.media.tracks import (
 from app.media.voices import Meter, Source, Voice, find_voices, is_audible
 
 MOST_TRACKS = 32
+_Take = Callable[[Block], None]
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")  # MP3 files carry these among their packets. They are not damage.
 
 
@@ -64,13 +65,12 @@ def decode_audio(parts: Sequence[Part], output: Path, max_duration_s: float) -> 
         own, count = _decode_main(parts, main, decoded)
     if main.index is None:
         return decoded
-    tracks = {0: main} | {
-        place: _measured(place, decoded.parts, max_duration_s) for place in own[:MOST_TRACKS] if place
-    }
+    others = {place: _decode_track(place, decoded.parts, max_duration_s) for place in own[:MOST_TRACKS] if place}
+    tracks = {0: main} | others
     envelopes = {place: track.meter.envelopes() for place, track in tracks.items()}
     for place in range(min(count, MOST_TRACKS)):  # A dub or a commentary is better than silence.
         if place not in tracks and not any(map(is_audible, envelopes.values())):
-            tracks[place] = _measured(place, decoded.parts, max_duration_s)
+            tracks[place] = _decode_track(place, decoded.parts, max_duration_s)
             envelopes[place] = tracks[place].meter.envelopes()
 
     decoded.voices = find_voices(envelopes)
@@ -96,9 +96,7 @@ def decode_voice(decoded: Decoded, voice: Voice, output: Path) -> None:
     with output.open("w+b") as file:
         for place in sorted({source.track for source in voice}):
             channels = [source.channel for source in voice if source.track == place]
-            track = _Track(place, duration_s + 1, take=partial(add, channels))
-            for part in decoded.parts:
-                track.decode(part)
+            _decode_track(place, decoded.parts, duration_s + 1, partial(add, channels))
         file.truncate(round(duration_s * RATE) * BYTES_PER_SAMPLE)
 
 
@@ -141,8 +139,8 @@ def _survey(part: Part, decoded: Decoded, *, is_first: bool) -> tuple[list[int],
         return own_tracks(container), len(sound_tracks(container))
 
 
-def _measured(place: int, parts: Sequence[Part], max_duration_s: float) -> "_Track":
-    track = _Track(place, max_duration_s)
+def _decode_track(place: int, parts: Sequence[Part], max_duration_s: float, take: _Take | None = None) -> "_Track":
+    track = _Track(place, max_duration_s, take=take)
     for part in parts:
         track.decode(part)
     return track
@@ -158,11 +156,7 @@ class _Track:
     """One place among the sound tracks, followed through the parts. It is metered and written, or else taken."""
 
     def __init__(
-        self,
-        place: int,
-        max_duration_s: float,
-        file: BinaryIO | None = None,
-        take: Callable[[Block], None] | None = None,
+        self, place: int, max_duration_s: float, file: BinaryIO | None = None, take: _Take | None = None
     ) -> None:
         self._place = place
         self._file = file

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import av
 from av.audio.stream import AudioStream
@@ -13,7 +12,7 @@ from app.media.container import content_type, open_media
 from app.media.decode import Part
 from app.media.extents import WHOLE
 from app.media.timeline import check_length
-from app.media.tracks import PacketReader, TrackClock, duration_of_s, sound_tracks
+from app.media.tracks import Packet, PacketReader, TrackClock, duration_of_s, sound_tracks
 
 
 def measure_s(parts: Sequence[Part], max_duration_s: float) -> float:
@@ -65,7 +64,7 @@ def _stated_s(container: InputContainer, stream: AudioStream) -> float:
 
 def placed_packets(
     container: InputContainer, stream: AudioStream, clock: TrackClock, position_s: float
-) -> Iterator[tuple["av.Packet[Any]", float, float]]:
+) -> Iterator[tuple[Packet, float, float]]:
     """Each with where it starts and ends on the timeline."""
     tick_s = float(stream.time_base or 0)
     for packet in PacketReader(container, [stream]):

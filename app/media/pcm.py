@@ -22,6 +22,5 @@ def to_bytes(samples: Samples) -> bytes:
 
 def wav_header(size: int) -> bytes:
     layout = (16, 1, 1, RATE, BYTES_PER_S, BYTES_PER_SAMPLE, 16)
-    return struct.pack(
-        "<4sI8sIHHIIHH4sI", b"RIFF", min(36 + size, 2**32 - 1), b"WAVEfmt ", *layout, b"data", min(size, 2**32 - 1)
-    )
+    file_size, data_size = min(36 + size, 2**32 - 1), min(size, 2**32 - 1)
+    return struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", file_size, b"WAVEfmt ", *layout, b"data", data_size)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
 
 import av
 import numpy as np
@@ -11,7 +10,7 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from app.media.tracks import PacketReader, duration_of_s, is_broadcast
+from app.media.tracks import Packet, PacketReader, duration_of_s, is_broadcast
 
 _MAX_PIXELS = 8192 * 4320
 _LONGEST_BROADCAST_GROUP_S = 15  # From one key frame to the next.
@@ -41,10 +40,10 @@ def next_frame(container: InputContainer, stream: VideoStream) -> av.VideoFrame 
 
 def frames_from(container: InputContainer, stream: VideoStream, from_s: float) -> Iterator[tuple[float, av.VideoFrame]]:
     """From a key frame before that time, each with its place on the timeline. Damaged ones are left out."""
-    if not _limit_decoder(stream):
+    if not stream.codec_context or not _limit_decoder(stream):
         return
     origin_s, tick_s = (container.start_time or 0) / av.time_base, float(stream.time_base or 0)
-    packets: Iterable[av.Packet[Any]] = PacketReader(container, [stream])
+    packets: Iterable[Packet] = PacketReader(container, [stream])
     if is_broadcast(container):
         packets = _spliced(packets, origin_s + from_s - _LONGEST_BROADCAST_GROUP_S)
     elif from_s > 0:
@@ -58,16 +57,21 @@ def frames_from(container: InputContainer, stream: VideoStream, from_s: float) -
                     yield ticks * tick_s - origin_s, frame
 
 
-def upright(frame: av.VideoFrame, stream: VideoStream, longest_side: int, form: str) -> NDArray[np.uint8]:
-    """Its pixels as a player shows them, shrunk to fit, with even sides."""
+def fitted_size(frame: av.VideoFrame, stream: VideoStream, longest_side: int) -> list[int]:
+    """Its width and height in square pixels, shrunk to fit, and even."""
     width = frame.width * float(stream.sample_aspect_ratio or 1)
     scale = min(1, longest_side / max(width, frame.height))
-    width, height = (max(2, round(side * scale / 2) * 2) for side in (width, frame.height))
+    return [max(2, round(side * scale / 2) * 2) for side in (width, frame.height)]
+
+
+def upright(frame: av.VideoFrame, stream: VideoStream, longest_side: int, form: str) -> NDArray[np.uint8]:
+    """Its pixels as a player shows them."""
+    width, height = fitted_size(frame, stream, longest_side)
     pixels = frame.reformat(width, height, form, threads=1).to_ndarray()
     return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
 
 
-def _spliced(packets: Iterable["av.Packet[Any]"], from_s: float) -> Iterator["av.Packet[Any]"]:
+def _spliced(packets: Iterable[Packet], from_s: float) -> Iterator[Packet]:
     """A broadcast's timestamps start again at each splice, so it is read from its start, and they are made to go on."""
     shift, expected_s, has_begun = 0, None, False
     for packet in packets:

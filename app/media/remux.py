@@ -11,7 +11,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import av
 from av.audio.stream import AudioStream
@@ -25,7 +24,7 @@ from app.media.container import content_type, open_media
 from app.media.decode import Part
 from app.media.duration import measure_s
 from app.media.picture import main_picture, next_frame
-from app.media.tracks import PacketReader, sound_tracks
+from app.media.tracks import Packet, PacketReader, decoding_time_s, sound_tracks
 
 # The muxer that browsers know best comes first. The second takes codecs that the first refuses.
 _MUXERS = {
@@ -60,17 +59,14 @@ _MAX_TIMELINE_ERROR_S = 0.25
 def remux_for_playback(source: Path, output: Path, opus: Path | None = None, *, remixed: bool = False) -> bool:
     """False, with no output left, unless the copy has the source's content type and timeline."""
     try:
-        is_copied = any(_try_muxer(source, opus, output, muxer, remixed) for muxer in _muxers_for(source))
+        with open_media(source) as container:
+            muxers = _MUXERS.get(content_type(container), ())
+        is_copied = any(_try_muxer(source, opus, output, muxer, remixed) for muxer in muxers)
     except PermanentError:
         is_copied = False
     if not is_copied:
         output.unlink(missing_ok=True)
     return is_copied
-
-
-def _muxers_for(source: Path) -> tuple[str, ...]:
-    with open_media(source) as container:
-        return _MUXERS.get(content_type(container), ())
 
 
 def _try_muxer(source: Path, opus: Path | None, output: Path, muxer: str, remixed: bool) -> bool:
@@ -91,7 +87,7 @@ def _remux(source: Path, opus: Path | None, output: Path, muxer: str, remixed: b
         container = files.enter_context(open_media(source))
         target = files.enter_context(av.open(str(output), "w", muxer, container_options=options))
         copies: dict[Stream, Stream] = {}
-        other_sound: Iterable[av.Packet[Any]] = ()
+        other_sound: Iterable[Packet] = ()
         picture = main_picture(container)
         if picture is not None:
             copies[picture] = _add_picture(target, picture, source)
@@ -105,19 +101,15 @@ def _remux(source: Path, opus: Path | None, output: Path, muxer: str, remixed: b
         if not copies:
             raise ValueError("There is nothing to play.")
         target.start_encoding()
-        for packet in heapq.merge(_copied_packets(container, copies, source), other_sound, key=_decoding_time):
+        for packet in heapq.merge(_copied_packets(container, copies, source), other_sound, key=decoding_time_s):
             target.mux(packet)
 
 
-def _decoding_time(packet: "av.Packet[Any]") -> float:
-    return float((packet.dts or 0) * packet.time_base)
-
-
-def _add_opus(target: OutputContainer, kept: InputContainer, start_time: int) -> Iterator["av.Packet[Any]"]:
+def _add_opus(target: OutputContainer, kept: InputContainer, start_time: int) -> Iterator[Packet]:
     sound = kept.streams.audio[0]
     copy = _add_sound(target, sound)
 
-    def packets() -> Iterator["av.Packet[Any]"]:
+    def packets() -> Iterator[Packet]:
         for packet in PacketReader(kept, [sound]):
             if packet.pts is not None:
                 packet.pts = packet.dts = packet.pts + round(start_time / av.time_base / packet.time_base)
@@ -130,7 +122,8 @@ def _add_opus(target: OutputContainer, kept: InputContainer, start_time: int) ->
 def _add_picture(target: OutputContainer, picture: VideoStream, source: Path) -> VideoStream:
     if not picture.codec_context or picture.codec_context.codec.canonical_name not in _PICTURE_CODECS:
         raise ValueError("The picture's codec is not one that is served.")
-    frame = _first_frame(source, picture.index)
+    with open_media(source) as again:  # Decoding would use up packets that are to be copied.
+        frame = next_frame(again, next(one for one in again.streams.video if one.index == picture.index))
     if frame is None:
         raise ValueError("The picture is damaged or too large.")
     copy = target.add_stream_from_template(picture, opaque=True)
@@ -143,13 +136,6 @@ def _add_picture(target: OutputContainer, picture: VideoStream, source: Path) ->
     return copy
 
 
-def _first_frame(source: Path, index: int) -> av.VideoFrame | None:
-    with open_media(source) as container:
-        stream = container.streams[index]
-        assert isinstance(stream, VideoStream)
-        return next_frame(container, stream)
-
-
 def _add_sound(target: OutputContainer, sound: AudioStream) -> AudioStream:
     copy = target.add_stream_from_template(sound, opaque=True)
     if sound.codec_context.codec.canonical_name == "vorbis":
@@ -157,11 +143,9 @@ def _add_sound(target: OutputContainer, sound: AudioStream) -> AudioStream:
     return copy
 
 
-def _copied_packets(
-    container: InputContainer, copies: dict[Stream, Stream], source: Path
-) -> Iterator["av.Packet[Any]"]:
+def _copied_packets(container: InputContainer, copies: dict[Stream, Stream], source: Path) -> Iterator[Packet]:
     source_type = content_type(container)
-    packets: Iterable[av.Packet[Any]] = PacketReader(container, list(copies))
+    packets: Iterable[Packet] = PacketReader(container, list(copies))
     if source_type == "audio/mpeg":
         packets = embedded_tags.only_mp3_frames(packets)
     if source_type == "video/webm":
@@ -183,11 +167,11 @@ def _copied_packets(
         yield copy
 
 
-def _with_decoding_times(packets: Iterable["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
+def _with_decoding_times(packets: Iterable[Packet]) -> Iterator[Packet]:
     """Matroska stores only when to show a frame, but its muxer also wants a time to decode it that never goes back."""
-    frames: deque[av.Packet[Any]] = deque()
+    frames: deque[Packet] = deque()
 
-    def oldest() -> "av.Packet[Any]":
+    def oldest() -> Packet:
         frames[0].dts = min(frame.pts or 0 for frame in frames)
         return frames.popleft()
 
@@ -202,7 +186,7 @@ def _with_decoding_times(packets: Iterable["av.Packet[Any]"]) -> Iterator["av.Pa
         yield oldest()
 
 
-def _bare_copy(packet: "av.Packet[Any]", data: bytes) -> "av.Packet[Any]":
+def _bare_copy(packet: Packet, data: bytes) -> Packet:
     copy = av.Packet(data)
     copy.time_base = packet.time_base
     copy.pts = packet.pts

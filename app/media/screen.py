@@ -49,7 +49,7 @@ class ScreenReader:
         watcher = _Watcher(self._ocr, start_ms)
         with open_media(path) as container:
             stream = main_picture(container)
-            if stream is None or not stream.codec_context:
+            if stream is None:
                 return Reading([], has_more=False)
             for at_ms, frame in _samples(container, stream, start_ms):
                 if at_ms >= end_ms:

@@ -32,7 +32,7 @@ def frame_at(path: Path, at_ms: int) -> bytes | None:
     """A JPEG of what a player shows then, or None if there is no picture that decodes."""
     with open_media(path) as container:
         stream = main_picture(container)
-        if stream is None or not stream.codec_context:
+        if stream is None:
             return None
         shown = None
         for at_s, frame in frames_from(container, stream, at_ms / 1000):

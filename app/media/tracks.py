@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import av
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.stream import Discard, Disposition, Stream
 
+Packet: TypeAlias = "av.Packet[Any]"
 _DRIFT_S = 0.1
 # Players wait out a hole in the timestamps, except that in broadcast formats a long one marks a splice.
 _LONGEST_HOLE_S = 3600.0
@@ -71,11 +72,15 @@ def is_broadcast(container: InputContainer) -> bool:
     return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
 
 
-def duration_of_s(packet: "av.Packet[Any]") -> float:
+def duration_of_s(packet: Packet) -> float:
     time_base = packet.time_base
     if not packet.duration or not time_base:
         return 0.0
     return packet.duration * time_base.numerator / time_base.denominator
+
+
+def decoding_time_s(packet: Packet) -> float:
+    return float((packet.dts or 0) * packet.time_base)
 
 
 class PacketReader:
@@ -90,7 +95,7 @@ class PacketReader:
             if stream.index not in wanted:
                 stream.discard = Discard.all  # So that most of a video file is never read.
 
-    def __iter__(self) -> Iterator["av.Packet[Any]"]:
+    def __iter__(self) -> Iterator[Packet]:
         failures_in_a_row = 0
         while failures_in_a_row < _MOST_FAILURES_IN_A_ROW:
             try:  # An error ends a demuxing generator, but a new one goes on from the same place.

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations, groupby, pairwise
 
 from app.media.pcm import RATE, Samples
 from app.media.voices import FRAME
@@ -41,10 +41,8 @@ def merged(voices: Sequence[list[Word]], envelopes: Sequence[Samples]) -> list[W
             _mark_the_fainter(run, leads_db, heard[one], heard[other])
     utterances: list[list[Word]] = []
     for voice in heard:
-        by_utterance: dict[int, list[_Heard]] = {}
-        for each in voice:
-            by_utterance.setdefault(each.utterance, []).append(each)
-        utterances += _utterances([word for utterance in by_utterance.values() for word in _own_words(utterance)])
+        by_utterance = groupby(voice, lambda each: each.utterance)
+        utterances += _utterances([word for _, utterance in by_utterance for word in _own_words(list(utterance))])
     return [word for utterance in sorted(utterances, key=lambda words: words[0].start_ms) for word in utterance]
 
 

@@ -14,7 +14,7 @@ from app.adapters import model_cache
 from app.errors import UserError
 
 FULL_INPUT_S = 30
-UNLIKELY_SCORE = -1  # The mean log probability of a draft's tokens.
+UNLIKELY_SCORE = -1  # The mean log probability of a hypothesis's tokens.
 PARAKEET = "nvidia/parakeet-tdt-0.6b-v3"
 NOT_DOWNLOADED = "model_not_downloaded"
 PARAKEET_LANGUAGES = frozenset("bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk".split())  # noqa: SIM905
@@ -25,7 +25,7 @@ _SIZES = ("tiny", "base", "small", "medium", "large")
 
 class ModelProfile(NamedTuple):
     shortest_input_s: int = FULL_INPUT_S  # With a shorter input to the encoder, its transcripts loop.
-    doubtful_score: float = UNLIKELY_SCORE  # A draft under this is worth hearing again with a longer input.
+    doubtful_score: float = UNLIKELY_SCORE  # A hypothesis under this is worth another pass with a longer input.
 
 
 # These were checked to hear as well when the encoder's input is cut short. Any other model gets the full 30 s.
@@ -123,14 +123,11 @@ def whisper_for(model: Model, language: str) -> Model:
     """The Whisper that takes what `model` does not. It may be yet to be downloaded."""
     if model.name != PARAKEET:
         return model
-    return _beside(model, "small" if language in _FIT_FOR_SMALL else "large-v3-turbo")
+    return beside(model, "small" if language in _FIT_FOR_SMALL else "large-v3-turbo")
 
 
-def language_model_for(parakeet: Model) -> Model:
-    return _beside(parakeet, "base")
-
-
-def _beside(model: Model, name: str) -> Model:
+def beside(model: Model, name: str) -> Model:
+    """Another model in the same cache."""
     return Model(full_name(name), model.folder.with_name(model_folder(name, Path()).name))
 
 

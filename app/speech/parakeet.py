@@ -44,9 +44,6 @@ class Parakeet:
         width = 2 * self._config["num_decoder_layers"] * self._config["decoder_hidden_size"]
         self._first_state = np.zeros((1, width), np.float32)
 
-    def encode(self, samples: Samples) -> Floats:
-        return self._encode(self._features(samples))
-
     def tokens_of(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
@@ -70,7 +67,8 @@ class Parakeet:
         bands = np.log(power @ self._mel_filters.T + 2**-24)
         return np.asarray((bands - bands.mean(axis=0)) / (bands.std(axis=0, ddof=1) + 1e-5), np.float32)
 
-    def _encode(self, features: Floats) -> Floats:
+    def encode(self, samples: Samples) -> Floats:
+        features = self._features(samples)
         config, count = self._config["encoder_config"], math.ceil(len(features) / _FRAMES_A_STEP)
         rates = 10000 ** -np.linspace(0, 1, config["hidden_size"] // 2, endpoint=False)
         angles = np.outer(np.arange(1 - count, count), rates)

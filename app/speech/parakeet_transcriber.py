@@ -11,7 +11,7 @@ from app.media.pcm import RATE
 from app.models.messages import Word
 from app.models.subtitles import text_of
 from app.speech.gate import SHORTEST_INPUT_S
-from app.speech.models import PARAKEET_LANGUAGES, Model, language_model_for
+from app.speech.models import PARAKEET_LANGUAGES, Model, beside
 from app.speech.parakeet import STEP_MS, Floats, Parakeet
 from app.speech.switching import Choice, Request, Run, languages_of
 from app.speech.voice import Window
@@ -42,7 +42,7 @@ class ParakeetTranscriber:
 
     @cached_property
     def _language_model(self) -> Whisper:
-        return Whisper(language_model_for(self._model))
+        return Whisper(beside(self._model, "base"))
 
     def hear(self, request: Request) -> list[Run | Request]:
         """The window's parts in order: words, or a request to pass on to Whisper."""
@@ -59,13 +59,13 @@ class ParakeetTranscriber:
             return Run(language, named, self._model.name, is_clear)
 
         if parts := _sure_and_suspect_parts(words, request):
-            return [
-                heard
-                for part in parts
-                for heard in (
-                    self.hear(replace(request, window=part)) if isinstance(part, Window) else [as_run(part, expected)]
-                )
-            ]
+            results: list[Run | Request] = []
+            for part in parts:
+                if isinstance(part, Window):
+                    results += self.hear(replace(request, window=part))
+                else:
+                    results.append(as_run(part, expected))
+            return results
         choice = self._language_of(request)
         if choice is None:
             return [part for half in window.halves() for part in self.hear(replace(request, window=half))]
@@ -92,12 +92,9 @@ class ParakeetTranscriber:
             start_ms = words[first].start_ms - (0 if start else _MARGIN_MS)
             sound = steps[max(0, start_ms - offset_ms) // STEP_MS : (end_ms - offset_ms) // STEP_MS]
             before = text_of(words[:first])
-            written, named = (
-                self._parakeet.log_probability(
-                    sound, before, text_of([*words[first:start], *one, *words[end : end + 1]])
-                )
-                for one in (words[start:end], name)
-            )
+            as_written = text_of(words[first : end + 1])
+            with_name = text_of([*words[first:start], *name, *words[end : end + 1]])
+            written, named = (self._parakeet.log_probability(sound, before, text) for text in (as_written, with_name))
             return (written - named) / len(self._parakeet.tokens_of(text_of(name)))
 
         return with_names_that_fit(words, names, loss_of)

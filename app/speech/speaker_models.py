@@ -9,8 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
+from app.adapters.model_cache import make_once
 from app.errors import UserError
 
 _SEGMENTATION = "onnx-community/pyannote-segmentation-3.0"
@@ -41,25 +40,20 @@ def get_segmentation(cache: Path, folder: Path | str | None = None) -> Path:
 def _get(name: str, download: Callable[[str], str], cache: Path, folder: Path | str | None) -> Path:
     path = (Path(folder).expanduser().resolve() if folder else cache / "models" / "speakers") / name
     if not folder:
-        _install(path, download)
+        try:
+            make_once(path, lambda: _install(path, download))
+        except Exception as error:
+            reason = str(error).partition("\n")[0]
+            advice = f"Try again, or name a folder that holds {_BY_HAND}."
+            raise UserError(f"Could not get the speaker model {path}: {reason}\n{advice}") from error
     if not path.is_file():
         raise UserError(f"There is no {path}. The folder of speaker models must hold {_BY_HAND}.")
     return path
 
 
 def _install(path: Path, download: Callable[[str], str]) -> None:
-    if path.exists():
-        return
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock"), tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            if not path.exists():
-                Path(download(scratch)).rename(path)
-    except Exception as error:
-        reason = str(error).partition("\n")[0]
-        raise UserError(
-            f"Could not get the speaker model {path}: {reason}\nTry again, or name a folder that holds {_BY_HAND}."
-        ) from error
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        Path(download(scratch)).rename(path)
 
 
 def _download_segmentation(scratch: str) -> str:

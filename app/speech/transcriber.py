@@ -75,9 +75,8 @@ class Transcriber:
 
 def _for_gap(request: Request, heard: Heard, gap: Window) -> Request:
     """A long one may have been skipped for its language. A short one shows none."""
-    is_short = gap.speech_s < _LEAST_FOR_OWN_LANGUAGE_S
-    if is_short:
-        return replace(request, window=gap, language=heard[0].language, certainty="fixed", insists=False)
+    if gap.speech_s < _LEAST_FOR_OWN_LANGUAGE_S:
+        request = replace(request, language=heard[0].language, certainty="fixed")
     return replace(request, window=gap, insists=False)
 
 

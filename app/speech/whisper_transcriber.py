@@ -7,7 +7,7 @@ from app.speech.drafts import Draft, Drafter
 from app.speech.models import Model
 from app.speech.switching import MOST_RIVALS, Choice, Heard, Request, Run, languages_of, words_in
 from app.speech.voice import Window
-from app.speech.whisper import Encoded, Whisper, for_transcription
+from app.speech.whisper import Encoded, Whisper
 from app.text.respelling import with_names_from, worth_listening_for
 
 _PAD_S = 1  # With less silence after the speech, the decoder loops.
@@ -20,7 +20,7 @@ _LEAST_FOR_A_NEW_LANGUAGE = -0.8
 
 class WhisperTranscriber:
     def __init__(self, model: Model, beam_size: int, vocabulary: Sequence[str]) -> None:
-        self._whisper = Whisper(model, for_transcription)
+        self._whisper = Whisper(model, for_transcription=True)
         self._profile = model.profile
         self._drafter = Drafter(self._whisper, beam_size, vocabulary)
 

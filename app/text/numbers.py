@@ -43,6 +43,7 @@ class _Reader:
         self._terms = terms
         self._language = language
         self._numerals = Numerals(terms, language)
+        self._following = self._numerals.following
 
     def read(self) -> list[Term]:
         read: list[Term] = []
@@ -73,14 +74,12 @@ class _Reader:
             return self._single(start, Number(number.value, ending_at or number.end, number.in_words, True))
         number = self._numerals.in_full(number, is_money=bool(currency))
         unit, end = self._numerals.unit(number.end)
-        if not currency and not unit and self._language == "en" and self._numerals.following(end) in ("cent", "cents"):
+        if not currency and not unit and self._language == "en" and self._following(end) in ("cent", "cents"):
             cents = (f"{_written(number.value / 100)}$", f"{_written(number.value)}¢")
             return merged(terms[start : end + 1], cents, (_written(number.value), terms[end].text)), end + 1
         if unit and currency and unit != currency:
             unit, end = "", number.end
-        if (
-            unit in CURRENCIES and self._numerals.following(end) in SCALES and number.value < 1000
-        ):  # Some models put it last.
+        if unit in CURRENCIES and self._following(end) in SCALES and number.value < 1000:  # Some models put it last.
             number.value *= 10 ** self._numerals.scale(end)
             end += 1
         elif unit == "$" and (cents_said := self._numerals.cents(end)):
@@ -109,23 +108,19 @@ class _Reader:
 
     def _has_another_sense(self, at: int) -> bool:
         text = self._terms[at].text
-        before = self._terms[at - 1].text if self._numerals.following(at) else ""
-        if text == "one" and self._numerals.following(at + 1) in ("of", "another"):
+        before = self._terms[at - 1].text if self._following(at) else ""
+        if text == "one" and self._following(at + 1) in ("of", "another"):
             return True
         is_duration = text == "second" and self._numerals.one_ends_at(at)
         return self._terms[at].lower in ARTICLES or before in _NO_NUMBER_AFTER.get(text, ()) or is_duration
 
     def _is_by_a_month(self, start: int, end: int) -> bool:
         before = [term.text for term in self._terms[max(0, start - 2) : start] if term.text != "the"]
-        after = (
-            self._numerals.following(end + 1)
-            if self._numerals.following(end) == "of"
-            else self._numerals.following(end)
-        )
+        after = self._following(end + 1 if self._following(end) == "of" else end)
         return after in _MONTHS or (bool(before) and before[-1] in _MONTHS)
 
     def _is_of_nothing(self, end: int) -> bool:
-        following = self._numerals.following(end)
+        following = self._following(end)
         return not following or following in lexicon.ANY_FUNCTION_WORD or following.endswith(("ed", "ly", "ing"))
 
     def _measured(self, terms: list[Term], value: str, unit: str, end: int) -> Term:

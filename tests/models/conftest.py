@@ -7,7 +7,7 @@ import pytest
 
 from app.speech.models import get_model
 from app.speech.transcriber import Transcriber
-from app.speech.whisper import Whisper, for_transcription
+from app.speech.whisper import Whisper
 from tests.support.servers import CACHE
 
 
@@ -21,7 +21,7 @@ def transcriber_of():
 
 @pytest.fixture(scope="package")
 def onnx_whisper_of():
-    load = cache(lambda model: Whisper(model, for_transcription))
+    load = cache(lambda model: Whisper(model, for_transcription=True))
     yield load
     load.cache_clear()
 

@@ -211,14 +211,6 @@ class Web:
         except httpx.HTTPError as error:
             raise _broke_off(response.url, error) from error
 
-    async def body(self, response: httpx.Response, max_bytes: float) -> bytes:
-        body = bytearray()
-        async for chunk in self.chunks(response):
-            body += chunk
-            if len(body) > max_bytes:
-                raise PermanentError("too_large", f"The document is larger than the limit of {max_bytes / 1e6:g} MB.")
-        return bytes(body)
-
     async def get(
         self, url: str, max_bytes: float, headers: Mapping[str, str] | None = None, *, robots: bool = False
     ) -> Document:
@@ -226,9 +218,13 @@ class Web:
             return await self.document(response, max_bytes)
 
     async def document(self, response: httpx.Response, max_bytes: float) -> Document:
-        body = await self.body(response, max_bytes)
+        body = bytearray()
+        async for chunk in self.chunks(response):
+            body += chunk
+            if len(body) > max_bytes:
+                raise PermanentError("too_large", f"The document is larger than the limit of {max_bytes / 1e6:g} MB.")
         permanent_url = response.extensions["permanent_url"]
-        return Document(str(response.url), permanent_url, response.status_code, response.headers, body)
+        return Document(str(response.url), permanent_url, response.status_code, response.headers, bytes(body))
 
     async def json(self, url: str) -> Any:
         document = await self.get(url, _MAX_JSON_BYTES, {"Accept": "application/json"})
@@ -277,6 +273,5 @@ def _broke_off(url: httpx.URL, error: Exception) -> TransientError:
 
 def _in_words(error: Exception) -> str:
     """httpx passes on OpenSSL's and the system's own messages."""
-    return next(
-        (words for sign, words in _CONNECTION_FAULTS.items() if re.search(sign, str(error))), "it does not answer"
-    )
+    faults = (words for sign, words in _CONNECTION_FAULTS.items() if re.search(sign, str(error)))
+    return next(faults, "it does not answer")

@@ -36,23 +36,22 @@ class EgressProbe:
     def __init__(self, guard: Guard, objects: Objects) -> None:
         self._guard = guard
         self._objects = objects
-        self._known: dict[Origin, None] = {}
+        self._known: list[Origin] = []  # The newest first.
         self._saved_at = -_SAVE_EVERY_S * 1.0
         self._asking = asyncio.Lock()
         self._last_round = _Round(0.0, set(), set())
 
     async def saw(self, origin: Origin) -> None:
         is_new = origin not in self._known
-        newest_first = list(dict.fromkeys([origin, *self._known]))
-        self._known = dict.fromkeys(newest_first[:_KEPT])
+        self._known = list(dict.fromkeys([origin, *self._known]))[:_KEPT]
         is_save_due = len(self._known) < _KEPT or time.monotonic() - self._saved_at > _SAVE_EVERY_S
         if is_new and is_save_due:
             self._saved_at = time.monotonic()
             with suppress(JobError):  # Only for the next process, which would otherwise start with no known host.
-                await self._objects.put(_KEY, json.dumps(list(self._known)).encode())
+                await self._objects.put(_KEY, json.dumps(self._known).encode())
 
     async def is_outage(self, origin: Origin, error: BaseException) -> bool:
-        causes = list(_causes(error))
+        causes = _causes(error)
         probes = await self._ask()
         if probes.answered:
             return False

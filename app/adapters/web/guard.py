@@ -2,18 +2,21 @@
 
 import asyncio
 import socket
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import Any, TypeVar
 
 import httpcore
 
 from app.errors import PermanentError
 
+T = TypeVar("T")
 _NAT64 = ip_network("64:ff9b::/96")
 _PUBLIC_IPV6 = ip_network("2000::/3")
 _TRIED_PER_FAMILY = 3
-NEXT_ADDRESS_AFTER_S = 5
+_NEXT_ADDRESS_AFTER_S = 5
 # Its own threads, so that a name server that hangs holds up nothing else.
 _RESOLVERS = ThreadPoolExecutor(64, "resolver")
 
@@ -46,6 +49,14 @@ def connection_order(addresses: list[str]) -> list[str]:
     return ipv4[:_TRIED_PER_FAMILY] + ipv6[:_TRIED_PER_FAMILY]
 
 
+async def connect_to_any(addresses: list[str], connect: Callable[[str], Awaitable[T]]) -> T:
+    *others, last = connection_order(addresses)
+    for address in others:
+        with suppress(OSError, httpcore.ConnectError, httpcore.ConnectTimeout):
+            return await asyncio.wait_for(connect(address), _NEXT_ADDRESS_AFTER_S)
+    return await connect(last)
+
+
 class Guard:
     def __init__(self, allow_hosts: Iterable[str]) -> None:
         self._allowed = {host.lower().replace("[", "").replace("]", "") for host in allow_hosts}
@@ -75,22 +86,10 @@ class GuardedBackend(httpcore.AnyIOBackend):
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
 
-    async def connect_tcp(
-        self,
-        host: str,
-        port: int,
-        timeout: float | None = None,
-        local_address: str | None = None,
-        socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
-    ) -> httpcore.AsyncNetworkStream:
+    async def connect_tcp(self, host: str, port: int, *options: Any, **named: Any) -> httpcore.AsyncNetworkStream:
         try:
-            *others, last = connection_order(await self._guard.addresses(host, port))
+            addresses = await self._guard.addresses(host, port)
         except (OSError, UnicodeError) as error:
             raise httpcore.ConnectError(str(error)) from error
-        patience_s = min(timeout or NEXT_ADDRESS_AFTER_S, NEXT_ADDRESS_AFTER_S)
-        for address in others:
-            try:
-                return await super().connect_tcp(address, port, patience_s, local_address, socket_options)
-            except (httpcore.ConnectError, httpcore.ConnectTimeout):
-                continue
-        return await super().connect_tcp(last, port, timeout, local_address, socket_options)
+        connect = super().connect_tcp
+        return await connect_to_any(addresses, lambda address: connect(address, port, *options, **named))

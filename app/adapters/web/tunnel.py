@@ -4,21 +4,14 @@ import asyncio
 import base64
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
+from functools import partial
 from urllib.parse import unquote, urlsplit
 
 from app.adapters.limits import Rate
-from app.adapters.web.guard import NEXT_ADDRESS_AFTER_S, Guard, connection_order
+from app.adapters.web.guard import Guard, connect_to_any
 from app.errors import JobError, PermanentError
 
 _MAX_BYTES = 100_000_000  # Pages and metadata only; the media itself comes through our own client.
-
-
-async def _open_any(addresses: list[str], port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    *others, last = connection_order(addresses)
-    for address in others:
-        with suppress(OSError):
-            return await asyncio.wait_for(asyncio.open_connection(address, port), NEXT_ADDRESS_AFTER_S)
-    return await asyncio.open_connection(last, port)
 
 
 class Tunnel:
@@ -79,7 +72,7 @@ class Tunnel:
                 login = unquote(f"{proxy.username}:{proxy.password}")
                 headers.append(f"Proxy-Authorization: Basic {base64.b64encode(login.encode()).decode()}")
         else:
-            far_reader, far_writer = await _open_any(addresses, port)
+            far_reader, far_writer = await connect_to_any(addresses, partial(asyncio.open_connection, port=port))
             if method == "CONNECT":
                 client.write(b"HTTP/1.1 200 OK\r\n\r\n")
                 return far_reader, far_writer
@@ -90,10 +83,7 @@ class Tunnel:
 
     async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError):
-            while self._relayed < _MAX_BYTES:
-                chunk = await reader.read(65536)
-                if not chunk:
-                    return
+            while self._relayed < _MAX_BYTES and (chunk := await reader.read(65536)):
                 self._relayed += len(chunk)
                 await self._bandwidth.wait(len(chunk))
                 writer.write(chunk)

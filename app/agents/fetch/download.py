@@ -70,10 +70,9 @@ class Downloader:
         resumes = 0
         while True:
             had = transfer.written
+            headers = {**self.headers, **transfer.headers(piece)}
             try:
-                async with self.web.open(
-                    url, {**self.headers, **transfer.headers(piece)}, robots=self.robots
-                ) as response:
+                async with self.web.open(url, headers, robots=self.robots) as response:
                     transfer.begin(response)
                     self._refuse_past(self.received_bytes + (transfer.total or 0) - transfer.written)
                     pace = _Pace(response) if may_be_endless and transfer.total is None else None

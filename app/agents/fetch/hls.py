@@ -63,11 +63,11 @@ async def open_playlist(
 ) -> Playlist:
     """The playlist of segments that `text` is, or leads to."""
     parsed = await asyncio.to_thread(_parse, text, url)
-    if parsed.is_variant:
-        return await read_playlist(
-            downloader, choose_picture(parsed) if picture else choose_rendition(parsed, language)
-        )
-    return _playlist(parsed, url)
+    if not parsed.is_variant:
+        return _playlist(parsed, url)
+    if not parsed.playlists:
+        raise PermanentError("bad_playlist", "The HLS playlist lists no streams.")
+    return await read_playlist(downloader, choose_picture(parsed) if picture else choose_rendition(parsed, language))
 
 
 def _parse(text: bytes, url: str) -> Any:
@@ -134,8 +134,6 @@ def choose_rendition(master: Any, language: str | None) -> str:
             track.default == "YES",
         )
 
-    if not master.playlists:
-        raise PermanentError("bad_playlist", "The HLS playlist lists no streams.")
     variant = min(master.playlists, key=lambda variant: (not has_audio(variant), variant.stream_info.bandwidth or 0))
     tracks = [track for track in master.media if track.type == "AUDIO" and track.group_id == variant.stream_info.audio]
     best = max(tracks, key=originality, default=None)
@@ -151,8 +149,6 @@ def choose_picture(master: Any) -> str:
         height = min(variant.stream_info.resolution or [0])
         return -min(height, LEGIBLE_HEIGHT), (variant.stream_info.bandwidth or 0) * (1 if height else -1)
 
-    if not master.playlists:
-        raise PermanentError("bad_playlist", "The HLS playlist lists no streams.")
     return str(min(master.playlists, key=rank).absolute_uri)
 
 

@@ -1,7 +1,7 @@
 """One Whisper model, driven directly: encode, name the language, decode."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import accumulate, pairwise
@@ -20,30 +20,26 @@ _LATIN_ODDS = 0.02
 Encoded = list[Steps]  # One for each window.
 
 
-def _ctranslate2(model: Model, tokenizer: Any) -> Engine:
+def _engine(model: Model, tokenizer: Any, for_transcription: bool) -> Engine:
+    """Just to name a language, CTranslate2 is as quick on a CPU, and takes less memory."""
+    if for_transcription and model.device == "cpu":
+        from app.speech.whisper.runtime import OnnxEngine
+
+        return OnnxEngine(model, tokenizer)
     from app.speech.whisper.ctranslate import CTranslate2Engine
 
     return CTranslate2Engine(model, tokenizer)
 
 
-def for_transcription(model: Model, tokenizer: Any) -> Engine:
-    """Just to name a language, CTranslate2 is as quick on a CPU, and takes less memory."""
-    if model.device == "cuda":
-        return _ctranslate2(model, tokenizer)
-    from app.speech.whisper.runtime import OnnxEngine
-
-    return OnnxEngine(model, tokenizer)
-
-
 class Whisper:
-    def __init__(self, model: Model, load: Callable[[Model, Any], Engine] = _ctranslate2) -> None:
+    def __init__(self, model: Model, *, for_transcription: bool = False) -> None:
         from faster_whisper.feature_extractor import FeatureExtractor
         from faster_whisper.tokenizer import Tokenizer
         from tokenizers import Tokenizer as Vocabulary
 
         self.model = model
         self._vocabulary = Vocabulary.from_file(str(model.folder / "tokenizer.json"))
-        self.engine = load(model, Tokenizer(self._vocabulary, multilingual=False))
+        self.engine = _engine(model, Tokenizer(self._vocabulary, multilingual=False), for_transcription)
         self.is_multilingual = self.engine.is_multilingual
         self.tokenizer = cache(self._tokenizer)
         self._spectrogram = FeatureExtractor(self.engine.mel_bands)
@@ -67,8 +63,8 @@ class Whisper:
             return np.asarray(np.load(path))
         steps = self.encode([np.zeros(0, np.float32)], [FULL_INPUT_S])[0][-_ENDING_STEPS:].astype(np.float32)
         with suppress(OSError):  # An image's models are read-only.
-            np.save(draft := path.with_name(f"ending-{secrets.token_hex(4)}.npy"), steps)
-            draft.replace(path)
+            np.save(unfinished := path.with_name(f"ending-{secrets.token_hex(4)}.npy"), steps)
+            unfinished.replace(path)
         return steps
 
     def _features(self, clip: Samples, input_s: float) -> Any:

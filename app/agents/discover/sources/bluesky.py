@@ -67,9 +67,8 @@ async def _connected(address: str, cursor_us: int | None, client: SourceClient) 
         ) as socket:
             yield socket
     except (OSError, WebSocketException) as error:
-        raise TransientError(
-            "unreachable", f"The stream at {parts.hostname} broke off: {error or 'it went silent'}."
-        ) from error
+        detail = f"The stream at {parts.hostname} broke off: {error or 'it went silent'}."
+        raise TransientError("unreachable", detail) from error
 
 
 class _Direct(connect):
@@ -154,10 +153,8 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
                     servers_lag_s = max(0, lag_s) if servers_lag_s is None else servers_lag_s
                     if lag_s - servers_lag_s > config.discover.max_lag_s:
                         break
-    yield Batch(
-        position={},
-        gap=Gap(start=clock.from_ms(position_us // 1000), end=clock.now(), reason="Reading fell too far behind."),
-    )
+    gap = Gap(start=clock.from_ms(position_us // 1000), end=clock.now(), reason="Reading fell too far behind.")
+    yield Batch(position={}, gap=gap)
 
 
 async def _gather(socket: ClientConnection, idle_timeout_s: float) -> _Events:

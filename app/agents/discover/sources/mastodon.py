@@ -80,10 +80,8 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
             return
     reached_at = parse_date(status.get("created_at")) or clock.now()
     if (clock.now() - reached_at).total_seconds() > reading.client.settings.discover.max_lag_s:
-        yield Batch(
-            position=rechecks.position,
-            gap=Gap(start=reached_at, end=clock.now(), reason="Reading fell too far behind."),
-        )
+        gap = Gap(start=reached_at, end=clock.now(), reason="Reading fell too far behind.")
+        yield Batch(position=rechecks.position, gap=gap)
 
 
 async def older(source: Source, page: str, client: SourceClient) -> OlderPage:

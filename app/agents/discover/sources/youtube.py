@@ -84,9 +84,8 @@ async def read(reading: Reading) -> AsyncGenerator[Batch]:
     if _is_hand_ordered(cursor.source) and time.time() >= float(cursor.position.get("list_at", 0)):
         for batch in await _read_playlist(reading):
             yield batch
-        return
-    batch = await read_feed(reading)
-    yield _from_feed(batch, cursor.position.get("list_warning"))
+    else:
+        yield _from_feed(await read_feed(reading), cursor.position.get("list_warning"))
 
 
 def _from_feed(batch: Batch, list_warning: str | None) -> Batch:
