@@ -54,7 +54,8 @@ def add(
         wait: Wait until each is searchable or has failed.
         transcript: An SRT, WebVTT or JSON file to use as it is, with no model.
         language: Transcribe in this language, such as de, whatever is detected.
-        force_transcription: Run the model even if no speech is detected, the language is not allowed, or captions or a copy exist.
+        force_transcription: Run the model even if no speech is detected, the language is not allowed, or captions or
+            a copy exist.
         keep: Never let the original that is fetched from an address expire. An upload's never does.
     """
     how = {"language": language, "force_transcription": force_transcription, "keep": keep}

@@ -75,12 +75,12 @@ def decode_audio(parts: Sequence[Part], output: Path, max_duration_s: float) -> 
 
     decoded.voices = find_voices(envelopes)
     sources = [source for voice in decoded.voices for source in voice]
-    heard = [tracks[place] for place in sorted({source.track for source in sources})]
-    samples = max(track.timeline.samples for track in (main, *heard))
-    decoded.audio, decoded.track, decoded.duration_s = "decoded", heard[0].index, round(samples / RATE, 3)
-    decoded.remixed = heard != [main] or len(envelopes[0]) > 2
-    decoded.skipped_s = round(max(track.skipped_s for track in heard), 3)
-    decoded.partial |= decoded.skipped_s > 0 or len(own) > MOST_TRACKS or _lack_sound(list(tracks.values()), heard)
+    used = [tracks[place] for place in sorted({source.track for source in sources})]
+    samples = max(track.timeline.samples for track in (main, *used))
+    decoded.audio, decoded.track, decoded.duration_s = "decoded", used[0].index, round(samples / RATE, 3)
+    decoded.remixed = used != [main] or len(envelopes[0]) > 2
+    decoded.skipped_s = round(max(track.skipped_s for track in used), 3)
+    decoded.partial |= decoded.skipped_s > 0 or len(own) > MOST_TRACKS or _lack_sound(list(tracks.values()), used)
     if sources != [Source(0)]:
         decode_voice(decoded, sources, output)
     return decoded
@@ -146,9 +146,9 @@ def _decode_track(place: int, parts: Sequence[Part], max_duration_s: float, take
     return track
 
 
-def _lack_sound(tracks: list["_Track"], heard: list["_Track"]) -> bool:
+def _lack_sound(tracks: list["_Track"], used: list["_Track"]) -> bool:
     """One person may leave early, so a file's stated length needs only one track that reaches it."""
-    is_short = any(track.is_short for track in heard) or all(track.ends_before_the_file for track in tracks)
+    is_short = any(track.is_short for track in used) or all(track.ends_before_the_file for track in tracks)
     return is_short or any(track.is_unreadable for track in tracks)
 
 
@@ -194,15 +194,15 @@ class _Track:
 
     def _decode_stream(self, container: InputContainer, stream: AudioStream, start_s: float) -> bool:
         timeline, clock, is_trusted = self.timeline, TrackClock(container, start_s), trusts_layout(container, stream)
-        heard_anything = False
+        has_frames = False
         for frame in self._frames(container, stream):
-            if not heard_anything:
+            if not has_frames:
                 timeline.pad_to(start_s)
             timeline.pad_to(clock.place_s(frame.time, timeline.position_s))
             timeline.add(frame, trusts_layout=is_trusted)
-            heard_anything = True
+            has_frames = True
         timeline.flush()
-        return heard_anything
+        return has_frames
 
     def _frames(self, container: InputContainer, stream: AudioStream) -> Iterator[av.AudioFrame]:
         packets = PacketReader(container, [stream])

@@ -21,7 +21,7 @@ _DOUBTED = 0.5
 
 
 @dataclass(eq=False)
-class _Heard:
+class _Measured:
     word: Word
     place: int
     term: str
@@ -32,15 +32,18 @@ class _Heard:
     is_confirmed: bool = False  # Another voice had it too, and gave way.
 
 
+_Pairs = list[tuple[_Measured, _Measured]]  # The same words, as each of two voices has them.
+
+
 def merged(voices: Sequence[list[Word]], envelopes: Sequence[Samples]) -> list[Word]:
     """By the start of each utterance, which stays whole, so that a phrase is found though another talks over it."""
-    heard = [list(_measured(words, number, envelopes)) for number, words in enumerate(voices)]
-    for one, other in combinations(range(len(heard)), 2):
-        for run in _runs_in_common(heard[one], heard[other]):
+    measured = [list(_measured(words, number, envelopes)) for number, words in enumerate(voices)]
+    for one, other in combinations(range(len(measured)), 2):
+        for run in _runs_in_common(measured[one], measured[other]):
             leads_db = [(first.lead_db[other] - second.lead_db[one]) / 2 for first, second in run]
-            _mark_the_fainter(run, leads_db, heard[one], heard[other])
+            _mark_the_fainter(run, leads_db, measured[one], measured[other])
     utterances: list[list[Word]] = []
-    for voice in heard:
+    for voice in measured:
         by_utterance = groupby(voice, lambda each: each.utterance)
         utterances += _utterances([word for _, utterance in by_utterance for word in _own_words(list(utterance))])
     return [word for utterance in sorted(utterances, key=lambda words: words[0].start_ms) for word in utterance]
@@ -60,20 +63,20 @@ def _utterances(words: list[Word]) -> Iterator[list[Word]]:
         yield words[start:]
 
 
-def _measured(words: list[Word], voice: int, envelopes: Sequence[Samples]) -> Iterator[_Heard]:
+def _measured(words: list[Word], voice: int, envelopes: Sequence[Samples]) -> Iterator[_Measured]:
     numbered = ((number, word) for number, utterance in enumerate(_utterances(words)) for word in utterance)
     for place, (utterance, word) in enumerate(numbered):
         frames = slice(word.start_ms // _FRAME_MS, word.end_ms // _FRAME_MS + 1)
         levels_db = [10 * math.log10(envelope[frames].sum() + 1e-9) for envelope in envelopes]
         leads_db = {other: levels_db[voice] - level_db for other, level_db in enumerate(levels_db) if other != voice}
         term = "".join(filter(str.isalnum, word.text.casefold()))
-        yield _Heard(word, place, term, (word.start_ms + word.end_ms) // 2, utterance, leads_db)
+        yield _Measured(word, place, term, (word.start_ms + word.end_ms) // 2, utterance, leads_db)
 
 
-def _runs_in_common(ones: list[_Heard], others: list[_Heard]) -> Iterator[list[tuple[_Heard, _Heard]]]:
+def _runs_in_common(ones: list[_Measured], others: list[_Measured]) -> Iterator[_Pairs]:
     """Pairs of the same word at the same time, for as long as both voices go on alike."""
     times = [other.middle_ms for other in others]
-    run: list[tuple[_Heard, _Heard]] = []
+    run: _Pairs = []
     free = 0
     for one in ones:
         first, end = bisect_left(times, one.middle_ms - _REACH_MS), bisect_right(times, one.middle_ms + _REACH_MS)
@@ -89,14 +92,12 @@ def _runs_in_common(ones: list[_Heard], others: list[_Heard]) -> Iterator[list[t
         yield run
 
 
-def _follows(earlier: _Heard, later: _Heard) -> bool:
+def _follows(earlier: _Measured, later: _Measured) -> bool:
     is_near = later.word.start_ms - earlier.word.end_ms <= _PAUSE_MS
     return is_near and later.place - earlier.place <= _MOST_WORDS_BETWEEN + 1
 
 
-def _mark_the_fainter(
-    run: list[tuple[_Heard, _Heard]], leads_db: list[float], ones: list[_Heard], others: list[_Heard]
-) -> None:
+def _mark_the_fainter(run: _Pairs, leads_db: list[float], ones: list[_Measured], others: list[_Measured]) -> None:
     """A run can span a change of speaker. Otherwise it stays with one voice, so that no phrase is shared out."""
     if len(run) < 3 and not _is_all_they_say(run, ones, others):  # Two people may well say "the" at once.
         return
@@ -117,17 +118,17 @@ def _mark_the_fainter(
         before.is_bleed = pair[1 - loser].is_confirmed = True
 
 
-def _is_all_they_say(run: list[tuple[_Heard, _Heard]], ones: list[_Heard], others: list[_Heard]) -> bool:
+def _is_all_they_say(run: _Pairs, ones: list[_Measured], others: list[_Measured]) -> bool:
     """Whether it is a whole utterance of either voice."""
 
-    def is_whole(first: _Heard, last: _Heard, voice: list[_Heard]) -> bool:
+    def is_whole(first: _Measured, last: _Measured, voice: list[_Measured]) -> bool:
         beside = [*voice[max(0, first.place - 1) : first.place], *voice[last.place + 1 : last.place + 2]]
         return all(each.utterance not in (first.utterance, last.utterance) for each in beside)
 
     return is_whole(run[0][0], run[-1][0], ones) or is_whole(run[0][1], run[-1][1], others)
 
 
-def _own_words(utterance: list[_Heard]) -> list[Word]:
+def _own_words(utterance: list[_Measured]) -> list[Word]:
     """Bleed is often misheard. So faint words go too, beside words that are bleed, or if all are faint and doubted."""
     faint = [each for each in utterance if min(each.lead_db.values()) <= -_MUCH_LOUDER_DB and not each.is_confirmed]
     confidence = sum(each.word.confidence for each in utterance) / len(utterance)

@@ -8,7 +8,7 @@ import numpy as np
 from app.media.pcm import Samples
 from app.models.messages import Word
 from app.speech.embedder import WIDTH, unit
-from app.speech.turns import HEARINGS, LONGEST_TURN_MS, Turn
+from app.speech.turns import LONGEST_TURN_MS, WINDOW_OVERLAP, Turn
 
 _BLOCK = 300  # Turns that join the clusters at once. A fixed number keeps the cost linear.
 _SHORTEST_CLUSTERED_MS = 800
@@ -59,7 +59,7 @@ def _voices(turns: Sequence[Turn]) -> Samples:
     for at in range(0, len(turns), _BLOCK):
         block, known = turns[at : at + _BLOCK], len(sums)
         embeddings, lengths = _stacked(block)
-        weights = lengths / HEARINGS
+        weights = lengths / WINDOW_OVERLAP
         sums, seconds = np.vstack([sums, embeddings * weights[:, None]]), np.concatenate([seconds, weights])
         evidence = np.pad(evidence, ((0, 0), (0, len(block)), (0, len(block))))
         evidence[:, known:, known:] = _evidence(block) * np.outer(lengths, lengths)

@@ -29,7 +29,7 @@ _MOST_TOKENS_PER_S = 40
 
 
 @dataclass(frozen=True)
-class Draft:
+class Hypothesis:
     language: str
     words: list[Word]
     score: float  # The mean log probability of its tokens.
@@ -48,7 +48,7 @@ class Draft:
             self.ran_on or self.repeats or self.left_out or self.made_up or self.score < least_score or not self.words
         )
 
-    def agrees_with(self, other: "Draft") -> bool:
+    def agrees_with(self, other: "Hypothesis") -> bool:
         ours = _bare_words(self.words)
         theirs = _bare_words(other.words)
         return bool(ours) and SequenceMatcher(None, ours, theirs).ratio() > _SAME_WORDS
@@ -58,7 +58,7 @@ class Draft:
         return not self.ran_on, not self.repeats, is_complete, self.score + bonus
 
 
-class Drafter:
+class HypothesisDecoder:
     def __init__(self, whisper: Whisper, beam_size: int, vocabulary: Sequence[str]) -> None:
         from faster_whisper.transcribe import get_suppressed_tokens
 
@@ -74,9 +74,9 @@ class Drafter:
         terms = tokenizer.encode(f" {', '.join(expected)}.")[:_MAX_PROMPT_TOKENS]
         return [tokenizer.sot_prev, *terms] if expected else []
 
-    def draft(
+    def decode(
         self, encoded: Encoded, windows: Sequence[Window], languages: Sequence[str], names: tuple[str, ...]
-    ) -> list[Draft]:
+    ) -> list[Hypothesis]:
         """All languages in one call, because each step of the decoder has a large fixed cost."""
         context, limit = self._context(names), max(map(_token_limit, windows, languages))
         jobs = [
@@ -91,14 +91,14 @@ class Drafter:
         decoded = self._whisper.engine.decode(jobs, self._beam_size, limit, self._suppressed)
         return [self._judged(*one, limit) for one in zip(decoded, windows, languages, strict=True)]
 
-    def _judged(self, decoded: Decoded, window: Window, language: str, limit: int) -> Draft:
+    def _judged(self, decoded: Decoded, window: Window, language: str, limit: int) -> Hypothesis:
         pieces = self._whisper.pieces(decoded, language)
         words = words_of(pieces, window, language)
         is_brief = len(words) <= 2 or window.speech_s < 1
         is_faint = decoded.score < UNLIKELY_SCORE and (decoded.no_speech_probability > 0.5 or is_brief)
         proof = _PROOF_OF_SPEECH if window.speech_s >= 1 else _PROOF_WITH_NO_VOICE
         repeated_share = _repeated_share(decoded.tokens)
-        return Draft(
+        return Hypothesis(
             language,
             words,
             decoded.score,

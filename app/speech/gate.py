@@ -39,9 +39,9 @@ class Gate:
 
     def speech_in(self, audio: bytes) -> tuple[Samples, Samples]:
         """What is surely speech, joined, so that a musical introduction has no say; and then all that may be."""
-        heard = self._detector.listen(pcm.to_samples(audio))
-        likely = (heard.cut(*passage) for passage in voice.passages(heard, voice.LIKELY))
-        possible = sorted(voice.windows(heard, CAREFUL_S), key=lambda window: -window.voice.mean())
+        detected = self._detector.listen(pcm.to_samples(audio))
+        likely = (detected.cut(*passage) for passage in voice.passages(detected, voice.LIKELY))
+        possible = sorted(voice.windows(detected, CAREFUL_S), key=lambda window: -window.voice.mean())
         return _joined(one for one in likely if one.has_sure_speech), _joined(possible)
 
     def which_of(self, languages: tuple[str, ...], samples: list[bytes]) -> str:

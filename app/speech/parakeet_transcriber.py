@@ -44,7 +44,7 @@ class ParakeetTranscriber:
     def _language_model(self) -> Whisper:
         return Whisper(beside(self._model, "base"))
 
-    def hear(self, request: Request) -> list[Run | Request]:
+    def transcribe(self, request: Request) -> list[Run | Request]:
         """The window's parts in order: words, or a request to pass on to Whisper."""
         window, expected = request.window, request.language
         if expected not in PARAKEET_LANGUAGES and request.certainty != "unsure":
@@ -62,13 +62,13 @@ class ParakeetTranscriber:
             results: list[Run | Request] = []
             for part in parts:
                 if isinstance(part, Window):
-                    results += self.hear(replace(request, window=part))
+                    results += self.transcribe(replace(request, window=part))
                 else:
                     results.append(as_run(part, expected))
             return results
         choice = self._language_of(request)
         if choice is None:
-            return [part for half in window.halves() for part in self.hear(replace(request, window=half))]
+            return [part for half in window.halves() for part in self.transcribe(replace(request, window=half))]
         is_speech = bool(words) and (request.insists or not is_noise(words, window, _PROOF_OF_SPEECH))
         if is_speech and (language := _fitting_language(words, choice, request)):
             return [as_run(words, language, is_clear=choice.is_clear)]
@@ -180,6 +180,6 @@ def _is_worth_whisper(request: Request, choice: Choice, words: list[Word]) -> bo
 def _for_whisper(request: Request, choice: Choice) -> Request:
     """The language decides which Whisper."""
     if choice.is_clear and request.certainty != "fixed":
-        rivals = tuple({request.language, *request.rivals} - {choice.languages[0]})
-        return replace(request, language=choice.languages[0], certainty="sure", rivals=rivals)
+        alternatives = tuple({request.language, *request.alternatives} - {choice.languages[0]})
+        return replace(request, language=choice.languages[0], certainty="sure", alternatives=alternatives)
     return request

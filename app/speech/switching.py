@@ -23,7 +23,7 @@ _SHORTEST_HALF_S = 2.5
 _ENOUGH_S = 4
 _CERTAIN, _CLEAR, _POSSIBLE, _PLAUSIBLE, _HOPELESS = 0.9, 0.8, 0.4, 0.15, 0.02
 _TIMES_LIKELIER = 10
-MOST_RIVALS = 2
+MOST_ALTERNATIVES = 2
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ class Request:
     window: Window
     language: str
     certainty: LanguageCertainty
-    rivals: tuple[str, ...] = ()  # Other languages that the video has, or is said to have.
+    alternatives: tuple[str, ...] = ()  # Other languages that the video has, or is said to have.
     earlier: tuple[str, ...] = ()  # Those that it has had so far, which settle any that sound like them.
     names: tuple[Name, ...] = ()  # Those that may be said.
     insists: bool = False  # A user wants whatever the model makes of it, however doubtful.
 
     @property
     def languages(self) -> tuple[str, ...]:
-        return *self.earlier, self.language, *self.rivals
+        return *self.earlier, self.language, *self.alternatives
 
 
 class Run(NamedTuple):
@@ -54,8 +54,8 @@ class Run(NamedTuple):
 Heard = list[Run]  # What one window holds. No run is empty.
 
 
-def words_in(heard: Heard) -> list[Word]:
-    return [word for run in heard for word in run.words]
+def words_in(runs: Heard) -> list[Word]:
+    return [word for run in runs for word in run.words]
 
 
 @dataclass(frozen=True)
@@ -89,22 +89,22 @@ def languages_of(whisper: Whisper, encoded: Encoded, requests: Sequence[Request]
     return choices
 
 
-def second_hearings(requests: Sequence[Request], heard: Sequence[Heard]) -> dict[int, Request]:
+def second_hearings(requests: Sequence[Request], results: Sequence[Heard]) -> dict[int, Request]:
     """Once a video has shown several languages, each window that was not clearly in one of them is tried in each."""
-    speech_s = seconds_by("language", heard)
+    speech_s = seconds_by("language", results)
     if len(speech_s) < 2:
         return {}
     main, *others = kept = settled(sorted(speech_s, key=lambda language: -speech_s[language]))
     return {
-        place: replace(request, language=main, certainty="sure", rivals=tuple(others[:MOST_RIVALS]))
-        for place, (request, runs) in enumerate(zip(requests, heard, strict=True))
+        place: replace(request, language=main, certainty="sure", alternatives=tuple(others[:MOST_ALTERNATIVES]))
+        for place, (request, runs) in enumerate(zip(requests, results, strict=True))
         if not all(run.language in kept and (run.is_clear or set(kept) <= set(run.tried)) for run in runs)
     }
 
 
-def seconds_by(what: Literal["language", "model"], heard: Sequence[Heard]) -> dict[str, float]:
+def seconds_by(what: Literal["language", "model"], results: Sequence[Heard]) -> dict[str, float]:
     speech_s: dict[str, float] = defaultdict(float)
-    for run in (run for runs in heard for run in runs):
+    for run in (run for runs in results for run in runs):
         speech_s[getattr(run, what)] += (run.words[-1].end_ms - run.words[0].start_ms) / 1000
     return speech_s
 
@@ -116,7 +116,7 @@ def _likeliest(chances: Chances) -> str:
 def _is_apart(half: Chances, other: Chances, request: Request) -> bool:
     """Whether one half is clearly in a language other than the expected one, and the other half is not in that."""
     own = _likeliest(half)
-    threshold = _POSSIBLE if own in request.rivals else _CLEAR
+    threshold = _POSSIBLE if own in request.alternatives else _CLEAR
     least = max(threshold, _TIMES_LIKELIER * half.get(request.language, 0))
     return own != _likeliest(other) and half[own] >= least
 
@@ -136,6 +136,6 @@ def _choose(request: Request, chances: Chances) -> Choice:
     if is_hopeless:  # An accent spreads the rest over several.
         challengers += [language for language, chance in chances.items() if chance >= _PLAUSIBLE]
     favourite = request.language
-    if best in request.rivals or (is_hopeless and is_unsure):
+    if best in request.alternatives or (is_hopeless and is_unsure):
         favourite = best
-    return Choice(tuple(dict.fromkeys([favourite, request.language, *request.rivals, *challengers])))
+    return Choice(tuple(dict.fromkeys([favourite, request.language, *request.alternatives, *challengers])))

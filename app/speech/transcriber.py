@@ -33,23 +33,23 @@ class Transcriber:
 
     def hear(self, requests: Sequence[Request]) -> list[Heard]:
         """Raises a TransientError whose cause is NOT_DOWNLOADED, and whose detail is a model that must be got first."""
-        heard = self._hear_once(requests)
-        gaining = [row for row in range(len(requests)) if heard[row]]
+        results = self._transcribe_once(requests)
+        gaining = [row for row in range(len(requests)) if results[row]]
         for _ in range(_GAP_ROUNDS):
             gaps = [
-                (row, _for_gap(requests[row], heard[row], gap))
+                (row, _for_gap(requests[row], results[row], gap))
                 for row in gaining
-                for gap in voice.gaps(requests[row].window, words_in(heard[row]), _LEAST_GAP_S)
+                for gap in voice.gaps(requests[row].window, words_in(results[row]), _LEAST_GAP_S)
             ]
-            found = zip(gaps, self._hear_once([request for _, request in gaps]), strict=True)
-            gains = [(row, runs) for (row, _), runs in found if _is_new_speech(runs, heard[row])]
+            found = zip(gaps, self._transcribe_once([request for _, request in gaps]), strict=True)
+            gains = [(row, runs) for (row, _), runs in found if _is_new_speech(runs, results[row])]
             for row, runs in gains:
-                heard[row] = _merged(heard[row], runs)
+                results[row] = _merged(results[row], runs)
             gaining = sorted({row for row, _ in gains})
-        return heard
+        return results
 
-    def _hear_once(self, requests: Sequence[Request]) -> list[Heard]:
-        parts = [self._parakeet.hear(request) if self._parakeet else [request] for request in requests]
+    def _transcribe_once(self, requests: Sequence[Request]) -> list[Heard]:
+        parts = [self._parakeet.transcribe(request) if self._parakeet else [request] for request in requests]
         left = [part for own in parts for part in own if isinstance(part, Request)]
         by_whisper = iter(self._by_whisper(left))
         return [
@@ -59,11 +59,11 @@ class Transcriber:
 
     def _by_whisper(self, requests: list[Request]) -> list[Heard]:
         models = [whisper_for(self._model, request.language) for request in requests]
-        heard: dict[int, Heard] = {}
+        results: dict[int, Heard] = {}
         for model in dict.fromkeys(models):
             rows = [row for row, own in enumerate(models) if own == model]
-            heard.update(zip(rows, self._whisper(model).hear([requests[row] for row in rows]), strict=True))
-        return [heard[row] for row in range(len(requests))]
+            results.update(zip(rows, self._whisper(model).transcribe([requests[row] for row in rows]), strict=True))
+        return [results[row] for row in range(len(requests))]
 
     def _whisper(self, model: Model) -> WhisperTranscriber:
         if not model.folder.exists():
@@ -73,29 +73,29 @@ class Transcriber:
         return self._whispers[model]
 
 
-def _for_gap(request: Request, heard: Heard, gap: Window) -> Request:
+def _for_gap(request: Request, runs: Heard, gap: Window) -> Request:
     """A long one may have been skipped for its language. A short one shows none."""
     if gap.speech_s < _LEAST_FOR_OWN_LANGUAGE_S:
-        request = replace(request, language=heard[0].language, certainty="fixed")
+        request = replace(request, language=runs[0].language, certainty="fixed")
     return replace(request, window=gap, insists=False)
 
 
-def _is_new_speech(found: Heard, heard: Heard) -> bool:
+def _is_new_speech(found: Heard, runs: Heard) -> bool:
     words = words_in(found)
     if not words:
         return False
     if len(words) <= _FEW_WORDS and fmean(word.confidence for word in words) < _LEAST_CONFIDENCE_OF_FEW:
         return False
-    return not is_echo(words, words_in(heard))
+    return not is_echo(words, words_in(runs))
 
 
-def _merged(heard: Heard, found: Heard) -> Heard:
+def _merged(runs: Heard, found: Heard) -> Heard:
     """A run that has the gap inside it becomes two."""
     start_ms = found[0].words[0].start_ms
 
     def side(is_before: bool) -> list[Run]:
         return [
-            run._replace(words=[word for word in run.words if (word.start_ms < start_ms) == is_before]) for run in heard
+            run._replace(words=[word for word in run.words if (word.start_ms < start_ms) == is_before]) for run in runs
         ]
 
     return [run for run in (*side(True), *found, *side(False)) if run.words]

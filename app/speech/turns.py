@@ -13,7 +13,7 @@ from app.speech.embedder import Embedder
 from app.speech.segmentation import BLOCK, FIRST_STEP, STEP, Segmentation
 from app.speech.speaker_models import SpeakerModels
 
-HEARINGS = 2  # Windows overlap, so that a change of speaker that one misses has a second chance.
+WINDOW_OVERLAP = 2  # Windows overlap, so that a change of speaker that one misses has a second chance.
 LONGEST_TURN_MS = 2000  # Longer ones are cut, since a missed change would blend two voices in one embedding.
 
 # In samples.
@@ -47,7 +47,7 @@ class TurnFinder:
         last = max(0, len(samples) - BLOCK)
         spans = [
             (offset + first, offset + end, start + offset, label)
-            for offset in (*range(0, last, BLOCK // HEARINGS), last)
+            for offset in (*range(0, last, BLOCK // WINDOW_OVERLAP), last)
             for first, end, label in self._solos(samples[offset : offset + BLOCK])
         ]
         if not spans:

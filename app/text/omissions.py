@@ -44,12 +44,12 @@ def _without(one: Interval, other: Interval) -> list[Interval]:
     return [Interval(start_s=start_s, end_s=end_s) for start_s, end_s in sides if end_s - start_s > _NEAR_S]
 
 
-def omitted_by(words: Sequence[Word], heard: Sequence[Word], unheard: Iterable[Interval]) -> list[Interval]:
+def omitted_by(words: Sequence[Word], recognised: Sequence[Word], untranscribed: Iterable[Interval]) -> list[Interval]:
     """What a user's or a publisher's words leave out, of the words that a model heard and of what it could not hear."""
     is_covered = _coverage([(word.start_ms - _SLACK_MS, word.end_ms + _SLACK_MS) for word in words])
-    omitted = [one for one in unheard if not is_covered((one.start_s + one.end_s) * 500)]
+    omitted = [one for one in untranscribed if not is_covered((one.start_s + one.end_s) * 500)]
     run: list[Word] = []
-    for word in (*heard, None):
+    for word in (*recognised, None):
         if word and not is_covered(_middle_ms(word)):
             run.append(word)
             continue

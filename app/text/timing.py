@@ -13,14 +13,14 @@ from app.text.scripts import plain_terms
 _REACH_MS, _REACH_OF_FEW_MS, _FEW_TERMS = 20_000, 1500, 3
 _LEAST_SHARE_FOUND = 0.3  # With less, the text is a translation, or is of some other recording.
 _MOST_INFERRED = 4  # Words in a row that were not found, and whose times still follow from their neighbours'.
-_MS_A_LETTER = 70
+_MS_PER_CHARACTER = 70
 Span = tuple[int, int]  # In milliseconds.
 
 
-def with_true_times(words: Sequence[Word], heard: Sequence[Word]) -> list[Word]:
+def with_true_times(words: Sequence[Word], recognised: Sequence[Word]) -> list[Word]:
     """Only the times that are estimates change."""
-    heard = sorted(heard, key=lambda word: word.start_ms)
-    found = _found(words, heard)
+    recognised = sorted(recognised, key=lambda word: word.start_ms)
+    found = _found(words, recognised)
     if len(found) < _LEAST_SHARE_FOUND * len(words):
         return list(words)
     found |= {at: (word.start_ms, word.end_ms) for at, word in enumerate(words) if not word.estimated}
@@ -33,18 +33,18 @@ def with_true_times(words: Sequence[Word], heard: Sequence[Word]) -> list[Word]:
         lost = words[run[0] : run[-1] + 1]
         earliest_ms = found[run[0] - 1][1] if run[0] else 0
         latest_ms = found[run[-1] + 1][0] if run[-1] + 1 < len(words) else lost[-1].end_ms + _REACH_OF_FEW_MS
-        timed += _between(lost, (earliest_ms, max(earliest_ms, latest_ms)), heard)
+        timed += _between(lost, (earliest_ms, max(earliest_ms, latest_ms)), recognised)
     return timed
 
 
-def _found(words: Sequence[Word], heard: Sequence[Word]) -> dict[int, Span]:
+def _found(words: Sequence[Word], recognised: Sequence[Word]) -> dict[int, Span]:
     """When each word that the model also heard was said, by the word's number."""
-    (terms, owners), (heard_terms, heard_owners) = _terms(words), _terms(heard)
+    (terms, owners), (model_terms, model_owners) = _terms(words), _terms(recognised)
     found: dict[int, Span] = {}
-    for block in Levenshtein.opcodes(terms, heard_terms).as_matching_blocks():
+    for block in Levenshtein.opcodes(terms, model_terms).as_matching_blocks():
         reach_ms = _REACH_OF_FEW_MS if block.size <= _FEW_TERMS else _REACH_MS
         for offset in range(block.size):
-            at, same = owners[block.a + offset], heard[heard_owners[block.b + offset]]
+            at, same = owners[block.a + offset], recognised[model_owners[block.b + offset]]
             if abs(words[at].start_ms - same.start_ms) <= reach_ms:
                 found[at] = (found[at][0] if at in found else same.start_ms, same.end_ms)
     return found
@@ -56,28 +56,28 @@ def _terms(words: Sequence[Word]) -> tuple[list[str], list[int]]:
     return [term for term, _ in pairs], [at for _, at in pairs]
 
 
-def _between(lost: Sequence[Word], room: Span, heard: Sequence[Word]) -> list[Word]:
+def _between(lost: Sequence[Word], bounds: Span, recognised: Sequence[Word]) -> list[Word]:
     """Words that the model wrote otherwise go where it wrote those. Ones that it missed go near their estimates."""
-    reach_ms = max(room[0], lost[0].start_ms - _REACH_OF_FEW_MS), min(room[1], lost[-1].end_ms + _REACH_OF_FEW_MS)
-    first, end = (bisect_left(heard, edge_ms, key=lambda word: word.start_ms) for edge_ms in reach_ms)
-    instead, is_long = heard[first:end], len(lost) > _MOST_INFERRED
+    reach_ms = max(bounds[0], lost[0].start_ms - _REACH_OF_FEW_MS), min(bounds[1], lost[-1].end_ms + _REACH_OF_FEW_MS)
+    first, end = (bisect_left(recognised, edge_ms, key=lambda word: word.start_ms) for edge_ms in reach_ms)
+    instead, is_long = recognised[first:end], len(lost) > _MOST_INFERRED
     if len(instead) == len(lost):
-        spans = [(word.start_ms, min(word.end_ms, room[1])) for word in instead]
+        spans = [(word.start_ms, min(word.end_ms, bounds[1])) for word in instead]
     elif is_long:
-        spans = [(_within(word.start_ms, room), _within(word.end_ms, room)) for word in lost]
+        spans = [(_within(word.start_ms, bounds), _within(word.end_ms, bounds)) for word in lost]
     elif instead:
-        spans = _shared(lost, (instead[0].start_ms, min(instead[-1].end_ms, room[1])))
+        spans = _shared(lost, (instead[0].start_ms, min(instead[-1].end_ms, bounds[1])))
     else:
-        length_ms = min(room[1] - room[0], _MS_A_LETTER * sum(len(word.text) for word in lost))
-        start_ms = _within(lost[0].start_ms, (room[0], room[1] - length_ms))
+        length_ms = min(bounds[1] - bounds[0], _MS_PER_CHARACTER * sum(len(word.text) for word in lost))
+        start_ms = _within(lost[0].start_ms, (bounds[0], bounds[1] - length_ms))
         spans = _shared(lost, (start_ms, start_ms + length_ms))
     is_estimate = is_long and len(instead) != len(lost)
     return [_at(word, span, estimated=is_estimate) for word, span in zip(lost, spans, strict=True)]
 
 
 def _shared(words: Sequence[Word], span: Span) -> list[Span]:
-    letters = list(accumulate((len(word.text) for word in words), initial=0))
-    edges = [span[0] + (span[1] - span[0]) * count // letters[-1] for count in letters]
+    offsets = list(accumulate((len(word.text) for word in words), initial=0))
+    edges = [span[0] + (span[1] - span[0]) * count // offsets[-1] for count in offsets]
     return list(pairwise(edges))
 
 

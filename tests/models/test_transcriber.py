@@ -8,7 +8,7 @@ import pytest
 from app.media.pcm import RATE
 from app.models.messages import Word
 from app.speech import voice
-from app.speech.drafts import Draft, Drafter
+from app.speech.drafts import Hypothesis, HypothesisDecoder
 from app.speech.models import get_model
 from app.speech.switching import Request
 from app.speech.transcriber import Transcriber
@@ -47,9 +47,9 @@ def test_a_short_window_is_said_once_at_the_first_try(onnx_whisper_of, base):
     whisper, windows = onnx_whisper_of(base), voice.windows(listen(media.sound("council")), 5)
     encoded = whisper.encode([one.samples for one in windows], [max(5, one.seconds + 1) for one in windows])
 
-    drafts = Drafter(whisper, 3, ()).draft(encoded, windows, ["en"] * len(windows), ())
+    hypotheses = HypothesisDecoder(whisper, 3, ()).decode(encoded, windows, ["en"] * len(windows), ())
 
-    assert "".join(one.text for draft in drafts for one in draft.words).count("April") == 1
+    assert "".join(one.text for hypothesis in hypotheses for one in hypothesis.words).count("April") == 1
 
 
 def test_encoded_steps_are_not_taken_for_a_spectrogram_whatever_their_number(ctranslate2_whisper):
@@ -89,26 +89,28 @@ def test_speech_that_is_drowned_in_places_is_given_no_other_language(transcriber
     assert {run.language for runs in heard for run in runs} == {"en"}
 
 
-def draft(language, score, text, left_out=False):
+def hypothesis(language, score, text, left_out=False):
     words = [Word(text=f" {word}", start_ms=0, end_ms=300, confidence=0.5) for word in text.split()]
-    return Draft(language, words, score, ran_on=False, repeats=False, left_out=left_out, made_up=False, is_noise=False)
+    return Hypothesis(
+        language, words, score, ran_on=False, repeats=False, left_out=left_out, made_up=False, is_noise=False
+    )
 
 
 @pytest.mark.parametrize(
-    ("favourite", "other", "rivals", "language"),
+    ("favourite", "other", "alternatives", "language"),
     [
-        (draft("fr", -0.41, "bonsoir", left_out=True), draft("en", -0.5, "good evening all"), ("en",), "fr"),
-        (draft("fr", -0.6, "bonsoir", left_out=True), draft("en", -0.2, "good evening all"), (), "en"),
-        (draft("fr", -0.26, "Guten Abend!"), draft("de", -0.2, "guten Abend."), (), "de"),
-        (draft("fr", -0.26, "bonsoir"), draft("de", -0.2, "guten Abend"), (), "fr"),
-        (draft("fr", -1.2, "ouravez"), draft("lv", -0.9, "uravēc"), (), "fr"),
-        (draft("fr", -1.2, "ouravez"), draft("lv", -0.9, "uravēc"), ("lv",), "lv"),
-        (draft("ru", -1.15, "сканальдив"), draft("fr", -1.34, "scandinave"), ("ru",), "fr"),
+        (hypothesis("fr", -0.41, "bonsoir", left_out=True), hypothesis("en", -0.5, "good evening all"), ("en",), "fr"),
+        (hypothesis("fr", -0.6, "bonsoir", left_out=True), hypothesis("en", -0.2, "good evening all"), (), "en"),
+        (hypothesis("fr", -0.26, "Guten Abend!"), hypothesis("de", -0.2, "guten Abend."), (), "de"),
+        (hypothesis("fr", -0.26, "bonsoir"), hypothesis("de", -0.2, "guten Abend"), (), "fr"),
+        (hypothesis("fr", -1.2, "ouravez"), hypothesis("lv", -0.9, "uravēc"), (), "fr"),
+        (hypothesis("fr", -1.2, "ouravez"), hypothesis("lv", -0.9, "uravēc"), ("lv",), "lv"),
+        (hypothesis("ru", -1.15, "сканальдив"), hypothesis("fr", -1.34, "scandinave"), ("ru",), "fr"),
     ],
     ids=["translated", "clearly better", "same words", "barely better", "poor", "poor but known", "drowned"],
 )
-def test_a_french_video_changes_language_only_on_good_evidence(favourite, other, rivals, language):
-    request = Request(listen(media.silence(1)), "fr", "sure", rivals)
+def test_a_french_video_changes_language_only_on_good_evidence(favourite, other, alternatives, language):
+    request = Request(listen(media.silence(1)), "fr", "sure", alternatives)
 
     assert in_best_language(request, favourite, other).language == language
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from app.speech import voice
-from app.speech.drafts import Drafter
+from app.speech.drafts import HypothesisDecoder
 from app.text.scripts import plain_terms
 from tests.support import media
 from tests.support.voice import listen
@@ -22,7 +22,7 @@ def decoder_of(whisper):
 
     @cache
     def decode(beam_size, names):
-        return Drafter(whisper, beam_size, ()).draft(encoded, windows, list(LANGUAGES.values()), names)
+        return HypothesisDecoder(whisper, beam_size, ()).decode(encoded, windows, list(LANGUAGES.values()), names)
 
     return decode
 

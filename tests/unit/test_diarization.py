@@ -6,7 +6,7 @@ import pytest
 from app.models.messages import Word
 from app.speech.diarization import speakers_of
 from app.speech.embedder import WIDTH, unit
-from app.speech.turns import HEARINGS, Turn
+from app.speech.turns import WINDOW_OVERLAP, Turn
 
 
 def word_at(time_ms):
@@ -16,7 +16,11 @@ def word_at(time_ms):
 def turns_of(voices):
     """Two seconds for each, where a voice is an embedding or the number of an axis."""
     embeddings = [np.eye(1, WIDTH, voice, np.float32)[0] if isinstance(voice, int) else voice for voice in voices]
-    return [Turn(at * 2000, at * 2000 + 2000, one, at, 1) for at, one in enumerate(embeddings) for _ in range(HEARINGS)]
+    return [
+        Turn(at * 2000, at * 2000 + 2000, one, at, 1)
+        for at, one in enumerate(embeddings)
+        for _ in range(WINDOW_OVERLAP)
+    ]
 
 
 def blend(*shares):
@@ -59,7 +63,7 @@ def test_similar_voices_are_two_speakers_only_with_a_sign_of_two_people(order, t
     turns = [
         Turn(at * 2000, at * 2000 + 2000, voices[voice], at // 5, voice if told_apart else 0)
         for at, voice in enumerate(order)
-        for _ in range(HEARINGS)
+        for _ in range(WINDOW_OVERLAP)
     ]
 
     assert speakers_of([word_at(at * 2000 + 1000) for at in range(len(order))], turns) == [one % count for one in order]
