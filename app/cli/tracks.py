@@ -38,6 +38,13 @@ def put(video_id: str, name: str, file: Path, /) -> None:
     console.print(f"{name} has {counted(len(track['spans']), 'span')}.")
 
 
+@commands.command
+def remove(video_id: str, name: str, /) -> None:
+    """Delete a track."""
+    call("DELETE", video_path(video_id, "tracks", name))
+    console.print("Removed.")
+
+
 @speakers.command
 def name(video_id: str, speaker: str, new_name: str, /) -> None:
     """Rename a speaker, such as "Speaker 1". Giving another speaker's name merges the two."""

@@ -88,9 +88,12 @@ def wait_for(video_id: str) -> Any:
 
 
 def _state(video: Any) -> str:
+    state = video["state"]
     if video["live"]:
-        return "live"
-    return f"{video['state']} at {video['stage']}" if video["stage"] and video["state"] != "done" else video["state"]
+        state = "live"
+    elif video["stage"] and state != "done":
+        state += f" at {video['stage']}"
+    return f"{state}, deleted at source" if video.get("deleted_at_source") else str(state)
 
 
 def print_video(video: Any) -> None:
@@ -106,6 +109,8 @@ def print_video(video: Any) -> None:
     console.print(Text.assemble(f"{video['id']}  ", (state, colour), f"  {video['title'] or ''}", (about, "dim")))
     if video["reason"]:
         console.print(f"  {one_line(video['reason'], 2000)}")
+    if video.get("deleted_at_source"):
+        console.print("  Its publisher deleted it. It stays because it was kept or annotated here.")
 
 
 def edit(
