@@ -28,6 +28,7 @@ from app.media.tracks import (
 from app.media.voices import Meter, Source, Voice, find_voices, is_audible
 
 MOST_TRACKS = 32
+_Take = Callable[[Block], None]
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")  # MP3 files carry these among their packets. They are not damage.
 
 
@@ -64,23 +65,22 @@ def decode_audio(parts: Sequence[Part], output: Path, max_duration_s: float) -> 
         own, count = _decode_main(parts, main, decoded)
     if main.index is None:
         return decoded
-    tracks = {0: main} | {
-        place: _measured(place, decoded.parts, max_duration_s) for place in own[:MOST_TRACKS] if place
-    }
+    others = {place: _decode_track(place, decoded.parts, max_duration_s) for place in own[:MOST_TRACKS] if place}
+    tracks = {0: main} | others
     envelopes = {place: track.meter.envelopes() for place, track in tracks.items()}
     for place in range(min(count, MOST_TRACKS)):  # A dub or a commentary is better than silence.
         if place not in tracks and not any(map(is_audible, envelopes.values())):
-            tracks[place] = _measured(place, decoded.parts, max_duration_s)
+            tracks[place] = _decode_track(place, decoded.parts, max_duration_s)
             envelopes[place] = tracks[place].meter.envelopes()
 
     decoded.voices = find_voices(envelopes)
     sources = [source for voice in decoded.voices for source in voice]
-    heard = [tracks[place] for place in sorted({source.track for source in sources})]
-    samples = max(track.timeline.samples for track in (main, *heard))
-    decoded.audio, decoded.track, decoded.duration_s = "decoded", heard[0].index, round(samples / RATE, 3)
-    decoded.remixed = heard != [main] or len(envelopes[0]) > 2
-    decoded.skipped_s = round(max(track.skipped_s for track in heard), 3)
-    decoded.partial |= decoded.skipped_s > 0 or len(own) > MOST_TRACKS or _lack_sound(list(tracks.values()), heard)
+    used = [tracks[place] for place in sorted({source.track for source in sources})]
+    samples = max(track.timeline.samples for track in (main, *used))
+    decoded.audio, decoded.track, decoded.duration_s = "decoded", used[0].index, round(samples / RATE, 3)
+    decoded.remixed = used != [main] or len(envelopes[0]) > 2
+    decoded.skipped_s = round(max(track.skipped_s for track in used), 3)
+    decoded.partial |= decoded.skipped_s > 0 or len(own) > MOST_TRACKS or _lack_sound(list(tracks.values()), used)
     if sources != [Source(0)]:
         decode_voice(decoded, sources, output)
     return decoded
@@ -96,9 +96,7 @@ def decode_voice(decoded: Decoded, voice: Voice, output: Path) -> None:
     with output.open("w+b") as file:
         for place in sorted({source.track for source in voice}):
             channels = [source.channel for source in voice if source.track == place]
-            track = _Track(place, duration_s + 1, take=partial(add, channels))
-            for part in decoded.parts:
-                track.decode(part)
+            _decode_track(place, decoded.parts, duration_s + 1, partial(add, channels))
         file.truncate(round(duration_s * RATE) * BYTES_PER_SAMPLE)
 
 
@@ -141,16 +139,16 @@ def _survey(part: Part, decoded: Decoded, *, is_first: bool) -> tuple[list[int],
         return own_tracks(container), len(sound_tracks(container))
 
 
-def _measured(place: int, parts: Sequence[Part], max_duration_s: float) -> "_Track":
-    track = _Track(place, max_duration_s)
+def _decode_track(place: int, parts: Sequence[Part], max_duration_s: float, take: _Take | None = None) -> "_Track":
+    track = _Track(place, max_duration_s, take=take)
     for part in parts:
         track.decode(part)
     return track
 
 
-def _lack_sound(tracks: list["_Track"], heard: list["_Track"]) -> bool:
+def _lack_sound(tracks: list["_Track"], used: list["_Track"]) -> bool:
     """One person may leave early, so a file's stated length needs only one track that reaches it."""
-    is_short = any(track.is_short for track in heard) or all(track.ends_before_the_file for track in tracks)
+    is_short = any(track.is_short for track in used) or all(track.ends_before_the_file for track in tracks)
     return is_short or any(track.is_unreadable for track in tracks)
 
 
@@ -158,11 +156,7 @@ class _Track:
     """One place among the sound tracks, followed through the parts. It is metered and written, or else taken."""
 
     def __init__(
-        self,
-        place: int,
-        max_duration_s: float,
-        file: BinaryIO | None = None,
-        take: Callable[[Block], None] | None = None,
+        self, place: int, max_duration_s: float, file: BinaryIO | None = None, take: _Take | None = None
     ) -> None:
         self._place = place
         self._file = file
@@ -200,15 +194,15 @@ class _Track:
 
     def _decode_stream(self, container: InputContainer, stream: AudioStream, start_s: float) -> bool:
         timeline, clock, is_trusted = self.timeline, TrackClock(container, start_s), trusts_layout(container, stream)
-        heard_anything = False
+        has_frames = False
         for frame in self._frames(container, stream):
-            if not heard_anything:
+            if not has_frames:
                 timeline.pad_to(start_s)
             timeline.pad_to(clock.place_s(frame.time, timeline.position_s))
             timeline.add(frame, trusts_layout=is_trusted)
-            heard_anything = True
+            has_frames = True
         timeline.flush()
-        return heard_anything
+        return has_frames
 
     def _frames(self, container: InputContainer, stream: AudioStream) -> Iterator[av.AudioFrame]:
         packets = PacketReader(container, [stream])
