@@ -15,7 +15,7 @@ _SMALL_NUMBER = re.compile(r"[0-9]{0,10}")
 _WORDS = re.compile(r"[a-z_.-]*")
 _ADDRESS = re.compile(r"""(?:https?|wss?)://[^\s\x00-\x1f"<>]+""", re.IGNORECASE)
 _TOKEN = re.compile(r"[A-Za-z0-9_=+%~-]{16,}")
-_A_WORD_OR_NUMBER = re.compile(r"[A-Za-z]{1,15}[0-9]{0,4}|[0-9]{1,8}[a-z]{0,2}|")
+_A_WORD_OR_NUMBER = re.compile(r"([A-Z]?[a-z]+|[A-Z]{1,12})[0-9]{0,4}|[0-9]{1,8}[a-z]{0,2}|")
 _HIDDEN = "***"
 _SHORTEST_SECRET = 6  # Anything shorter may be in another address by chance.
 
@@ -91,16 +91,15 @@ def _secrets_in(url: str) -> list[str]:
 
 def _tokens_in_path(source_url: str) -> list[str]:
     """Long pieces that are not words. Only a source's address is read so, since files are often named by a hash."""
-
-    def is_random(piece: str) -> bool:
-        parts = re.split(r"[_+~-]|%20|(?<=[a-z]{3})(?=[A-Z][a-z]{2})", piece)
-        return not all(map(_A_WORD_OR_NUMBER.fullmatch, parts)) and not _is_one_long_word(piece)
-
-    return [piece for piece in _TOKEN.findall(urlsplit(source_url).path) if is_random(piece)]
+    return [piece for piece in _TOKEN.findall(urlsplit(source_url).path) if not _is_words(piece)]
 
 
-def _is_one_long_word(piece: str) -> bool:
-    return piece.isalpha() and piece.islower() and sum(map(piece.count, "aeiou")) > 0.3 * len(piece)
+def _is_words(piece: str) -> bool:
+    """Such as town-council-2024, TownCouncilMeetings or towncouncilmeetings."""
+    parts = re.split(r"[_+~-]|%20|(?<=[a-z])(?=[A-Z])", piece)
+    are_long_enough = len(piece) >= 3.5 * len(parts)
+    can_be_said = all(len(part) <= 12 or not re.search("[^aeiouy]{5}", part) for part in parts)
+    return are_long_enough and can_be_said and all(map(_A_WORD_OR_NUMBER.fullmatch, parts))
 
 
 def without_tokens(text: str, source: Source) -> str:

@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 
 from tests.support.pipeline import Pipeline
@@ -80,3 +82,23 @@ def test_another_website_cannot_drive_a_keyless_api(pipeline, method, headers, i
     path = "/v1/search" if method == "GET" else "/v1/videos"
 
     assert (pipeline.http.request(method, path, headers=headers).status_code == 403) == is_refused
+
+
+@pytest.mark.parametrize("header", ["X-Forwarded-For", "Forwarded", "X-Real-IP", "Via", "CF-Connecting-IP"])
+def test_a_keyless_api_refuses_what_a_proxy_forwards_and_one_with_keys_takes_it(pipeline, locked, header):
+    refused = pipeline.http.get("/v1/search", headers={header: "203.0.113.7"})
+    with_key = {header: "203.0.113.7", "Authorization": f"Bearer {KEYS['admin']}"}
+
+    assert (refused.status_code, "api.admin_keys" in refused.text) == (403, True)
+    assert locked.http.get("/v1/search", headers=with_key).status_code == 200
+
+
+def test_a_keyless_api_refuses_what_nginx_sends_by_default(pipeline):
+    with socket.create_connection(("127.0.0.1", pipeline.settings.api.port)) as connection:
+        connection.sendall(b"GET /v1/search HTTP/1.0\r\nHost: 127.0.0.1:8000\r\nConnection: close\r\n\r\n")
+        assert connection.recv(12).endswith(b" 403")
+
+
+@pytest.mark.parametrize("path", ["/v1/search", "/v1/alerts", "/v1/notes/export", "/v1/videos/none"])
+def test_no_answer_is_kept_by_the_browser(pipeline, path):
+    assert pipeline.http.get(path).headers.get("Cache-Control") == "no-store"

@@ -56,6 +56,17 @@ def test_a_fetched_original_expires_unless_it_is_kept(own, site):
     own.eventually(lambda: original(own, kept).status_code == 404)
 
 
+def test_an_original_with_a_saved_moment_does_not_expire(own, site):
+    go_on, clip = threading.Event(), media.encode(media.music(2, seed=21))
+    video_id = own.submit(site.put("/a.mp4", lambda _: go_on.wait(60) and clip))
+    note = own.post(f"/v1/videos/{video_id}/tracks/notes", start_s=0, end_s=1)
+    go_on.set()
+
+    assert original(own, expired(own, video_id)).content == clip
+    own.http.delete(f"/v1/videos/{video_id}/tracks/notes/{note['id']}").raise_for_status()
+    own.eventually(lambda: original(own, video_id).status_code == 404)
+
+
 def test_an_unfinished_video_keeps_its_media(own, site):
     own.stop("transcribe")
     waiting = own.submit(site.put("/a.mp4", media.fresh("recipe")))

@@ -58,3 +58,16 @@ def test_a_dead_letter_shows_no_password_and_its_redrive_still_has_it(pipeline, 
     site.put("/a.mp4", lambda r: media.encode(media.silence(1)) if r.headers["Authorization"] == login else 401)
     pipeline.post("/v1/dead-letters/redrive", ids=[video["id"]])
     assert pipeline.finished(video["id"])["state"] == "done"
+
+
+def test_a_token_in_a_feeds_path_is_shown_to_nobody(pipeline, site):
+    token = "Xk29fLq0Zr7Tb4Wm8Yc1"
+    entry = item("Members", site.put(f"/{token}/a.mp4", media.unique(media.encode(media.silence(1)))))
+    added = pipeline.post("/v1/sources", url=site.put(f"/private/{token}/feed.xml", rss(entry, title="")))
+
+    (hit,) = pipeline.eventually(lambda: pipeline.hits(source=added["id"], state="done"))
+
+    shown = [added, pipeline.get("/v1/sources"), pipeline.get("/v1/search", source=added["id"])]
+    shown += [pipeline.messages(Enriched, hit["id"]), pipeline.documents()[hit["id"]]]
+    pipeline.http.delete(f"/v1/sources/{added['id']}")
+    assert (token in str(shown), added["url"]) == (False, f"{site.url}/private/***/feed.xml")

@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from app.models.messages import Track
+from app.models.messages import Enriched, Track
 from app.topology import ENRICHED, TRACKS
 from tests.support import media
 from tests.support.pipeline import ANNOTATORS, ROOT, Pipeline
@@ -249,9 +249,14 @@ def test_an_annotator_that_is_down_or_fails_delays_no_video_and_is_counted(own):
 
     own.eventually(lambda: [letter["stage"] for letter in own.dead_letters()] == ["speakers"])
     assert own.video(video_id)["state"] == "done"
-    own.restart("speakers")
+    own.stop("speakers")
+    own.correct(video_id, "butter", "margarine")
+    own.finished(video_id)
     own.post("/v1/dead-letters/redrive", ids=[video_id])
+    own.start("speakers").idle()
     annotated(own, video_id)
+    own.post("/v1/reindex")
+    assert ("margarine" in own.messages(Enriched, video_id)[-1].text, own.found("margarine")) == (True, [video_id])
     own.eventually(lambda: not psutil.Process(own.workers["speakers"][0].pid).children())
 
 
@@ -322,3 +327,28 @@ def test_a_source_gets_a_picture_only_if_it_asks(own, site, picture):
         annotated(own, video_id)
 
     assert len(own.found("shown:harbour", source=source)) == len(site.asked_for("/a.mp4")) == 2 * picture
+
+
+def test_an_alert_that_excludes_a_speaker_waits_for_the_track(own, site):
+    hook = site.put("/hook", 200)
+    for query in ("auditor -speaker:jane", "auditor -speaker:nobody"):
+        own.post("/v1/alerts", query=query, tag="awaited", webhook_url=hook)
+    own.stop("speakers")
+    own.finished(own.upload(media.unique(media.encode(media.silence(8))), transcript=HEARING, tags="awaited"))
+    own.eventually(lambda: not own.stages()["alert"]["lag"])
+    early = list(site.requests)
+    own.start("speakers").idle()
+
+    assert early == []
+    assert [json.loads(one.body)["alert"]["query"] for one in site.requests] == ["auditor -speaker:nobody"]
+
+
+def test_long_speech_is_found_by_meaning_under_the_videos_filters(own):
+    text = "Add the butter and sugar, and bake the cake for forty minutes. " * 150
+    crash = "An airliner came down near the town this morning, and the rescuers found the wreck in a field. " * 3
+    video_id = annotated(own, own.spoken(text + crash + text, tags="lengthy"))
+
+    (hit,) = own.hits("plane crash", mode="meaning", tag="lengthy")
+
+    assert (hit["id"], "airliner" in hit["moments"][0]["quote"]) == (video_id, True)
+    assert video_id not in own.found("plane crash -tag:lengthy", mode="meaning")

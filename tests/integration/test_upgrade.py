@@ -1,8 +1,10 @@
 """What earlier releases stored opens whole: in a data folder under `up`, and in a rolling upgrade."""
 
 import io
+import os
 import signal
 import subprocess
+import sys
 import tarfile
 import threading
 
@@ -12,10 +14,11 @@ import pytest
 
 from app.local.ports import free_port
 from app.models.ids import address_id
-from app.models.messages import Enriched
+from app.models.messages import Enriched, Track
 from app.topology import STAGES
 from tests.integration.test_up import up
 from tests.support import media
+from tests.support.broadcast import Broadcast, numbers_in, segments_of, tones
 from tests.support.pipeline import ROOT, Pipeline
 from tests.support.site import item, rss
 from tests.support.voice import lowered, telephone
@@ -208,3 +211,82 @@ def test_speech_that_the_second_release_dropped_is_found_after_the_upgrade_with_
         own.restart("transcribe", transcribe={"model": "tiny"})
         own.cli("transcribe", whole, "0", "0.4", "--wait")
         assert own.transcript(whole)["words"] == before[whole]
+
+
+def test_all_that_users_wrote_under_the_second_release_opens_whole_and_so_does_its_backup(servers, site, tmp_path):
+    own, release = Pipeline(servers, transcribe={"model": "tiny"}), checked_out(SECOND_RELEASE, tmp_path / "release")
+    stages, token = (
+        ("discover", "fetch", "detect-language", "transcribe", "enrich", "index", "api"),
+        "Xk29fLq0Zr7Tb4Wm8Yc1",
+    )
+    span, backup = {"start_s": 0, "end_s": 0.4}, tmp_path / "backup"
+
+    def start_old(*arguments):
+        return own.spawn(arguments[-1], command=["-m", "app", *arguments], release=release)
+
+    def run_old(*arguments):
+        env = os.environ | own.environment() | {"PYTHONPATH": str(release), "SAIDWHEN_URL": own.url}
+        subprocess.run([sys.executable, "-m", "app", *arguments], env=env, cwd=release, check=True)
+
+    def seen(pipeline):
+        paths = (
+            f"/v1/videos/{video_id}/{what}"
+            for video_id in (talk, entry)
+            for what in ("transcript", "tracks", "corrections")
+        )
+        hits = pipeline.hits("speaker:ada viaduct track.topics:works track.notes:check tag:mine")
+        notes = [moment | {"url": "", "citation": ""} for moment in pipeline.get("/v1/notes")["moments"]]
+        return [*map(pipeline.get, paths), notes, [(hit["id"], hit["moment_count"]) for hit in hits]]
+
+    run_old("setup")
+    own.ready(*[start_old("run", stage) for stage in stages])
+    alert = own.post("/v1/alerts", query="anything")["id"]
+    url = site.put(f"/{token}/a.mp4", media.encode(media.silence(2)))
+    source, entry = own.watch(site.put(f"/{token}/feed", rss(item("Entry", url, "1")))), address_id(url)
+    talk = own.spoken("bridge " + "long talk " * 11_000, tags="mine")
+    for text in ("first", "second", "viaduct"):
+        own.post(f"/v1/videos/{talk}/corrections", **span, text=text)
+        own.finished(talk)
+    own.post(f"/v1/videos/{talk}/tracks/notes", **span, text="Check")
+    own.eventually(lambda: own.found(source=source, state="done"))
+    for video_id, name, text in ((talk, "speakers", "Speaker 1"), (talk, "topics", "works"), (entry, "topics", "kept")):
+        own.http.put(f"/v1/videos/{video_id}/tracks/{name}", json={"spans": [span | {"text": text}]}).raise_for_status()
+    own.post(f"/v1/videos/{talk}/speakers", speaker="Speaker 1", name="Ada")
+    before = own.eventually(lambda: (answers := seen(own))[-1] and answers)
+    run_old("backup", str(backup))
+    broadcast = Broadcast(site, segments_of(tones(range(12))), window=99).air(4)
+    live = own.submit(broadcast.url)
+    own.eventually(lambda: (own.video(live)["duration_s"] or 0) > 5)
+    for stage in stages:
+        own.stop(stage)
+
+    def check(pipeline, kind):
+        pipeline.start()
+        pipeline.eventually(
+            lambda: (
+                {one["kind"]: one["state"] for one in pipeline.get("/v1/operations")["operations"]} == {kind: "done"}
+            )
+        )
+        pipeline.eventually(lambda: not any(stage["lag"] for stage in pipeline.stages().values()))
+        pipeline.eventually(lambda: seen(pipeline)[-1])
+        assert with_only_the_fields_of(before, seen(pipeline)) == before
+        assert (pipeline.messages(Track, f"{talk}/notes") or [None])[-1] is None
+        assert token not in str(
+            [pipeline.messages(Enriched, entry)[-1], pipeline.video(entry), pipeline.get("/v1/sources")]
+        )
+        assert len(list((pipeline.objects / "videos" / talk).glob("words-*"))) == 1
+        assert pipeline.http.patch(f"/v1/alerts/{alert}", json={"name": "Renamed"}).json()["query"] == "anything"
+        pipeline.with_services(lambda services: services.catalog.records.unlist(entry, source))
+        assert pipeline.finished(entry)["deleted_at_source"]
+
+    with own:
+        assert own.messages(Track, f"{talk}/notes")[-1].spans
+        check(own, "upgrade")
+        broadcast.air().ends = True
+        assert own.finished(live)["state"] == "done"
+        sound = own.http.get(f"/v1/videos/{live}/media", params={"audio": True}).content
+        assert (numbers_in(media.samples_of(sound)), own.dead_letters()) == (list(range(12)), [])
+    restored = Pipeline(servers, transcribe={"model": "tiny"})
+    restored.cli("restore", backup, **restored.environment())
+    with restored:
+        check(restored, "restore")

@@ -8,6 +8,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from app.catalog import state, transitions
 from app.catalog.records import listing_of
+from app.models.messages import Note
 from app.runtime.admission import event
 from tests.support import messages
 from tests.support.messages import START
@@ -167,3 +168,20 @@ def test_replacing_any_one_result_raises_the_version(times, replaced):
     times[replaced] += timedelta(milliseconds=1)
 
     assert version() > before
+
+
+@given(st.lists(st.sampled_from(["withdraw", "reinstate", "delete", "expire", "relist"]), max_size=8))
+def test_nothing_that_a_source_does_takes_a_video_with_a_users_note(steps):
+    record = transitions.add_listing(transitions.absent(messages.video("one").id, START), listing("a"), START)
+    record = transitions.annotate(record, lambda _: [Note(id="", start_ms=0, end_ms=1, text="", at=START)], START)
+    is_gone = False
+    for step in steps:
+        record = {
+            "withdraw": lambda one: transitions.set_withdrawn(one, "a", True, START),
+            "reinstate": lambda one: transitions.set_withdrawn(one, "a", False, START),
+            "delete": lambda one: transitions.unlist(one, "a", START),
+            "expire": lambda one: transitions.expire(one, START + timedelta(days=99)),
+            "relist": lambda one: transitions.add_listing(one, listing("a"), START),
+        }[step](record)
+        is_gone = is_gone if step == "expire" else step in ("withdraw", "delete")
+        assert (record.presence, record.video.deleted_at_source, len(record.notes)) == ("present", is_gone, 1)

@@ -240,7 +240,10 @@ class Pipeline:
         return self.get("/v1/status")["stages"]
 
     def idle(self, timeout_s=PATIENCE_S):
-        self.eventually(lambda: not any(stage["lag"] for stage in self.stages().values()), timeout_s)
+        def behind():
+            return {name: stage for name, stage in self.stages().items() if stage["lag"]}
+
+        eventually(lambda: not behind(), timeout_s, lambda: f"{behind()}\n{self._last_words()}")
 
     def dead_letters(self, **params):
         return self.get("/v1/dead-letters", **params)["letters"]

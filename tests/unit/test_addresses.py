@@ -1,8 +1,9 @@
 import pytest
 
 from app.errors import PermanentError
-from app.models.addresses import public_url, public_video
-from tests.support.messages import video
+from app.models.addresses import public_source_url, public_url, public_video
+from app.models.messages import Source
+from tests.support.messages import START, video
 
 
 @pytest.mark.parametrize(
@@ -55,3 +56,24 @@ def test_a_feeds_token_goes_from_paths_and_descriptions_and_other_links_stay():
     assert (shown.media_url, shown.private_address) == ("https://example.org/", True)
     assert shown.page_url == listed.page_url
     assert shown.description == f"{shop} https://example.org/ https://example.org/a.mp3"
+
+
+@pytest.mark.parametrize(
+    ("path", "shown"),
+    [
+        ("/feed/Xk29fLq0Zr7Tb4Wm8Yc1", "/feed/***"),
+        ("/u/0f8fad5b-d9cb-469f-a165-70867728950e/show.rss", "/u/***/show.rss"),
+        ("/rss/9e107d9d372bb6826bd81d3542a419d6.xml", "/rss/***.xml"),
+        ("/p/qzkxwvbnrtplmdfg/feed", "/p/***/feed"),
+        ("/p/aGkXwQzRbNvTpLmD_u-Yc/feed", "/p/***/feed"),
+        ("/p/81726354019283746510/feed", "/p/***/feed"),
+        ("/the-history-of-rome-podcast-2024/feed.xml", None),
+        ("/TheHistoryOfRomePodcast/rss", None),
+        ("/internationalisation/feed", None),
+        ("/api/v1/video-channels/town_council_meetings/videos", None),
+    ],
+)
+def test_a_long_random_piece_of_a_sources_path_is_a_secret(path, shown):
+    source = Source(id="", kind="feed", url=f"https://example.org{path}", added_at=START)
+
+    assert public_source_url(source) == f"https://example.org{shown or path}"

@@ -63,9 +63,9 @@ def test_a_transcript_that_says_nothing_has_no_passages():
     assert passages_of([]) == passages_of(spaced("♪ … ♪")) == []
 
 
-def checkpoint(folder, kind="bert", pooling="mean_tokens", steps=("Transformer", "Pooling")):
+def checkpoint(folder, kind="bert", pooling="mean_tokens", steps=("Transformer", "Pooling"), side=32):
     """One layer that adds nothing, so that a token's state is the sum of its embeddings, normalised."""
-    chance, side = np.random.default_rng(0), 32
+    chance = np.random.default_rng(0)
     shapes = {"word": 3, "position": 8, "token_type": 2}
     weights = {
         f"embeddings.{name}_embeddings.weight": chance.normal(size=(rows, side)) for name, rows in shapes.items()
@@ -106,6 +106,7 @@ def test_a_model_in_a_folder_gives_the_vector_that_its_weights_do(tmp_path, kind
         ({"kind": "mpnet"}, "it is mpnet"),
         ({"pooling": "max_tokens"}, "neither the mean"),
         ({"steps": ["Dense"]}, "Dense step"),
+        ({"side": 512}, "512 dimensions, and the index holds 384"),
     ],
 )
 def test_a_model_that_would_give_wrong_vectors_is_refused(tmp_path, unlike, reason):
