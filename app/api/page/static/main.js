@@ -1,9 +1,7 @@
-/** @import { Values } from "./core/address.js" */
-/** @import { Child } from "./core/dom.js" */
 import { current, link, returnToPlace } from "./core/address.js";
 import { Problem } from "./core/api.js";
-import { h, runHandlersThrough } from "./core/dom.js";
-import { afterDrawing, redraw, show } from "./core/store.js";
+import { h } from "./core/elements.js";
+import { afterDrawing, redraw, redrawAround, show } from "./core/store.js";
 import { toast, toastPlace } from "./core/toast.js";
 import { bulkProgress, isRunning } from "./parts/bulk.js";
 import { keyButton, keyDialog } from "./parts/keys.js";
@@ -46,37 +44,24 @@ function screen() {
   return [
     toastPlace(),
     h("header", {}, brand, h("nav", { "aria-label": "Views" }, tabs), keyButton()),
-    h("main", {}, bulkProgress(), [h("div", { key: view.name }, view.describe(values))]),
-    video && [player(video, Number(t) || 0, view.name ? "" : values.q ?? "")],
+    h("main", {}, bulkProgress(), h("div", { key: view.name }, view.describe(values))),
+    video && player(video, Number(t) || 0, view.name ? "" : values.q ?? ""),
     keyDialog(),
   ];
 }
 
-/**
- * The screen follows whatever a handler changes, at once and again when it has finished.
- * @param {() => unknown} handler
- */
-async function run(handler) {
-  redraw();
-  try {
-    const result = handler();
-    if (!(result instanceof Promise)) return;
-    await result;
-  } catch (error) {
-    if (!(error instanceof Problem)) throw error;
-    toast(error.message);
-  }
-  redraw();
-}
-
-runHandlersThrough(run);
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof Problem)) return;
+  event.preventDefault();
+  toast(event.reason.message);
+});
 PHONE.addEventListener("change", redraw);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   const dropped = event.dataTransfer;
   if (!dropped?.files.length) return;
   event.preventDefault();
-  run(() => sendDropped(dropped));
+  redrawAround(() => sendDropped(dropped));
 });
 addEventListener("beforeunload", (event) => {
   if (isSending() || isRunning()) event.preventDefault();

@@ -1,5 +1,7 @@
-import { h, patch } from "./core/dom.js";
+import { h } from "./core/elements.js";
 import { table } from "./parts/widgets.js";
+// @ts-types="./vendor/preact/used.d.ts"
+import { render } from "./vendor/preact/preact.js";
 
 /**
  * @typedef {object} Schema
@@ -84,4 +86,4 @@ function endpointCard(title, { description, parameters = [], requestBody, respon
 const cards = Object.entries(api.paths).map(([path, methods]) => {
   return Object.entries(methods).map(([method, endpoint]) => endpointCard(`${method.toUpperCase()} ${path}`, endpoint));
 });
-patch(document.getElementsByTagName("main")[0], h("h1", {}, "API"), cards);
+render([h("h1", {}, "API"), cards], document.getElementsByTagName("main")[0]);

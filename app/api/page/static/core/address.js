@@ -1,12 +1,8 @@
 // The address holds what is shown and the place in it, so a reload, Back and a shared link all bring that back.
 
-/** @import { Attributes, Child } from "./dom.js" */
-import { h } from "./dom.js";
+import { h } from "./elements.js";
 import { isLoading, redraw } from "./store.js";
 
-/** @typedef {"since" | "until" | "length" | "state" | "stage" | "language" | "source" | "channel" | "tag"} FilterName */
-/** @typedef {"view" | "q" | "sort" | "mode" | "pages" | "cursor" | "chart" | "versus" | "video" | "t" | FilterName} Name */
-/** @typedef {Partial<Record<Name, string>>} Values What the page reads. An address may hold other names too. */
 /** @typedef {{scrollY?: number, openedPlayer?: boolean}} Visit */
 
 const SETTLE_MS = 150;

@@ -1,8 +1,8 @@
 // The screen is a function of three things: the address, the API's answers (`remote`) and passing state (`local`).
 // Whatever changes one of them calls `redraw`. What the last drawing did not ask for is dropped.
 
-/** @import { Child } from "./dom.js" */
-import { patch } from "./dom.js";
+// @ts-types="../vendor/preact/used.d.ts"
+import { render } from "../vendor/preact/preact.js";
 
 /**
  * @template T
@@ -153,10 +153,20 @@ export function redraw() {
   isDue = true;
 }
 
+/**
+ * The screen follows whatever a handler changes, at once and again when it has finished.
+ * @param {() => unknown} handler
+ */
+export function redrawAround(handler) {
+  redraw();
+  const result = handler();
+  if (result instanceof Promise) result.finally(redraw);
+}
+
 function draw() {
   isDue = false;
   used.clear();
-  patch(document.body, describe());
+  render(describe(), document.body);
   for (const [name, resource] of resources) {
     if (used.has(name)) continue;
     resource.stop();

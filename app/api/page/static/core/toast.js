@@ -1,13 +1,11 @@
-/** @import { Described } from "./dom.js" */
-import { h } from "./dom.js";
+import { h, lazy } from "./elements.js";
 import { redraw } from "./store.js";
 
 const SHOWN_MS = 6000;
 let message = "";
 /** @type {number | undefined} */
 let timer;
-/** @type {Described | undefined} */
-let lastPlace;
+let places = 0;
 
 /** @param {string} text */
 export function toast(text) {
@@ -17,9 +15,8 @@ export function toast(text) {
   redraw();
 }
 
-/** A dialog hides what is under it, so each has a place of its own, and the last that is drawn gets the message. */
+/** A dialog hides what is under it, so each has a place of its own, and the last that is described gets the message. */
 export function toastPlace() {
-  if (lastPlace) lastPlace.children = [];
-  lastPlace = h("div", { class: "toast", role: "status" }, message);
-  return lastPlace;
+  const place = ++places;
+  return lazy([place], () => h("div", { class: "toast", role: "status" }, place === places && message));
 }

@@ -1,11 +1,8 @@
 // Saving a search as an alert, and editing one.
 
 /** @import { AlertStatus, Edited } from "../answers.d.ts" */
-/** @import { Values } from "../core/address.js" */
-/** @import { Attributes, Child } from "../core/dom.js" */
-/** @import { Fields } from "./widgets.js" */
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { counted } from "../core/format.js";
 import { local, refresh, remote } from "../core/store.js";
 import { filterParams, filtersInWords, LENGTHS } from "./filters.js";
@@ -75,8 +72,8 @@ export function alertDialog(alert, search, close) {
   /** @param {Values} changes */
   const change = (changes) => Object.assign(draft.value, changes);
   /** @type {(name: "q" | "tag" | "channel") => Attributes} */
-  const following = (name) => ({
-    value: search[name],
+  const previewed = (name) => ({
+    defaultValue: search[name],
     oninput: (_, input) => {
       clearTimeout(typing);
       return new Promise((
@@ -103,19 +100,19 @@ export function alertDialog(alert, search, close) {
     ? `Another webhook, in place of the one at ${alert.webhook_host}`
     : "Webhook, such as Slack's (optional)";
   const fields = [
-    field("Query", { name: "query", required: true, ...following("q") }),
+    field("Query", { name: "query", required: true, ...previewed("q") }),
     h(
       "div",
       { class: "row pair" },
-      field("Channel", { name: "channel", ...following("channel") }),
-      field("Tag", { name: "tag", ...following("tag") }),
+      field("Channel", { name: "channel", ...previewed("channel") }),
+      field("Tag", { name: "tag", ...previewed("tag") }),
     ),
     h("div", { class: "row filters" }, lengthMenu, chips),
     h("div", { role: "status" }, lastMonth(draft.value, alert)),
     field("Name (optional)", {
       name: "name",
       maxlength: 200,
-      value: alert && alert.name !== alert.query ? alert.name : "",
+      defaultValue: alert && alert.name !== alert.query ? alert.name : "",
     }),
     field(webhookLabel, { name: "webhook_url", type: "url" }),
     alert?.webhook_host && checkbox("Stop posting to a webhook", { name: "no_webhook" }),

@@ -1,7 +1,7 @@
 // Does one thing to many, with progress. It goes on when another view is opened.
 
 import { Problem } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { redraw, refresh } from "../core/store.js";
 import { action, messageOf } from "./widgets.js";
 

@@ -1,14 +1,12 @@
 // The controls that narrow a list of videos, and what they mean to the API.
 
 /** @import { FacetValue } from "../answers.d.ts" */
-/** @import { FilterName, Values } from "../core/address.js" */
-/** @import { Attributes } from "../core/dom.js" */
 import { go, link } from "../core/address.js";
 import { call, TIME_ZONE } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { date, languageName, span } from "../core/format.js";
 import { local, refresh, remote } from "../core/store.js";
-import { field, form, menu } from "./widgets.js";
+import { field, following, form, menu } from "./widgets.js";
 
 /** @typedef {Record<string, FacetValue[]>} Facets */
 
@@ -65,7 +63,7 @@ const typed = () => /** @type {HTMLInputElement | null} */ (document.getElementB
 /** @type {(values: Values, changes: Values) => void} */
 export const narrow = (values, changes) => go(changed(values, { q: typed(), ...changes }));
 
-/** @type {(values: Values, label: string, placeholder: string) => import("../core/dom.js").Child} */
+/** @type {(values: Values, label: string, placeholder: string) => Child} */
 export function searchBox(values, label, placeholder) {
   /** @param {SubmitEvent} event */
   function onsubmit(event) {
@@ -76,7 +74,7 @@ export function searchBox(values, label, placeholder) {
   const box = h("input", {
     id: "q",
     type: "search",
-    value: values.q,
+    ...following(values.q),
     placeholder,
     "aria-label": label,
     autocomplete: "off",
@@ -116,8 +114,8 @@ export function periodChoice(values) {
       "dates",
       (fields) => narrow(values, fields),
       { class: "row dates" },
-      field("From", { name: "since", type: "date", value: since.slice(0, 10) }),
-      field("To", { name: "until", type: "date", value: until.slice(0, 10) }),
+      field("From", { name: "since", type: "date", ...following(since.slice(0, 10)) }),
+      field("To", { name: "until", type: "date", ...following(until.slice(0, 10)) }),
       h("button", {}, "Apply"),
     );
   const isOpen = hasDates || isTyping.value;

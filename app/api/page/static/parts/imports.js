@@ -1,10 +1,9 @@
 // Importing an OPML file, a Takeout file or any list of addresses as sources.
 
 /** @import { ListedSources } from "../answers.d.ts" */
-/** @import { Fields } from "./widgets.js" */
 import { go } from "../core/address.js";
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { counted } from "../core/format.js";
 import { redraw } from "../core/store.js";
 import { forEach } from "./bulk.js";

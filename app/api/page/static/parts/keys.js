@@ -1,8 +1,7 @@
 // Asking for a key, changing it and signing out.
 
-/** @import { Fields } from "./widgets.js" */
 import { call, Problem } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { answerQuestion, askForKey, question, signOut, storedKey, tryKey } from "../core/key.js";
 import { refresh, remote } from "../core/store.js";
 import { action, button, field, form, formButtons, titledDialog } from "./widgets.js";

@@ -1,7 +1,5 @@
-/** @import { Child } from "../core/dom.js" */
-/** @import { Fields } from "./widgets.js" */
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { toast } from "../core/toast.js";
 import { field, FOCUSED, form, formButtons, textArea, titledDialog } from "./widgets.js";
 
@@ -23,8 +21,8 @@ export function noteForm(video_id, { id, start_s, end_s, ...written }, quote, cl
     save,
     {},
     quote && h("blockquote", { dir: "auto", tabindex: quote.length > 200 && 0 }, quote),
-    textArea("Note", { name: "text", value: written.text, maxlength: 2000, rows: 2, ...FOCUSED }),
-    field("Tags, with commas between", { name: "tags", value: written.tags?.join(", ") }),
+    textArea("Note", { name: "text", defaultValue: written.text, maxlength: 2000, rows: 2, ...FOCUSED }),
+    field("Tags, with commas between", { name: "tags", defaultValue: written.tags?.join(", ") }),
     formButtons("Save", () => close()),
   );
 }

@@ -1,10 +1,9 @@
 // What several views show of a video, and do to it.
 
 /** @import { Edit, VideoStatus } from "../answers.d.ts" */
-/** @import { Fields } from "./widgets.js" */
 import { link } from "../core/address.js";
 import { call, sleep, TIME_ZONE } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { counted, isoDate, span } from "../core/format.js";
 import { refresh } from "../core/store.js";
 import { toast } from "../core/toast.js";
@@ -48,7 +47,7 @@ export function doubtBadges({ doubtful, untranscribed_s, estimated_times }) {
   return badges.map((one) => one && [" ", one]);
 }
 
-/** @type {(tags: string[], view: string) => import("../core/dom.js").Child} */
+/** @type {(tags: string[], view: string) => Child} */
 export const tagLinks = (tags, view) =>
   tags.map((tag) => [" ", link({ view, tag: tag.toLowerCase() }, { class: "tag" }, tag)]);
 
@@ -59,7 +58,7 @@ export async function retry({ id }) {
   await refresh();
 }
 
-/** @type {(video: {id: string, live?: boolean, title?: string | null}) => import("../core/dom.js").Child} */
+/** @type {(video: {id: string, live?: boolean, title?: string | null}) => Child} */
 export const stopButton = ({ id, live, title }) =>
   live && action("Stop recording", async () => {
     await call("POST /v1/videos/{video_id}/stop", { video_id: id });
@@ -99,7 +98,7 @@ export async function copy(citation) {
 
 /**
  * Only what was changed is sent, so that its source can still change the rest.
- * @type {(video: VideoStatus, close: () => void) => import("../core/dom.js").Child}
+ * @type {(video: VideoStatus, close: () => void) => Child}
  */
 export function editDialog(video, close) {
   /** @type {Fields} */
@@ -120,16 +119,16 @@ export function editDialog(video, close) {
   }
 
   const fields = [
-    field("Title", { name: "title", value: before.title, required: true, maxlength: 500 }),
-    field(DATE_LABEL, { name: "published_at", value: before.published_at }),
-    field("Channel", { name: "channel", value: before.channel, maxlength: 500 }),
-    textArea("Description", { name: "description", value: before.description, maxlength: 2000 }),
-    field("Tags, with commas between", { name: "tags", value: before.tags }),
+    field("Title", { name: "title", defaultValue: before.title, required: true, maxlength: 500 }),
+    field(DATE_LABEL, { name: "published_at", defaultValue: before.published_at }),
+    field("Channel", { name: "channel", defaultValue: before.channel, maxlength: 500 }),
+    textArea("Description", { name: "description", defaultValue: before.description, maxlength: 2000 }),
+    field("Tags, with commas between", { name: "tags", defaultValue: before.tags }),
   ];
   return titledDialog("Edit the video", close, form("edit", save, {}, fields, formButtons("Save", close)));
 }
 
-/** @type {(count: number, apply: (edit: Edit) => Promise<unknown>, close: () => void) => import("../core/dom.js").Child} */
+/** @type {(count: number, apply: (edit: Edit) => Promise<unknown>, close: () => void) => Child} */
 export function editManyDialog(count, apply, close) {
   /** @param {Fields} fields */
   const save = (fields) => apply(Object.fromEntries(Object.entries(fields).filter(([, value]) => value.trim())));

@@ -1,11 +1,8 @@
-/** @import { Attributes, Child } from "../core/dom.js" */
 /** @import { Remote } from "../core/store.js" */
 import { Problem } from "../core/api.js";
-import { h } from "../core/dom.js";
-import { local, redraw } from "../core/store.js";
+import { h } from "../core/elements.js";
+import { afterDrawing, local } from "../core/store.js";
 import { toastPlace } from "../core/toast.js";
-
-/** @typedef {Record<string, string>} Fields */
 
 export const PHONE = matchMedia("(max-width: 48rem)");
 
@@ -127,7 +124,6 @@ export function form(name, handle, attributes, ...children) {
       state.value.refusal = error.message;
     } finally {
       state.value.isBusy = false;
-      redraw();
     }
   };
   const refusal = state.value.refusal && h("div", { class: "wide" }, notice("error", state.value.refusal));
@@ -137,6 +133,12 @@ export function form(name, handle, attributes, ...children) {
 /** @type {(label: string, cancel: (() => unknown) | null, ...more: Child[]) => Child} */
 export const formButtons = (label, cancel, ...more) =>
   h("div", { class: "row" }, h("button", { class: "primary" }, label), cancel && button("Cancel", cancel), more);
+
+/** @param {HTMLDialogElement | null} element */
+function showModal(element) {
+  element?.showModal();
+  return () => element?.close(); // That gives the focus back.
+}
 
 /**
  * It is open for as long as it is drawn.
@@ -149,8 +151,7 @@ export function dialog(label, close, attributes, ...children) {
   /** @type {Attributes} */
   const behaviour = {
     "aria-label": label,
-    onmount: (_, element) => element.showModal(),
-    onunmount: (_, element) => element.close(), // That gives the focus back.
+    ref: showModal,
     onclose: (_, element) => element.isConnected && (close ? close() : element.showModal()),
   };
   return h("dialog", { ...behaviour, ...attributes }, children, toastPlace());
@@ -159,5 +160,15 @@ export function dialog(label, close, attributes, ...children) {
 /** @type {(title: string, close: (() => unknown) | null, ...children: Child[]) => Child} */
 export const titledDialog = (title, close, ...children) => dialog(title, close, {}, h("h2", {}, title), children);
 
-/** @type {Attributes} */
-export const FOCUSED = { onmount: (_, element) => element.focus() };
+/** @type {Attributes} It waits for the drawing to end, since a dialog opens only after its contents are there. */
+export const FOCUSED = { ref: (element) => afterDrawing(() => element?.focus()) };
+
+/**
+ * For a box that shows a part of the address. Typing stays until that part changes.
+ * @type {(value?: string) => Attributes}
+ */
+export const following = (value = "") => ({
+  ref: (box) => {
+    if (box && box.defaultValue !== value) box.value = box.defaultValue = value;
+  },
+});

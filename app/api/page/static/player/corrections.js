@@ -1,15 +1,16 @@
 /** @import { Elsewhere, Mend } from "../answers.d.ts" */
-/** @import { Attributes, Child } from "../core/dom.js" */
-/** @import { Fields } from "../parts/widgets.js" */
 /** @import { Stretch } from "./tools.js" */
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { clock, counted } from "../core/format.js";
 import { local, remote } from "../core/store.js";
 import { toast } from "../core/toast.js";
 import { showWhenDone } from "../parts/videos.js";
 import { action, button, checkbox, FOCUSED, form, formButtons, messageOf, textArea } from "../parts/widgets.js";
 import { playFrom } from "./playback.js";
+
+/** @type {Attributes} */
+const SELECTED = { ref: (box) => [box?.focus(), box?.select()] };
 
 /** @type {(video_id: string, stretch: Stretch, close: (elsewhere?: Elsewhere) => void) => Child} */
 export function correctionForm(video_id, { start_s, end_s, quote }, close) {
@@ -30,14 +31,20 @@ export function correctionForm(video_id, { start_s, end_s, quote }, close) {
 
   /** @type {Attributes} */
   const behaviour = {
-    onmount: (_, box) => [box.focus(), quote.includes(" ") || box.select()],
+    ...quote.includes(" ") ? FOCUSED : SELECTED,
     onkeydown: (event, box) => {
       if (event.key !== "Enter" || event.isComposing) return;
       event.preventDefault();
       box.form?.requestSubmit();
     },
   };
-  const words = textArea("What was said", { name: "text", value: quote, maxlength: 2000, rows: 2, ...behaviour });
+  const words = textArea("What was said", {
+    name: "text",
+    defaultValue: quote,
+    maxlength: 2000,
+    rows: 2,
+    ...behaviour,
+  });
   return form(
     "correction",
     correct,

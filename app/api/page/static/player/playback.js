@@ -1,9 +1,8 @@
 // The picture and sound, and the state that the player's parts share.
 
 /** @import { VideoStatus } from "../answers.d.ts" */
-/** @import { Child } from "../core/dom.js" */
 import { address } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { local, redraw } from "../core/store.js";
 import { isUnderWay } from "../parts/videos.js";
 import { notice } from "../parts/widgets.js";
@@ -12,6 +11,7 @@ import { notice } from "../parts/widgets.js";
  * @typedef {object} Playback
  * @property {number} timeS
  * @property {number} failures
+ * @property {number} scrolledAt When the user last moved in the transcript.
  * @property {{anchor: number, head: number, isDragged?: boolean} | null} selection Words, by their numbers.
  * @property {import("./tools.js").Task | null} task
  */
@@ -22,7 +22,7 @@ let awaitedS = null;
 
 /** @type {(id: string, startS: number) => Playback} */
 export const playback = (id, startS) =>
-  local(`playback ${id}`, { timeS: startS, failures: 0, selection: null, task: null }).value;
+  local(`playback ${id}`, { timeS: startS, failures: 0, scrolledAt: -Infinity, selection: null, task: null }).value;
 
 const media = () => document.querySelector("video");
 

@@ -1,8 +1,7 @@
 /** @import { Span, VideoStatus, VideoTranscript } from "../answers.d.ts" */
-/** @import { Child } from "../core/dom.js" */
 import { closePlayer, playerLink } from "../core/address.js";
 import { address, call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { clock, facts } from "../core/format.js";
 import { local, remote } from "../core/store.js";
 import { doubtBadges, editDialog, isUnderWay, retry, showWhenDone, stateBadge, stopButton } from "../parts/videos.js";
@@ -162,7 +161,7 @@ function recordingFacts({ gaps, follows, followed_by }) {
 function links({ id: video_id, page_url }, transcript) {
   const downloads = ["txt", "srt", "vtt"].map((format) => {
     const href = address("GET /v1/videos/{video_id}/transcript", { video_id, format });
-    return h("a", { href, download: true }, format.toUpperCase());
+    return h("a", { href, download: "" }, format.toUpperCase());
   });
 
   /** @param {File[]} files */

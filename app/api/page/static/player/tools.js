@@ -1,11 +1,9 @@
 // What can be done with the selected words, or with the sentence that is being said.
 
 /** @import { Elsewhere, Span, TimedWord, VideoStatus, VideoTranscript } from "../answers.d.ts" */
-/** @import { Child } from "../core/dom.js" */
-/** @import { Fields } from "../parts/widgets.js" */
 /** @import { Playback } from "./playback.js" */
 import { address, call, download, Problem } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { clock, counted, exactClock, secondsIn } from "../core/format.js";
 import { afterDrawing } from "../core/store.js";
 import { toast } from "../core/toast.js";
@@ -63,7 +61,7 @@ export function toolbar(video, transcript, state, reloadNotes) {
       starter("Clip", "clip"),
       quote && button("Cite", () => cite(video.id, start_s, end_s)),
     ),
-    state.task && [taskPanel(video, transcript?.words ?? [], state, state.task, reloadNotes)],
+    state.task && taskPanel(video, transcript?.words ?? [], state, state.task, reloadNotes),
   ];
 }
 
@@ -129,8 +127,8 @@ function clipForm({ id: video_id, duration_s }, stretch, close) {
     h(
       "div",
       { class: "row pair" },
-      field("From", { name: "from", value: from, ...FOCUSED }),
-      field("To", { name: "to", value: to }),
+      field("From", { name: "from", defaultValue: from, ...FOCUSED }),
+      field("To", { name: "to", defaultValue: to }),
     ),
     stretch.quote && checkbox("With subtitles", { name: "subtitles" }),
     formButtons("Download the clip", close),

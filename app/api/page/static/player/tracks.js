@@ -1,12 +1,10 @@
 // Who speaks in the video, and its other tracks.
 
 /** @import { ShownTrack, TimedWord } from "../answers.d.ts" */
-/** @import { Child } from "../core/dom.js" */
-/** @import { Fields } from "../parts/widgets.js" */
 /** @import { Playback } from "./playback.js" */
 /** @import { Stretch } from "./tools.js" */
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { clock, counted } from "../core/format.js";
 import { local, refresh } from "../core/store.js";
 import { action, field, FOCUSED, form, formButtons } from "../parts/widgets.js";

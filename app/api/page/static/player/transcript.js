@@ -1,9 +1,8 @@
 // The words follow the sound. They are selected with the mouse, a finger or the arrow keys.
 
 /** @import { Moment, Span, TimedWord } from "../answers.d.ts" */
-/** @import { Attributes, Child } from "../core/dom.js" */
 /** @import { Playback } from "./playback.js" */
-import { h, lazy } from "../core/dom.js";
+import { h, lazy } from "../core/elements.js";
 import { clock } from "../core/format.js";
 import { afterDrawing, local, redraw } from "../core/store.js";
 import { playFrom } from "./playback.js";
@@ -21,7 +20,7 @@ const KEYS = "Arrow keys move, Shift selects, Enter plays from there, and Space 
 /** @type {WeakMap<TimedWord[], Range[][]>} */
 const blocksOf = new WeakMap();
 /** @type {Playback | null} */
-let selecting = null;
+let shownState = null;
 
 /**
  * The last word that has started by then. Of people who talk at once, it follows the first until they finish.
@@ -101,13 +100,13 @@ function blocks(words) {
 export function transcriptPanel(words, moments, notes, state) {
   const now = wordAt(words, state.timeS);
   const chosen = selected(words, state);
-  const view = local("transcript view", { shown: -1, head: -1, scrolledAt: -Infinity }).value;
+  const view = local("transcript view", { shown: -1, head: -1 }).value;
   const head = chosen && !state.selection?.isDragged ? state.selection?.head ?? -1 : -1;
-  const isReading = performance.now() - view.scrolledAt < READING_PAUSE_MS || state.task;
+  const isReading = performance.now() - state.scrolledAt < READING_PAUSE_MS || state.task;
   if (head !== view.head && head >= 0) afterDrawing(() => keepInView(head));
   else if (now !== view.shown && !isReading) afterDrawing(() => keepInView(now));
   Object.assign(view, { shown: now, head });
-  selecting = state;
+  shownState = state;
 
   /** @param {Range[]} lines */
   function block(lines) {
@@ -120,7 +119,7 @@ export function transcriptPanel(words, moments, notes, state) {
       now >= first && now <= last && now,
       isChosen && `${chosen.first} ${chosen.last}`,
     ];
-    return lazy("div", { class: "block" }, inputs, () => {
+    return lazy(inputs, () => {
       const { start_s, end_s } = timesOf(words, { first, last });
       /** @type {(span: {start_s: number, end_s: number}) => boolean} */
       const isHere = (span) => span.start_s <= end_s && span.end_s >= start_s;
@@ -130,7 +129,7 @@ export function transcriptPanel(words, moments, notes, state) {
         now,
         chosen,
       };
-      return lines.map((range) => line(words, range, marks));
+      return h("div", { class: "block" }, lines.map((range) => line(words, range, marks)));
     });
   }
 
@@ -151,12 +150,9 @@ export function transcriptPanel(words, moments, notes, state) {
     event.preventDefault();
     getSelection()?.removeAllRanges();
     state.selection = moved;
-    hold();
+    state.scrolledAt = performance.now();
   }
 
-  const hold = () => (view.scrolledAt = performance.now());
-  /** @type {Attributes} */
-  const behaviour = { onclick, onkeydown, onwheel: hold, ontouchmove: hold, onpointerdown: hold };
   const region = {
     class: "transcript",
     tabindex: 0,
@@ -165,7 +161,7 @@ export function transcriptPanel(words, moments, notes, state) {
     "aria-describedby": "keys",
   };
   return [
-    h("div", { ...region, ...behaviour }, blocks(words).map(block)),
+    h("div", { ...region, onclick, onkeydown }, blocks(words).map(block)),
     h("p", { id: "keys", class: "quiet keys" }, KEYS),
   ];
 }
@@ -186,7 +182,7 @@ function movedBy({ key, shiftKey }, words, from, now) {
 
 /** @type {(words: TimedWord[], range: Range, marks: {moments: Moment[], notes: Span[], now: number, chosen: Range | null}) => Child} */
 function line(words, { first, last }, { moments, notes, now, chosen }) {
-  const shown = words.slice(first, last + 1).map((word, offset) => {
+  const shown = words.slice(first, last + 1).flatMap((word, offset) => {
     const index = first + offset;
     const middleS = (word.start_s + word.end_s) / 2;
     /** @type {(span: {start_s: number, end_s: number}) => boolean} */
@@ -204,7 +200,11 @@ function line(words, { first, last }, { moments, notes, now, chosen }) {
     const isFound = moments.some((moment) => holdsIt(moment) && moment.quote.includes(word.word));
     return [
       !word.joined && " ",
-      h(isFound ? "mark" : "span", { "data-word": index, class: classes || null, title }, word.word),
+      h(
+        isFound ? "mark" : "span",
+        { key: index, "data-word": index, class: classes || false, title: title || false },
+        word.word,
+      ),
     ];
   });
   return h(
@@ -231,10 +231,19 @@ function keepInView(index, tries = 3) {
   if (tries > 0 && (!isInView || tries < 3)) requestAnimationFrame(() => keepInView(index, tries - 1));
 }
 
+// Preact's listeners are not passive, and so would hold up scrolling.
+for (const type of ["wheel", "touchmove", "pointerdown"]) {
+  addEventListener(type, ({ target }) => {
+    if (shownState && target instanceof Element && target.closest(".transcript")) {
+      shownState.scrolledAt = performance.now();
+    }
+  }, { passive: true, capture: true });
+}
+
 document.addEventListener("selectionchange", () => {
   const selection = getSelection();
   const panel = document.querySelector(".transcript");
-  if (!selecting || !selection || selection.isCollapsed || !panel?.contains(selection.anchorNode)) return;
+  if (!shownState || !selection || selection.isCollapsed || !panel?.contains(selection.anchorNode)) return;
   const range = selection.getRangeAt(0);
   const touched = [...panel.children].filter((block) => range.intersectsNode(block));
   const ends = new Set([touched[0], touched.at(-1)]);
@@ -243,7 +252,7 @@ document.addEventListener("selectionchange", () => {
   );
   if (!inside.length) return;
   const [anchor, head] = [inside[0], inside[inside.length - 1]].map((word) => Number(word.getAttribute("data-word")));
-  selecting.selection = { anchor, head, isDragged: true };
+  shownState.selection = { anchor, head, isDragged: true };
   redraw();
 });
 

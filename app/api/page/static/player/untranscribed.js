@@ -1,9 +1,8 @@
 // The stretches that may be speech and have no words.
 
 /** @import { Interval, VideoStatus } from "../answers.d.ts" */
-/** @import { Child } from "../core/dom.js" */
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { clock } from "../core/format.js";
 import { refresh } from "../core/store.js";
 import { isUnderWay, showWhenDone } from "../parts/videos.js";

@@ -1,7 +1,6 @@
 /** @import { Job } from "../parts/uploads.js" */
-/** @import { Fields } from "../parts/widgets.js" */
 import { link, playerLink } from "../core/address.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { remote } from "../core/store.js";
 import {
   clearFinished,
@@ -92,7 +91,7 @@ function summary() {
   ];
 }
 
-/** @type {(job: Job, isOutOfTouch: boolean) => import("../core/dom.js").Child} */
+/** @type {(job: Job, isOutOfTouch: boolean) => Child} */
 function card(job, isOutOfTouch) {
   const { video, phase, share } = job;
   const step = video ? 2 + Math.max(0, STAGES.indexOf(video.stage ?? "")) : Number(phase === "sending") + share;
@@ -109,7 +108,7 @@ function card(job, isOutOfTouch) {
   );
 }
 
-/** @type {(job: Job, isOutOfTouch: boolean) => import("../core/dom.js").Child} */
+/** @type {(job: Job, isOutOfTouch: boolean) => Child} */
 function status({ video, phase, refusal }, isOutOfTouch) {
   if (!video) {
     return refusal

@@ -1,8 +1,7 @@
 /** @import { AlertStatus } from "../answers.d.ts" */
-/** @import { Child } from "../core/dom.js" */
 import { link } from "../core/address.js";
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { ago } from "../core/format.js";
 import { local, refresh, remote } from "../core/store.js";
 import { toast } from "../core/toast.js";

@@ -1,9 +1,7 @@
 /** @import { Discard, Group, Library, OperationStatus, StageStatus, VideoStatus } from "../answers.d.ts" */
-/** @import { Values } from "../core/address.js" */
-/** @import { Child } from "../core/dom.js" */
 import { amend, link, playerLink } from "../core/address.js";
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { ago, counted, span } from "../core/format.js";
 import { refresh, remote } from "../core/store.js";
 import { toast } from "../core/toast.js";

@@ -1,14 +1,13 @@
 /** @import { Hit, Moment } from "../answers.d.ts" */
-/** @import { Child } from "../core/dom.js" */
 import { playerLink } from "../core/address.js";
 import { address, call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { clock, counted, facts } from "../core/format.js";
 import { local, remote } from "../core/store.js";
 import { noteDialog } from "../parts/note-form.js";
 import { cite, doubtBadges, stateBadge, tagLinks } from "../parts/videos.js";
-import { isNamed } from "../player/tracks.js";
 import { action, badge, errorNotice, outward } from "../parts/widgets.js";
+import { isNamed } from "../player/tracks.js";
 
 const SHOWN = 3;
 const UNSURE = 0.5;

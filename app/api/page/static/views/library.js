@@ -1,9 +1,7 @@
 /** @import { Edit, Library, VideoStatus } from "../answers.d.ts" */
-/** @import { Values } from "../core/address.js" */
-/** @import { Child } from "../core/dom.js" */
 import { link, playerLink } from "../core/address.js";
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { clock, counted, dateOf } from "../core/format.js";
 import { local, remote } from "../core/store.js";
 import { forEach } from "../parts/bulk.js";

@@ -1,9 +1,7 @@
 /** @import { SavedMoment, SavedMoments } from "../answers.d.ts" */
-/** @import { Values } from "../core/address.js" */
-/** @import { Child } from "../core/dom.js" */
 import { link, playerLink } from "../core/address.js";
 import { address, call, TIME_ZONE } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { clock, date } from "../core/format.js";
 import { local, remote } from "../core/store.js";
 import { toast } from "../core/toast.js";
@@ -23,7 +21,7 @@ export function savedView(values) {
   const tags = (saved.value?.tags ?? []).map((tag) => [tag, tag]);
   /** @type {(label: string, format: string) => Child} */
   const file = (label, format) =>
-    h("a", { class: "button", href: address("GET /v1/notes/export", { ...wanted, format }), download: true }, label);
+    h("a", { class: "button", href: address("GET /v1/notes/export", { ...wanted, format }), download: "" }, label);
   return [
     h("h1", {}, "Saved moments"),
     searchBox(values, "Find a saved moment", "Words in the note or the quote"),

@@ -1,9 +1,7 @@
 /** @import { AlsoHeard, Covers, NothingFound, Results } from "../answers.d.ts" */
-/** @import { Values } from "../core/address.js" */
-/** @import { Child } from "../core/dom.js" */
 import { amend, link } from "../core/address.js";
 import { address, call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { counted, day, olderEntries, span } from "../core/format.js";
 import { afterDrawing, local, remote } from "../core/store.js";
 import { alertDialog } from "../parts/alert-form.js";
@@ -105,7 +103,7 @@ function exports(values) {
   const params = { q: values.q, ...filterParams(values) };
   /** @type {(label: string, more: {format: string, transcripts?: boolean}) => Child} */
   const file = (label, more) =>
-    h("a", { href: address("GET /v1/export", { ...params, ...more }), download: true }, label);
+    h("a", { href: address("GET /v1/export", { ...params, ...more }), download: "" }, label);
   return h(
     "p",
     { class: "card row links" },

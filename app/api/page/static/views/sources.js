@@ -1,10 +1,7 @@
 /** @import { Change, SourceStatus } from "../answers.d.ts" */
-/** @import { Values } from "../core/address.js" */
-/** @import { Child } from "../core/dom.js" */
-/** @import { Fields } from "../parts/widgets.js" */
 import { amend, link } from "../core/address.js";
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { ago, counted, olderEntries } from "../core/format.js";
 import { local, refresh, remote } from "../core/store.js";
 import { toast } from "../core/toast.js";
@@ -149,7 +146,7 @@ function vocabularyDialog({ id, vocabulary }, close) {
   const names = textArea("Names to spell this way in its new videos, one a line", {
     name: "names",
     rows: 6,
-    value: vocabulary.join("\n"),
+    defaultValue: vocabulary.join("\n"),
   });
   return titledDialog("Vocabulary", close, form("vocabulary", save, {}, names, formButtons("Save", close)));
 }

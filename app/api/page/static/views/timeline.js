@@ -1,9 +1,7 @@
 /** @import { Period, Timeline } from "../answers.d.ts" */
-/** @import { Values } from "../core/address.js" */
-/** @import { Attributes, Child } from "../core/dom.js" */
 import { amend, go } from "../core/address.js";
 import { call } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { counted, date } from "../core/format.js";
 import { local, remote } from "../core/store.js";
 import { changed, filterParams } from "../parts/filters.js";

@@ -1,0 +1,18 @@
+// The types that nearly every module uses. Only the type checker reads this.
+
+type Child = import("./vendor/preact/used.d.ts").VNode | string | number | false | null | undefined | Child[];
+
+type Target = HTMLInputElement & HTMLVideoElement & HTMLDialogElement & HTMLFormElement;
+type Events = GlobalEventHandlersEventMap;
+type Attributes =
+  & { [Name in keyof Events as `on${Name}`]?: (event: Events[Name], element: Target) => unknown }
+  & { ref?: (element: Target | null) => unknown }
+  & Record<string, string | number | boolean | null | undefined | Function>;
+
+/** What a form holds. */
+type Fields = Record<string, string>;
+
+type FilterName = "since" | "until" | "length" | "state" | "stage" | "language" | "source" | "channel" | "tag";
+type PlaceName = "view" | "q" | "sort" | "mode" | "pages" | "cursor" | "chart" | "versus" | "video" | "t";
+/** What the page reads from its address, which may hold other names too. */
+type Values = Partial<Record<PlaceName | FilterName, string>>;
