@@ -33,12 +33,8 @@ function screen() {
   const tabs = VIEWS.map(({ name, label }) =>
     link({ view: name }, { "aria-current": name === view.name && "page" }, label)
   );
-  const brand = link(
-    {},
-    { class: "brand" },
-    h("img", { src: "page/icon.svg", alt: "", width: 26, height: 26 }),
-    "saidwhen",
-  );
+  const icon = h("img", { src: "page/icon.svg", alt: "", width: 26, height: 26 });
+  const brand = link({}, { class: "brand" }, icon, "saidwhen");
   document.title = `${values.q || view.label} · saidwhen`;
   afterDrawing(returnToPlace);
   return [

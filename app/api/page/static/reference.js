@@ -53,10 +53,7 @@ function shape(reference) {
   return schema.format ?? schema.type;
 }
 
-/**
- * @param {string} title
- * @param {Body | undefined} body
- */
+/** @type {(title: string, body?: Body) => Child} */
 function examples(title, body) {
   return Object.entries(body?.content ?? {}).map(([type, { schema }]) => [
     h("h2", {}, `${title}: ${type}`),
@@ -64,10 +61,7 @@ function examples(title, body) {
   ]);
 }
 
-/**
- * @param {string} title
- * @param {Endpoint} endpoint
- */
+/** @type {(title: string, endpoint: Endpoint) => Child} */
 function endpointCard(title, { description, parameters = [], requestBody, responses }) {
   const [status, answer] = Object.entries(responses)[0];
   const rows = parameters.map(({ name, schema, description }) => {

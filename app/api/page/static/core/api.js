@@ -1,19 +1,18 @@
 // Calls to the API, by the names in its reference. One that lacks a key or is told to wait goes on once it can.
 
 /** @import { Calls } from "../answers.d.ts" */
+/** @import { Every } from "./store.js" */
 import { askForKey } from "./key.js";
+import { refresh, remote } from "./store.js";
 import { toast } from "./toast.js";
 
 /** @typedef {string | number | boolean | string[] | null | undefined} Value */
 /** @typedef {Record<string, Value>} Params */
-/** @typedef {{status: number, retryAfter: string | null, body: unknown, fileName?: string}} Reply */
-
-/**
- * @template {keyof Calls} Name
- * @typedef {Partial<Record<Calls[Name]["names"], Value>>} ParamsOf
- */
+/** @typedef {{status: number, body: unknown, header: (name: string) => string | null}} Reply */
+/** @template {keyof Calls} Name @typedef {Partial<Record<Calls[Name]["names"], Value>>} ParamsOf */
 
 export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+export const UNREACHABLE = "saidwhen cannot be reached. Is it still running?";
 
 /** What went wrong, in words for the user. */
 export class Problem extends Error {
@@ -34,9 +33,7 @@ export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /**
  * Empty parameters are left out. The number 0 is not empty.
- * @template {keyof Calls} Name
- * @param {Name} name
- * @param {ParamsOf<Name>} [params]
+ * @type {<Name extends keyof Calls>(name: Name, params?: ParamsOf<Name>) => string}
  */
 export function address(name, params) {
   let path = name.slice(name.indexOf("/") + 1);
@@ -68,14 +65,33 @@ export async function call(name, params, { body, signal } = {}) {
 }
 
 /**
+ * An answer to draw. While other parameters load, the last answer of the same `slot` stays: by default, of the same path.
+ * @template {keyof Calls} Name
+ * @param {Name} name
+ * @param {ParamsOf<Name>} [params]
+ * @param {{everyMs?: Every<Calls[Name]["answer"]>, version?: unknown, slot?: string}} [options] Another `version` loads it again.
+ */
+export function ask(name, params, { everyMs, version, slot = address(name, params).split("?")[0] } = {}) {
+  return remote(slot, [params, version], (signal) => call(name, params, { signal }), everyMs);
+}
+
+/** @type {typeof call} It ends once everything on the screen has been loaded again. */
+export async function callAndRefresh(name, params, options) {
+  const answer = await call(name, params, options);
+  await refresh();
+  return answer;
+}
+
+/**
  * For a file that takes a while to make, so that the wait and any refusal can be shown.
  * @param {string} url
  */
 export async function download(url) {
-  const { body, fileName } = await answered(() => fetched(url, {}));
+  const { body, header } = await answered(() => fetched(url, {}));
+  const [, plain = "", encoded] = /"(.*)"(?:; filename\*=UTF-8''(.*))?/.exec(header("Content-Disposition") ?? "") ?? [];
   const link = document.createElement("a");
   link.href = URL.createObjectURL(/** @type {Blob} */ (body));
-  link.download = fileName ?? "";
+  link.download = encoded ? decodeURIComponent(encoded) : plain;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
@@ -90,16 +106,11 @@ export async function upload(form, onProgress) {
   const send = () =>
     new Promise((resolve) => {
       const request = new XMLHttpRequest();
+      const header = request.getResponseHeader.bind(request);
       request.open("POST", address("POST /v1/videos"));
       request.responseType = "json";
       request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-      request.onloadend = () => {
-        resolve({
-          status: request.status,
-          retryAfter: request.getResponseHeader("Retry-After"),
-          body: request.response,
-        });
-      };
+      request.onloadend = () => resolve({ status: request.status, body: request.response, header });
       request.send(form);
     });
   return /** @type {Calls["POST /v1/videos"]["answer"]} */ ((await answered(send)).body);
@@ -111,16 +122,9 @@ async function fetched(url, request) {
     const response = await fetch(url, request);
     const { status, headers } = response;
     const body = await (headers.get("Content-Type")?.includes("json") ? response.json() : response.blob());
-    const [, plain, encoded] = /"(.*)"(?:; filename\*=UTF-8''(.*))?/.exec(headers.get("Content-Disposition") ?? "") ??
-      [];
-    return {
-      status,
-      retryAfter: headers.get("Retry-After"),
-      body,
-      fileName: encoded ? decodeURIComponent(encoded) : plain,
-    };
+    return { status, body, header: (name) => headers.get(name) };
   } catch {
-    return { status: 0, retryAfter: null, body: null };
+    return { status: 0, body: null, header: () => null };
   }
 }
 
@@ -131,10 +135,10 @@ async function answered(send, signal) {
     signal?.throwIfAborted();
     if (reply.status >= 200 && reply.status < 300) return reply;
     const { detail, position } = /** @type {{detail?: string, position?: number}} */ (reply.body ?? {});
-    const problem = new Problem(detail ?? "saidwhen cannot be reached. Is it still running?", reply.status, position);
+    const problem = new Problem(detail ?? UNREACHABLE, reply.status, position);
     const needsAnotherKey = reply.status === 401 || (reply.status === 403 && /\brole\b/.test(problem.message));
     if (reply.status === 429) {
-      const waitS = Number(reply.retryAfter) || 2;
+      const waitS = Number(reply.header("Retry-After")) || 2;
       toast(`${problem.message} Going on in ${waitS} s.`);
       await sleep(waitS * 1000);
     } else if (!needsAnotherKey || !await askForKey(reply.status === 401 ? null : problem.message)) throw problem;

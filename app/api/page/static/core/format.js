@@ -1,4 +1,4 @@
-/** @import { VideoStatus } from "../answers.d.ts" */
+/** @import { Times, VideoStatus } from "../answers.d.ts" */
 
 const UNITS = [{ name: "d", sizeS: 86400 }, { name: "h", sizeS: 3600 }, { name: "min", sizeS: 60 }];
 const SECOND = { name: "s", sizeS: 1 };
@@ -22,6 +22,9 @@ export function clock(seconds) {
   const rest = twoDigits(Math.floor(seconds % 60));
   return hours ? `${hours}:${twoDigits(minutes)}:${rest}` : `${minutes}:${rest}`;
 }
+
+/** @type {(times: Times, timeS: number) => boolean} */
+export const holds = ({ start_s, end_s }, timeS) => start_s <= timeS && timeS <= end_s;
 
 /** @param {number} seconds */
 export function exactClock(seconds) {

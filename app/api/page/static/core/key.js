@@ -4,7 +4,7 @@ import { redraw } from "./store.js";
 
 const COOKIE = "saidwhen_key";
 
-/** @type {{why: string | null, answer: Promise<boolean>, settle: (hasKey: boolean) => void} | null} */
+/** @type {{why: string | null} & PromiseWithResolvers<boolean> | null} */
 export let question = null;
 
 /**
@@ -12,20 +12,14 @@ export let question = null;
  * @param {string | null} why Null if there is no valid key at all, and so nothing else can be done.
  */
 export function askForKey(why) {
-  if (!question) {
-    /** @type {(hasKey: boolean) => void} */
-    let settle = () => {};
-    /** @type {Promise<boolean>} */
-    const answer = new Promise((resolve) => (settle = resolve));
-    question = { why, answer, settle };
-    redraw();
-  }
-  return question.answer;
+  question ??= { why, ...Promise.withResolvers() };
+  redraw();
+  return question.promise;
 }
 
 /** @param {boolean} hasKey */
 export function answerQuestion(hasKey) {
-  question?.settle(hasKey);
+  question?.resolve(hasKey);
   question = null;
   redraw();
 }

@@ -4,24 +4,14 @@
 // @ts-types="../vendor/preact/used.d.ts"
 import { render } from "../vendor/preact/preact.js";
 
-/**
- * @template T
- * @typedef {object} Remote
- * @property {T | undefined} value After a refresh has failed, it is the last that was had.
- * @property {unknown} error
- * @property {boolean} isStale The value is the answer to what was asked before.
- * @property {() => Promise<void>} reload
- */
-
-/**
- * @template T
- * @typedef {(signal: AbortSignal, earlier: T | undefined) => Promise<T>} Load
- */
+/** @template T @typedef {(signal: AbortSignal, earlier: T | undefined) => Promise<T>} Load */
+/** @template T @typedef {number | false | ((value: T | undefined) => number | false)} Every */
+/** @template T @typedef {{value: T, reset: () => void}} Local */
 
 const ANSWERS_KEPT = 20;
-/** @type {Map<string, Resource>} */
+/** @type {Map<string, Remote<unknown>>} */
 const resources = new Map();
-/** @type {Map<string, {value: unknown}>} */
+/** @type {Map<string, Local<unknown>>} */
 const locals = new Map();
 /** @type {Map<string, unknown>} So that Back shows its screen at once. */
 const recent = new Map();
@@ -33,17 +23,18 @@ let effects = [];
 let describe = () => null;
 let isDue = false;
 
-class Resource {
-  /** @type {unknown} */
+/** @template T */
+export class Remote {
+  /** @type {T | undefined} After a refresh has failed, it is the last that was had. */
   value;
   /** @type {unknown} */
   error;
-  isStale = false;
+  isStale = false; // The value is the answer to what was asked before.
   isLoading = false;
   question = "";
   everyMs = 0;
-  /** @type {Load<unknown>} */
-  load = () => Promise.resolve();
+  /** @type {Load<T>} */
+  load = () => Promise.reject();
   #request = new AbortController();
   /** @type {number | undefined} */
   #timer;
@@ -54,13 +45,13 @@ class Resource {
     this.question = question;
     this.error = undefined;
     this.isStale = !recent.has(question) && earlier !== undefined;
-    this.value = recent.get(question) ?? earlier;
+    this.value = /** @type {T} */ (recent.get(question)) ?? earlier;
     this.#run(earlier);
   }
 
   reload = () => this.#run(undefined);
 
-  /** @param {unknown} earlier */
+  /** @param {T | undefined} earlier */
   async #run(earlier) {
     this.stop();
     const { signal } = this.#request = new AbortController();
@@ -107,32 +98,38 @@ function remember(question, value) {
  * @param {string} name
  * @param {unknown} inputs
  * @param {Load<T>} load
- * @param {(value: T | undefined) => number | false} [everyMs] How often to load it again.
- * @returns {Remote<T>}
+ * @param {Every<T>} [everyMs] How often to load it again.
  */
-export function remote(name, inputs, load, everyMs = () => false) {
-  const resource = resources.get(name) ?? new Resource();
+export function remote(name, inputs, load, everyMs = false) {
+  if (!resources.has(name)) resources.set(name, new Remote());
+  const resource = /** @type {Remote<T>} */ (resources.get(name));
   const question = JSON.stringify([name, inputs]);
-  resources.set(name, resource);
   used.add(name);
-  resource.load = /** @type {Load<unknown>} */ (load);
+  resource.load = load;
   if (resource.question !== question) resource.ask(question);
-  resource.everyMs = everyMs(/** @type {T} */ (resource.value)) || 0;
+  resource.everyMs = (typeof everyMs === "function" ? everyMs(resource.value) : everyMs) || 0;
   resource.keepFresh();
-  return /** @type {Remote<T>} */ (resource);
+  return resource;
 }
 
 /**
  * State that lasts for as long as it is drawn, such as which dialog is open.
- * @template T
- * @param {string} name
- * @param {T} initial
- * @returns {{value: T}}
+ * @type {<T>(name: string, initial: T) => Local<T>}
  */
 export function local(name, initial) {
-  if (!locals.has(name)) locals.set(name, { value: initial });
+  if (!locals.has(name)) locals.set(name, { value: initial, reset: () => (state.value = initial) });
+  const state = /** @type {Local<typeof initial>} */ (locals.get(name));
   used.add(name);
-  return /** @type {{value: T}} */ (locals.get(name));
+  return state;
+}
+
+/**
+ * For what is slow to derive from an answer, and is needed at every drawing.
+ * @type {<Answer extends object, T>(derive: (answer: Answer) => T) => (answer: Answer) => T}
+ */
+export function cached(derive) {
+  const known = new WeakMap();
+  return (answer) => (known.has(answer) ? known : known.set(answer, derive(answer))).get(answer);
 }
 
 /** After a change, or when the user asks again. */
@@ -147,6 +144,10 @@ export const isLoading = () => [...resources.values()].some((resource) => resour
 export function afterDrawing(effect) {
   effects.push(effect);
 }
+
+/** @type {(selector: string, options?: FocusOptions) => void} */
+export const focusAfterDrawing = (selector, options) =>
+  afterDrawing(() => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus(options));
 
 export function redraw() {
   if (!isDue) queueMicrotask(draw);

@@ -1,12 +1,13 @@
 // Saving a search as an alert, and editing one.
 
 /** @import { AlertStatus, Edited } from "../answers.d.ts" */
-import { call } from "../core/api.js";
+import { ask, call, callAndRefresh } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { counted } from "../core/format.js";
-import { local, refresh, remote } from "../core/store.js";
-import { filterParams, filtersInWords, LENGTHS } from "./filters.js";
-import { button, checkbox, field, FOCUSED, form, formButtons, loaded, menu, titledDialog } from "./widgets.js";
+import { local, redrawAround } from "../core/store.js";
+import { asChip, filterParams, filtersInWords, LENGTH_OPTIONS, LENGTHS } from "./filters.js";
+import { checkbox, field, FOCUSED, form, formButtons, menu, titledDialog } from "./forms.js";
+import { button, div, loaded, p } from "./widgets.js";
 
 const TITLES_SHOWN = 3;
 const TYPING_PAUSE_MS = 400;
@@ -35,19 +36,11 @@ function filtersOf(values, alert) {
 /** @type {(values: Values, alert: AlertStatus | null) => Child} */
 export function lastMonth(values, alert) {
   const params = { q: values.q, ...filtersOf(values, alert) };
-  const preview = remote(
-    `preview ${alert?.id}`,
-    params,
-    (signal) => call("GET /v1/alerts/preview", params, { signal }),
-  );
+  const preview = ask("GET /v1/alerts/preview", params, { slot: `preview ${alert?.id}` });
   return loaded(preview, ({ total, videos }) => {
     const titles = videos.slice(0, TITLES_SHOWN).map(({ title }) => `“${title}”`).join(", ");
     const examples = total > TITLES_SHOWN ? `, such as ${titles}` : titles && `: ${titles}`;
-    return h(
-      "p",
-      { class: "quiet preview" },
-      `In the last 30 days it would have matched ${counted(total, "video")}${examples}.`,
-    );
+    return p("quiet preview", `In the last 30 days it would have matched ${counted(total, "video")}${examples}.`);
   }, values.q);
 }
 
@@ -62,9 +55,8 @@ export function alertDialog(alert, search, close) {
     const webhook = no_webhook ? "" : webhook_url || null;
     const body = { query, name, webhook_url: webhook, ...filtersOf({ ...draft.value, tag, channel }, alert) };
     const answer = alert
-      ? await call("PATCH /v1/alerts/{alert_id}", { alert_id: alert.id }, { body })
+      ? await callAndRefresh("PATCH /v1/alerts/{alert_id}", { alert_id: alert.id }, { body })
       : await call("POST /v1/alerts", {}, { body });
-    if (alert) await refresh();
     if (answer.secret) saved.value = answer;
     else close();
   }
@@ -76,61 +68,42 @@ export function alertDialog(alert, search, close) {
     defaultValue: search[name],
     oninput: (_, input) => {
       clearTimeout(typing);
-      return new Promise((
-        resolve,
-      ) => (typing = setTimeout(() => resolve(change({ [name]: input.value })), TYPING_PAUSE_MS)));
+      typing = setTimeout(redrawAround, TYPING_PAUSE_MS, () => change({ [name]: input.value }));
     },
   });
   const length = draft.value.length ?? "";
-  /** @type {[string, string][]} */
-  const lengths = [["", "Any length"], ...Object.entries(LENGTHS)];
   const chips = filtersInWords({ ...draft.value, tag: "", channel: "", length: length in LENGTHS ? "" : length })
-    .map(({ name, text, without }) =>
-      button(`${text} ×`, () => change(without), {
-        key: name,
-        class: "chip",
-        "aria-label": `Remove the filter ${text}`,
-      })
-    );
-  const lengthMenu = menu("Length", lengths, {
+    .map((one) => button(`${one.text} ×`, () => change(one.without), asChip(one)));
+  const lengthMenu = menu("Length", LENGTH_OPTIONS, {
     value: length in LENGTHS ? length : "",
     onchange: (_, select) => change({ length: select.value }),
   });
   const webhookLabel = alert?.webhook_host
     ? `Another webhook, in place of the one at ${alert.webhook_host}`
     : "Webhook, such as Slack's (optional)";
+  const ownName = alert && alert.name !== alert.query ? alert.name : "";
   const fields = [
     field("Query", { name: "query", required: true, ...previewed("q") }),
-    h(
-      "div",
-      { class: "row pair" },
+    div(
+      "row pair",
       field("Channel", { name: "channel", ...previewed("channel") }),
       field("Tag", { name: "tag", ...previewed("tag") }),
     ),
-    h("div", { class: "row filters" }, lengthMenu, chips),
+    div("row filters", lengthMenu, chips),
     h("div", { role: "status" }, lastMonth(draft.value, alert)),
-    field("Name (optional)", {
-      name: "name",
-      maxlength: 200,
-      defaultValue: alert && alert.name !== alert.query ? alert.name : "",
-    }),
+    field("Name (optional)", { name: "name", maxlength: 200, defaultValue: ownName }),
     field(webhookLabel, { name: "webhook_url", type: "url" }),
     alert?.webhook_host && checkbox("Stop posting to a webhook", { name: "no_webhook" }),
   ];
-  return titledDialog(
-    alert ? "Edit the alert" : "Save as alert",
-    close,
-    form("alert", save, {}, fields, formButtons("Save", close)),
-  );
+  const title = alert ? "Edit the alert" : "Save as alert";
+  return titledDialog(title, close, form("alert", save, {}, fields, formButtons("Save", close)));
 }
 
 /** @type {(alert: Edited, close: () => void) => Child} */
 function addresses({ feed_url, webhook_host, secret }, close) {
-  return h(
-    "div",
-    {},
+  return [
     field("Its feed, for any feed reader", { value: feed_url, readonly: true, ...FOCUSED }),
     webhook_host && field("Signing secret, shown only now", { value: secret, readonly: true }),
     button("Done", close),
-  );
+  ];
 }

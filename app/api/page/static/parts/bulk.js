@@ -3,7 +3,7 @@
 import { Problem } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { redraw, refresh } from "../core/store.js";
-import { action, messageOf } from "./widgets.js";
+import { action, div, messageOf, p } from "./widgets.js";
 
 const AT_ONCE = 4;
 const MOST_FAILURES_SHOWN = 200;
@@ -46,6 +46,10 @@ export async function forEach(label, items, nameOf, act) {
   await refresh();
 }
 
+/** @type {(label: string, videos: {id: string, title: string | null}[], act: (video_id: string) => Promise<unknown>) => Promise<void>} */
+export const forEachVideo = (label, videos, act) =>
+  forEach(label, videos, ({ title }) => title ?? "", ({ id }) => act(id));
+
 export const isRunning = () => runs.some((run) => !run.isOver);
 
 export const bulkProgress = () => h("div", { role: "status" }, runs.map(progress));
@@ -55,12 +59,10 @@ function progress(run) {
   const { label, total, done, failures, isOver } = run;
   const dismiss = () => (runs = runs.filter((other) => other !== run));
   const reasons = failures.slice(0, MOST_FAILURES_SHOWN).map((failure) => h("li", {}, failure));
-  return h(
-    "div",
-    { class: "card" },
-    h(
-      "p",
-      { class: "row" },
+  return div(
+    "card",
+    p(
+      "row",
       `${label} ${done.toLocaleString()} of ${total.toLocaleString()}.`,
       isOver ? action("Dismiss", dismiss) : action("Stop", () => (run.isStopped = true)),
     ),

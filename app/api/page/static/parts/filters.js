@@ -2,16 +2,15 @@
 
 /** @import { FacetValue } from "../answers.d.ts" */
 import { go, link } from "../core/address.js";
-import { call, TIME_ZONE } from "../core/api.js";
+import { ask, TIME_ZONE } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { date, languageName, span } from "../core/format.js";
-import { local, refresh, remote } from "../core/store.js";
-import { field, following, form, menu } from "./widgets.js";
-
-/** @typedef {Record<string, FacetValue[]>} Facets */
+import { local, refresh } from "../core/store.js";
+import { field, following, form, menu, submit } from "./forms.js";
+import { p } from "./widgets.js";
 
 /** @type {Record<string, string>} */
-export const PERIODS = {
+const PERIODS = {
   "1h": "Last hour",
   "24h": "Last 24 hours",
   "7d": "Last 7 days",
@@ -20,6 +19,7 @@ export const PERIODS = {
 };
 /** @type {Record<string, string>} */
 export const LENGTHS = { "0-60": "Under 1 minute", "60-1200": "1 to 20 minutes", "1200-": "Over 20 minutes" };
+export const LENGTH_OPTIONS = [["", "Any length"], ...Object.entries(LENGTHS)];
 /** @type {Record<string, string>} */
 export const STATES = {
   done: "Done",
@@ -40,7 +40,7 @@ export const SOURCE_KINDS = {
   bluesky: "Bluesky",
 };
 /** @type {FilterName[]} */
-export const FILTER_NAMES = ["since", "until", "length", "state", "stage", "language", "source", "channel", "tag"];
+const FILTER_NAMES = ["since", "until", "length", "state", "stage", "language", "source", "channel", "tag"];
 
 /** @param {Values} values */
 export function filterParams({ since, until, length = "", state, language, source, channel, tag }) {
@@ -71,22 +71,16 @@ export function searchBox(values, label, placeholder) {
     const isSame = typed() === (values.q ?? "") && !values.pages && !values.cursor;
     return isSame ? refresh() : narrow(values, {});
   }
-  const box = h("input", {
-    id: "q",
-    type: "search",
-    ...following(values.q),
-    placeholder,
-    "aria-label": label,
-    autocomplete: "off",
-  });
-  return h("form", { role: "search", class: "searchbox", onsubmit }, box, h("button", { class: "primary" }, "Search"));
+  const described = { placeholder, "aria-label": label };
+  const box = h("input", { id: "q", type: "search", autocomplete: "off", ...described, ...following(values.q) });
+  return h("form", { role: "search", class: "searchbox", onsubmit }, box, submit("Search"));
 }
 
 /**
  * @param {Values} values
  * @param {FilterName | "sort" | "mode"} name
  * @param {string} label
- * @param {[string, string][]} options The first stands for no choice.
+ * @param {string[][]} options The first stands for no choice.
  */
 export function choice(values, name, label, options) {
   const value = options.some(([known]) => known === values[name]) ? values[name] : "";
@@ -94,11 +88,10 @@ export function choice(values, name, label, options) {
 }
 
 /** @param {Values} values */
-export const lengthChoice = (values) =>
-  choice(values, "length", "Length", [["", "Any length"], ...Object.entries(LENGTHS)]);
+export const periodAndLength = (values) => [periodChoice(values), choice(values, "length", "Length", LENGTH_OPTIONS)];
 
 /** @param {Values} values */
-export function periodChoice(values) {
+function periodChoice(values) {
   const { since = "", until = "" } = values;
   const isTyping = local(`dates ${since} ${until}`, false);
   const hasDates = Boolean(until) || (since !== "" && !(since in PERIODS));
@@ -107,7 +100,6 @@ export function periodChoice(values) {
     isTyping.value = select.value === "dates";
     if (!isTyping.value) narrow(values, { since: select.value, until: "" });
   };
-  /** @type {[string, string][]} */
   const options = [["", "Any time"], ...Object.entries(PERIODS), ["dates", "Between dates"]];
   const dates = () =>
     form(
@@ -122,28 +114,23 @@ export function periodChoice(values) {
   return [menu("When", options, { value: isOpen ? "dates" : since, onchange }), isOpen && dates()];
 }
 
-/**
- * @param {Facets} facets
- * @returns {Record<"language" | "source" | "channel" | "tag", FacetValue[]>}
- */
-export function namedFacets({ language = [], source = [], source_kind = [], channel = [], tag = [] }) {
+/** @type {(facets?: Record<string, FacetValue[]>) => {name: FilterName, title: string, counts: FacetValue[]}[]} */
+export function namedFacets({ language = [], source = [], source_kind = [], channel = [], tag = [] } = {}) {
+  const languages = language.map((one) => ({ ...one, label: languageName(one.value) }));
   const byHand = source_kind.filter(({ value }) => value === "upload" || value === "url");
-  return {
-    language: language.map((one) => ({ ...one, label: languageName(one.value) })),
-    source: [...source, ...byHand.map((one) => ({ ...one, label: SOURCE_KINDS[one.value] }))],
-    channel,
-    tag,
-  };
+  const sources = [...source, ...byHand.map((one) => ({ ...one, label: SOURCE_KINDS[one.value] }))];
+  return [
+    { name: "language", title: "Language", counts: languages },
+    { name: "source", title: "Source", counts: sources },
+    { name: "channel", title: "Channel", counts: channel },
+    { name: "tag", title: "Tag", counts: tag },
+  ];
 }
 
 /** @param {string} source_id */
 function sourceName(source_id) {
   if (source_id in SOURCE_KINDS) return SOURCE_KINDS[source_id];
-  const source = remote(
-    `source ${source_id}`,
-    null,
-    (signal) => call("GET /v1/sources/{source_id}", { source_id }, { signal }),
-  );
+  const source = ask("GET /v1/sources/{source_id}", { source_id });
   return source.value ? source.value.title || source.value.url : "One source";
 }
 
@@ -182,14 +169,11 @@ export function filtersInWords(values) {
   });
 }
 
+/** @type {(filter: {name: string, text: string}) => Attributes} */
+export const asChip = ({ name, text }) => ({ key: name, class: "chip", "aria-label": `Remove the filter ${text}` });
+
 /** @param {Values} values */
 export function chips(values) {
-  const all = filtersInWords(values).map(({ name, text, without }) => {
-    return link(
-      changed(values, without),
-      { key: name, class: "chip", "aria-label": `Remove the filter ${text}` },
-      `${text} ×`,
-    );
-  });
-  return all.length > 0 && h("p", { class: "row chips" }, all);
+  const all = filtersInWords(values).map((one) => link(changed(values, one.without), asChip(one), `${one.text} ×`));
+  return all.length > 0 && p("row chips", all);
 }

@@ -7,7 +7,8 @@ import { h } from "../core/elements.js";
 import { counted } from "../core/format.js";
 import { redraw } from "../core/store.js";
 import { forEach } from "./bulk.js";
-import { checkbox, form, formButtons, titledDialog } from "./widgets.js";
+import { checkbox, form, formButtons, titledDialog } from "./forms.js";
+import { quiet } from "./widgets.js";
 
 const MOST_SHOWN = 100;
 /** @type {ListedSources | null} */
@@ -38,16 +39,13 @@ export function importDialog() {
   }
 
   const listed = addresses.slice(0, MOST_SHOWN).map((url) => h("li", {}, url));
-  const lines = passed_over.slice(0, 5).map(({ line, text }) =>
-    h("p", { class: "quiet" }, `Line ${line} has no address: ${text}`)
-  );
+  const lines = passed_over.slice(0, 5).map(({ line, text }) => quiet(`Line ${line} has no address: ${text}`));
   return titledDialog(
     `Watch ${counted(addresses.length, "source")}`,
     close,
     h("ul", { class: "failures", tabindex: 0 }, listed),
     lines,
-    passed_over.length > lines.length &&
-      h("p", { class: "quiet" }, `Nor do ${passed_over.length - lines.length} more.`),
+    passed_over.length > lines.length && quiet(`Nor do ${passed_over.length - lines.length} more.`),
     form("import", watch, {}, backCatalogueBox("their whole back catalogues"), formButtons("Import", close)),
   );
 }

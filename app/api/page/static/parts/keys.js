@@ -1,12 +1,12 @@
 // Asking for a key, changing it and signing out.
 
-import { call, Problem } from "../core/api.js";
-import { h } from "../core/elements.js";
+import { ask, Problem, UNREACHABLE } from "../core/api.js";
 import { answerQuestion, askForKey, question, signOut, storedKey, tryKey } from "../core/key.js";
-import { refresh, remote } from "../core/store.js";
-import { action, button, field, form, formButtons, titledDialog } from "./widgets.js";
+import { refresh } from "../core/store.js";
+import { field, form, formButtons, titledDialog } from "./forms.js";
+import { action, button, quiet } from "./widgets.js";
 
-export const caller = () => remote("key", storedKey(), (signal) => call("GET /v1/key", {}, { signal })).value;
+export const caller = () => ask("GET /v1/key", {}, { version: storedKey() }).value;
 
 export function keyButton() {
   const { has_key, role } = caller() ?? {};
@@ -22,22 +22,13 @@ export function keyDialog() {
   async function accept({ key }) {
     const status = await tryKey(key);
     if (status === 401) throw new Problem("That API key is wrong.");
-    if (status === 0) throw new Problem("saidwhen cannot be reached. Is it still running?");
+    if (status === 0) throw new Problem(UNREACHABLE);
     answerQuestion(true);
   }
 
   const cancel = why ? () => answerQuestion(false) : null;
   const explanation = why ?? (storedKey() && "The key that you gave earlier is no longer accepted.");
-  return titledDialog(
-    why ? "Change the key" : "This server needs a key",
-    cancel,
-    h("p", { class: "quiet" }, explanation),
-    form(
-      "key",
-      accept,
-      {},
-      field("API key", { name: "key", type: "password", required: true, autocomplete: "current-password" }),
-      formButtons("Continue", cancel, why && button("Sign out", signOut)),
-    ),
-  );
+  const box = field("API key", { name: "key", type: "password", required: true, autocomplete: "current-password" });
+  const content = form("key", accept, {}, box, formButtons("Continue", cancel, why && button("Sign out", signOut)));
+  return titledDialog(why ? "Change the key" : "This server needs a key", cancel, quiet(explanation), content);
 }

@@ -1,11 +1,11 @@
 import { call } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { toast } from "../core/toast.js";
-import { field, FOCUSED, form, formButtons, textArea, titledDialog } from "./widgets.js";
+import { field, FOCUSED, form, formButtons, textArea, titledDialog } from "./forms.js";
 
 /** @typedef {{start_s: number, end_s: number, id?: string, text?: string, tags?: string[]}} Note Without an ID it is new. */
 
-/** @type {(video_id: string, note: Note, quote: string, close: (isSaved?: boolean) => unknown) => Child} */
+/** @type {(video_id: string, note: Note, quote: string, close: () => unknown) => Child} */
 export function noteForm(video_id, { id, start_s, end_s, ...written }, quote, close) {
   /** @param {Fields} fields */
   async function save({ text, tags }) {
@@ -13,7 +13,7 @@ export function noteForm(video_id, { id, start_s, end_s, ...written }, quote, cl
     if (id) await call("PATCH /v1/videos/{video_id}/tracks/notes/{note_id}", { video_id, note_id: id }, { body });
     else await call("POST /v1/videos/{video_id}/tracks/notes", { video_id }, { body: { ...body, start_s, end_s } });
     toast("Moment saved");
-    await close(true);
+    await close();
   }
 
   return form(
@@ -23,14 +23,12 @@ export function noteForm(video_id, { id, start_s, end_s, ...written }, quote, cl
     quote && h("blockquote", { dir: "auto", tabindex: quote.length > 200 && 0 }, quote),
     textArea("Note", { name: "text", defaultValue: written.text, maxlength: 2000, rows: 2, ...FOCUSED }),
     field("Tags, with commas between", { name: "tags", defaultValue: written.tags?.join(", ") }),
-    formButtons("Save", () => close()),
+    formButtons("Save", close),
   );
 }
 
 /** @type {typeof noteForm} */
-export const noteDialog = (video_id, note, quote, close) =>
-  titledDialog(
-    note.id ? "Edit the saved moment" : "Save the moment",
-    () => close(),
-    noteForm(video_id, note, quote, close),
-  );
+export function noteDialog(video_id, note, quote, close) {
+  const title = note.id ? "Edit the saved moment" : "Save the moment";
+  return titledDialog(title, close, noteForm(video_id, note, quote, close));
+}

@@ -6,7 +6,7 @@ import { call, Problem, upload } from "../core/api.js";
 import { sha256 } from "../core/sha256.js";
 import { redraw } from "../core/store.js";
 import { offerImport } from "./imports.js";
-import { isUnderWay } from "./videos.js";
+import { isUnderWay, retry } from "./videos.js";
 import { messageOf } from "./widgets.js";
 
 /**
@@ -151,7 +151,7 @@ async function completeIfHere(sha256, sidecars, form) {
     known.lacks.includes(/\.info\.json$/i.test(name) ? "info" : "transcript")
   );
   const given = isWanted ? await call("POST /v1/videos/{video_id}/sidecars", { video_id }, { body: form }) : null;
-  if (known.state === "failed") await call("POST /v1/videos/{video_id}/retry", { video_id });
+  if (known.state === "failed") await retry(video_id);
   return { id: video_id, state: "processing", is_new: false, warnings: given?.warnings ?? [] };
 }
 

@@ -1,14 +1,15 @@
 // What several views show of a video, and do to it.
 
 /** @import { Edit, VideoStatus } from "../answers.d.ts" */
-import { link } from "../core/address.js";
-import { call, sleep, TIME_ZONE } from "../core/api.js";
+import { link, playerLink } from "../core/address.js";
+import { call, callAndRefresh, sleep, TIME_ZONE } from "../core/api.js";
 import { h } from "../core/elements.js";
-import { counted, isoDate, span } from "../core/format.js";
+import { clock, counted, isoDate, span } from "../core/format.js";
 import { refresh } from "../core/store.js";
 import { toast } from "../core/toast.js";
 import { STATES } from "./filters.js";
-import { action, badge, field, form, formButtons, textArea, titledDialog } from "./widgets.js";
+import { field, formDialog, textArea } from "./forms.js";
+import { action, badge, quiet } from "./widgets.js";
 
 /** @type {Record<string, string>} A stage that is not here shows its own name. */
 export const STAGE_LABELS = {
@@ -37,9 +38,11 @@ export function stateBadge(video) {
 }
 
 /** @param {VideoStatus} video */
-export function doubtBadges({ doubtful, untranscribed_s, estimated_times }) {
+export function videoBadges(video) {
+  const { state, doubtful, untranscribed_s, estimated_times } = video;
   const length = span(Math.max(1, untranscribed_s));
   const badges = [
+    state !== "done" && stateBadge(video),
     doubtful && badge("warning", "Doubtful transcript", "Words may be wrong or missing. Listen before you quote it."),
     untranscribed_s > 0 && badge("", `${length} untranscribed`, "That much may be speech, and has no words."),
     estimated_times && badge("", "Estimated times", "Its words only share out their subtitles' times."),
@@ -51,12 +54,23 @@ export function doubtBadges({ doubtful, untranscribed_s, estimated_times }) {
 export const tagLinks = (tags, view) =>
   tags.map((tag) => [" ", link({ view, tag: tag.toLowerCase() }, { class: "tag" }, tag)]);
 
-/** @param {VideoStatus} video */
-export async function retry({ id }) {
-  await call("POST /v1/videos/{video_id}/retry", { video_id: id });
-  toast("It is being tried again.");
-  await refresh();
-}
+/** @param {string[]} tags */
+export const tagLabels = (tags) => tags.map((tag) => [" ", h("span", { class: "tag" }, tag)]);
+
+/** @type {(video_id: string, startS: number, ...quote: Child[]) => Child} */
+export const momentLink = (video_id, startS, ...quote) =>
+  playerLink(video_id, startS, { class: "moment" }, h("time", {}, clock(startS)), quote);
+
+/** @param {string} video_id */
+export const retry = (video_id) => call("POST /v1/videos/{video_id}/retry", { video_id });
+
+/** @type {(video: VideoStatus, of?: string) => Child} */
+export const retryButton = ({ id, state }, of) =>
+  state === "failed" && action("Retry", async () => {
+    await retry(id);
+    toast("It is being tried again.");
+    await refresh();
+  }, of);
 
 /** @type {(video: {id: string, live?: boolean, title?: string | null}) => Child} */
 export const stopButton = ({ id, live, title }) =>
@@ -113,9 +127,7 @@ export function editDialog(video, close) {
   /** @param {Fields} fields */
   async function save(fields) {
     const body = Object.fromEntries(Object.entries(fields).filter(([name, value]) => value !== before[name]));
-    await call("PATCH /v1/videos/{video_id}", { video_id: video.id }, { body });
-    await refresh();
-    close();
+    await callAndRefresh("PATCH /v1/videos/{video_id}", { video_id: video.id }, { body });
   }
 
   const fields = [
@@ -125,7 +137,7 @@ export function editDialog(video, close) {
     textArea("Description", { name: "description", defaultValue: before.description, maxlength: 2000 }),
     field("Tags, with commas between", { name: "tags", defaultValue: before.tags }),
   ];
-  return titledDialog("Edit the video", close, form("edit", save, {}, fields, formButtons("Save", close)));
+  return formDialog("Edit the video", close, save, fields);
 }
 
 /** @type {(count: number, apply: (edit: Edit) => Promise<unknown>, close: () => void) => Child} */
@@ -133,7 +145,7 @@ export function editManyDialog(count, apply, close) {
   /** @param {Fields} fields */
   const save = (fields) => apply(Object.fromEntries(Object.entries(fields).filter(([, value]) => value.trim())));
   const fields = [
-    h("p", { class: "quiet" }, "A field that is left empty stays as it is in each."),
+    quiet("A field that is left empty stays as it is in each."),
     field("Add tags, with commas between", { name: "add_tags" }),
     field("Remove tags", { name: "remove_tags" }),
     field("Channel", { name: "channel", maxlength: 500 }),
@@ -141,6 +153,5 @@ export function editManyDialog(count, apply, close) {
     field("Title", { name: "title", maxlength: 500 }),
     textArea("Description", { name: "description", maxlength: 2000 }),
   ];
-  const title = `Edit ${counted(count, "video")}`;
-  return titledDialog(title, close, form("edit many", save, {}, fields, formButtons("Save", close)));
+  return formDialog(`Edit ${counted(count, "video")}`, close, save, fields);
 }

@@ -5,7 +5,7 @@ import { address } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { local, redraw } from "../core/store.js";
 import { isUnderWay } from "../parts/videos.js";
-import { notice } from "../parts/widgets.js";
+import { div, notice } from "../parts/widgets.js";
 
 /**
  * @typedef {object} Playback
@@ -63,7 +63,7 @@ export function screen(video, startS, state) {
   if (duration_s === null) return null;
   const { untilS, fromS } = loadedPart(video, startS, state);
   if (state.failures > 1) {
-    return h("div", { class: "screen" }, notice("warning", "The media is no longer stored here. The transcript is."));
+    return div("screen", notice("warning", "The media is no longer stored here. The transcript is."));
   }
   // A browser reports a picture or a container that it cannot read, and the sound alone always plays.
   const source = address("GET /v1/videos/{video_id}/media", { video_id, audio: state.failures > 0, until_s: untilS });

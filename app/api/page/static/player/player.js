@@ -1,11 +1,20 @@
 /** @import { Span, VideoStatus, VideoTranscript } from "../answers.d.ts" */
 import { closePlayer, playerLink } from "../core/address.js";
-import { address, call } from "../core/api.js";
+import { address, ask, call } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { clock, facts } from "../core/format.js";
 import { local, remote } from "../core/store.js";
-import { doubtBadges, editDialog, isUnderWay, retry, showWhenDone, stateBadge, stopButton } from "../parts/videos.js";
-import { action, button, dialog, filePicker, loaded, notice, outward } from "../parts/widgets.js";
+import { dialog, filePicker } from "../parts/forms.js";
+import {
+  editDialog,
+  isUnderWay,
+  retryButton,
+  showWhenDone,
+  stopButton,
+  tagLabels,
+  videoBadges,
+} from "../parts/videos.js";
+import { action, button, div, fileLink, loaded, messageOf, notice, outward, p, quiet } from "../parts/widgets.js";
 import { correctionList } from "./corrections.js";
 import { playback, screen, togglePlaying } from "./playback.js";
 import { noteList, toolbar } from "./tools.js";
@@ -19,12 +28,9 @@ const TRACKS_AWAITED_MS = 120_000;
 
 /** @type {(video_id: string, startS: number, q: string) => Child} */
 export function player(video_id, startS, q) {
-  const status = remote(
-    `video ${video_id}`,
-    null,
-    (signal) => call("GET /v1/videos/{video_id}", { video_id }, { signal }),
-    (video) => Boolean(video && (isUnderWay(video) || video.sound_check === "pending")) && 1500,
-  );
+  const status = ask("GET /v1/videos/{video_id}", { video_id }, {
+    everyMs: (video) => Boolean(video && (isUnderWay(video) || video.sound_check === "pending")) && 1500,
+  });
   const video = status.value;
   const isEditing = local("editing in player", false);
   const isGone = ["withdrawn", "removing", "removed"].includes(video?.state ?? "");
@@ -39,99 +45,58 @@ export function player(video_id, startS, q) {
 
   const about = video && [
     h("h2", { dir: "auto" }, video.title),
-    h(
-      "p",
-      { class: "quiet" },
-      facts(video),
-      video.tags.map((tag) => [" ", h("span", { class: "tag" }, tag)]),
-      " ",
-      video.state !== "done" && stateBadge(video),
-      doubtBadges(video),
-      " ",
-      stopButton(video),
-    ),
+    quiet(facts(video), tagLabels(video.tags), videoBadges(video), " ", stopButton(video)),
   ];
-  const buttons = [
-    video && !isGone && button("Edit", () => (isEditing.value = true)),
-    button("Close", closePlayer),
-  ];
+  const buttons = [video && !isGone && button("Edit", () => (isEditing.value = true)), button("Close", closePlayer)];
   const whole = dialog(
     "Player",
     closePlayer,
     { key: video_id, class: "player", onkeydown },
     // The focus starts here and not on a button, so that Space pauses.
-    h("div", { class: "bar" }, h("div", { tabindex: -1, autofocus: true }, about), h("div", { class: "row" }, buttons)),
+    div("bar", h("div", { tabindex: -1, autofocus: true }, about), div("row", buttons)),
     loaded(
       status,
       (video) => isGone ? notice("error", video.reason ?? "This video was removed.") : stage(video, startS, q),
     ),
   );
-  return [whole, video && isEditing.value && editDialog(video, () => (isEditing.value = false))];
+  return [whole, video && isEditing.value && editDialog(video, isEditing.reset)];
 }
 
 /** @type {(video: VideoStatus, startS: number, q: string) => Child} */
 function stage(video, startS, q) {
   const video_id = video.id;
   const state = playback(video_id, startS);
-  const transcript = remote(
-    `transcript ${video_id}`,
-    video.sound_check === "pending", // A check moves its words, and may add some.
-    (signal) => call("GET /v1/videos/{video_id}/transcript", { video_id }, { signal }),
-    (known) => isUnderWay(video) && (known ? Boolean(video.stream_id) && 3000 : 1500),
-  );
+  const transcript = ask("GET /v1/videos/{video_id}/transcript", { video_id }, {
+    version: video.sound_check === "pending", // A check moves its words, and may add some.
+    everyMs: (known) => isUnderWay(video) && (known ? Boolean(video.stream_id) && 3000 : 1500),
+  });
   const wasUnderWay = local(`was under way ${video_id}`, false);
   if (wasUnderWay.value && !isUnderWay(video) && (!transcript.value || video.stream_id)) transcript.reload();
   wasUnderWay.value = isUnderWay(video);
-  const notes = remote(
-    `notes ${video_id}`,
-    null,
-    (signal) => call("GET /v1/videos/{video_id}/tracks/notes", { video_id }, { signal }),
-  );
+  const notes = ask("GET /v1/videos/{video_id}/tracks/notes", { video_id });
   // Tracks come after the words, so a video that is opened at once is looked at again for a while.
   const openedAt = local(`opened ${video_id}`, performance.now()).value;
-  const tracks = remote(
-    `tracks ${video_id}`,
-    null,
-    (signal) => call("GET /v1/videos/{video_id}/tracks", { video_id }, { signal }),
-    () => performance.now() - openedAt < TRACKS_AWAITED_MS && 5000,
-  ).value?.tracks ?? {};
+  const everyMs = performance.now() - openedAt < TRACKS_AWAITED_MS && 5000;
+  const tracks = ask("GET /v1/videos/{video_id}/tracks", { video_id }, { everyMs }).value?.tracks ?? {};
   const lacksSpeakers = Boolean(tracks.speakers && transcript.value?.words[0]?.speaker === null);
-  remote(
-    `speakers ${video_id}`,
-    lacksSpeakers,
-    async () => lacksSpeakers && await transcript.reload(),
-    () => lacksSpeakers && 3000,
-  );
-  const found = q && transcript.value
-    ? remote(
-      `found ${video_id}`,
-      [q, video.live && transcript.value.words.length],
-      (signal) => call("GET /v1/videos/{video_id}/moments", { video_id, q }, { signal }),
-    )
-      .value
-    : undefined;
+  if (lacksSpeakers) remote(`speakers ${video_id}`, null, () => transcript.reload(), 3000);
   const words = transcript.value?.words ?? [];
+  const growing = { slot: `found ${video_id}`, version: video.live && words.length };
+  const found = q && transcript.value ? ask("GET /v1/videos/{video_id}/moments", { video_id, q }, growing).value : null;
   const spans = notes.value?.spans ?? NO_NOTES;
-  const absence = h(
-    "p",
-    { class: "empty" },
-    video.reason ?? (isUnderWay(video) ? "Its words will appear here." : "It has no words."),
-    video.state === "failed" && [" ", action("Retry", () => retry(video))],
-  );
+  const whyNoWords = video.reason ?? (isUnderWay(video) ? "Its words will appear here." : "It has no words.");
+  const absence = p("empty", whyNoWords, " ", retryButton(video));
   const hasNoWords = transcript.value ? !words.length : video.state !== "done" && transcript.error;
-  return h(
-    "div",
-    { class: "stage" },
+  return div(
+    "stage",
     screen(video, startS, state),
-    h(
-      "div",
-      { class: "words" },
+    div(
+      "words",
       hasNoWords ? absence : loaded(transcript, () => transcriptPanel(words, found?.moments, spans, state)),
       toolbar(video, transcript.value, state, notes.reload),
     ),
-    h(
-      "div",
-      { class: "extras" },
+    div(
+      "extras",
       recordingFacts(video),
       untranscribedList(video),
       links(video, transcript.value),
@@ -148,9 +113,9 @@ function recordingFacts({ gaps, follows, followed_by }) {
   const missed = gaps.map(({ start_s, end_s }) => `${clock(start_s)} to ${clock(end_s)}`).join(", ");
   return [
     missed && notice("warning", `Not recorded: ${missed}.`),
-    (follows || followed_by) && h(
-      "p",
-      { class: "row links" },
+    (follows || followed_by) &&
+    p(
+      "row links",
       follows && playerLink(follows, 0, {}, "Earlier in this stream"),
       followed_by && playerLink(followed_by, 0, {}, "Later in this stream"),
     ),
@@ -159,15 +124,20 @@ function recordingFacts({ gaps, follows, followed_by }) {
 
 /** @type {(video: VideoStatus, transcript: VideoTranscript | undefined) => Child} */
 function links({ id: video_id, page_url }, transcript) {
-  const downloads = ["txt", "srt", "vtt"].map((format) => {
-    const href = address("GET /v1/videos/{video_id}/transcript", { video_id, format });
-    return h("a", { href, download: "" }, format.toUpperCase());
-  });
+  const downloads = ["txt", "srt", "vtt"].map((format) =>
+    fileLink(address("GET /v1/videos/{video_id}/transcript", { video_id, format }), format.toUpperCase())
+  );
+  const refusal = local(`transcript refusal ${video_id}`, "");
 
   /** @param {File[]} files */
   async function supply([body]) {
-    await call("PUT /v1/videos/{video_id}/transcript", { video_id }, { body });
-    await showWhenDone(video_id);
+    refusal.reset();
+    try {
+      await call("PUT /v1/videos/{video_id}/transcript", { video_id }, { body });
+      await showWhenDone(video_id);
+    } catch (error) {
+      refusal.value = messageOf(error);
+    }
   }
 
   async function revert() {
@@ -176,22 +146,16 @@ function links({ id: video_id, page_url }, transcript) {
     await showWhenDone(video_id);
   }
 
-  const refusal = local(`transcript refusal ${video_id}`, "");
-  /** @param {File[]} files */
-  const choose = (files) =>
-    supply(files).then(() => "", (error) => error.message).then((text) => (refusal.value = text));
   return [
-    h(
-      "p",
-      { class: "row quiet links" },
+    p(
+      "row quiet links",
       page_url && outward(page_url, "Open at the source"),
       Boolean(transcript?.words.length) && downloads,
       transcript && originOf(transcript),
     ),
-    h(
-      "p",
-      { class: "row links" },
-      filePicker("Use my transcript", { accept: ".srt,.vtt,.json" }, choose),
+    p(
+      "row links",
+      filePicker("Use my transcript", { accept: ".srt,.vtt,.json" }, supply),
       transcript?.method === "supplied" && action("Use the model's", revert),
     ),
     refusal.value && notice("error", refusal.value),

@@ -5,13 +5,14 @@
 import { address, call, download, Problem } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { clock, counted, exactClock, secondsIn } from "../core/format.js";
-import { afterDrawing } from "../core/store.js";
+import { focusAfterDrawing } from "../core/store.js";
 import { toast } from "../core/toast.js";
+import { checkbox, field, FOCUSED, form, formButtons } from "../parts/forms.js";
 import { noteForm } from "../parts/note-form.js";
-import { cite } from "../parts/videos.js";
-import { action, button, checkbox, field, FOCUSED, form, formButtons } from "../parts/widgets.js";
+import { cite, tagLabels } from "../parts/videos.js";
+import { action, button, div } from "../parts/widgets.js";
 import { correctionForm, mendForm } from "./corrections.js";
-import { playFrom } from "./playback.js";
+import { entry, entryList } from "./entries.js";
 import { turnForm } from "./tracks.js";
 import { selected, sentenceAt, textOf, timesOf, wordAt } from "./transcript.js";
 
@@ -71,11 +72,7 @@ function taskPanel(video, words, state, task, reloadNotes) {
   function close(next = null) {
     if (state.task !== task) return;
     state.task = next;
-    if (!next) {
-      afterDrawing(() =>
-        /** @type {HTMLElement | null} */ (document.querySelector(".transcript, .tools button"))?.focus()
-      );
-    }
+    if (!next) focusAfterDrawing(".transcript, .tools button");
   }
 
   /** @param {KeyboardEvent} event */
@@ -111,9 +108,8 @@ function clipForm({ id: video_id, duration_s }, stretch, close) {
     const [start_s, end_s] = [from, to].map(secondsIn);
     if (Number.isNaN(start_s + end_s)) throw new Problem("Write each time like 1:23.5.");
     toast("Making the clip…");
-    await download(
-      address("GET /v1/videos/{video_id}/clip", { video_id, start_s, end_s, subtitles: Boolean(subtitles) }),
-    ).finally(() => toast(""));
+    const params = { video_id, start_s, end_s, subtitles: Boolean(subtitles) };
+    await download(address("GET /v1/videos/{video_id}/clip", params)).finally(() => toast(""));
     toast("The clip is saved.");
     close();
   }
@@ -124,9 +120,8 @@ function clipForm({ id: video_id, duration_s }, stretch, close) {
     "clip",
     cut,
     {},
-    h(
-      "div",
-      { class: "row pair" },
+    div(
+      "row pair",
       field("From", { name: "from", defaultValue: from, ...FOCUSED }),
       field("To", { name: "to", defaultValue: to }),
     ),
@@ -148,18 +143,10 @@ export function noteList(video_id, notes, state, reloadNotes) {
     }
 
     const edit = () => (state.task = { kind: "save", stretch: { start_s, end_s, quote: "" }, note });
-    const content = h("span", { dir: "auto" }, text, tags.map((tag) => [" ", h("span", { class: "tag" }, tag)]));
     const of = `the moment at ${clock(start_s)}`;
-    return h(
-      "li",
-      { key: id },
-      action(clock(start_s), () => playFrom(start_s), "play"),
-      content,
-      action("Edit", edit, of),
-      action("Remove", remove, of),
-    );
+    return entry(id, start_s, [text, tagLabels(tags)], action("Edit", edit, of), action("Remove", remove, of));
   }
 
   return notes.length > 0 &&
-    h("section", {}, h("h3", {}, counted(notes.length, "saved moment")), h("ul", { class: "entries" }, notes.map(row)));
+    entryList(counted(notes.length, "saved moment"), notes.map(row));
 }

@@ -3,25 +3,21 @@
 /** @import { ShownTrack, TimedWord } from "../answers.d.ts" */
 /** @import { Playback } from "./playback.js" */
 /** @import { Stretch } from "./tools.js" */
-import { call } from "../core/api.js";
+import { callAndRefresh } from "../core/api.js";
 import { h } from "../core/elements.js";
-import { clock, counted } from "../core/format.js";
-import { local, refresh } from "../core/store.js";
-import { action, field, FOCUSED, form, formButtons } from "../parts/widgets.js";
-import { playFrom } from "./playback.js";
+import { counted, holds } from "../core/format.js";
+import { cached, local } from "../core/store.js";
+import { field, FOCUSED, form, formButtons } from "../parts/forms.js";
+import { action } from "../parts/widgets.js";
+import { entry, entryList } from "./entries.js";
 
 const UNKNOWN = "unknown";
 const MOST_SHOWN = 200;
 /** @type {Record<string, string>} */
 const TITLES = { screen: "On screen" };
-/** @type {WeakMap<TimedWord[], string[]>} */
-const speakersOf = new WeakMap();
 
-/** @param {TimedWord[]} words */
-export function speakersIn(words) {
-  if (!speakersOf.has(words)) speakersOf.set(words, [...new Set(words.flatMap(({ speaker }) => speaker ?? []))]);
-  return speakersOf.get(words) ?? [];
-}
+/** @type {(words: TimedWord[]) => string[]} */
+const speakersIn = cached((words) => [...new Set(words.flatMap(({ speaker }) => speaker ?? []))]);
 
 /** @param {string | null} speaker */
 export const isNamed = (speaker) => Boolean(speaker) && !/^(Speaker \d+|unknown)$/.test(speaker ?? "");
@@ -42,45 +38,34 @@ const nameField = (label, known) => [
 export function speakerList(video_id, words) {
   const speakers = speakersIn(words);
   const naming = local(`naming ${video_id}`, "");
-  const close = () => (naming.value = "");
 
   /** @param {Fields} fields */
   async function save({ name }) {
-    await call("POST /v1/videos/{video_id}/speakers", { video_id }, { body: { speaker: naming.value, name } });
-    await refresh();
-    close();
+    await callAndRefresh("POST /v1/videos/{video_id}/speakers", { video_id }, {
+      body: { speaker: naming.value, name },
+    });
+    naming.reset();
   }
 
   /** @param {string} speaker */
   function row(speaker) {
     const firstS = words.find((word) => word.speaker === speaker)?.start_s ?? 0;
-    const name = action("Name", () => (naming.value = speaker), speaker);
-    return h(
-      "li",
-      { key: speaker },
-      action(clock(firstS), () => playFrom(firstS), "play"),
-      h("span", { dir: "auto" }, speaker),
-      name,
-    );
+    return entry(speaker, firstS, speaker, action("Name", () => (naming.value = speaker), speaker));
   }
 
   const label = `Who is ${naming.value}? Another speaker's name merges the two`;
   const others = speakers.filter((speaker) => speaker !== naming.value);
-  return speakers.length > 0 && h(
-    "section",
-    {},
-    h("h3", {}, counted(speakers.filter((speaker) => speaker !== UNKNOWN).length, "speaker")),
-    h("ul", { class: "entries" }, speakers.map(row)),
-    naming.value && form("speaker", save, { key: naming.value }, nameField(label, others), formButtons("Save", close)),
-  );
+  const asking = naming.value !== "" &&
+    form("speaker", save, { key: naming.value }, nameField(label, others), formButtons("Save", naming.reset));
+  const title = counted(speakers.filter((speaker) => speaker !== UNKNOWN).length, "speaker");
+  return speakers.length > 0 && entryList(title, speakers.map(row), asking);
 }
 
 /** @type {(video_id: string, stretch: Stretch, words: TimedWord[], close: () => void) => Child} */
 export function turnForm(video_id, { start_s, end_s }, words, close) {
   /** @param {Fields} fields */
   async function save({ name }) {
-    await call("POST /v1/videos/{video_id}/turns", { video_id }, { body: { start_s, end_s, speaker: name } });
-    await refresh();
+    await callAndRefresh("POST /v1/videos/{video_id}/turns", { video_id }, { body: { start_s, end_s, speaker: name } });
     close();
   }
 
@@ -93,12 +78,11 @@ export function trackLists(tracks, { timeS }) {
     // A long track shows the part that is being played.
     const begun = spans.length > MOST_SHOWN ? spans.findLastIndex((span) => span.start_s <= timeS) : 0;
     const first = Math.floor(Math.max(0, begun) / MOST_SHOWN) * MOST_SHOWN;
-    const rows = spans.slice(first, first + MOST_SHOWN).map(({ start_s, end_s, text }) => {
-      const shown = h(start_s <= timeS && timeS <= end_s ? "strong" : "span", {}, text);
-      return h("li", {}, action(clock(start_s), () => playFrom(start_s), "play"), h("span", { dir: "auto" }, shown));
-    });
+    const rows = spans.slice(first, first + MOST_SHOWN).map((span, index) =>
+      entry(index, span.start_s, h(holds(span, timeS) ? "strong" : "span", {}, span.text))
+    );
     const part = spans.length > rows.length &&
       h("small", {}, ` ${first + 1} to ${first + rows.length} of ${spans.length}`);
-    return h("section", { key: name }, h("h3", {}, TITLES[name] ?? name, part), h("ul", { class: "entries" }, rows));
+    return h("div", { key: name }, entryList([TITLES[name] ?? name, part], rows));
   });
 }

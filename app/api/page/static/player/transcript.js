@@ -1,10 +1,11 @@
 // The words follow the sound. They are selected with the mouse, a finger or the arrow keys.
 
-/** @import { Moment, Span, TimedWord } from "../answers.d.ts" */
+/** @import { Moment, Span, TimedWord, Times } from "../answers.d.ts" */
 /** @import { Playback } from "./playback.js" */
 import { h, lazy } from "../core/elements.js";
-import { clock } from "../core/format.js";
-import { afterDrawing, local, redraw } from "../core/store.js";
+import { clock, holds } from "../core/format.js";
+import { afterDrawing, cached, local, redraw } from "../core/store.js";
+import { div } from "../parts/widgets.js";
 import { playFrom } from "./playback.js";
 import { showsSpeakers } from "./tracks.js";
 
@@ -17,8 +18,7 @@ const SENTENCE_END = /[.?!。？！]["”’»]?$/;
 const MOST_DISORDER_S = 30; // Where people talk at once, each one's utterance is whole, so times step back.
 const READING_PAUSE_MS = 4000;
 const KEYS = "Arrow keys move, Shift selects, Enter plays from there, and Space pauses.";
-/** @type {WeakMap<TimedWord[], Range[][]>} */
-const blocksOf = new WeakMap();
+const blocks = cached(inBlocks);
 /** @type {Playback | null} */
 let shownState = null;
 
@@ -61,7 +61,7 @@ export function selected(words, { selection }) {
 export const textOf = (words, { first, last }) =>
   words.slice(first, last + 1).map(({ word, joined }) => joined ? word : ` ${word}`).join("").trim();
 
-/** @type {(words: TimedWord[], range: Range) => {start_s: number, end_s: number}} */
+/** @type {(words: TimedWord[], range: Range) => Times} */
 export function timesOf(words, { first, last }) {
   const some = words.slice(first, last + 1);
   return {
@@ -74,26 +74,19 @@ export function timesOf(words, { first, last }) {
 const startsTurn = (words, index) => words[index].speaker !== words[index - 1]?.speaker && showsSpeakers(words);
 
 /** @param {TimedWord[]} words */
-function blocks(words) {
-  if (!blocksOf.has(words)) {
-    /** @type {Range[]} */
-    const lines = [];
-    for (const index of words.keys()) {
-      const line = lines.at(-1);
-      const length = line ? index - line.first : Infinity;
-      const endsLine = length >= MOST_WORDS_A_LINE || words[index].start_s < words[index - 1].start_s ||
-        startsTurn(words, index) ||
-        (length >= LEAST_WORDS_A_LINE && SENTENCE_END.test(words[index - 1].word));
-      if (line && !endsLine) line.last = index;
-      else lines.push({ first: index, last: index });
-    }
-    const count = Math.ceil(lines.length / LINES_A_BLOCK);
-    blocksOf.set(
-      words,
-      Array.from({ length: count }, (_, at) => lines.slice(at * LINES_A_BLOCK, (at + 1) * LINES_A_BLOCK)),
-    );
+function inBlocks(words) {
+  /** @type {Range[]} */
+  const lines = [];
+  for (const index of words.keys()) {
+    const line = lines.at(-1);
+    const length = line ? index - line.first : Infinity;
+    const endsLine = length >= MOST_WORDS_A_LINE || words[index].start_s < words[index - 1].start_s ||
+      startsTurn(words, index) || (length >= LEAST_WORDS_A_LINE && SENTENCE_END.test(words[index - 1].word));
+    if (line && !endsLine) line.last = index;
+    else lines.push({ first: index, last: index });
   }
-  return blocksOf.get(words) ?? [];
+  const count = Math.ceil(lines.length / LINES_A_BLOCK);
+  return Array.from({ length: count }, (_, at) => lines.slice(at * LINES_A_BLOCK, (at + 1) * LINES_A_BLOCK));
 }
 
 /** @type {(words: TimedWord[], moments: Moment[] | undefined, notes: Span[], state: Playback) => Child} */
@@ -112,24 +105,15 @@ export function transcriptPanel(words, moments, notes, state) {
   function block(lines) {
     const [first, last] = [lines[0].first, lines[lines.length - 1].last];
     const isChosen = chosen && chosen.first <= last && chosen.last >= first;
-    const inputs = [
-      words,
-      moments,
-      notes,
-      now >= first && now <= last && now,
-      isChosen && `${chosen.first} ${chosen.last}`,
-    ];
+    const isNow = now >= first && now <= last;
+    const inputs = [words, moments, notes, isNow && now, isChosen && `${chosen.first} ${chosen.last}`];
     return lazy(inputs, () => {
       const { start_s, end_s } = timesOf(words, { first, last });
-      /** @type {(span: {start_s: number, end_s: number}) => boolean} */
+      /** @type {(span: Times) => boolean} */
       const isHere = (span) => span.start_s <= end_s && span.end_s >= start_s;
-      const marks = {
-        moments: moments?.filter((moment) => !moment.track && isHere(moment)) ?? [],
-        notes: notes.filter(isHere),
-        now,
-        chosen,
-      };
-      return h("div", { class: "block" }, lines.map((range) => line(words, range, marks)));
+      const said = moments?.filter((moment) => !moment.track && isHere(moment)) ?? [];
+      const marks = { moments: said, notes: notes.filter(isHere), now, chosen };
+      return div("block", lines.map((range) => line(words, range, marks)));
     });
   }
 
@@ -185,27 +169,19 @@ function line(words, { first, last }, { moments, notes, now, chosen }) {
   const shown = words.slice(first, last + 1).flatMap((word, offset) => {
     const index = first + offset;
     const middleS = (word.start_s + word.end_s) / 2;
-    /** @type {(span: {start_s: number, end_s: number}) => boolean} */
-    const holdsIt = (span) => span.start_s <= middleS && middleS <= span.end_s;
     const classes = [
       index === now && "now",
       chosen && index >= chosen.first && index <= chosen.last && "chosen",
-      notes.some(holdsIt) && "noted",
+      notes.some((note) => holds(note, middleS)) && "noted",
       word.correction ? "corrected" : word.heard && "respelt",
     ].filter(Boolean).join(" ");
     const title = word.correction
       ? `Corrected${word.heard ? ` from “${word.heard}”` : ""}.`
       : word.heard && `The model wrote “${word.heard}”.`;
     // Somebody else may be saying another word at that time.
-    const isFound = moments.some((moment) => holdsIt(moment) && moment.quote.includes(word.word));
-    return [
-      !word.joined && " ",
-      h(
-        isFound ? "mark" : "span",
-        { key: index, "data-word": index, class: classes || false, title: title || false },
-        word.word,
-      ),
-    ];
+    const isFound = moments.some((moment) => holds(moment, middleS) && moment.quote.includes(word.word));
+    const attributes = { key: index, "data-word": index, class: classes || false, title: title || false };
+    return [!word.joined && " ", h(isFound ? "mark" : "span", attributes, word.word)];
   });
   return h(
     "p",

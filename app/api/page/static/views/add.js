@@ -2,6 +2,7 @@
 import { link, playerLink } from "../core/address.js";
 import { h } from "../core/elements.js";
 import { remote } from "../core/store.js";
+import { field, filePicker, form, submit } from "../parts/forms.js";
 import {
   clearFinished,
   followJobs,
@@ -13,15 +14,16 @@ import {
   sendFiles,
 } from "../parts/uploads.js";
 import { isUnderWay, STAGE_LABELS, stateName, stopButton } from "../parts/videos.js";
-import { action, errorNotice, field, filePicker, form, notice } from "../parts/widgets.js";
+import { action, div, errorNotice, notice, p, quiet } from "../parts/widgets.js";
 
 const POLL_EVERY_MS = 1000;
 const MOST_SHOWN = 100;
+const ADDRESS_LABEL = "Or paste the address of a file, a stream or a watch page";
 const STAGES = Object.keys(STAGE_LABELS);
 const PHASES = { waiting: "Waiting to be sent", reading: "Reading", sending: "Sending" };
 
 export function addView() {
-  const { error } = remote("jobs", null, followJobs, () => POLL_EVERY_MS);
+  const { error } = remote("jobs", null, followJobs, POLL_EVERY_MS);
 
   /** @type {(fields: Fields, element: HTMLFormElement) => Promise<void>} */
   async function add({ url }, element) {
@@ -29,30 +31,25 @@ export function addView() {
     element.reset();
   }
 
-  const addressField = field("Or paste the address of a file, a stream or a watch page", {
-    name: "url",
-    type: "url",
-    required: true,
-  });
+  const addressField = field(ADDRESS_LABEL, { name: "url", type: "url", required: true });
   const pickers = [
     filePicker("Choose files", { multiple: true }, sendFiles),
     filePicker("Choose a folder", { webkitdirectory: true }, sendFiles),
   ];
   const shown = jobs.toReversed().sort((a, b) => urgency(b) - urgency(a)).slice(0, MOST_SHOWN);
   const rest = jobs.length > shown.length &&
-    h("p", { class: "quiet" }, "The rest are in the ", link({ view: "library" }, {}, "library"), ".");
+    quiet("The rest are in the ", link({ view: "library" }, {}, "library"), ".");
   return h(
     "section",
     { class: "narrow" },
     h("h1", {}, "Add videos"),
-    h(
-      "div",
-      { class: "dropzone" },
+    div(
+      "dropzone",
       h("p", {}, "Drop recordings, or a whole folder, anywhere on this page"),
-      h("p", { class: "row" }, pickers),
-      h("p", { class: "quiet" }, "Each brings the .srt, .vtt and .info.json of its name. Nothing is sent twice."),
+      p("row", pickers),
+      quiet("Each brings the .srt, .vtt and .info.json of its name. Nothing is sent twice."),
     ),
-    form("address", add, { class: "row" }, addressField, h("button", { class: "primary" }, "Add")),
+    form("address", add, { class: "row" }, addressField, submit("Add")),
     !!error && errorNotice(error),
     jobs.length > 0 && summary(),
     shown.map((job) => card(job, Boolean(error))),
@@ -86,7 +83,7 @@ function summary() {
   const text = Object.entries(counts).flatMap(([name, number]) => number ? `${number.toLocaleString()} ${name}` : [])
     .join(" · ");
   return [
-    h("p", { class: "row summary" }, h("span", { role: "status" }, text), action("Clear finished", clearFinished)),
+    p("row summary", h("span", { role: "status" }, text), action("Clear finished", clearFinished)),
     isSending() && notice("warning", "Keep this page open until everything is sent."),
   ];
 }
@@ -111,16 +108,14 @@ function card(job, isOutOfTouch) {
 /** @type {(job: Job, isOutOfTouch: boolean) => Child} */
 function status({ video, phase, refusal }, isOutOfTouch) {
   if (!video) {
-    return refusal
-      ? h("p", { class: "error" }, refusal)
-      : h("p", { class: "quiet" }, PHASES[/** @type {"waiting"} */ (phase)]);
+    return refusal ? p("error", refusal) : quiet(PHASES[/** @type {"waiting"} */ (phase)]);
   }
   const known = video.is_new ? "" : "Already here. ";
-  if (video.state === "done") return h("p", { class: "quiet" }, known, video.reason ?? "Searchable now.");
-  if (!isUnderWay(video)) return h("p", { class: "error" }, known, video.reason ?? "It was removed.");
+  if (video.state === "done") return quiet(known, video.reason ?? "Searchable now.");
+  if (!isUnderWay(video)) return p("error", known, video.reason ?? "It was removed.");
   if (video.live && !isOutOfTouch) {
-    return h("p", { class: "quiet" }, "Live. Its words are searchable as they are said. ", stopButton(video));
+    return quiet("Live. Its words are searchable as they are said. ", stopButton(video));
   }
   const activity = isOutOfTouch ? "It was sent. Its state is not known just now" : stateName(video);
-  return h("p", { class: "quiet" }, known, `${activity}. ${isOutOfTouch ? "" : video.reason ?? ""}`);
+  return quiet(known, `${activity}. ${isOutOfTouch ? "" : video.reason ?? ""}`);
 }

@@ -1,44 +1,32 @@
 /** @import { AlertStatus } from "../answers.d.ts" */
 import { link } from "../core/address.js";
-import { call } from "../core/api.js";
+import { ask, call, callAndRefresh } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { ago } from "../core/format.js";
-import { local, refresh, remote } from "../core/store.js";
+import { local, refresh } from "../core/store.js";
 import { toast } from "../core/toast.js";
 import { alertDialog, lastMonth, searchOf } from "../parts/alert-form.js";
 import { filtersInWords } from "../parts/filters.js";
-import { action, loaded, outward, table } from "../parts/widgets.js";
+import { action, actions, loaded, outward, p, quiet, table } from "../parts/widgets.js";
 
+const HEADINGS = ["Alert", "Webhook", ""];
 const PREVIEWED_UNASKED = 3; // Each is a search, and only a few may run at once.
 
 export function alertsView() {
-  const alerts = remote("alerts", null, (signal) => call("GET /v1/alerts", {}, { signal }), () => 5000);
+  const alerts = ask("GET /v1/alerts", {}, { everyMs: 5000 });
   const editing = local("editing alert", /** @type {AlertStatus | null} */ (null));
-  const none = h(
-    "p",
-    { class: "empty" },
-    "No alerts yet. ",
-    link({}, {}, "Search"),
-    " for something, then choose “Save as alert”.",
-  );
-
+  const none = p("empty", "No alerts yet. ", link({}, {}, "Search"), " for something, then choose “Save as alert”.");
   /** @param {AlertStatus[]} all */
-  function list(all) {
-    const rows = all.map((alert) =>
-      row(alert, all.length <= PREVIEWED_UNASKED, () => (editing.value = alert), editing.value?.id === alert.id)
-    );
-    return table(["Alert", "Webhook", ""], rows, "alerts");
-  }
-
+  const list = (all) => table(HEADINGS, all.map((one) => row(one, all.length <= PREVIEWED_UNASKED, editing)), "alerts");
   return [
     h("h1", {}, "Alerts"),
     loaded(alerts, ({ alerts }) => alerts.length ? list(alerts) : none),
-    editing.value && alertDialog(editing.value, searchOf(editing.value), () => (editing.value = null)),
+    editing.value && alertDialog(editing.value, searchOf(editing.value), editing.reset),
   ];
 }
 
-/** @type {(alert: AlertStatus, previews: boolean, edit: () => void, isEdited: boolean) => {key: string, cells: Child[]}} */
-function row(alert, previews, edit, isEdited) {
+/** @type {(alert: AlertStatus, previews: boolean, editing: {value: AlertStatus | null}) => {key: string, cells: Child[]}} */
+function row(alert, previews, editing) {
   const { id: alert_id, name } = alert;
   const search = searchOf(alert);
   const wantsPreview = local(`wants preview ${alert_id}`, previews);
@@ -50,9 +38,7 @@ function row(alert, previews, edit, isEdited) {
   }
 
   async function remove() {
-    if (!confirm(`Remove ${name}?`)) return;
-    await call("DELETE /v1/alerts/{alert_id}", { alert_id });
-    await refresh();
+    if (confirm(`Remove ${name}?`)) await callAndRefresh("DELETE /v1/alerts/{alert_id}", { alert_id });
   }
 
   const filters = filtersInWords(search).map(({ text }) => ` · ${text}`);
@@ -60,19 +46,16 @@ function row(alert, previews, edit, isEdited) {
     name !== alert.query && h("strong", { dir: "auto" }, name),
     h("p", {}, link(search, {}, h("code", {}, alert.query)), h("small", {}, filters)),
     wantsPreview.value
-      ? !isEdited && lastMonth(search, alert)
+      ? editing.value?.id !== alert_id && lastMonth(search, alert)
       : action("Last month", () => (wantsPreview.value = true), name),
   ];
-  const actions = [
+  const buttons = [
     outward(alert.feed_url, "Feed"),
-    action("Edit", edit, name),
+    action("Edit", () => (editing.value = alert), name),
     alert.webhook_host && action("Test", test, name),
     action("Remove", remove, name),
   ];
-  return {
-    key: alert_id,
-    cells: [about, alert.webhook_host && deliveries(alert), h("span", { class: "actions" }, actions)],
-  };
+  return { key: alert_id, cells: [about, alert.webhook_host && deliveries(alert), actions(buttons)] };
 }
 
 /** @param {AlertStatus} alert */
@@ -84,7 +67,7 @@ function deliveries({ webhook_host, last_delivery, last_failure }) {
     "div",
     {},
     webhook_host,
-    h("p", { class: "quiet" }, delivered ?? "Nothing has been delivered yet."),
+    quiet(delivered ?? "Nothing has been delivered yet."),
     last_failure &&
       h("p", { class: isFailing ? "quiet error" : "quiet" }, `Failed ${ago(last_failure.at)}: ${last_failure.error}`),
   );

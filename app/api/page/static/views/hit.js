@@ -1,12 +1,12 @@
 /** @import { Hit, Moment } from "../answers.d.ts" */
 import { playerLink } from "../core/address.js";
-import { address, call } from "../core/api.js";
+import { address, ask } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { clock, counted, facts } from "../core/format.js";
-import { local, remote } from "../core/store.js";
+import { local } from "../core/store.js";
 import { noteDialog } from "../parts/note-form.js";
-import { cite, doubtBadges, stateBadge, tagLinks } from "../parts/videos.js";
-import { action, badge, errorNotice, outward } from "../parts/widgets.js";
+import { cite, momentLink, tagLinks, videoBadges } from "../parts/videos.js";
+import { action, actions, badge, div, errorNotice, outward, quiet } from "../parts/widgets.js";
 import { isNamed } from "../player/tracks.js";
 
 const SHOWN = 3;
@@ -17,13 +17,6 @@ const UNSURE_ADVICE = "The model was unsure of these words. Listen before you qu
 export function hitCard(hit, q) {
   const startS = hit.moments[0]?.start_s;
   const description = hit.description && h("p", { class: "description", dir: "auto" }, hit.description);
-  const about = [
-    facts(hit),
-    hit.partial && " · partly missing",
-    " ",
-    hit.state !== "done" && stateBadge(hit),
-    doubtBadges(hit),
-  ];
   return h(
     "article",
     { key: hit.id, class: "card hit", "data-place": hit.id },
@@ -32,12 +25,11 @@ export function hitCard(hit, q) {
       "div",
       {},
       h("h2", { dir: "auto" }, playerLink(hit.id, startS, {}, hit.title)),
-      h("p", { class: "quiet" }, about, tagLinks(hit.tags, "")),
+      quiet(facts(hit), hit.partial && " · partly missing", videoBadges(hit), tagLinks(hit.tags, "")),
     ),
-    h(
-      "div",
-      { class: "said" },
-      hit.reason && h("p", { class: "quiet" }, hit.reason),
+    div(
+      "said",
+      hit.reason && quiet(hit.reason),
       hit.moments.length ? momentList(hit, q) : description,
       hit.copy_count > 0 && copies(hit, startS),
     ),
@@ -47,10 +39,8 @@ export function hitCard(hit, q) {
 /** @type {(hit: Hit, startS: number | undefined) => Child} */
 function picture(hit, startS) {
   const hasFrame = local(`has frame ${hit.id} ${startS}`, hit.moments[0]?.kind === "shown");
-  const src = address("GET /v1/videos/{video_id}/thumbnail", {
-    video_id: hit.id,
-    at_s: hasFrame.value ? startS : null,
-  });
+  const at_s = hasFrame.value ? startS : null;
+  const src = address("GET /v1/videos/{video_id}/thumbnail", { video_id: hit.id, at_s });
   const image = hit.has_thumbnail
     ? h("img", { loading: "lazy", src, alt: "", onerror: () => (hasFrame.value = false) })
     : h("img", { class: "blank", src: "page/icon.svg", alt: "" });
@@ -71,29 +61,15 @@ function momentList(hit, q) {
   const video_id = hit.id;
   const wantsAll = local(`all moments ${video_id} ${q}`, false);
   const saving = local(`saving ${video_id}`, /** @type {Moment | null} */ (null));
-  const all = wantsAll.value
-    ? remote(
-      `moments ${video_id}`,
-      q,
-      (signal) => call("GET /v1/videos/{video_id}/moments", { video_id, q }, { signal }),
-    )
-    : null;
+  const all = wantsAll.value ? ask("GET /v1/videos/{video_id}/moments", { video_id, q }) : null;
   const moments = all?.value?.moments ?? hit.moments.slice(0, SHOWN);
-  const toggle = action(
-    wantsAll.value ? "Show fewer" : `Show all ${hit.moment_count} moments`,
-    () => (wantsAll.value = !wantsAll.value),
-  );
+  const label = wantsAll.value ? "Show fewer" : `Show all ${hit.moment_count} moments`;
+  const chosen = saving.value;
   return [
     h("ol", { class: "moments" }, moments.map((moment) => momentRow(hit, moment, () => (saving.value = moment)))),
     !!all?.error && errorNotice(all.error),
-    hit.moment_count > SHOWN && toggle,
-    saving.value &&
-    noteDialog(
-      video_id,
-      { start_s: saving.value.start_s, end_s: saving.value.end_s },
-      saving.value.text,
-      () => (saving.value = null),
-    ),
+    hit.moment_count > SHOWN && action(label, () => (wantsAll.value = !wantsAll.value)),
+    chosen && noteDialog(video_id, { start_s: chosen.start_s, end_s: chosen.end_s }, chosen.text, saving.reset),
   ];
 }
 
@@ -103,9 +79,7 @@ function momentRow(hit, moment, save) {
   const matched = moment.kind === "meaning" ? moment.quote : h("mark", {}, moment.quote);
   const speaker = isNamed(moment.speaker) && [h("b", { class: "speaker" }, moment.speaker), " "];
   const quote = h("span", {}, speaker, h("q", { dir: "auto" }, moment.before, matched, moment.after));
-  const actions = h(
-    "span",
-    { class: "actions" },
+  const beside = actions(
     moment.kind === "sounds_like" && badge("warning", "sounds like", "It only sounds like what you asked for."),
     moment.track && badge("", moment.kind === "shown" ? "on screen" : moment.track),
     moment.crosses_sentence &&
@@ -118,5 +92,5 @@ function momentRow(hit, moment, save) {
     action("Save", save),
     outward(moment.url, "Source"),
   );
-  return h("li", {}, playerLink(hit.id, start_s, { class: "moment" }, h("time", {}, clock(start_s)), quote), actions);
+  return h("li", {}, momentLink(hit.id, start_s, quote), beside);
 }

@@ -1,34 +1,47 @@
 /** @import { Edit, Library, VideoStatus } from "../answers.d.ts" */
 import { link, playerLink } from "../core/address.js";
-import { call } from "../core/api.js";
+import { ask, call } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { clock, counted, dateOf } from "../core/format.js";
-import { local, remote } from "../core/store.js";
-import { forEach } from "../parts/bulk.js";
+import { local } from "../core/store.js";
+import { forEachVideo } from "../parts/bulk.js";
 import {
   chips,
   choice,
   filterParams,
   isNarrowed,
-  lengthChoice,
   namedFacets,
-  periodChoice,
+  periodAndLength,
   searchBox,
   STATES,
 } from "../parts/filters.js";
+import { checkbox } from "../parts/forms.js";
 import {
-  doubtBadges,
   editDialog,
   editManyDialog,
   isUnderWay,
   retry,
+  retryButton,
   stateBadge,
   stopButton,
   tagLinks,
+  videoBadges,
 } from "../parts/videos.js";
-import { action, badge, button, checkbox, loaded, PHONE, table } from "../parts/widgets.js";
+import {
+  action,
+  actions,
+  badge,
+  button,
+  buttonLink,
+  div,
+  loaded,
+  p,
+  PHONE,
+  quiet,
+  table,
+  toggle,
+} from "../parts/widgets.js";
 
-/** @type {[string, string][]} */
 const SORTS = [
   ["", "Last added"],
   ["added-asc", "First added"],
@@ -41,7 +54,6 @@ const SORTS = [
   ["duration-asc", "Shortest"],
   ["state", "State"],
 ];
-const FACETS = /** @type {const} */ ({ source: "Source", channel: "Channel", tag: "Tag", language: "Language" });
 
 /** @typedef {{id: string, title: string | null}} Named */
 /** @typedef {{chosen: Map<string, Named>, isEverything: boolean}} Selection */
@@ -55,19 +67,12 @@ function paramsOf(values) {
 /** @param {Values} values */
 export function libraryView(values) {
   const params = { ...paramsOf(values), cursor: values.cursor };
-  const library = remote(
-    "library",
-    params,
-    (signal) => call("GET /v1/videos", params, { signal }),
-    (shown) => shown?.videos.some(isUnderWay) ? 2000 : 5000,
-  );
+  const library = ask("GET /v1/videos", params, { everyMs: (shown) => shown?.videos.some(isUnderWay) ? 2000 : 5000 });
   const showsFilters = local("library filters", false);
-  const toggle = button("Filters", () => (showsFilters.value = !showsFilters.value), {
-    "aria-expanded": String(showsFilters.value),
-  });
+  const opener = toggle("Filters", showsFilters.value, () => (showsFilters.value = !showsFilters.value));
   const total = library.value && h("small", { "aria-live": "polite" }, ` ${counted(library.value.total, "video")}`);
   return [
-    h("div", { class: "row summary" }, h("h1", {}, "Library", total), PHONE.matches && toggle),
+    div("row summary", h("h1", {}, "Library", total), PHONE.matches && opener),
     searchBox(values, "Find in the library", "Words in the title, the description or the speech"),
     (!PHONE.matches || showsFilters.value) && filters(values, library.value),
     chips(values),
@@ -77,31 +82,19 @@ export function libraryView(values) {
 
 /** @type {(values: Values, library: Library | undefined) => Child} */
 function filters(values, library) {
-  const facets = namedFacets(library?.facets ?? {});
-  const menus = Object.entries(FACETS).map(([key, label]) => {
-    const name = /** @type {keyof typeof FACETS} */ (key);
-    /** @type {[string, string][]} */
-    const options = facets[name].map((
-      { value, label, count },
-    ) => [value, `${label.slice(0, 60)} (${count.toLocaleString()})`]);
-    return choice(values, name, label, [["", `Any ${name}`], ...options]);
+  const menus = namedFacets(library?.facets).map(({ name, title, counts }) => {
+    const options = counts.map((one) => [one.value, `${one.label.slice(0, 60)} (${one.count.toLocaleString()})`]);
+    return choice(values, name, title, [["", `Any ${name}`], ...options]);
   });
   const state = choice(values, "state", "State", [["", "Any state"], ...Object.entries(STATES)]);
-  return h(
-    "div",
-    { class: "row filters" },
-    choice(values, "sort", "Order", SORTS),
-    state,
-    menus,
-    lengthChoice(values),
-    periodChoice(values),
-  );
+  const order = choice(values, "sort", "Order", SORTS);
+  return div("row filters", order, state, menus, periodAndLength(values));
 }
 
 /** @param {Values} values */
 function nothing(values) {
-  if (values.q || isNarrowed(values)) return h("p", { class: "empty" }, "No video matches.");
-  return h("p", { class: "empty" }, "Nothing is here yet. ", link({ view: "add" }, {}, "Add videos"), ".");
+  if (values.q || isNarrowed(values)) return p("empty", "No video matches.");
+  return p("empty", "Nothing is here yet. ", link({ view: "add" }, {}, "Add videos"), ".");
 }
 
 /** @type {(library: Library, values: Values) => Child} */
@@ -131,20 +124,19 @@ function shelf(library, values) {
       "div",
       { dir: "auto" },
       playerLink(video.id, 0, {}, title),
-      h("p", { class: "quiet" }, video.channel, tagLinks(video.tags, "library")),
-      video.reason && h("p", { class: "quiet" }, video.reason),
+      quiet(video.channel, tagLinks(video.tags, "library")),
+      video.reason && quiet(video.reason),
     );
-    const actions = [
-      action("Edit", () => (editing.value = video), title),
-      video.state === "failed" && action("Retry", () => retry(video), title),
-      stopButton(video),
-    ];
     const cells = [
-      h("div", { class: "named" }, box, about),
+      div("named", box, about),
       dateOf(video),
       video.duration_s ? clock(video.duration_s) : null,
-      [stateBadge(video), doubtBadges(video), video.keep && [" ", badge("", "Kept", "Its original never expires.")]],
-      h("span", { class: "actions" }, actions),
+      [
+        video.state === "done" && stateBadge(video),
+        videoBadges(video),
+        video.keep && [" ", badge("", "Kept", "Its original never expires.")],
+      ],
+      actions(action("Edit", () => (editing.value = video), title), retryButton(video, title), stopButton(video)),
     ];
     return { key: video.id, cells };
   }
@@ -156,21 +148,16 @@ function shelf(library, values) {
     onchange: (_, input) => choose(library.videos, input.checked),
   });
   return [
-    h(
-      "div",
-      { class: "row selection" },
-      wholePage,
-      (isEverything || chosen.size > 0) && bulkActions(selection, library.total, values),
-    ),
+    div("row selection", wholePage, (isEverything || chosen.size > 0) && bulkActions(selection, library.total, values)),
     table(["Video", "Date", "Length", "State", ""], library.videos.map(row), "library"),
     h(
       "nav",
       { class: "row more", "aria-label": "Pages" },
-      values.cursor && link({ ...values, cursor: "" }, { class: "button" }, "First"),
-      previous_cursor && link({ ...values, cursor: previous_cursor }, { class: "button" }, "Previous"),
-      next_cursor && link({ ...values, cursor: next_cursor }, { class: "button" }, "Next"),
+      values.cursor && buttonLink({ ...values, cursor: "" }, "First"),
+      previous_cursor && buttonLink({ ...values, cursor: previous_cursor }, "Previous"),
+      next_cursor && buttonLink({ ...values, cursor: next_cursor }, "Next"),
     ),
-    editing.value && editDialog(editing.value, () => (editing.value = null)),
+    editing.value && editDialog(editing.value, editing.reset),
   ];
 }
 
@@ -185,16 +172,15 @@ function bulkActions(selection, total, values) {
   async function apply(label, act) {
     const videos = isEverything ? await everything(values, total) : [...chosen.values()];
     clear();
-    forEach(label, videos, ({ title }) => title ?? "", ({ id }) => act(id));
+    forEachVideo(label, videos, act);
   }
 
   /** @type {(label: string, body: Edit) => Promise<void>} */
   const edit = (label, body) => apply(label, (video_id) => call("PATCH /v1/videos/{video_id}", { video_id }, { body }));
 
   function remove() {
-    const question = `Erase ${
-      counted(count, "video")
-    }, with the transcripts, notes and uploads? That cannot be undone.`;
+    const videos = counted(count, "video");
+    const question = `Erase ${videos}, with the transcripts, notes and uploads? That cannot be undone.`;
     return confirm(question) && apply("Removed", (video_id) => call("DELETE /v1/videos/{video_id}", { video_id }));
   }
 
@@ -205,9 +191,9 @@ function bulkActions(selection, total, values) {
     button("Edit", () => (isEditing.value = true)),
     button("Keep", () => edit("Kept", { keep: true }), { title: "Never let a fetched original expire" }),
     button("Let expire", () => edit("No longer keeping", { keep: false })),
-    button("Retry", () => apply("Retried", (video_id) => call("POST /v1/videos/{video_id}/retry", { video_id }))),
+    button("Retry", () => apply("Retried", retry)),
     button("Remove", remove, { class: "error" }),
-    isEditing.value && editManyDialog(count, (body) => edit("Edited", body), () => (isEditing.value = false)),
+    isEditing.value && editManyDialog(count, (body) => edit("Edited", body), isEditing.reset),
   ];
 }
 

@@ -1,33 +1,29 @@
 /** @import { SavedMoment, SavedMoments } from "../answers.d.ts" */
-import { link, playerLink } from "../core/address.js";
-import { address, call, TIME_ZONE } from "../core/api.js";
+import { playerLink } from "../core/address.js";
+import { address, ask, call, TIME_ZONE } from "../core/api.js";
 import { h } from "../core/elements.js";
-import { clock, date } from "../core/format.js";
-import { local, remote } from "../core/store.js";
+import { date } from "../core/format.js";
+import { local } from "../core/store.js";
 import { toast } from "../core/toast.js";
 import { chips, choice, searchBox } from "../parts/filters.js";
 import { noteDialog } from "../parts/note-form.js";
-import { copy, tagLinks } from "../parts/videos.js";
-import { action, loaded } from "../parts/widgets.js";
+import { copy, momentLink, tagLinks } from "../parts/videos.js";
+import { action, buttonLink, div, fileLink, loaded, p, quiet } from "../parts/widgets.js";
 
 const REFRESH_MS = 2000; // A change takes a moment to reach the index.
 
 /** @param {Values} values */
 export function savedView(values) {
   const wanted = { q: values.q, tag: values.tag, time_zone: TIME_ZONE };
-  const params = { ...wanted, cursor: values.cursor };
-  const saved = remote("saved", params, (signal) => call("GET /v1/notes", params, { signal }), () => REFRESH_MS);
-  /** @type {[string, string][]} */
+  const saved = ask("GET /v1/notes", { ...wanted, cursor: values.cursor }, { everyMs: REFRESH_MS });
   const tags = (saved.value?.tags ?? []).map((tag) => [tag, tag]);
   /** @type {(label: string, format: string) => Child} */
-  const file = (label, format) =>
-    h("a", { class: "button", href: address("GET /v1/notes/export", { ...wanted, format }), download: "" }, label);
+  const file = (label, format) => fileLink(address("GET /v1/notes/export", { ...wanted, format }), label, "button");
   return [
     h("h1", {}, "Saved moments"),
     searchBox(values, "Find a saved moment", "Words in the note or the quote"),
-    h(
-      "div",
-      { class: "row filters" },
+    div(
+      "row filters",
       choice(values, "tag", "Tag", [["", "Any tag"], ...tags]),
       Boolean(saved.value?.moments.length) && [file("Export CSV", "csv"), file("JSON Lines", "jsonl")],
     ),
@@ -58,18 +54,11 @@ function list({ moments, next_cursor }, values) {
       "article",
       { key: video_id + id, class: "card", "data-place": video_id + id },
       h("h2", { dir: "auto" }, playerLink(video_id, start_s, {}, title)),
-      h("p", { class: "quiet" }, [moment.channel, when].filter(Boolean).join(" · "), tagLinks(moment.tags, "saved")),
-      playerLink(
-        video_id,
-        start_s,
-        { class: "moment" },
-        h("time", {}, clock(start_s)),
-        h("q", { dir: "auto" }, moment.quote),
-      ),
+      quiet([moment.channel, when].filter(Boolean).join(" · "), tagLinks(moment.tags, "saved")),
+      momentLink(video_id, start_s, h("q", { dir: "auto" }, moment.quote)),
       moment.text && h("p", { class: "note", dir: "auto" }, moment.text),
-      h(
-        "p",
-        { class: "actions" },
+      p(
+        "actions",
         action("Cite", () => copy(moment.citation)),
         action("Edit", () => (editing.value = moment)),
         action("Remove", () => remove(moment)),
@@ -78,10 +67,8 @@ function list({ moments, next_cursor }, values) {
   }
 
   return [
-    moments.length || next_cursor ? moments.map(card) : h("p", { class: "empty" }, advice),
-    next_cursor &&
-    h("p", { class: "more" }, link({ ...values, cursor: next_cursor }, { class: "button" }, "Earlier ones")),
-    editing.value &&
-    noteDialog(editing.value.video_id, editing.value, editing.value.quote, () => (editing.value = null)),
+    moments.length || next_cursor ? moments.map(card) : p("empty", advice),
+    next_cursor && p("more", buttonLink({ ...values, cursor: next_cursor }, "Earlier ones")),
+    editing.value && noteDialog(editing.value.video_id, editing.value, editing.value.quote, editing.reset),
   ];
 }

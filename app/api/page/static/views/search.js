@@ -3,7 +3,7 @@ import { amend, link } from "../core/address.js";
 import { address, call } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { counted, day, olderEntries, span } from "../core/format.js";
-import { afterDrawing, local, remote } from "../core/store.js";
+import { focusAfterDrawing, local, remote } from "../core/store.js";
 import { alertDialog } from "../parts/alert-form.js";
 import {
   changed,
@@ -11,12 +11,11 @@ import {
   choice,
   filterParams,
   isNarrowed,
-  lengthChoice,
   namedFacets,
-  periodChoice,
+  periodAndLength,
   searchBox,
 } from "../parts/filters.js";
-import { button, loaded, notice, PHONE } from "../parts/widgets.js";
+import { button, buttonLink, div, fileLink, loaded, notice, p, PHONE, quiet, toggle } from "../parts/widgets.js";
 import { hitCard } from "./hit.js";
 import { timelineChart } from "./timeline.js";
 
@@ -31,7 +30,6 @@ const TIPS = [
   ["shown:budget", "text on the screen"],
   ["bridge -title:council", "without, and in one field"],
 ];
-const FACET_TITLES = { language: "Language", source: "Source", channel: "Channel", tag: "Tag" };
 
 /** @typedef {{question: string, pages: Results[]}} Found */
 
@@ -59,42 +57,36 @@ export function searchView(values) {
   const first = found.value?.pages[0];
   const panel = local("panel", "");
   const isSaving = local("saving alert", false);
-  const chart = Boolean(values.q && first?.total) && (!PHONE.matches || panel.value === "Timeline") &&
+  const hasChart = Boolean(values.q && first?.total);
+  const chart = hasChart && (!PHONE.matches || panel.value === "Timeline") &&
     timelineChart(values);
 
   /** @param {string} name */
-  function toggle(name) {
-    const isOpen = panel.value === name;
-    return button(name, () => (panel.value = isOpen ? "" : name), { "aria-expanded": String(isOpen) });
-  }
+  const opener = (name) => toggle(name, panel.value === name, () => (panel.value = panel.value === name ? "" : name));
 
-  const bar = h(
-    "div",
-    { class: "row summary" },
+  const bar = div(
+    "row summary",
     h("h1", { "aria-live": "polite" }, first ? counted(first.total, "video") : "Search"),
-    PHONE.matches && [toggle("Filters"), Boolean(values.q && first?.total) && toggle("Timeline")],
-    Boolean(first?.total) && toggle("Export"),
+    PHONE.matches && [opener("Filters"), hasChart && opener("Timeline")],
+    Boolean(first?.total) && opener("Export"),
     values.q && button("Save as alert", () => (isSaving.value = true)),
   );
-  const results = h(
-    "div",
-    { class: "results" },
+  /** @param {Found} answer */
+  const list = ({ pages }) => pages[0].nothing_found ? nothing(pages[0].nothing_found, values) : hits(pages, values);
+  const results = div(
+    "results",
     bar,
     panel.value === "Export" && exports(values),
     PHONE.matches && panel.value === "Filters" && filters(values, first),
     chips(values),
     first && [caveats(first.covers, values), alsoHeard(first.also_heard_as, values), otherWays(first, values)],
     chart,
-    loaded(
-      found,
-      ({ pages }) => pages[0].nothing_found ? nothing(pages[0].nothing_found, values) : hits(pages, values),
-      values.q,
-    ),
+    loaded(found, list, values.q),
   );
   return [
     searchBox(values, "Search", "Words or a “phrase” that someone said"),
-    h("div", { class: "columns" }, results, !PHONE.matches && filters(values, first)),
-    isSaving.value && alertDialog(null, values, () => (isSaving.value = false)),
+    div("columns", results, !PHONE.matches && filters(values, first)),
+    isSaving.value && alertDialog(null, values, isSaving.reset),
   ];
 }
 
@@ -102,11 +94,9 @@ export function searchView(values) {
 function exports(values) {
   const params = { q: values.q, ...filterParams(values) };
   /** @type {(label: string, more: {format: string, transcripts?: boolean}) => Child} */
-  const file = (label, more) =>
-    h("a", { href: address("GET /v1/export", { ...params, ...more }), download: "" }, label);
-  return h(
-    "p",
-    { class: "card row links" },
+  const file = (label, more) => fileLink(address("GET /v1/export", { ...params, ...more }), label);
+  return p(
+    "card row links",
     file("CSV, a row a moment", { format: "csv" }),
     file("JSON Lines", { format: "jsonl" }),
     file("JSON Lines with whole transcripts", { format: "jsonl", transcripts: true }),
@@ -115,15 +105,14 @@ function exports(values) {
 
 /** @type {(values: Values, first: Results | undefined) => Child} */
 function filters(values, first) {
-  const facets = Object.entries(namedFacets(first?.facets ?? {})).map(([name, counts]) => {
-    const facet = /** @type {keyof typeof FACET_TITLES} */ (name);
+  const facets = namedFacets(first?.facets).map(({ name, title, counts }) => {
     const rows = counts.map(({ value, label, count }) => {
-      const isChosen = values[facet] === value;
+      const isChosen = values[name] === value;
       const attributes = { key: value, class: "facet", "aria-current": isChosen && "true" };
-      const toggled = changed(values, { [facet]: isChosen ? "" : value });
+      const toggled = changed(values, { [name]: isChosen ? "" : value });
       return link(toggled, attributes, h("span", { dir: "auto" }, label), h("small", {}, count.toLocaleString()));
     });
-    return rows.length > 0 && h("section", {}, h("h2", {}, FACET_TITLES[facet]), rows);
+    return rows.length > 0 && h("section", {}, h("h2", {}, title), rows);
   });
   const order = choice(values, "sort", "Order", [["", "Best match"], ["recency", "Newest first"]]);
   const mode = first?.has_meaning &&
@@ -132,7 +121,7 @@ function filters(values, first) {
   return h(
     "section",
     { class: "side", "aria-label": "Filters" },
-    h("div", { class: "row filters" }, periodChoice(values), lengthChoice(values), order, mode),
+    div("row filters", periodAndLength(values), order, mode),
     facets,
     h("section", { class: "tips" }, h("h2", {}, "Ways to search"), tips),
   );
@@ -145,19 +134,19 @@ function alsoHeard(variants, values) {
     return link(changed(values, { q: query }), attributes, text, " ", h("small", {}, videos.toLocaleString()));
   });
   return offers.length > 0 &&
-    h("p", { class: "row also-heard" }, h("span", { class: "quiet" }, "Also heard as"), offers);
+    p("row also-heard", h("span", { class: "quiet" }, "Also heard as"), offers);
 }
 
 /** @type {(results: Results, values: Values) => Child} */
 function otherWays({ total, on_screen, has_meaning }, values) {
-  const offer = /** @type {(changes: Values, text: string) => Child} */ (changes, text) =>
-    link(changed(values, changes), { class: "button" }, text);
+  /** @type {(changes: Values, text: string) => Child} */
+  const offer = (changes, text) => buttonLink(changed(values, changes), text);
   const offers = [
     values.mode && offer({ mode: "" }, "Only these words"),
     !values.mode && values.q && has_meaning && total < FEW && offer({ mode: "meaning" }, "Search by meaning"),
     on_screen && offer({ q: on_screen.query }, `On screen in ${counted(on_screen.videos, "video")}`),
   ].filter(Boolean);
-  return offers.length > 0 && h("p", { class: "row also-heard" }, offers);
+  return offers.length > 0 && p("row also-heard", offers);
 }
 
 /** @type {(covers: Covers, values: Values) => Child} */
@@ -189,9 +178,8 @@ function hits(pages, values) {
   const all = pages.flatMap((page) => page.hits);
   const firstNew = local("first new hit", Infinity);
   if (all[firstNew.value]) {
-    const title = `[data-place="${all[firstNew.value].id}"] h2 a`;
-    afterDrawing(() => /** @type {HTMLElement} */ (document.querySelector(title)).focus({ preventScroll: true }));
-    firstNew.value = Infinity;
+    focusAfterDrawing(`[data-place="${all[firstNew.value].id}"] h2 a`, { preventScroll: true });
+    firstNew.reset();
   }
 
   function showMore() {
@@ -207,10 +195,10 @@ function hits(pages, values) {
     "div",
     { key: "closest", class: "closest" },
     h("h2", {}, "Closest passages"),
-    h("p", { class: "quiet" }, "These lack your words, and may be about something else. They are not counted."),
+    quiet("These lack your words, and may be about something else. They are not counted."),
   );
   const cards = all.flatMap((hit) => [hit === firstClosest && heading, hitCard(hit, values.q)]);
-  return [cards, pages.at(-1)?.next_cursor && h("div", { class: "more" }, end)];
+  return [cards, pages.at(-1)?.next_cursor && div("more", end)];
 }
 
 /** @type {(why: NothingFound, values: Values) => Child} */
@@ -220,14 +208,13 @@ function nothing(why, values) {
     const add = link({ view: "add" }, {}, "Add a video");
     const watch = link({ view: "sources" }, {}, "watch a source");
     const invitation = h("p", {}, add, " or ", watch, ", and its words will be searchable here.");
-    return h("div", { class: "empty" }, h("h2", {}, "Nothing here yet"), invitation);
+    return div("empty", h("h2", {}, "Nothing here yet"), invitation);
   }
-  return h(
-    "div",
-    { class: "empty" },
+  return div(
+    "empty",
     h("h2", {}, why.hidden_by_filters ? "Hidden by the filters" : "Not found"),
     h("p", {}, why.summary),
-    why.hidden_by_filters ? h("p", {}, link({ q }, { class: "button" }, "Search without the filters")) : advice(values),
+    why.hidden_by_filters ? h("p", {}, buttonLink({ q }, "Search without the filters")) : advice(values),
   );
 }
 

@@ -1,11 +1,12 @@
 /** @import { Period, Timeline } from "../answers.d.ts" */
 import { amend, go } from "../core/address.js";
-import { call } from "../core/api.js";
+import { ask } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { counted, date } from "../core/format.js";
-import { local, remote } from "../core/store.js";
+import { local } from "../core/store.js";
 import { changed, filterParams } from "../parts/filters.js";
-import { action, form, loaded, menu } from "../parts/widgets.js";
+import { form, menu } from "../parts/forms.js";
+import { action, div, loaded, p } from "../parts/widgets.js";
 
 const MOST_QUERIES = 5;
 const STEP = 10;
@@ -14,28 +15,24 @@ const LEAST_HEIGHT = 3;
 const LEAST_LANES = 12;
 const MOST_GROUPS = 40; // More periods than this are compared as lines.
 const DAY_MS = 86_400_000;
-/** @type {[string, string][]} */
 const MEASURES = [["", "Videos"], ["mentions", "Mentions"], ["share", "Share of videos"]];
 
 /** @param {Values} values */
 export function timelineChart(values) {
   const others = (values.versus ?? "").split("\n").filter(Boolean).slice(0, MOST_QUERIES - 1);
-  const params = {
-    q: [values.q ?? "", ...others],
-    by: values.chart === "mentions" ? "mentions" : "videos",
-    ...filterParams(values),
-  };
-  const timeline = remote("timeline", params, (signal) => call("GET /v1/timeline", params, { signal }));
+  const q = [values.q ?? "", ...others];
+  const by = values.chart === "mentions" ? "mentions" : "videos";
+  const timeline = ask("GET /v1/timeline", { q, by, ...filterParams(values) });
   /** @param {string[]} queries */
   const compare = (queries) => amend({ versus: [...new Set(queries)].join("\n") });
 
-  /** @type {(fields: Record<string, string>, element: HTMLFormElement) => void} */
+  /** @type {(fields: Fields, element: HTMLFormElement) => void} */
   function add({ versus }, element) {
     compare([...others, versus.trim()]);
     element.reset();
   }
 
-  const legend = params.q.map((query, index) => {
+  const legend = q.map((query, index) => {
     const remove = index > 0 &&
       action("×", () => compare(others.filter((other) => other !== query)), `stop comparing ${query}`);
     return h("span", { key: index, class: `legend series-${index}`, dir: "auto" }, query, " ", remove);
@@ -54,11 +51,10 @@ export function timelineChart(values) {
     "section",
     { class: "card timeline", "aria-label": "Timeline" },
     loaded(timeline, (answer) => answer.periods.length > 0 && chart(answer, values)),
-    h(
-      "div",
-      { class: "row filters" },
+    div(
+      "row filters",
       others.length > 0 && legend,
-      params.q.length < MOST_QUERIES && form("compare", add, { class: "compare" }, box, h("button", {}, "Compare")),
+      q.length < MOST_QUERIES && form("compare", add, { class: "compare" }, box, h("button", {}, "Compare")),
       measure,
     ),
   );
@@ -131,9 +127,9 @@ function chart({ periods, interval, queries, by }, values) {
   const [first, last] = [periods[0], periods[periods.length - 1]].map((period) => periodName(period, interval));
   const ends = periods.length >= LEAST_LANES ? [first, last] : [first === last ? first : `${first} to ${last}`];
   return [
-    h("p", { class: "caption" }, periods[pointed.value] ? inWords(periods[pointed.value]) : title),
+    p("caption", periods[pointed.value] ? inWords(periods[pointed.value]) : title),
     h("svg", frame, periods.map(lane), asLines && lines),
-    h("div", { class: "axis" }, ends.map((end) => h("span", {}, end))),
+    div("axis", ends.map((end) => h("span", {}, end))),
   ];
 }
 
