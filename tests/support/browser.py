@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -32,6 +32,14 @@ def _executable():
 def chromium():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=_executable(), args=_QUIET)
+
+
+def with_back_forward_cache(browser):
+    """Another Chromium. Playwright turns that cache off, and users' browsers have it on."""
+    switch = "--disable-back-forward-cache"
+    return closing(
+        browser.browser_type.launch(executable_path=_executable(), args=_QUIET, ignore_default_args=[switch])
+    )
 
 
 @contextmanager

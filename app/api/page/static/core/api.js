@@ -119,7 +119,7 @@ export async function upload(form, onProgress) {
 /** @type {(url: string, request: RequestInit) => Promise<Reply>} */
 async function fetched(url, request) {
   try {
-    const response = await fetch(url, request);
+    const response = await fetch(url, { ...request, cache: "no-store" }); // Or Back would need no key.
     const { status, headers } = response;
     const body = await (headers.get("Content-Type")?.includes("json") ? response.json() : response.blob());
     return { status, body, header: (name) => headers.get(name) };

@@ -1,6 +1,6 @@
 // The API key is in a cookie, since a player's and a picture's requests cannot carry a header.
 
-import { redraw } from "./store.js";
+import { redraw, show } from "./store.js";
 
 const COOKIE = "saidwhen_key";
 
@@ -26,8 +26,12 @@ export function answerQuestion(hasKey) {
 
 export const storedKey = () => document.cookie.match(`(?:^|; )${COOKIE}=([^;]*)`)?.[1] ?? "";
 
+/** @type {string | null} The key that this page's answers were had with. Null once they are forgotten. */
+let keyInUse = storedKey();
+
 /** @param {string} encoded */
 function store(encoded) {
+  keyInUse = encoded;
   const secure = location.protocol === "https:" ? "; Secure" : "";
   document.cookie = `${COOKIE}=${encoded}; SameSite=Strict${secure}${encoded ? "" : "; Max-Age=0"}`;
 }
@@ -45,8 +49,21 @@ export async function tryKey(key) {
   return status;
 }
 
+function forget() {
+  keyInUse = null;
+  dispatchEvent(new Event("signout"));
+  show(() => null);
+}
+
 export function signOut() {
   store("");
-  dispatchEvent(new Event("signout"));
+  forget();
   location.assign("./");
 }
+
+// Back can bring a page back from the browser's memory just as it was left, under a key that has gone since.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted || keyInUse === storedKey()) return;
+  forget();
+  location.reload();
+});

@@ -181,8 +181,9 @@ function draw() {
   for (const effect of due) effect();
 }
 
-/** @param {() => Child} screen */
+/** @param {() => Child} screen Nothing that an earlier one held is kept. */
 export function show(screen) {
   describe = screen;
+  recent.clear();
   redraw();
 }

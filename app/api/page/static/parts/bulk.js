@@ -50,6 +50,8 @@ export async function forEach(label, items, nameOf, act) {
 export const forEachVideo = (label, videos, act) =>
   forEach(label, videos, ({ title }) => title ?? "", ({ id }) => act(id));
 
+addEventListener("signout", () => (runs = []));
+
 export const isRunning = () => runs.some((run) => !run.isOver);
 
 export const bulkProgress = () => h("div", { role: "status" }, runs.map(progress));
