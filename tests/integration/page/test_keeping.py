@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.support import media
 from tests.support.browser import assert_usable, button, choose_files, press, reach, write
+from tests.support.site import item, rss
 
 CUE = "1\n00:00:00,000 --> 00:00:02,000\n{}\n"
 
@@ -183,3 +184,25 @@ def test_a_transcript_is_replaced_in_the_player(page, pipeline, tmp_path):
     choose_files(page.get_by_label("Use my transcript"), tmp_path / "good.srt")
 
     expect(page.locator(".transcript")).to_contain_text("A numbat.")
+
+
+def test_a_noted_video_that_its_publisher_deleted_says_so_wherever_it_is_shown(any_page, pipeline, site, word):
+    page = any_page
+    source_id = pipeline.watch(site.put("/feed", rss(item(word, site.put("/talk.mp4", quiet())))))
+    (video_id,) = pipeline.eventually(lambda: pipeline.found(f"title:{word}", state="done"))
+    pipeline.post(f"/v1/videos/{video_id}/tracks/notes", start_s=0, end_s=1, text="Worth keeping")
+    page.goto(f"/?q=title:{word}")
+    expect(page.locator(".hit")).not_to_contain_text("Deleted at its source")
+
+    site.put("/feed", rss())  # Or the next poll would list it again.
+    pipeline.after_more_polls(source_id)
+    pipeline.with_services(lambda services: services.catalog.records.unlist(video_id, source_id))
+
+    pipeline.eventually(lambda: [hit["deleted_at_source"] for hit in pipeline.hits(f"title:{word}")] == [True])
+    places = {f"q=title:{word}": ".hit", f"view=library&q=title:{word}": "tbody tr", f"video={video_id}": ".bar"}
+    for address, place in places.items():
+        page.goto(f"/?{address}")
+        expect(page.locator(place)).to_contain_text("Deleted at its source")
+        assert_usable(page)
+    expect(page.get_by_role("dialog", name="Player")).to_contain_text("Its publisher deleted it. It stays here because")
+    pipeline.http.delete(f"/v1/sources/{source_id}")

@@ -1,16 +1,32 @@
 """Alerts, sources, health and keys, by keyboard."""
 
 import re
+from contextlib import nullcontext
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import media
-from tests.support.browser import assert_usable, button, choose_files, press, write
+from app.models import clock
+from app.models.messages import Delivery
+from tests.support import media, messages
+from tests.support.browser import (
+    assert_usable,
+    button,
+    choose_files,
+    press,
+    watched_page,
+    with_back_forward_cache,
+    write,
+)
+from tests.support.indexed import index
 from tests.support.pipeline import Pipeline
 from tests.support.site import item, rss
 
 READ_KEY, WRITE_KEY = "a key; with spaces", "w" * 16
+# Notes what each page shows as it comes out of the back/forward cache, before the browser can paint it.
+NOTE_RETURNS = """addEventListener("load", () => addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) localStorage[location.search] = document.body.innerText;
+}))"""
 
 
 def test_an_alert_is_saved_with_its_filters_previewed_edited_and_tested(any_page, pipeline, site, word):
@@ -43,6 +59,18 @@ def test_an_alert_is_saved_with_its_filters_previewed_edited_and_tested(any_page
     page.on("dialog", lambda dialog: dialog.accept())
     press(button(row, "Remove: Mine"))
     expect(row).to_have_count(0)
+
+
+def test_an_alert_with_no_webhook_shows_its_failure(any_page, pipeline, word):
+    alert_id = pipeline.post("/v1/alerts", query=word)["id"]
+    failure = Delivery(at=clock.now(), error="Its query is too broad.")
+    pipeline.with_services(lambda services: services.catalog.deliveries.put(alert_id, failure))
+
+    any_page.goto("/?view=alerts")
+
+    expect(any_page.locator("tr", has_text=word).locator(".error")).to_contain_text("ago: Its query is too broad.")
+    assert_usable(any_page)
+    pipeline.http.delete(f"/v1/alerts/{alert_id}")
 
 
 def test_sources_are_imported_and_a_failed_video_is_found_from_health_and_retried(
@@ -119,3 +147,41 @@ def test_a_link_and_an_upload_ask_for_a_key_and_then_go_on(any_page, locked, tmp
     press(button(page, "Sign out"))
     expect(page.get_by_role("heading", name="This server needs a key")).to_be_visible()
     assert (page.context.cookies(), page.evaluate("sessionStorage['saidwhen-jobs']")) == ([], "[]")
+
+
+@pytest.fixture(params=["from memory", "from the HTTP cache"])
+def returning(request, browser, locked):
+    """A page, and whether Back brings earlier ones out of the back/forward cache."""
+    is_from_memory = request.param == "from memory"
+    with (
+        with_back_forward_cache(browser) if is_from_memory else nullcontext(browser) as chosen,
+        watched_page(chosen, locked.url) as page,
+    ):
+        page.add_init_script(NOTE_RETURNS)
+        yield page, is_from_memory
+
+
+def test_after_signing_out_back_shows_no_hits_and_no_secret_links(returning, locked, word):
+    page, is_from_memory = returning
+    index(locked, [messages.transcribed(messages.video(word), f"A {word} in private")])
+    alert = locked.http.post(
+        "/v1/alerts", json={"query": word}, headers={"Authorization": f"Bearer {WRITE_KEY}"}
+    ).json()
+    page.goto(f"/?q={word}")
+    write(page.get_by_label("API key"), WRITE_KEY)
+    page.keyboard.press("Enter")
+    expect(page.locator(".hit")).to_contain_text("in private")
+    page.goto("/?view=alerts")  # A second document, so that the first is left with its hits.
+    expect(page.locator(f"a[href='{alert['feed_url']}']")).to_be_visible()
+
+    press(button(page, "Key"))
+    press(button(page, "Sign out"))
+
+    asking = page.get_by_role("heading", name="This server needs a key")
+    expect(asking).to_be_visible()
+    for address in ("/?view=alerts", f"/?q={word}"):
+        page.evaluate("history.back()")  # Playwright's own waits for a load, which a page from memory does not have.
+        expect(page).to_have_url(address)
+        expect(asking).to_be_visible()
+        expect(page.locator(".hit, a[href*='/feed/']")).to_have_count(0)
+    assert page.evaluate("({ ...localStorage })") == ({"?view=alerts": "", f"?q={word}": ""} if is_from_memory else {})

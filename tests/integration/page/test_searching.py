@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from app.models import clock
 from tests.support import media, messages
-from tests.support.browser import assert_usable, button, choose_files, press, write
+from tests.support.browser import WIDTHS, assert_usable, button, choose_files, press, write
 from tests.support.indexed import index
 
 MARKUP = '<img src=x onerror="document.title=1">'
@@ -183,3 +183,19 @@ def test_the_api_reference_lists_the_calls(page):
 
     expect(page.get_by_text("GET /v1/search")).to_be_visible()
     assert_usable(page)
+
+
+def test_typing_in_the_search_box_outlives_a_redraw_but_not_a_step_back(page):
+    page.goto("/?q=first")
+    box = page.get_by_role("searchbox")
+    write(box, "second")
+    page.keyboard.press("Enter")
+    write(box, "unsent")
+
+    page.set_viewport_size(WIDTHS["phone"])
+
+    expect(button(page, "Filters")).to_be_visible()
+    expect(box).to_have_value("unsent")
+    expect(box).to_be_focused()
+    page.go_back()
+    expect(box).to_have_value("first")

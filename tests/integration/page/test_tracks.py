@@ -44,6 +44,26 @@ def test_speakers_are_named_and_moved_and_a_track_is_shown(own, page, word):
     expect(page.locator(".hit")).to_contain_text(word)
 
 
+def test_only_a_users_own_track_can_be_removed_and_only_after_asking(own, page):
+    video_id = annotated(own, own.upload(media.unique(showing([(2, 5, "Ferry Times")], 6))))
+    for name in ("topics", "chapters"):
+        put(own, video_id, name, (1, 2, f"One of the {name}"))
+    page.goto(f"{own.url}/?video={video_id}")
+    player = page.get_by_role("dialog", name="Player")
+    expect(player).to_contain_text("Ferry Times")
+    expect(player.get_by_role("button", name="Remove: the track")).to_have_count(2)
+    assert_usable(page)
+
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    press(button(player, "Remove: the track chapters"))
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(button(player, "Remove: the track topics"))
+
+    expect(player).not_to_contain_text("One of the topics")
+    expect(player).to_contain_text("One of the chapters")
+    assert own.get(f"/v1/videos/{video_id}/tracks")["tracks"].keys() & {"topics", "chapters"} == {"chapters"}
+
+
 def test_meaning_is_offered_when_words_find_little(own, page, word):
     annotated(own, own.spoken("I never took a bribe, and nobody ever paid me for a favour.", tags=word))
     page.goto(f"{own.url}/?q=corruption&tag={word}")

@@ -19,6 +19,8 @@ export const STAGE_LABELS = {
   "enrich": "Finishing",
   "index": "Indexing",
 };
+export const WHY_IT_STAYS =
+  "Its publisher deleted it. It stays here because someone kept it, noted it, corrected it or gave it a track.";
 const DATE_LABEL = "Date, as in 2014-05-06, 2014-05 or 2014";
 
 /** @param {{state: VideoStatus["state"]}} video */
@@ -43,6 +45,7 @@ export function videoBadges(video) {
   const length = span(Math.max(1, untranscribed_s));
   const badges = [
     state !== "done" && stateBadge(video),
+    video.deleted_at_source && badge("warning", "Deleted at its source", WHY_IT_STAYS),
     doubtful && badge("warning", "Doubtful transcript", "Words may be wrong or missing. Listen before you quote it."),
     untranscribed_s > 0 && badge("", `${length} untranscribed`, "That much may be speech, and has no words."),
     estimated_times && badge("", "Estimated times", "Its words only share out their subtitles' times."),

@@ -13,6 +13,7 @@ import {
   stopButton,
   tagLabels,
   videoBadges,
+  WHY_IT_STAYS,
 } from "../parts/videos.js";
 import { action, button, div, fileLink, loaded, messageOf, notice, outward, p, quiet } from "../parts/widgets.js";
 import { correctionList } from "./corrections.js";
@@ -97,11 +98,12 @@ function stage(video, startS, q) {
     ),
     div(
       "extras",
+      video.deleted_at_source && notice("warning", WHY_IT_STAYS),
       recordingFacts(video),
       untranscribedList(video),
       links(video, transcript.value),
       speakerList(video_id, words),
-      trackLists(tracks, state),
+      trackLists(video_id, tracks, state),
       noteList(video_id, spans, state, notes.reload),
       transcript.value && correctionList(video_id),
     ),

@@ -13,8 +13,7 @@ import { entry, entryList } from "./entries.js";
 
 const UNKNOWN = "unknown";
 const MOST_SHOWN = 200;
-/** @type {Record<string, string>} */
-const TITLES = { screen: "On screen" };
+const BUILT_IN = ["notes", "speakers", "screen", "meaning"];
 
 /** @type {(words: TimedWord[]) => string[]} */
 const speakersIn = cached((words) => [...new Set(words.flatMap(({ speaker }) => speaker ?? []))]);
@@ -72,8 +71,14 @@ export function turnForm(video_id, { start_s, end_s }, words, close) {
   return form("turn", save, {}, nameField("Who says these words?", speakersIn(words)), formButtons("Save", close));
 }
 
-/** @type {(tracks: Record<string, ShownTrack>, state: Playback) => Child} */
-export function trackLists(tracks, { timeS }) {
+/** @type {(video_id: string, tracks: Record<string, ShownTrack>, state: Playback) => Child} */
+export function trackLists(video_id, tracks, { timeS }) {
+  /** @param {string} name */
+  async function remove(name) {
+    if (!confirm(`Remove the track “${name}” from this video? That cannot be undone.`)) return;
+    await callAndRefresh("DELETE /v1/videos/{video_id}/tracks/{name}", { video_id, name });
+  }
+
   return Object.entries(tracks).filter(([name]) => name !== "speakers" && name !== "notes").map(([name, { spans }]) => {
     // A long track shows the part that is being played.
     const begun = spans.length > MOST_SHOWN ? spans.findLastIndex((span) => span.start_s <= timeS) : 0;
@@ -83,6 +88,7 @@ export function trackLists(tracks, { timeS }) {
     );
     const part = spans.length > rows.length &&
       h("small", {}, ` ${first + 1} to ${first + rows.length} of ${spans.length}`);
-    return h("div", { key: name }, entryList([TITLES[name] ?? name, part], rows));
+    const removal = !BUILT_IN.includes(name) && [" ", action("Remove", () => remove(name), `the track ${name}`)];
+    return h("div", { key: name }, entryList([name === "screen" ? "On screen" : name, part, removal], rows));
   });
 }

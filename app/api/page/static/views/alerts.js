@@ -48,6 +48,7 @@ function row(alert, previews, editing) {
     wantsPreview.value
       ? editing.value?.id !== alert_id && lastMonth(search, alert)
       : action("Last month", () => (wantsPreview.value = true), name),
+    failure(alert),
   ];
   const buttons = [
     outward(alert.feed_url, "Feed"),
@@ -59,16 +60,15 @@ function row(alert, previews, editing) {
 }
 
 /** @param {AlertStatus} alert */
-function deliveries({ webhook_host, last_delivery, last_failure }) {
-  const isFailing = last_failure && (!last_delivery || Date.parse(last_failure.at) > Date.parse(last_delivery.at));
+function deliveries({ webhook_host, last_delivery }) {
   const delivered = last_delivery &&
     `${last_delivery.is_test ? "A test was delivered" : "Last delivered"} ${ago(last_delivery.at)}.`;
-  return h(
-    "div",
-    {},
-    webhook_host,
-    quiet(delivered ?? "Nothing has been delivered yet."),
-    last_failure &&
-      h("p", { class: isFailing ? "quiet error" : "quiet" }, `Failed ${ago(last_failure.at)}: ${last_failure.error}`),
-  );
+  return h("div", {}, webhook_host, quiet(delivered ?? "Nothing has been delivered yet."));
+}
+
+/** @param {AlertStatus} alert Its feed can fail too, so it need have no webhook. */
+function failure({ last_delivery, last_failure }) {
+  if (!last_failure) return null;
+  const isOver = last_delivery && Date.parse(last_delivery.at) >= Date.parse(last_failure.at);
+  return p(isOver ? "quiet" : "quiet error", `Failed ${ago(last_failure.at)}: ${last_failure.error}`);
 }
