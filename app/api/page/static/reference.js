@@ -1,5 +1,7 @@
-import { h, patch } from "./core/dom.js";
+import { h } from "./core/elements.js";
 import { table } from "./parts/widgets.js";
+// @ts-types="./vendor/preact/used.d.ts"
+import { render } from "./vendor/preact/preact.js";
 
 /**
  * @typedef {object} Schema
@@ -51,10 +53,7 @@ function shape(reference) {
   return schema.format ?? schema.type;
 }
 
-/**
- * @param {string} title
- * @param {Body | undefined} body
- */
+/** @type {(title: string, body?: Body) => Child} */
 function examples(title, body) {
   return Object.entries(body?.content ?? {}).map(([type, { schema }]) => [
     h("h2", {}, `${title}: ${type}`),
@@ -62,10 +61,7 @@ function examples(title, body) {
   ]);
 }
 
-/**
- * @param {string} title
- * @param {Endpoint} endpoint
- */
+/** @type {(title: string, endpoint: Endpoint) => Child} */
 function endpointCard(title, { description, parameters = [], requestBody, responses }) {
   const [status, answer] = Object.entries(responses)[0];
   const rows = parameters.map(({ name, schema, description }) => {
@@ -84,4 +80,4 @@ function endpointCard(title, { description, parameters = [], requestBody, respon
 const cards = Object.entries(api.paths).map(([path, methods]) => {
   return Object.entries(methods).map(([method, endpoint]) => endpointCard(`${method.toUpperCase()} ${path}`, endpoint));
 });
-patch(document.getElementsByTagName("main")[0], h("h1", {}, "API"), cards);
+render([h("h1", {}, "API"), cards], document.getElementsByTagName("main")[0]);

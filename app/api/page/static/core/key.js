@@ -1,10 +1,10 @@
 // The API key is in a cookie, since a player's and a picture's requests cannot carry a header.
 
-import { redraw } from "./store.js";
+import { redraw, show } from "./store.js";
 
 const COOKIE = "saidwhen_key";
 
-/** @type {{why: string | null, answer: Promise<boolean>, settle: (hasKey: boolean) => void} | null} */
+/** @type {{why: string | null} & PromiseWithResolvers<boolean> | null} */
 export let question = null;
 
 /**
@@ -12,28 +12,26 @@ export let question = null;
  * @param {string | null} why Null if there is no valid key at all, and so nothing else can be done.
  */
 export function askForKey(why) {
-  if (!question) {
-    /** @type {(hasKey: boolean) => void} */
-    let settle = () => {};
-    /** @type {Promise<boolean>} */
-    const answer = new Promise((resolve) => (settle = resolve));
-    question = { why, answer, settle };
-    redraw();
-  }
-  return question.answer;
+  question ??= { why, ...Promise.withResolvers() };
+  redraw();
+  return question.promise;
 }
 
 /** @param {boolean} hasKey */
 export function answerQuestion(hasKey) {
-  question?.settle(hasKey);
+  question?.resolve(hasKey);
   question = null;
   redraw();
 }
 
 export const storedKey = () => document.cookie.match(`(?:^|; )${COOKIE}=([^;]*)`)?.[1] ?? "";
 
+/** @type {string | null} The key that this page's answers were had with. Null once they are forgotten. */
+let keyInUse = storedKey();
+
 /** @param {string} encoded */
 function store(encoded) {
+  keyInUse = encoded;
   const secure = location.protocol === "https:" ? "; Secure" : "";
   document.cookie = `${COOKIE}=${encoded}; SameSite=Strict${secure}${encoded ? "" : "; Max-Age=0"}`;
 }
@@ -51,8 +49,21 @@ export async function tryKey(key) {
   return status;
 }
 
+function forget() {
+  keyInUse = null;
+  dispatchEvent(new Event("signout"));
+  show(() => null);
+}
+
 export function signOut() {
   store("");
-  dispatchEvent(new Event("signout"));
+  forget();
   location.assign("./");
 }
+
+// Back can bring a page back from the browser's memory just as it was left, under a key that has gone since.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted || keyInUse === storedKey()) return;
+  forget();
+  location.reload();
+});

@@ -1,15 +1,15 @@
 // What several views show of a video, and do to it.
 
 /** @import { Edit, VideoStatus } from "../answers.d.ts" */
-/** @import { Fields } from "./widgets.js" */
-import { link } from "../core/address.js";
-import { call, sleep, TIME_ZONE } from "../core/api.js";
-import { h } from "../core/dom.js";
-import { counted, isoDate, span } from "../core/format.js";
+import { link, playerLink } from "../core/address.js";
+import { call, callAndRefresh, sleep, TIME_ZONE } from "../core/api.js";
+import { h } from "../core/elements.js";
+import { clock, counted, isoDate, span } from "../core/format.js";
 import { refresh } from "../core/store.js";
 import { toast } from "../core/toast.js";
 import { STATES } from "./filters.js";
-import { action, badge, field, form, formButtons, textArea, titledDialog } from "./widgets.js";
+import { field, formDialog, textArea } from "./forms.js";
+import { action, badge, quiet } from "./widgets.js";
 
 /** @type {Record<string, string>} A stage that is not here shows its own name. */
 export const STAGE_LABELS = {
@@ -19,6 +19,8 @@ export const STAGE_LABELS = {
   "enrich": "Finishing",
   "index": "Indexing",
 };
+export const WHY_IT_STAYS =
+  "Its publisher deleted it. It stays here because someone kept it, noted it, corrected it or gave it a track.";
 const DATE_LABEL = "Date, as in 2014-05-06, 2014-05 or 2014";
 
 /** @param {{state: VideoStatus["state"]}} video */
@@ -38,9 +40,12 @@ export function stateBadge(video) {
 }
 
 /** @param {VideoStatus} video */
-export function doubtBadges({ doubtful, untranscribed_s, estimated_times }) {
+export function videoBadges(video) {
+  const { state, doubtful, untranscribed_s, estimated_times } = video;
   const length = span(Math.max(1, untranscribed_s));
   const badges = [
+    state !== "done" && stateBadge(video),
+    video.deleted_at_source && badge("warning", "Deleted at its source", WHY_IT_STAYS),
     doubtful && badge("warning", "Doubtful transcript", "Words may be wrong or missing. Listen before you quote it."),
     untranscribed_s > 0 && badge("", `${length} untranscribed`, "That much may be speech, and has no words."),
     estimated_times && badge("", "Estimated times", "Its words only share out their subtitles' times."),
@@ -48,18 +53,29 @@ export function doubtBadges({ doubtful, untranscribed_s, estimated_times }) {
   return badges.map((one) => one && [" ", one]);
 }
 
-/** @type {(tags: string[], view: string) => import("../core/dom.js").Child} */
+/** @type {(tags: string[], view: string) => Child} */
 export const tagLinks = (tags, view) =>
   tags.map((tag) => [" ", link({ view, tag: tag.toLowerCase() }, { class: "tag" }, tag)]);
 
-/** @param {VideoStatus} video */
-export async function retry({ id }) {
-  await call("POST /v1/videos/{video_id}/retry", { video_id: id });
-  toast("It is being tried again.");
-  await refresh();
-}
+/** @param {string[]} tags */
+export const tagLabels = (tags) => tags.map((tag) => [" ", h("span", { class: "tag" }, tag)]);
 
-/** @type {(video: {id: string, live?: boolean, title?: string | null}) => import("../core/dom.js").Child} */
+/** @type {(video_id: string, startS: number, ...quote: Child[]) => Child} */
+export const momentLink = (video_id, startS, ...quote) =>
+  playerLink(video_id, startS, { class: "moment" }, h("time", {}, clock(startS)), quote);
+
+/** @param {string} video_id */
+export const retry = (video_id) => call("POST /v1/videos/{video_id}/retry", { video_id });
+
+/** @type {(video: VideoStatus, of?: string) => Child} */
+export const retryButton = ({ id, state }, of) =>
+  state === "failed" && action("Retry", async () => {
+    await retry(id);
+    toast("It is being tried again.");
+    await refresh();
+  }, of);
+
+/** @type {(video: {id: string, live?: boolean, title?: string | null}) => Child} */
 export const stopButton = ({ id, live, title }) =>
   live && action("Stop recording", async () => {
     await call("POST /v1/videos/{video_id}/stop", { video_id: id });
@@ -99,7 +115,7 @@ export async function copy(citation) {
 
 /**
  * Only what was changed is sent, so that its source can still change the rest.
- * @type {(video: VideoStatus, close: () => void) => import("../core/dom.js").Child}
+ * @type {(video: VideoStatus, close: () => void) => Child}
  */
 export function editDialog(video, close) {
   /** @type {Fields} */
@@ -114,27 +130,25 @@ export function editDialog(video, close) {
   /** @param {Fields} fields */
   async function save(fields) {
     const body = Object.fromEntries(Object.entries(fields).filter(([name, value]) => value !== before[name]));
-    await call("PATCH /v1/videos/{video_id}", { video_id: video.id }, { body });
-    await refresh();
-    close();
+    await callAndRefresh("PATCH /v1/videos/{video_id}", { video_id: video.id }, { body });
   }
 
   const fields = [
-    field("Title", { name: "title", value: before.title, required: true, maxlength: 500 }),
-    field(DATE_LABEL, { name: "published_at", value: before.published_at }),
-    field("Channel", { name: "channel", value: before.channel, maxlength: 500 }),
-    textArea("Description", { name: "description", value: before.description, maxlength: 2000 }),
-    field("Tags, with commas between", { name: "tags", value: before.tags }),
+    field("Title", { name: "title", defaultValue: before.title, required: true, maxlength: 500 }),
+    field(DATE_LABEL, { name: "published_at", defaultValue: before.published_at }),
+    field("Channel", { name: "channel", defaultValue: before.channel, maxlength: 500 }),
+    textArea("Description", { name: "description", defaultValue: before.description, maxlength: 2000 }),
+    field("Tags, with commas between", { name: "tags", defaultValue: before.tags }),
   ];
-  return titledDialog("Edit the video", close, form("edit", save, {}, fields, formButtons("Save", close)));
+  return formDialog("Edit the video", close, save, fields);
 }
 
-/** @type {(count: number, apply: (edit: Edit) => Promise<unknown>, close: () => void) => import("../core/dom.js").Child} */
+/** @type {(count: number, apply: (edit: Edit) => Promise<unknown>, close: () => void) => Child} */
 export function editManyDialog(count, apply, close) {
   /** @param {Fields} fields */
   const save = (fields) => apply(Object.fromEntries(Object.entries(fields).filter(([, value]) => value.trim())));
   const fields = [
-    h("p", { class: "quiet" }, "A field that is left empty stays as it is in each."),
+    quiet("A field that is left empty stays as it is in each."),
     field("Add tags, with commas between", { name: "add_tags" }),
     field("Remove tags", { name: "remove_tags" }),
     field("Channel", { name: "channel", maxlength: 500 }),
@@ -142,6 +156,5 @@ export function editManyDialog(count, apply, close) {
     field("Title", { name: "title", maxlength: 500 }),
     textArea("Description", { name: "description", maxlength: 2000 }),
   ];
-  const title = `Edit ${counted(count, "video")}`;
-  return titledDialog(title, close, form("edit many", save, {}, fields, formButtons("Save", close)));
+  return formDialog(`Edit ${counted(count, "video")}`, close, save, fields);
 }

@@ -1,17 +1,17 @@
 // The picture and sound, and the state that the player's parts share.
 
 /** @import { VideoStatus } from "../answers.d.ts" */
-/** @import { Child } from "../core/dom.js" */
 import { address } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h } from "../core/elements.js";
 import { local, redraw } from "../core/store.js";
 import { isUnderWay } from "../parts/videos.js";
-import { notice } from "../parts/widgets.js";
+import { div, notice } from "../parts/widgets.js";
 
 /**
  * @typedef {object} Playback
  * @property {number} timeS
  * @property {number} failures
+ * @property {number} scrolledAt When the user last moved in the transcript.
  * @property {{anchor: number, head: number, isDragged?: boolean} | null} selection Words, by their numbers.
  * @property {import("./tools.js").Task | null} task
  */
@@ -22,7 +22,7 @@ let awaitedS = null;
 
 /** @type {(id: string, startS: number) => Playback} */
 export const playback = (id, startS) =>
-  local(`playback ${id}`, { timeS: startS, failures: 0, selection: null, task: null }).value;
+  local(`playback ${id}`, { timeS: startS, failures: 0, scrolledAt: -Infinity, selection: null, task: null }).value;
 
 const media = () => document.querySelector("video");
 
@@ -63,7 +63,7 @@ export function screen(video, startS, state) {
   if (duration_s === null) return null;
   const { untilS, fromS } = loadedPart(video, startS, state);
   if (state.failures > 1) {
-    return h("div", { class: "screen" }, notice("warning", "The media is no longer stored here. The transcript is."));
+    return div("screen", notice("warning", "The media is no longer stored here. The transcript is."));
   }
   // A browser reports a picture or a container that it cannot read, and the sound alone always plays.
   const source = address("GET /v1/videos/{video_id}/media", { video_id, audio: state.failures > 0, until_s: untilS });

@@ -1,11 +1,11 @@
 // The words follow the sound. They are selected with the mouse, a finger or the arrow keys.
 
-/** @import { Moment, Span, TimedWord } from "../answers.d.ts" */
-/** @import { Attributes, Child } from "../core/dom.js" */
+/** @import { Moment, Span, TimedWord, Times } from "../answers.d.ts" */
 /** @import { Playback } from "./playback.js" */
-import { h, lazy } from "../core/dom.js";
-import { clock } from "../core/format.js";
-import { afterDrawing, local, redraw } from "../core/store.js";
+import { h, lazy } from "../core/elements.js";
+import { clock, holds } from "../core/format.js";
+import { afterDrawing, cached, local, redraw } from "../core/store.js";
+import { div } from "../parts/widgets.js";
 import { playFrom } from "./playback.js";
 import { showsSpeakers } from "./tracks.js";
 
@@ -18,10 +18,9 @@ const SENTENCE_END = /[.?!。？！]["”’»]?$/;
 const MOST_DISORDER_S = 30; // Where people talk at once, each one's utterance is whole, so times step back.
 const READING_PAUSE_MS = 4000;
 const KEYS = "Arrow keys move, Shift selects, Enter plays from there, and Space pauses.";
-/** @type {WeakMap<TimedWord[], Range[][]>} */
-const blocksOf = new WeakMap();
+const blocks = cached(inBlocks);
 /** @type {Playback | null} */
-let selecting = null;
+let shownState = null;
 
 /**
  * The last word that has started by then. Of people who talk at once, it follows the first until they finish.
@@ -62,7 +61,7 @@ export function selected(words, { selection }) {
 export const textOf = (words, { first, last }) =>
   words.slice(first, last + 1).map(({ word, joined }) => joined ? word : ` ${word}`).join("").trim();
 
-/** @type {(words: TimedWord[], range: Range) => {start_s: number, end_s: number}} */
+/** @type {(words: TimedWord[], range: Range) => Times} */
 export function timesOf(words, { first, last }) {
   const some = words.slice(first, last + 1);
   return {
@@ -75,62 +74,46 @@ export function timesOf(words, { first, last }) {
 const startsTurn = (words, index) => words[index].speaker !== words[index - 1]?.speaker && showsSpeakers(words);
 
 /** @param {TimedWord[]} words */
-function blocks(words) {
-  if (!blocksOf.has(words)) {
-    /** @type {Range[]} */
-    const lines = [];
-    for (const index of words.keys()) {
-      const line = lines.at(-1);
-      const length = line ? index - line.first : Infinity;
-      const endsLine = length >= MOST_WORDS_A_LINE || words[index].start_s < words[index - 1].start_s ||
-        startsTurn(words, index) ||
-        (length >= LEAST_WORDS_A_LINE && SENTENCE_END.test(words[index - 1].word));
-      if (line && !endsLine) line.last = index;
-      else lines.push({ first: index, last: index });
-    }
-    const count = Math.ceil(lines.length / LINES_A_BLOCK);
-    blocksOf.set(
-      words,
-      Array.from({ length: count }, (_, at) => lines.slice(at * LINES_A_BLOCK, (at + 1) * LINES_A_BLOCK)),
-    );
+function inBlocks(words) {
+  /** @type {Range[]} */
+  const lines = [];
+  for (const index of words.keys()) {
+    const line = lines.at(-1);
+    const length = line ? index - line.first : Infinity;
+    const endsLine = length >= MOST_WORDS_A_LINE || words[index].start_s < words[index - 1].start_s ||
+      startsTurn(words, index) || (length >= LEAST_WORDS_A_LINE && SENTENCE_END.test(words[index - 1].word));
+    if (line && !endsLine) line.last = index;
+    else lines.push({ first: index, last: index });
   }
-  return blocksOf.get(words) ?? [];
+  const count = Math.ceil(lines.length / LINES_A_BLOCK);
+  return Array.from({ length: count }, (_, at) => lines.slice(at * LINES_A_BLOCK, (at + 1) * LINES_A_BLOCK));
 }
 
 /** @type {(words: TimedWord[], moments: Moment[] | undefined, notes: Span[], state: Playback) => Child} */
 export function transcriptPanel(words, moments, notes, state) {
   const now = wordAt(words, state.timeS);
   const chosen = selected(words, state);
-  const view = local("transcript view", { shown: -1, head: -1, scrolledAt: -Infinity }).value;
+  const view = local("transcript view", { shown: -1, head: -1 }).value;
   const head = chosen && !state.selection?.isDragged ? state.selection?.head ?? -1 : -1;
-  const isReading = performance.now() - view.scrolledAt < READING_PAUSE_MS || state.task;
+  const isReading = performance.now() - state.scrolledAt < READING_PAUSE_MS || state.task;
   if (head !== view.head && head >= 0) afterDrawing(() => keepInView(head));
   else if (now !== view.shown && !isReading) afterDrawing(() => keepInView(now));
   Object.assign(view, { shown: now, head });
-  selecting = state;
+  shownState = state;
 
   /** @param {Range[]} lines */
   function block(lines) {
     const [first, last] = [lines[0].first, lines[lines.length - 1].last];
     const isChosen = chosen && chosen.first <= last && chosen.last >= first;
-    const inputs = [
-      words,
-      moments,
-      notes,
-      now >= first && now <= last && now,
-      isChosen && `${chosen.first} ${chosen.last}`,
-    ];
-    return lazy("div", { class: "block" }, inputs, () => {
+    const isNow = now >= first && now <= last;
+    const inputs = [words, moments, notes, isNow && now, isChosen && `${chosen.first} ${chosen.last}`];
+    return lazy(inputs, () => {
       const { start_s, end_s } = timesOf(words, { first, last });
-      /** @type {(span: {start_s: number, end_s: number}) => boolean} */
+      /** @type {(span: Times) => boolean} */
       const isHere = (span) => span.start_s <= end_s && span.end_s >= start_s;
-      const marks = {
-        moments: moments?.filter((moment) => !moment.track && isHere(moment)) ?? [],
-        notes: notes.filter(isHere),
-        now,
-        chosen,
-      };
-      return lines.map((range) => line(words, range, marks));
+      const said = moments?.filter((moment) => !moment.track && isHere(moment)) ?? [];
+      const marks = { moments: said, notes: notes.filter(isHere), now, chosen };
+      return div("block", lines.map((range) => line(words, range, marks)));
     });
   }
 
@@ -151,12 +134,9 @@ export function transcriptPanel(words, moments, notes, state) {
     event.preventDefault();
     getSelection()?.removeAllRanges();
     state.selection = moved;
-    hold();
+    state.scrolledAt = performance.now();
   }
 
-  const hold = () => (view.scrolledAt = performance.now());
-  /** @type {Attributes} */
-  const behaviour = { onclick, onkeydown, onwheel: hold, ontouchmove: hold, onpointerdown: hold };
   const region = {
     class: "transcript",
     tabindex: 0,
@@ -165,7 +145,7 @@ export function transcriptPanel(words, moments, notes, state) {
     "aria-describedby": "keys",
   };
   return [
-    h("div", { ...region, ...behaviour }, blocks(words).map(block)),
+    h("div", { ...region, onclick, onkeydown }, blocks(words).map(block)),
     h("p", { id: "keys", class: "quiet keys" }, KEYS),
   ];
 }
@@ -186,26 +166,22 @@ function movedBy({ key, shiftKey }, words, from, now) {
 
 /** @type {(words: TimedWord[], range: Range, marks: {moments: Moment[], notes: Span[], now: number, chosen: Range | null}) => Child} */
 function line(words, { first, last }, { moments, notes, now, chosen }) {
-  const shown = words.slice(first, last + 1).map((word, offset) => {
+  const shown = words.slice(first, last + 1).flatMap((word, offset) => {
     const index = first + offset;
     const middleS = (word.start_s + word.end_s) / 2;
-    /** @type {(span: {start_s: number, end_s: number}) => boolean} */
-    const holdsIt = (span) => span.start_s <= middleS && middleS <= span.end_s;
     const classes = [
       index === now && "now",
       chosen && index >= chosen.first && index <= chosen.last && "chosen",
-      notes.some(holdsIt) && "noted",
+      notes.some((note) => holds(note, middleS)) && "noted",
       word.correction ? "corrected" : word.heard && "respelt",
     ].filter(Boolean).join(" ");
     const title = word.correction
       ? `Corrected${word.heard ? ` from “${word.heard}”` : ""}.`
       : word.heard && `The model wrote “${word.heard}”.`;
     // Somebody else may be saying another word at that time.
-    const isFound = moments.some((moment) => holdsIt(moment) && moment.quote.includes(word.word));
-    return [
-      !word.joined && " ",
-      h(isFound ? "mark" : "span", { "data-word": index, class: classes || null, title }, word.word),
-    ];
+    const isFound = moments.some((moment) => holds(moment, middleS) && moment.quote.includes(word.word));
+    const attributes = { key: index, "data-word": index, class: classes || false, title: title || false };
+    return [!word.joined && " ", h(isFound ? "mark" : "span", attributes, word.word)];
   });
   return h(
     "p",
@@ -231,10 +207,19 @@ function keepInView(index, tries = 3) {
   if (tries > 0 && (!isInView || tries < 3)) requestAnimationFrame(() => keepInView(index, tries - 1));
 }
 
+// Preact's listeners are not passive, and so would hold up scrolling.
+for (const type of ["wheel", "touchmove", "pointerdown"]) {
+  addEventListener(type, ({ target }) => {
+    if (shownState && target instanceof Element && target.closest(".transcript")) {
+      shownState.scrolledAt = performance.now();
+    }
+  }, { passive: true, capture: true });
+}
+
 document.addEventListener("selectionchange", () => {
   const selection = getSelection();
   const panel = document.querySelector(".transcript");
-  if (!selecting || !selection || selection.isCollapsed || !panel?.contains(selection.anchorNode)) return;
+  if (!shownState || !selection || selection.isCollapsed || !panel?.contains(selection.anchorNode)) return;
   const range = selection.getRangeAt(0);
   const touched = [...panel.children].filter((block) => range.intersectsNode(block));
   const ends = new Set([touched[0], touched.at(-1)]);
@@ -243,7 +228,7 @@ document.addEventListener("selectionchange", () => {
   );
   if (!inside.length) return;
   const [anchor, head] = [inside[0], inside[inside.length - 1]].map((word) => Number(word.getAttribute("data-word")));
-  selecting.selection = { anchor, head, isDragged: true };
+  shownState.selection = { anchor, head, isDragged: true };
   redraw();
 });
 
