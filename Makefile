@@ -9,7 +9,7 @@ run: .venv/installed
 	@exec $(BIN)/saidwhen up --demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 quick: lint
 	$(BIN)/pytest tests/unit tests/property

@@ -127,9 +127,9 @@ def measure_searches(pipeline, folder):
         )
 
 
-def edits(servers, folder, count=30):
+def edits(servers, folder, count=20):
     with Pipeline(servers, quick=False, **SIZES) as pipeline:
-        pipeline.start("enrich", "index", "api")
+        pipeline.start("enrich", "index", "alert", "api")
         videos = {"a minute": spoken(folder, "minute", 60_000), "ten hours": spoken(folder, "ten", 10 * HOUR_MS)}
         pipeline.publish(*videos.values())
         pipeline.eventually(lambda: len(pipeline.found(state="done")) == 2)

@@ -100,8 +100,8 @@ class _Rebuild:
         cluster, names = self._services.cluster, self._services.names
         starts = cluster.ends(cluster.partitions(self._kinds.keys() - {names.topic(EVENTS), names.topic(LETTERS)}))
         for stage, topic in zip(VIDEO_PATH, PROGRESS, strict=False):
-            partitions = cluster.partitions([names.topic(topic)])
-            commits = cluster.commits(names.group(stage), partitions)
+            partitions = [one for one in cluster.partitions([names.topic(topic)]) if starts[one]]
+            commits = cluster.commits(names.group(stage), partitions) if partitions else {}
             starts |= {partition: commits.get(partition, (0, ""))[0] for partition in partitions}
         return list(starts.items())
 

@@ -22,13 +22,11 @@ from app.search.query.tree import (
     All,
     AnyOf,
     Is,
-    Near,
     Not,
     Query,
     Readings,
     Sounds,
     Speaks,
-    Text,
     leaves_in,
     rules_in,
     tracks_in,
@@ -54,7 +52,9 @@ def saved_query(text: str) -> SavedQuery:
     query = parse_saved(text)
     rules = list(rules_in(query))
     exact = [rule for rule in rules if isinstance(rule, OneOf)]
-    asks_for_words = all(isinstance(leaf, Text | Near) and not is_excluded for leaf, is_excluded in leaves_in(query))
+    asks_for_words = all(
+        not isinstance(leaf, Is | Speaks) and not is_excluded for leaf, is_excluded in leaves_in(query)
+    )
     anchors = frozenset(token for rule in exact for token in (*rule.forms, *rule.lesser))
     has_anchors = anchors and asks_for_words and len(exact) == len(rules)
     return SavedQuery(query, tracks_in(query), tracks_in(query, only_excluded=True), anchors if has_anchors else None)

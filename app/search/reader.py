@@ -17,9 +17,8 @@ from app.search.index.document import SPEECH_PART, Document, track_part
 from app.search.index.mapping import INDEX_FORMAT
 from app.search.query.dsl import Json, compile_query
 from app.search.query.filters import SHOWN, Filters
-from app.search.query.sound_tokens import DOUBTED
 from app.search.query.syntax import QueryError
-from app.search.query.tree import EVERYTHING, Query, tracks_in
+from app.search.query.tree import EVERYTHING, Query, has_sounds, tracks_in
 
 SORTS: dict[Sort, list[Json]] = {
     "relevance": [{"_score": "desc"}, {"id": "asc"}],
@@ -84,7 +83,7 @@ class IndexReader:
             "docvalue_fields": ["id"],
             "script_fields": {"postings": {"script": {"source": POSTINGS_SCRIPT, "params": {"starts": starts}}}},
         }
-        if only_to_count and len(parts) == 1 and DOUBTED not in starts and starts != [""]:
+        if only_to_count and len(parts) == 1 and not has_sounds(query):
             body["stored_fields"] = "_none_"
         else:
             body["_source"] = {"excludes": ["passages"]} if tracks else True

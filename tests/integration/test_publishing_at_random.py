@@ -24,9 +24,8 @@ NAMES = ["a", "b"]
 @pytest.fixture(scope="module")
 def own(servers):
     """Two publishers, so that one video's messages meet in different processes."""
-    with Pipeline(servers) as own:
-        own.start("enrich", "index", "alert", "operate", "api")
-        yield own.start("enrich")
+    with Pipeline(servers, transcribe={"model": "tiny"}) as own:
+        yield own.start().start("enrich")
 
 
 def redrive_its_first_record(pipeline, video_id, _):

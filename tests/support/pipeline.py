@@ -18,6 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from app.adapters.cluster import Cluster, Follower
 from app.catalog import keys
+from app.catalog.results import as_message
 from app.errors import DependencyDownError
 from app.local.ports import free_port
 from app.local.process import Process, stop_all
@@ -54,9 +55,15 @@ def as_environment(values, prefix="SAIDWHEN_"):
 
 
 async def store_result(services, message):
-    result = Transcription(media=message.media, verdict=message.verdict, transcript=message.transcript)
+    if not isinstance(message, Transcribed):
+        return message
+    transcript = await services.catalog.results.with_words(
+        message.video.id, message.transcript, message.transcript.words
+    )
+    result = Transcription(media=message.media, verdict=message.verdict, transcript=transcript)
     key = keys.lasting(message.video.id, "transcription.avro")
     await services.objects.put(key, await services.codec.encode(result), durable=False)
+    return as_message(message.video, result)
 
 
 async def store_finished(services, message):
@@ -280,8 +287,7 @@ class Pipeline:
         async def in_batches(services):
             for start in range(0, len(messages), 5000):
                 some = messages[start : start + 5000]
-                await asyncio.gather(*(store_result(services, one) for one in some if isinstance(one, Transcribed)))
-                await services.topics.publish_all(list(some))
+                await services.topics.publish_all(await asyncio.gather(*(store_result(services, one) for one in some)))
 
         self.with_services(in_batches)
 

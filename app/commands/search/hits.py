@@ -1,6 +1,7 @@
 """Search, and the moments in one video."""
 
 import asyncio
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -94,13 +95,13 @@ async def search(
     vector = await vector_of(backend, question) if question else []
     await backend.look_if_nearly_idle()
     async with backend.searchers.turn():
-        page, also_heard, on_screen, covers = await asyncio.gather(
-            page_of(backend.index, query, filters, place, limit, collapse=collapse),
+        (page, hits), also_heard, on_screen, covers = await asyncio.gather(
+            _hits(backend, query, page_of(backend.index, query, filters, place, limit, collapse=collapse), base_url),
             also_heard_as(backend, "" if question else q, filters),
             _on_screen(backend, "" if question or cursor else q, filters),
             covers_of(backend, filters, query),
         )
-        hits, next_cursor = await _hits(backend, query, page, base_url), page.next_cursor
+        next_cursor = page.next_cursor
         if question and next_cursor is None:
             skip, space = place.closest or 0, limit - len(hits)
             recipe = recipe_of(backend.settings.meaning.model)
@@ -122,7 +123,8 @@ async def search(
     )
 
 
-async def _hits(backend: Backend, query: tree.Query, page: Page, base_url: str) -> list[Hit]:
+async def _hits(backend: Backend, query: tree.Query, coming: Awaitable[Page], base_url: str) -> tuple[Page, list[Hit]]:
+    page = await coming
     documents = await backend.index.with_children(page.documents, query)
     found = await backend.searchers.call(Answers.first_moments, query, documents, base_url, _MOMENTS_A_HIT)
     hits = []
@@ -132,7 +134,7 @@ async def _hits(backend: Backend, query: tree.Query, page: Page, base_url: str) 
         hits.append(
             Hit(**dict(document.status()), moments=moments, moment_count=count, copy_count=copy_count, copies=shown)
         )
-    return hits
+    return page, hits
 
 
 async def _closest_hits(

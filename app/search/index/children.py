@@ -12,8 +12,8 @@ from typing import Any
 from app.search.index.document import CHILD, PARENT
 from app.search.query import tokens
 from app.search.query.match import Fuzzy, OneOf
-from app.search.query.sound_tokens import DOUBTED, SOUND_MARKS
-from app.search.query.tree import Query, rules_in
+from app.search.query.sound_tokens import DOUBTED
+from app.search.query.tree import Query, has_sounds, rules_in
 
 UNSTORED = "unstored"  # A child is never updated, so what it has only for the index is left out of its source.
 SENTENCE_ENDS = ""  # As a token, for the positions that end one.
@@ -96,7 +96,7 @@ def entries_needed(query: Query) -> list[str]:
             starts |= {f"{token}\t" for token in (*rule.forms, *rule.lesser)}
         else:
             starts.add(rule.term[: rule.fixed] if isinstance(rule, Fuzzy) else rule.start)
-    if any(start.startswith(SOUND_MARKS) for start in starts):
+    if has_sounds(query):
         starts.add(DOUBTED)
     return [""] if "" in starts else sorted(starts)
 

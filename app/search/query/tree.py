@@ -96,8 +96,8 @@ def said_by(speakers: tuple[str, ...], query: Query) -> Query:
     return query
 
 
-def leaves_in(query: Query, *, is_excluded: bool = False) -> Iterator[tuple[Text | Near | Is | Speaks, bool]]:
-    """Each with whether it stands under a NOT."""
+def leaves_in(query: Query, *, is_excluded: bool = False) -> Iterator[tuple[Query, bool]]:
+    """And each Sounds. Each with whether it stands under a NOT."""
     match query:
         case Not(part):
             yield from leaves_in(part, is_excluded=True)
@@ -105,6 +105,7 @@ def leaves_in(query: Query, *, is_excluded: bool = False) -> Iterator[tuple[Text
         case All(parts) | AnyOf(parts):
             pass
         case Sounds(exact, alike):
+            yield query, is_excluded
             parts = (exact, alike)
         case Readings(readings):
             parts = tuple(reading for _, reading in readings)
@@ -119,6 +120,10 @@ def rules_in(query: Query) -> Iterator[Rule]:
     for leaf, _ in leaves_in(query):
         if isinstance(leaf, Text | Near):
             yield from rules_of(leaf.pattern if isinstance(leaf, Text) else Either(leaf.left + leaf.right))
+
+
+def has_sounds(query: Query) -> bool:
+    return any(isinstance(leaf, Sounds) for leaf, _ in leaves_in(query))
 
 
 def tracks_in(query: Query, *, only_excluded: bool = False) -> set[str]:
