@@ -12,10 +12,10 @@ import faust
 import uvloop
 
 from app.models.messages import Discovered, Fetched
+from app.runtime.delivery.worker import run_worker
 from app.runtime.logs import configure_logs
 from app.runtime.services import open_services
 from app.runtime.stage import Stage
-from app.runtime.worker import run_worker
 from app.settings import load_settings
 from app.topology import DISCOVERED, FETCHED
 from tests.support import messages

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from app.media import fingerprint as sound
+from app.media.copies import fingerprint as sound
+from app.media.copies.sound_hash import hash_sound
 from app.media.pcm import RATE
-from app.media.sound_hash import hash_sound
 from benchmarks import corpus
 from tests.support import media
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.runtime.logs import configure_logs
-from app.text import omissions
+from app.text.transcripts import omissions
 from benchmarks import corpus
 from benchmarks.real import errors
 from benchmarks.stages import our_stages

@@ -31,7 +31,7 @@ from app.meaning.passages import passages_of
 from app.models.ids import digest
 from app.models.messages import Word
 from app.settings import load_settings
-from app.text.transcripts import read_words
+from app.text.transcripts.reading import read_words
 
 WORD_MS = 400  # For written text: 150 words a minute.
 XQUAD_LANGUAGES = ("de", "es", "ru", "zh", "ar", "hi", "tr", "vi", "el", "ro", "th")

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from app.runtime.logs import configure_logs
-from app.text.names import bare
 from app.text.scripts import plain_terms
+from app.text.transcripts.names import bare
 from benchmarks import corpus
 from benchmarks.real_names import names_found, names_in, places_of
 from benchmarks.stages import our_stages

@@ -27,8 +27,8 @@ from app.models.subtitles import text_of
 from app.runtime.logs import configure_logs
 from app.settings import load_settings
 from app.speech import models
-from app.text import omissions
 from app.text.scripts import plain_terms
+from app.text.transcripts import omissions
 from benchmarks import corpus
 from benchmarks.real_names import names_found
 from benchmarks.real_speakers import speakers_right

@@ -11,8 +11,8 @@ from app.search.answers.moments import Moments
 from app.search.index.document import Document
 from app.search.index.speech import Speech, pack
 from app.search.query.parser import parse
-from app.text.names import bare, is_spelt
 from app.text.scripts import plain_terms
+from app.text.transcripts.names import bare, is_spelt
 
 FEWEST_LETTERS = 4
 MOST_WORDS = 3

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from app.agents.speakers.stage import STRETCH
 from app.media import pcm
 from app.settings import load_settings
-from app.speech.diarization import speakers_of
-from app.speech.speaker_models import get_speaker_models
-from app.speech.turns import TurnFinder
+from app.speech.speakers.diarization import speakers_of
+from app.speech.speakers.models import get_speaker_models
+from app.speech.speakers.turns import TurnFinder
 
 
 class Score(NamedTuple):

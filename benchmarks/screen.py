@@ -21,9 +21,9 @@ import numpy as np
 import psutil
 from PIL import Image, ImageDraw, ImageFont
 
-from app.media.screen import ScreenReader, spans_of
+from app.media.pictures.screen import ScreenReader, spans_of
 from app.text.scripts import plain_terms
-from app.text.transcripts import read_words
+from app.text.transcripts.reading import read_words
 
 SIZE, RATE, SECONDS = (640, 360), 25, 60
 LATE_S = 2

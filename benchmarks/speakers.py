@@ -27,12 +27,12 @@ from app.models.messages import Word
 from app.runtime.native import Meter, NativePool
 from app.settings import load_settings
 from app.speech import voice
-from app.speech.diarization import speakers_of
 from app.speech.models import get_model
-from app.speech.speaker_models import get_speaker_models
+from app.speech.speakers.diarization import speakers_of
+from app.speech.speakers.models import get_speaker_models
+from app.speech.speakers.turns import TurnFinder
 from app.speech.switching import Request
 from app.speech.transcriber import Transcriber
-from app.speech.turns import TurnFinder
 from benchmarks import corpus
 from benchmarks.stages import our_cpu_s
 from tests.support.voice import listen

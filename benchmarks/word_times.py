@@ -16,8 +16,8 @@ import numpy as np
 
 from app.models.messages import Cue
 from app.runtime.logs import configure_logs
-from app.text.captions import spread
-from app.text.timing import with_true_times
+from app.text.transcripts.captions import spread
+from app.text.transcripts.timing import with_true_times
 from benchmarks import corpus
 from benchmarks.stages import our_stages
 

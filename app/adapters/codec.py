@@ -12,11 +12,11 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import fastavro
+import httpx
 from fastavro.schema import load_schema, to_parsing_canonical_form
 
 from app import resources, settings
 from app.adapters.objects import Objects
-from app.adapters.registry import REGISTRY, register
 from app.errors import DependencyDownError, PermanentError
 from app.models.ids import digest
 from app.models.messages import Record, Video
@@ -25,6 +25,25 @@ R = TypeVar("R", bound=Record)
 SCHEMAS = "schemas"
 # A registry counts up from 1, so its IDs never reach the built-in ones.
 FIRST_BUILT_IN_ID = 1 << 30
+REGISTRY = "registry"
+CONTENT_TYPE = "application/vnd.schemaregistry.v1+json"
+COMPATIBILITY = "FULL_TRANSITIVE"  # Old records are replayed, and subscribers upgrade when they like.
+
+
+async def register(config: settings.Registry, subject: str, schema: str) -> int:
+    login = (config.username, config.password.get_secret_value()) if config.username else None
+    async with httpx.AsyncClient(base_url=config.url, auth=login, headers={"Content-Type": CONTENT_TYPE}) as client:
+        try:
+            configured = await client.put(f"/config/{subject}", json={"compatibility": COMPATIBILITY})
+            configured.raise_for_status()
+            answer = await client.post(f"/subjects/{subject}/versions", json={"schema": schema})
+            return int(answer.raise_for_status().json()["id"])
+        except httpx.HTTPStatusError as error:
+            refusal = error.response
+            detail = f"The schema registry refused {subject} with {refusal.status_code}: {refusal.text:.200}"
+            raise DependencyDownError(REGISTRY, detail) from None
+        except (httpx.HTTPError, ValueError, KeyError) as error:
+            raise DependencyDownError(REGISTRY, f"The schema registry is not available: {error!r:.200}") from None
 
 
 @cache

@@ -3,10 +3,11 @@
 import asyncio
 import fcntl
 import glob
+import json
 import os
 import shutil
 import zlib
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -172,6 +173,14 @@ class Objects:
             written = await obstore.put_async(self._store, key, content, mode=mode)
             return Snapshot(content, written["e_tag"], written["version"])
         return None
+
+    async def update_json(self, key: str, change: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        """By compare-and-swap."""
+        while True:
+            snapshot = await self.snapshot(key)
+            stored = json.loads((snapshot and snapshot.content) or b"{}")
+            if (changed := change(stored)) == stored or await self.swap(key, json.dumps(changed).encode(), snapshot):
+                return
 
     async def move(self, key: str, new_key: str) -> None:
         """Does nothing if there is nothing at `key`."""

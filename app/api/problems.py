@@ -71,15 +71,6 @@ def _answer(_: Request, error: Exception) -> JSONResponse:
 
 
 def answer_errors_as_problems(api: FastAPI) -> None:
-    for kind in (
-        HTTPException,
-        RequestValidationError,
-        RefusedError,
-        QueryError,
-        CursorError,
-        ClientDisconnect,
-        UserError,
-        JobError,
-        Exception,
-    ):
+    expected = (HTTPException, RequestValidationError, RefusedError, QueryError, CursorError, UserError, JobError)
+    for kind in (*expected, ClientDisconnect, Exception):
         api.add_exception_handler(kind, _answer)

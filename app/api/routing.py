@@ -10,8 +10,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
 
 from app.commands.backend import Backend
-from app.commands.fields import BaseUrl, Name, Seconds, Time, checked
-from app.commands.strict import unknown_names
+from app.commands.fields import BaseUrl, Name, Seconds, Time, checked, unknown_names
 from app.search.cursors import Place
 from app.search.index.document import State
 from app.search.query.filters import Filters, FilterValues, parse_zone

@@ -13,7 +13,6 @@ from app.api.access import Access, refuse_unprotected
 from app.api.problems import DOCUMENTED, answer_errors_as_problems
 from app.api.routes import (
     alerts,
-    asyncapi,
     backup,
     media,
     operations,
@@ -43,7 +42,7 @@ def create_api(settings: Settings) -> FastAPI:
     )
     for module in (search, uploads, videos, tracks, media, alerts, sources, websub, operations):
         api.include_router(module.router)
-    for module in (backup, registry, asyncapi, probes, page):
+    for module in (backup, registry, probes, page):
         api.include_router(module.router)
     api.mount("/page", page.Files(directory=page.FOLDER))
     answer_errors_as_problems(api)

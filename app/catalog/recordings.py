@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from app.adapters.codec import Codec
 from app.adapters.objects import PIECE_BYTES, Objects
+from app.adapters.stored import Store
 from app.catalog import keys
 from app.catalog.files import StoredAudio
 from app.errors import PermanentError
@@ -85,22 +85,18 @@ def _bytes(start_sample: int, end_sample: int, origin: int) -> slice:
 
 
 class Recordings:
-    def __init__(self, objects: Objects, codec: Codec) -> None:
-        self._objects = objects
-        self._codec = codec
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._objects = store.objects
 
     async def get(self, video_id: str) -> Recording | None:
-        data = await self._objects.get(keys.recording(video_id))
-        return await self._codec.decode(Recording, data) if data else None
+        return await self._store.get(Recording, keys.recording(video_id))
 
     async def replace(self, video_id: str, old: Recording | None, new: Recording) -> bool:
         """False if it is no longer `old`."""
-        snapshot = await self._objects.snapshot(keys.recording(video_id))
-        if (snapshot and snapshot.content) != (old and await self._codec.encode(old)):
-            stored = await self._codec.decode(Recording, snapshot.content) if snapshot else None
-            if stored != old:  # An earlier release writes the same in other bytes.
-                return False
-        return bool(await self._objects.swap(keys.recording(video_id), await self._codec.encode(new), snapshot))
+        return bool(
+            await self._store.update(Recording, keys.recording(video_id), lambda one: new if one == old else None)
+        )
 
     async def delete(self, video_id: str) -> None:
         await self._objects.delete(keys.recording(video_id))
@@ -148,8 +144,4 @@ class Recordings:
         return dict(json.loads(await self._objects.get(keys.RECORDING_NOW) or b"{}"))
 
     async def change_active(self, change: Callable[[Active], Active]) -> None:
-        while True:
-            snapshot = await self._objects.snapshot(keys.RECORDING_NOW)
-            changed = change(json.loads((snapshot and snapshot.content) or b"{}"))
-            if await self._objects.swap(keys.RECORDING_NOW, json.dumps(changed).encode(), snapshot):
-                return
+        await self._objects.update_json(keys.RECORDING_NOW, change)

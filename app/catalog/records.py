@@ -14,8 +14,8 @@ from app.adapters.limits import Recent
 from app.adapters.objects import Objects, Snapshot
 from app.adapters.topics import Headers, Topics
 from app.catalog import keys, state, transitions
-from app.catalog.format import Format
-from app.catalog.markers import Markers
+from app.catalog.shared.format import Format
+from app.catalog.shared.markers import Markers
 from app.catalog.transitions import Fields
 from app.models import clock
 from app.models.addresses import public_video

@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import TypeVar
 
-from app.adapters.codec import Codec
-from app.adapters.objects import Objects, Snapshot
+from app.adapters.stored import Store
 from app.catalog import keys
 from app.errors import TransientError
 from app.models import clock
@@ -26,7 +25,7 @@ from app.models.messages import (
     Work,
 )
 from app.models.subtitles import CUES, WORDS
-from app.text.transcripts import read_words
+from app.text.transcripts.reading import words_as_json
 
 Result = TypeVar("Result", Download, Transcription)
 
@@ -49,18 +48,18 @@ def as_message(video: Video, result: Transcription) -> Transcribed:
 
 
 class Results:
-    def __init__(self, objects: Objects, codec: Codec) -> None:
-        self._objects = objects
-        self._codec = codec
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._objects = store.objects
 
     async def get(self, video_id: str, kind: type[Result]) -> Result | None:
-        return await self._decoded(kind, await self._objects.snapshot(_key(video_id, kind)))
+        return await self._store.get(kind, _key(video_id, kind))
 
     async def get_undecoded(self, video_id: str, kind: type[Result]) -> bytes | None:
         return await self._objects.get(_key(video_id, kind))
 
     async def put(self, video_id: str, result: Download | Transcription) -> None:
-        await self._objects.put(_key(video_id, type(result)), await self._codec.encode(result))
+        await self._store.put(_key(video_id, type(result)), result)
 
     async def get_or_compute(
         self,
@@ -73,17 +72,14 @@ class Results:
         key, result = _key(video_id, kind), None
         while True:
             snapshot = await self._objects.snapshot(key)
-            stored = await self._decoded(kind, snapshot)
+            stored = await self._store.codec.decode(kind, snapshot.content) if snapshot and snapshot.content else None
             if stored is not None and is_usable(stored):
                 return stored
             result = result or await compute(stored)
-            if result == stored or await self._objects.swap(key, await self._codec.encode(result), snapshot):
+            if result == stored or await self._objects.swap(key, await self._store.codec.encode(result), snapshot):
                 if (replaced := _words_object(stored)) and replaced != _words_object(result):
                     await self._objects.delete(replaced)
                 return result
-
-    async def _decoded(self, kind: type[Result], snapshot: Snapshot | None) -> Result | None:
-        return await self._codec.decode(kind, snapshot.content) if snapshot and snapshot.content else None
 
     async def work_of(self, video_id: str, part: str) -> Work | None:
         """How the stored media, verdict or transcript was made."""
@@ -101,15 +97,14 @@ class Results:
         return transcript.model_copy(update={"words": [], "words_object": key})
 
     async def final(self, video_id: str) -> FinalTranscript | None:
-        data = await self._objects.get(keys.final(video_id))
-        return await self._codec.decode(FinalTranscript, data) if data else None
+        return await self._store.get(FinalTranscript, keys.final(video_id))
 
     async def put_final(self, video_id: str, final: FinalTranscript) -> FinalTranscript:
         """Each takes the place of the last, under the same keys."""
         words_key = keys.final_words(video_id)
         transcript = await self.with_words(video_id, final.transcript, final.transcript.words, words_key)
         final = final.model_copy(update={"transcript": transcript})
-        await self._objects.put(keys.final(video_id), await self._codec.encode(final))
+        await self._store.put(keys.final(video_id), final)
         return final
 
     async def words_of(self, transcript: Transcript) -> list[Word]:
@@ -135,8 +130,7 @@ class Results:
         if words_json := await self._objects.get(key):
             return WORDS.validate_json(words_json)
         if file := await self._objects.get(keys.supplied(video_id, name)):
-            words = await asyncio.to_thread(read_words, file)
-            await self._objects.put(key, WORDS.dump_json(words, exclude_defaults=True))
+            await self._objects.put(key, await asyncio.to_thread(words_as_json, file))
         return await self._words_at(key)
 
     async def without_listening(self, video_id: str, media: Media) -> Transcription:
@@ -176,14 +170,14 @@ class Results:
     async def add_checkpoint(self, video_id: str, name: str, start_sample: int, checkpoint: Checkpoint) -> bool:
         """False if another worker has stored one from there, which may end elsewhere and may have been published."""
         key = f"{keys.checkpoints(video_id)}/{name}-{start_sample}"
-        return await self._objects.create(key, await self._codec.encode(checkpoint))
+        return await self._objects.create(key, await self._store.codec.encode(checkpoint))
 
     async def checkpoints(self, video_id: str, name: str, start_sample: int = 0) -> list[Checkpoint]:
         """Each starts where the one before ends."""
         found = []
-        while data := await self._objects.get(f"{keys.checkpoints(video_id)}/{name}-{start_sample}"):
-            found.append(await self._codec.decode(Checkpoint, data))
-            start_sample = found[-1].end_sample
+        while checkpoint := await self._store.get(Checkpoint, f"{keys.checkpoints(video_id)}/{name}-{start_sample}"):
+            found.append(checkpoint)
+            start_sample = checkpoint.end_sample
         return found
 
     async def latest_checkpoint(self, video_id: str) -> tuple[str, datetime] | None:

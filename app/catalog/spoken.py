@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from app.catalog.results import Results
 from app.models.messages import Checkpoint, Interval, Word
-from app.text import omissions
+from app.text.transcripts import omissions
 
 _FORGOTTEN_AFTER_S = 60
 

@@ -7,7 +7,7 @@ from app.models import clock
 from app.models.clock import to_ms
 from app.models.ids import digest
 from app.models.messages import Correction, Finish, Listing, Media, Transcript, Verdict, Video, VideoRecord
-from app.text.names import known_names
+from app.text.transcripts.names import known_names
 
 Outcome = Literal["pending", "done", "failed"]
 SOURCE_PAUSED, SOURCE_REMOVED = "source_paused", "source_removed"

@@ -1,9 +1,9 @@
 """Each video's tracks. One that a user wrote or changed is no result, so no annotator writes over it."""
 
 from collections.abc import Callable
+from typing import cast
 
-from app.adapters.codec import Codec
-from app.adapters.objects import Objects
+from app.adapters.stored import Store
 from app.catalog import keys
 from app.models import clock
 from app.models.messages import Track, TrackSpan, VideoRecord
@@ -31,9 +31,9 @@ def as_message(track: Track) -> Track:
 
 
 class Tracks:
-    def __init__(self, objects: Objects, codec: Codec) -> None:
-        self._objects = objects
-        self._codec = codec
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._objects = store.objects
 
     async def get(self, record: VideoRecord, name: str) -> Track | None:
         track = await self.last_written(record, name)
@@ -42,8 +42,7 @@ class Tracks:
     async def last_written(self, record: VideoRecord, name: str) -> Track | None:
         if kind_of(name).holds == "notes":
             return _notes_track(record, name)
-        data = await self._objects.get(keys.track(record.id, name))
-        return await self._codec.decode(Track, data) if data else None
+        return await self._store.get(Track, keys.track(record.id, name))
 
     async def names(self, record: VideoRecord) -> list[str]:
         """Of deleted tracks too."""
@@ -69,17 +68,14 @@ class Tracks:
         change: Callable[[Track | None], list[TrackSpan] | None],
         version: str | None,
     ) -> Track:
-        key = keys.track(record.id, name)
-        while True:
-            snapshot = await self._objects.snapshot(key)
-            stored = await self._codec.decode(Track, snapshot.content) if snapshot else None
+        def changed(stored: Track | None) -> Track:
             spans = change(stored)
             if stored and (spans is None or (spans, version) == (stored.spans, stored.version)):
                 return stored
             revision = max(clock.to_ms(clock.now()), stored.revision + 1 if stored else 0)
-            track = _track(record, name, revision, spans or [], version)
-            if await self._objects.swap(key, await self._codec.encode(track), snapshot):
-                return track
+            return _track(record, name, revision, spans or [], version)
+
+        return cast(Track, await self._store.update(Track, keys.track(record.id, name), changed))
 
 
 def is_a_users(track: Track | None) -> bool:

@@ -15,7 +15,7 @@ from app.catalog.results import Results
 from app.catalog.spoken import LiveCheckpoints, spoken_in
 from app.catalog.words import final_words
 from app.models.messages import FinalTranscript, Transcript, Transcription, VideoRecord, Word, Work
-from app.text.key_phrases import key_phrases
+from app.text.transcripts.key_phrases import key_phrases
 
 _LEAD_IN_WORDS = 30
 _SHORT_BYTES = 30_000  # Of a stored result: a few minutes of speech.

@@ -5,12 +5,12 @@ import asyncio
 from app.catalog.results import Results
 from app.catalog.state import corrections_in_force
 from app.models.messages import Transcript, Video, VideoRecord, Word
-from app.text import omissions
-from app.text.corrections import corrected
-from app.text.names import known_names
-from app.text.respelling import respelt
-from app.text.timing import with_true_times
-from app.text.transcripts import language_of
+from app.text.transcripts import omissions
+from app.text.transcripts.corrections import corrected
+from app.text.transcripts.names import known_names
+from app.text.transcripts.reading import language_of
+from app.text.transcripts.respelling import respelt
+from app.text.transcripts.timing import with_true_times
 
 _FEW = 300  # Respelling so few takes less than handing them to a thread.
 

@@ -9,21 +9,8 @@ from typing import Any
 
 from cyclopts import App, Parameter
 
-from app.cli import (
-    add,
-    alerts,
-    backup,
-    dead_letters,
-    notes,
-    operate,
-    operations,
-    quotes,
-    search,
-    serve,
-    sources,
-    tracks,
-    videos,
-)
+from app.cli import add, alerts, notes, quotes, search, sources, tracks, videos
+from app.cli.operators import backup, dead_letters, operate, operations, serve
 from app.cli.output import errors
 from app.errors import JobError, UserError
 

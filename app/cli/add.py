@@ -9,8 +9,7 @@ from typing import Any
 
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
 
-from app.cli.client import ApiError, call, patiently
-from app.cli.files import read_at_most
+from app.cli.client import ApiError, call, patiently, read_at_most
 from app.cli.output import console, counted, errors, print_json
 from app.cli.videos import ENDED, Described, print_video, supply, wait_for
 from app.errors import UserError

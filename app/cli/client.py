@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 from urllib.parse import quote
 
@@ -113,3 +114,14 @@ def poll(path: str) -> Iterator[Any]:
                 raise
         time.sleep(pause_s)
         pause_s = min(pause_s * 1.5, 0.25)
+
+
+def read_at_most(path: Path, most_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(most_bytes + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > most_bytes:
+        raise UserError(f"{path} is larger than the limit of {most_bytes // 1_000_000} MB.")
+    return content

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
-from app.cli.client import ApiError, call, patiently, segment
-from app.cli.files import read_at_most
+from app.cli.client import ApiError, call, patiently, read_at_most, segment
 from app.cli.output import ago, console, counted, errors, print_json, print_table
 from app.cli.search import older_count
 from app.errors import UserError

@@ -4,8 +4,7 @@ from pathlib import Path
 
 from cyclopts import App
 
-from app.cli.client import call, video_path
-from app.cli.files import read_at_most
+from app.cli.client import call, read_at_most, video_path
 from app.cli.output import console, counted, print_json, print_table
 from app.cli.quotes import times
 from app.models.clock import timestamp

@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 from rich.text import Text
 
-from app.cli.client import ApiError, call, patiently, poll, segment, video_path
-from app.cli.files import read_at_most
+from app.cli.client import ApiError, call, patiently, poll, read_at_most, segment, video_path
 from app.cli.output import console, counted, doubts_about, errors, print_json, print_table
 from app.cli.search import Narrow, Words, date_of, query_params
 from app.errors import UserError

@@ -11,9 +11,7 @@ from app.models import clock
 from app.models.messages import Alert, Delivery
 from app.models.text import one_line
 from app.search.alerts import alert_query, latest_matches, saved_query
-from app.search.answers.links import link
-from app.search.answers.moments import Moment
-from app.search.answers.worker import Answers
+from app.search.answers.moments import Moment, first_moments, link
 from app.search.index.document import Document
 from app.search.query.dsl import Json
 from app.search.query.filters import FilterValues
@@ -50,7 +48,7 @@ async def atom_feed(alert_id: str, token: str, backend: Backend, base_url: BaseU
             await backend.catalog.deliveries.put(alert.id, Delivery(at=clock.now(), error=f"Its feed failed. {error}"))
             raise
         documents = await backend.index.with_children(documents, saved.query)
-        found = await backend.searchers.call(Answers.first_moments, saved.query, documents, base_url, _MOMENTS_AN_ENTRY)
+        found = await backend.searchers.call(first_moments, saved.query, documents, base_url, _MOMENTS_AN_ENTRY)
     feed = ElementTree.Element("feed", xmlns="http://www.w3.org/2005/Atom")
     updated = max([alert.created_at, *(document.finished_at for document in documents if document.finished_at)])
     _fill(feed, id=f"urn:saidwhen:alert:{alert.id}", title=alert.name, updated=updated.isoformat())

@@ -12,8 +12,7 @@ from pydantic import BaseModel, Field
 from app.adapters.web.guard import Guard, port_of
 from app.commands.alert_feeds import feed_url, query_of
 from app.commands.backend import Backend
-from app.commands.fields import BaseUrl, Seconds, Words, checked
-from app.commands.strict import Strict
+from app.commands.fields import BaseUrl, Seconds, Strict, Words, checked
 from app.errors import JobError, RefusedError, UserError
 from app.models import clock
 from app.models.messages import Alert, Delivery
@@ -54,12 +53,6 @@ class NewAlert(AlertChange):
     query: str
 
 
-class DeliveryStatus(BaseModel):
-    at: datetime
-    is_test: bool
-    error: str | None
-
-
 class AlertStatus(BaseModel):
     id: str
     name: str
@@ -69,8 +62,8 @@ class AlertStatus(BaseModel):
     webhook_host: str | None  # The rest of a webhook's address is often its password.
     webhook_format: str
     created_at: datetime
-    last_delivery: DeliveryStatus | None
-    last_failure: DeliveryStatus | None
+    last_delivery: Delivery | None
+    last_failure: Delivery | None
 
 
 class Created(AlertStatus):
@@ -91,15 +84,12 @@ class Preview(BaseModel):
 
 
 async def _status(backend: Backend, alert: Alert, base_url: str) -> AlertStatus:
-    async def latest(*, failed: bool) -> dict[str, object] | None:
-        delivery = await backend.catalog.deliveries.latest(alert.id, failed=failed)
-        return dict(delivery) if delivery else None
-
+    deliveries = backend.catalog.deliveries
     derived = {
         "feed_url": feed_url(alert, base_url),
         "webhook_host": urlsplit(alert.webhook_url).hostname if alert.webhook_url else None,
-        "last_delivery": await latest(failed=False),
-        "last_failure": await latest(failed=True),
+        "last_delivery": await deliveries.latest(alert.id, failed=False),
+        "last_failure": await deliveries.latest(alert.id, failed=True),
     }
     return AlertStatus.model_validate(dict(alert) | derived)
 
@@ -194,7 +184,7 @@ def _is_first_webhook(before: Alert, alert: Alert) -> bool:
     return bool(alert.webhook_url and not before.webhook_url)
 
 
-async def test_alert(alert_id: str, backend: Backend) -> DeliveryStatus:
+async def test_alert(alert_id: str, backend: Backend) -> Delivery:
     """Post its latest match, or a made-up video, marked as a test. The answer has the receiver's failure, if any."""
     alert = _found((await backend.alerts.read()).get(alert_id), alert_id)
     if not alert.webhook_url:
@@ -208,7 +198,7 @@ async def test_alert(alert_id: str, backend: Backend) -> DeliveryStatus:
         delivery = await webhooks.post(backend.web, backend.catalog, alert, secrets.token_hex(10), body, is_test=True)
     except JobError as error:
         delivery = Delivery(at=clock.now(), is_test=True, error=error.detail)
-    return DeliveryStatus(**dict(delivery))
+    return delivery
 
 
 async def remove_alert(alert_id: str, backend: Backend) -> None:

@@ -18,20 +18,17 @@ from app.commands.capacity import Capacity
 from app.commands.searchers import Searchers
 from app.errors import DependencyDownError
 from app.meaning.embedder import load_embedder
-from app.media.decoder import Decoder
 from app.models import clock
 from app.models.messages import Alert, Cursor, Source, VideoRecord
-from app.operations.coverage import LiveCoverage
 from app.operations.indexing import Indexer, dead_letter_index
 from app.operations.monitor import Monitor
 from app.operations.store import Operations
 from app.operations.websub import WebSub
 from app.runtime import metrics
 from app.runtime.background import running
-from app.runtime.definitions import Definitions
-from app.runtime.native import NativePool
+from app.runtime.native import DECODING, NativePool
 from app.runtime.services import Services, open_services
-from app.runtime.views import View
+from app.runtime.views import Definitions, LiveCoverage, View
 from app.search.reader import IndexReader, Layout
 from app.settings import Settings
 from app.topology import CHANGES, stages_on
@@ -68,9 +65,9 @@ class Backend:
         self.capacity = Capacity(services, self.index, self.scratch)
         self.searchers = Searchers(self.settings.api)
         idle_s = self.settings.worker.unload_after_s
-        self.remuxers = NativePool(Decoder, _REMUXERS, self.settings.fetch.timeout_s, idle_s=idle_s)
+        self.remuxers = NativePool(DECODING, _REMUXERS, self.settings.fetch.timeout_s, idle_s=idle_s)
         self.remuxing = KeyedLimits()
-        self.clippers = NativePool(Decoder, _CLIPPERS, _CLIP_TIMEOUT_S, idle_s=idle_s)
+        self.clippers = NativePool(DECODING, _CLIPPERS, _CLIP_TIMEOUT_S, idle_s=idle_s)
         self.clip_turns = asyncio.Semaphore(_CLIPS_AT_ONCE)
         load = partial(load_embedder, self.settings.meaning.model, self.settings.cache_dir)
         self.embedders = NativePool(load, 1, _EMBED_TIMEOUT_S, niceness=3, idle_s=idle_s)

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from app.commands.backend import Backend
+from app.commands.fields import Strict
 from app.commands.operations import PerSecond, StageName, ZonedTime
-from app.commands.strict import Strict
 from app.errors import RefusedError
 from app.models import clock
 from app.models.messages import DeadLetter

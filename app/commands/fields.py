@@ -1,19 +1,19 @@
 """What users may ask for and write, checked."""
 
 import unicodedata
+from collections.abc import Collection, Iterable
 from datetime import timedelta
-from typing import Annotated, NewType, Self
+from difflib import get_close_matches
+from typing import Annotated, Any, NewType, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from app.commands.strict import Strict
 from app.errors import RefusedError
 from app.models import clock
 from app.models.dates import Dated, read_date
 from app.models.languages import language_code
 from app.models.messages import VideoRecord
-from app.models.tags import MAX_TAGS, distinct_tags
-from app.models.text import MAX_DESCRIPTION, one_line
+from app.models.text import MAX_DESCRIPTION, MAX_TAGS, distinct_tags, one_line
 from app.search.cursors import MAX_CHARACTERS
 from app.search.query.filters import Filters, FilterValues, time_ago
 
@@ -33,6 +33,53 @@ Second = Annotated[float, Field(ge=0, le=LATEST_S)]
 MAX_WRITTEN = 2000  # Characters in a note or a correction.
 _LONGEST_AGO = timedelta(days=100_000)
 _DATES = "2014, 2014-05, 2014-05-06 or 2014-05-06T09:30+01:00"
+# What other APIs call the same thing.
+_SYNONYMS = {
+    "from": "since",
+    "after": "since",
+    "start": "since",
+    "to": "until",
+    "before": "until",
+    "end": "until",
+    "query": "q",
+    "search": "q",
+    "size": "limit",
+    "count": "limit",
+    "page": "cursor",
+    "offset": "cursor",
+    "order": "sort",
+    "name": "title",
+    "webhook": "webhook_url",
+}
+
+
+def _nearest(name: str, known: Collection[str]) -> str | None:
+    name = name.lower().replace("-", "_")
+    if _SYNONYMS.get(name) in known:
+        return _SYNONYMS[name]
+    longer = [one for one in known if len(name) > 2 and one.startswith(name)]
+    return next(iter(get_close_matches(name, known, cutoff=0.8) + longer + get_close_matches(name, known)), None)
+
+
+def unknown_names(names: Iterable[str], known: Collection[str], noun: str) -> str | None:
+    """What to say of those that are not known, if there are any."""
+    problems = []
+    for name in [name[:60] for name in names if name not in known][:5]:
+        nearest = _nearest(name, known)
+        advice = f"Did you mean `{nearest}`?" if nearest else f"It takes {', '.join(known) or 'none'}."
+        problems.append(f"There is no {noun} `{name}`. {advice}")
+    return " ".join(problems) or None
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown(cls, given: Any) -> Any:
+        if isinstance(given, dict) and (problem := unknown_names(given, cls.model_fields, "field")):
+            raise ValueError(problem)
+        return given
 
 
 def checked(values: FilterValues, began_ms: int | None = None) -> Filters:

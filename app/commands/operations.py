@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from app.commands.backend import Backend
-from app.commands.strict import Strict
+from app.commands.fields import Strict
 from app.errors import RefusedError
 from app.models import clock
 from app.models.ids import ID_PATTERN

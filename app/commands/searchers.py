@@ -3,12 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from app import settings
 from app.errors import RefusedError, TransientError
-from app.runtime.native import Meter, NativePool
-from app.search.answers.worker import Answers
+from app.runtime.native import Meter, NativePool, importing
 from app.search.index.document import Document
 
 A = TypeVar("A")
@@ -21,7 +20,7 @@ _CHARACTERS_A_TURN = 150_000  # About three hours of speech.
 
 class Searchers:
     def __init__(self, config: settings.Api) -> None:
-        self.pool = NativePool(Answers, config.search_workers, _TIMEOUT_S, niceness=3)
+        self.pool = NativePool(importing("app.search.answers.exports"), config.search_workers, _TIMEOUT_S, niceness=3)
         self._turns = asyncio.Semaphore(config.concurrent_searches)
 
     @asynccontextmanager
@@ -37,14 +36,14 @@ class Searchers:
         finally:
             self._turns.release()
 
-    async def call(self, function: Callable[Concatenate[Answers, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         try:
-            return await self.pool.call(Meter(), function, *args, **kwargs)
+            return await self.pool.run(Meter(), function, *args, **kwargs)
         except TransientError as error:
             raise RefusedError("busy", f"The answer could not be made. {error.detail}") from error
 
     async def in_turns(
-        self, function: Callable[[Answers, A, list[Document]], T], argument: A, page: list[Document]
+        self, function: Callable[[A, list[Document]], T], argument: A, page: list[Document]
     ) -> AsyncIterator[tuple[list[Document], T]]:
         """A few documents at a time, so that a search never waits long behind a longer job."""
         documents, characters = [], 0

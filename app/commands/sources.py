@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, Field, StrictInt
 
 from app.commands.backend import Backend
-from app.commands.strict import Strict
+from app.commands.fields import Strict
 from app.errors import DependencyDownError, RefusedError, UserError
 from app.models.addresses import public_source_url, without_tokens
 from app.models.ids import address_id

@@ -1,7 +1,9 @@
-"""Limits on the text and addresses that arrive from outside."""
+"""Limits on the text, tags and addresses that arrive from outside."""
 
 import html
 import re
+import unicodedata
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +14,7 @@ MAX_TRANSCRIPT_BYTES = 20_000_000
 
 # Controls would drive a terminal, and lone surrogates cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+MAX_TAGS, MAX_TAG_CHARACTERS = 50, 60
 
 
 def one_line(text: str, limit: int = MAX_TITLE) -> str:
@@ -40,3 +43,20 @@ def web_url(text: object) -> str | None:
 def title_from_url(url: str) -> str:
     parts = urlsplit(url)
     return one_line(PurePosixPath(unquote(parts.path)).stem or parts.hostname or "")
+
+
+def tag_of(typed: str) -> str:
+    return one_line(unicodedata.normalize("NFC", typed))
+
+
+def distinct_tags(typed: Iterable[str]) -> list[str]:
+    """Each as it was first written. Raises ValueError past a limit."""
+    tags: dict[str, str] = {}
+    for tag in (tag_of(piece) for text in typed for piece in text.split(",")):
+        if len(tag) > MAX_TAG_CHARACTERS:
+            raise ValueError(f"a tag may have at most {MAX_TAG_CHARACTERS} characters")
+        if tag:
+            tags.setdefault(tag.lower(), tag)
+        if len(tags) > MAX_TAGS:
+            raise ValueError(f"there may be at most {MAX_TAGS} tags")
+    return list(tags.values())

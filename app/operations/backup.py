@@ -1,20 +1,22 @@
-"""What a backup holds, and bringing it back to life. app/cli/mirror.py and restore.py move the bytes.
+"""What a backup holds, and restoring it. `saidwhen backup` takes one.
 
 A backup is the records and files of the object store, the small topics, and the list of removals. The topics of videos
 are left out, since they follow from the records.
 """
 
+import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from app.adapters.cluster import Follower, in_batches
-from app.adapters.codec import FIRST_BUILT_IN_ID, SCHEMAS
+from app.adapters.codec import FIRST_BUILT_IN_ID, SCHEMAS, Codec
 from app.adapters.objects import ObjectInfo, Objects
+from app.adapters.stored import Store
 from app.catalog import keys, state
-from app.catalog.format import VERSION, Stamp
-from app.errors import PermanentError
+from app.catalog.shared.format import VERSION, Format, Stamp
+from app.errors import UserError
 from app.models.messages import (
     Alert,
     Bookmark,
@@ -32,10 +34,13 @@ from app.models.messages import (
     Transcription,
     Video,
 )
-from app.operations.store import Report
+from app.operations.store import Report, new_operation, store_unsent
+from app.operations.upgrade.format_1 import holds_old_videos
 from app.operations.upgrade.format_2 import FromFormat2
 from app.runtime import dead_letters
 from app.runtime.services import Services
+from app.runtime.views import View
+from app.settings import Settings
 from app.topology import TOPIC_OF
 
 # A backup folder's contents.
@@ -45,13 +50,9 @@ TOPICS_FILE, REMOVALS_FILE = "topics.jsonl", "removals.txt"
 
 RECORDS = keys.RECORDS
 RESTORING = keys.RESTORING  # Where the last two wait in the store for `republish`.
-_SMALL_TOPICS: tuple[type[Record], ...] = (
-    Cursor,
-    Seen,
-    Coverage,
-    Alert,
-    Source,
-)  # No cursor is later than its seen list.
+# In this order, so that no cursor is later than its seen list.
+_SMALL_TOPICS: tuple[type[Record], ...] = (Cursor, Seen, Coverage, Alert, Source)
+_AT_ONCE = 8
 
 
 def is_backed_up(key: str) -> bool:
@@ -73,28 +74,16 @@ async def list_objects(objects: Objects, *, records: bool) -> AsyncIterator[Obje
 
 async def dump_topics(services: Services) -> AsyncIterator[str]:
     for kind in _SMALL_TOPICS:
-        for key, message in (await _latest(services, kind)).items():
+        for key, message in (await View(services, kind).read()).items():
             line = {"topic": TOPIC_OF[kind].name, "key": key, "value": message.model_dump(mode="json")}
             yield json.dumps(line) + "\n"
 
 
 async def dump_removals(services: Services) -> AsyncIterator[str]:
     """Taken last, since a video that is removed during a backup may be copied as present but without its files."""
-    for video_id, change in (await _latest(services, Changed)).items():
+    for video_id, change in (await View(services, Changed).read()).items():
         if change.presence == "removed":
             yield f"{video_id}\n"
-
-
-async def _latest(services: Services, kind: type[Record]) -> dict[str, Any]:
-    latest: dict[str, Record | None] = {}
-    async for batch in in_batches(Follower(services.cluster, [services.names.topic(TOPIC_OF[kind])]).news()):
-        for record in batch:
-            key = (record.key or b"").decode(errors="replace")
-            try:
-                latest[key] = await services.codec.decode(kind, record.value) if record.value else None
-            except PermanentError:  # Not one of ours.
-                continue
-    return {key: message for key, message in latest.items() if message}
 
 
 async def republish(services: Services, _request: object, _checkpoint: object, report: Report) -> None:
@@ -151,3 +140,36 @@ async def _stages_passed(services: Services, video: Video) -> list[Record]:
             messages.append(SpeechFound(video=video, media=heard.media, verdict=heard.verdict))
         messages.append(Transcribed(video=video, media=heard.media, verdict=heard.verdict, transcript=heard.transcript))
     return messages
+
+
+async def copy_into_store(folder: Path, settings: Settings, show: Callable[[int], object]) -> int:
+    """Returns how many records there are. If it is interrupted, it can be run again."""
+    if not (folder / FINISHED_FILE).exists():
+        raise UserError(f"{folder} holds no finished backup. Make one with `saidwhen backup`.")
+    stamp = Stamp.model_validate_json((folder / STAMP_FILE).read_bytes())
+    if stamp.version > VERSION:
+        raise UserError(f"The backup is in format {stamp.version}, and this release reads format {VERSION}.")
+    objects = Objects(settings, create=True)
+    await _claim(objects, stamp)
+    root = folder / OBJECTS
+    keys = [path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file()]
+    records = [key for key in keys if is_backed_up(key) and key.startswith(f"{RECORDS}/")]
+    files = [key for key in keys if is_backed_up(key) and not key.startswith(f"{RECORDS}/")]
+    ordered = [*files, *records]  # The sweep may be running, and leaves alone what has no record.
+    for start in range(0, len(ordered), _AT_ONCE):
+        await asyncio.gather(*(objects.put(key, root / key) for key in ordered[start : start + _AT_ONCE]))
+        show(start)
+    for name in (TOPICS_FILE, REMOVALS_FILE):
+        await objects.put(f"{RESTORING}/{name}", folder / name)
+    await store_unsent(Store(objects, Codec(objects)), new_operation("restore"))
+    return len(records)
+
+
+async def _claim(objects: Objects, stamp: Stamp) -> None:
+    begun = f"{RESTORING}/{STAMP_FILE}"
+    is_resuming = await objects.get(begun) == stamp.model_dump_json().encode()
+    is_empty = await objects.is_empty(RECORDS) and not await holds_old_videos(objects)
+    if not is_empty and not is_resuming:
+        raise UserError("That installation has videos already. Restore into an empty one, as with a new --data-dir.")
+    await objects.put(begun, stamp.model_dump_json().encode())
+    await Format(objects).write(stamp.installation)

@@ -19,7 +19,7 @@ from app.errors import PermanentError
 from app.models.addresses import without_secrets
 from app.models.messages import DeadLetter, Record
 from app.operations.indexing import dead_letter_index
-from app.operations.resending import Resender
+from app.operations.replay import Resender
 from app.operations.store import Report
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services

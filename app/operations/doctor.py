@@ -11,7 +11,7 @@ from opensearchpy import AsyncOpenSearch
 from app.adapters.cluster import Cluster
 from app.adapters.objects import Objects
 from app.adapters.opensearch import connect, outages
-from app.catalog.format import Format
+from app.catalog.shared.format import Format
 from app.errors import DependencyDownError, JobError, UserError
 from app.operations.setup import topics_to_create
 from app.settings import Settings
@@ -34,22 +34,20 @@ class _ProblemError(Exception):
 async def examine(settings: Settings) -> list[Check]:
     names = Names(settings.prefix)
 
-    async def kafka() -> str:
-        return await asyncio.to_thread(_kafka, settings, names)
-
-    async def workers() -> str:
-        return await asyncio.to_thread(_workers, settings, names)
-
     async def opensearch() -> str:
         async with connect(settings.opensearch) as client:
             return await _opensearch(client, names)
 
     checks: list[tuple[str, Callable[[], Awaitable[str]], str]] = [
-        ("kafka", kafka, "Start the broker, or correct kafka.bootstrap_servers and its credentials."),
+        (
+            "kafka",
+            lambda: asyncio.to_thread(_kafka, settings, names),
+            "Start the broker, or correct kafka.bootstrap_servers and its credentials.",
+        ),
         ("opensearch", opensearch, "Start OpenSearch, or correct opensearch.url and its credentials."),
         ("object store", lambda: _store(settings), "Mount the folder, or correct store.url and its credentials."),
         ("disk", lambda: _disk(settings), "Make data_dir a folder that this user can write to."),
-        ("workers", workers, "Put Kafka right first."),
+        ("workers", lambda: asyncio.to_thread(_workers, settings, names), "Put Kafka right first."),
     ]
     return await asyncio.gather(*(_run(*check) for check in checks))
 

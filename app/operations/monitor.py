@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from app.adapters.cluster import Cluster, Partition
 from app.errors import DependencyDownError
 from app.runtime import metrics
-from app.runtime.ledger import CommitMetadata
+from app.runtime.delivery.ledger import CommitMetadata
 from app.search.index.dead_letters import DeadLetterIndex, Selection
 from app.topology import VIDEO_PATH, Names
 

@@ -14,14 +14,35 @@ from app.adapters.limits import Rate
 from app.catalog.versions import version_of
 from app.errors import PermanentError
 from app.models import clock
-from app.models.messages import Download, Enriched, Fetched, Record, SpeechFound, Video
-from app.operations.resending import Resender
+from app.models.messages import Changed, Download, Enriched, Fetched, JobEvent, Record, Source, SpeechFound, Video
 from app.operations.store import Report
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
-from app.topology import STAGES, VideoJob, is_obsolete
+from app.runtime.views import Definitions
+from app.topology import STAGES, LiveStep, VideoJob, is_obsolete
 
 _MOST_A_BATCH = 200
+
+
+class Resender:
+    """An old copy would become the last on a compacted topic, so whatever the store has is sent afresh or as an ID."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._sources = Definitions(services, Source)
+
+    async def send(self, stage: str, stored: Stored, message: Record | None, headers: dict[str, str]) -> None:
+        """`message` is None if it cannot be decoded."""
+        services, records = self._services, self._services.catalog.records
+        if isinstance(message, VideoJob) and STAGES[stage].works_on_videos:
+            await services.topics.publish(message, headers=headers)
+        elif isinstance(message, Source):
+            await self._sources.publish(message.id)
+        elif isinstance(message, VideoJob | LiveStep | Enriched | Changed | JobEvent):
+            video_id = message.video_id if isinstance(message, Changed | JobEvent) else message.video.id
+            await records.announce(await records.get(video_id), work=False, headers=headers)
+        elif services.names.input_kinds(stage).get(stored.partition.topic) not in (None, Enriched):
+            await services.publisher.send(stored.partition.topic, stored.key, stored.value, headers)
 
 
 class Scope(BaseModel):

@@ -7,8 +7,7 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
-from app.adapters.codec import Codec
-from app.adapters.objects import Objects
+from app.adapters.stored import Store
 from app.models import clock
 from app.models.messages import Operation, OperationRequest
 from app.runtime.services import Services
@@ -37,11 +36,10 @@ class Operations:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._objects = services.objects
-        self._codec = services.codec
 
     async def request(self, kind: str, request: BaseModel | None = None) -> Operation:
         operation = new_operation(kind, request)
-        await store_unsent(self._objects, self._codec, operation)
+        await store_unsent(self._services.store, operation)
         await self._send(operation)
         return operation
 
@@ -63,8 +61,7 @@ class Operations:
         await self._objects.delete(f"{_UNSENT}/{operation.id}")
 
     async def get(self, operation_id: str) -> Operation | None:
-        data = await self._objects.get(f"{_OPERATIONS}/{operation_id}")
-        return await self._codec.decode(Operation, data) if data else None
+        return await self._services.store.get(Operation, f"{_OPERATIONS}/{operation_id}")
 
     async def latest(self) -> list[Operation]:
         """Newest first."""
@@ -74,15 +71,11 @@ class Operations:
 
     async def update(self, operation_id: str, owner: str | None = None, /, **changes: object) -> Operation | None:
         """None if it has ended, or is not `owner`'s."""
-        key = f"{_OPERATIONS}/{operation_id}"
-        while snapshot := await self._objects.snapshot(key):
-            operation = await self._codec.decode(Operation, snapshot.content)
-            if has_ended(operation) or owner not in (None, operation.owner):
-                break
-            operation = operation.model_copy(update=changes)
-            if await self._objects.swap(key, await self._codec.encode(operation), snapshot):
-                return operation
-        return None
+
+        def changed(one: Operation | None) -> Operation | None:
+            return one.model_copy(update=changes) if one and not has_ended(one) and owner in (None, one.owner) else None
+
+        return await self._services.store.update(Operation, f"{_OPERATIONS}/{operation_id}", changed)
 
     async def cancel(self, operation_id: str) -> None:
         """Its worker stops at the next checkpoint. What it has done stays done."""
@@ -103,7 +96,7 @@ def new_operation(kind: str, request: BaseModel | None = None) -> Operation:
     )
 
 
-async def store_unsent(objects: Objects, codec: Codec, operation: Operation) -> None:
+async def store_unsent(store: Store, operation: Operation) -> None:
     """All that asking takes when there is no broker. The operate stage finds it when it next looks."""
-    await objects.put(f"{_UNSENT}/{operation.id}", b"")
-    await objects.put(f"{_OPERATIONS}/{operation.id}", await codec.encode(operation))
+    await store.objects.put(f"{_UNSENT}/{operation.id}", b"")
+    await store.put(f"{_OPERATIONS}/{operation.id}", operation)

@@ -14,8 +14,7 @@ from app.errors import JobError
 from app.models import clock
 from app.models.messages import Alert, Delivery
 from app.search.alerts import saved_query
-from app.search.answers.links import link
-from app.search.answers.moments import Moment, Moments
+from app.search.answers.moments import Moment, Moments, link
 from app.search.index.document import Document
 from app.search.index.speech import Speech
 

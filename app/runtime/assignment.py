@@ -4,7 +4,7 @@ from collections.abc import MutableMapping
 from typing import Generic, TypeVar
 
 from app.models.messages import Record
-from app.runtime.faust_app import Group, partition_of
+from app.runtime.delivery.faust_app import Group, partition_of
 from app.runtime.services import Services
 from app.topology import TOPIC_OF, Topic
 

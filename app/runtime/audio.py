@@ -1,6 +1,5 @@
 """A video's audio for a stage that listens. If the decoded copy has expired, it is made again from the kept Opus."""
 
-from pathlib import Path
 from typing import Any
 
 from app.adapters.scratch import Scratch
@@ -45,9 +44,5 @@ class AudioReader:
         with self._scratch.workspace() as workspace:
             workspace.reserve(duration_s * BYTES_PER_S)
             pcm = workspace.folder / "audio"
-            await self._decoders.call(meter, _decode, await opus.on_disk(workspace), pcm)
+            await self._decoders.run(meter, decode_opus, await opus.on_disk(workspace), pcm)
             await self._files.put_pcm(video_id, pcm, voice)
-
-
-def _decode(_: object, opus: Path, pcm: Path) -> None:
-    decode_opus(opus, pcm)

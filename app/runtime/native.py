@@ -5,6 +5,7 @@ Run as a module, this is the child: it builds one object, then applies each pick
 
 import asyncio
 import ctypes
+import importlib
 import os
 import pickle
 import signal
@@ -14,6 +15,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from app.adapters.scratch import disk_errors
@@ -126,6 +128,10 @@ class NativePool(Generic[S]):
             raise
         return child
 
+    async def run(self, meter: Meter, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """For a function that needs nothing built."""
+        return await self.call(meter, _without_built, partial(function, *args, **kwargs))
+
     async def call(
         self, meter: Meter, function: Callable[Concatenate[S, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -148,6 +154,18 @@ class NativePool(Generic[S]):
         if error:
             raise error
         return result  # type: ignore[no-any-return]
+
+
+def _without_built(_: object, function: Callable[[], T]) -> T:
+    return function()
+
+
+def importing(module: str) -> Callable[[], object]:
+    """What a pool builds if it only runs functions, so that the first need not wait for their libraries."""
+    return partial(importlib.import_module, module)
+
+
+DECODING = importing("app.media.decode")
 
 
 def _give_back_memory() -> None:

@@ -9,11 +9,12 @@ from app.adapters.cluster import Cluster
 from app.adapters.codec import Codec
 from app.adapters.kafka import Publisher
 from app.adapters.objects import Objects
+from app.adapters.stored import Store
 from app.adapters.topics import Topics
 from app.catalog import Catalog
 from app.errors import DependencyDownError
+from app.runtime.delivery.retry import jittered
 from app.runtime.logs import log
-from app.runtime.retry import jittered
 from app.settings import Settings
 from app.topology import SOURCES, Names
 
@@ -26,7 +27,8 @@ class Services:
         self.publisher = publisher
         self.codec = Codec(objects, settings.registry)
         self.topics = Topics(publisher, self.codec, self.names)
-        self.catalog = Catalog(objects, self.codec, self.topics)
+        self.store = Store(objects, self.codec)
+        self.catalog = Catalog(self.store, self.topics)
 
     @cached_property
     def cluster(self) -> Cluster:

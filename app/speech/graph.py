@@ -9,9 +9,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-from onnxruntime import InferenceSession, OrtValue
-
-from app.speech.sessions import open_session
+from onnxruntime import InferenceSession, OrtValue, SessionOptions
 
 # Without VNNI, x86 adds two products of a byte and a weight in 16 bits, which a greater weight could overflow.
 SAFE_WEIGHT, FULL_WEIGHT = 64, 127
@@ -112,3 +110,12 @@ def _rounded(weight: Array, greatest: int) -> tuple[Array, Array]:
         scales[few] = np.maximum(np.abs(rows).max(axis=1), 1e-9) / greatest
         rounded[:, few] = np.rint(rows / scales[few, None]).astype(np.int8).T
     return rounded, scales
+
+
+def open_session(model: Path | bytes, weights: Mapping[str, OrtValue] | None = None) -> InferenceSession:
+    options = SessionOptions()
+    options.intra_op_num_threads = 1  # Two processes of one thread do nearly twice the work of one with two.
+    options.enable_mem_pattern = False  # It plans anew for each length of input, and keeps every plan.
+    if weights:
+        options.add_external_initializers(list(weights), list(weights.values()))
+    return InferenceSession(model, options, ["CPUExecutionProvider"])

@@ -138,6 +138,6 @@ def _convert(source: Path, target: Path) -> None:
 
 
 def _convert_parakeet(source: Path, target: Path) -> None:
-    from app.speech.parakeet_convert import convert
+    from app.speech.parakeet.convert import convert
 
     convert(source, target)

@@ -16,7 +16,7 @@ NOBODY = 0
 
 class Segmentation:
     def __init__(self, model: Path) -> None:
-        from app.speech.sessions import open_session
+        from app.speech.graph import open_session
 
         self._session = open_session(model)
 

@@ -13,7 +13,7 @@ from app.models.messages import Word
 from app.speech.alike import settled, with_one_of_each
 from app.speech.voice import Window
 from app.speech.whisper import Encoded, Whisper, halves
-from app.text.names import Name
+from app.text.transcripts.names import Name
 
 Chances = dict[str, float]
 # How well a language is known. The model is not asked about a fixed one.

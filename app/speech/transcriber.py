@@ -7,11 +7,11 @@ from statistics import fmean
 from app.errors import TransientError
 from app.speech import voice
 from app.speech.models import NOT_DOWNLOADED, PARAKEET, Model, whisper_for
-from app.speech.parakeet_transcriber import ParakeetTranscriber
+from app.speech.parakeet.transcriber import ParakeetTranscriber
 from app.speech.switching import Heard, Request, Run, words_in
 from app.speech.voice import Window
-from app.speech.whisper_transcriber import WhisperTranscriber
-from app.text.omissions import is_echo
+from app.speech.whisper.transcriber import WhisperTranscriber
+from app.text.transcripts.omissions import is_echo
 
 _LEAST_GAP_S = 0.7
 _GAP_ROUNDS = 2

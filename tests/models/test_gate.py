@@ -3,7 +3,7 @@ import pytest
 from app.media.pcm import RATE
 from app.speech.gate import SURE, Gate, Guess
 from app.speech.models import get_model
-from app.speech.speaker_models import get_segmentation
+from app.speech.speakers.models import get_segmentation
 from tests.support import media
 from tests.support.servers import CACHE
 

@@ -25,8 +25,8 @@ import json, re, sys
 from pathlib import Path
 from app.media.decode import Part, decode_audio
 from app.media.duration import measure_s
-from app.media.remux import remux_for_playback
-from app.media.thumbnail import thumbnail
+from app.media.pictures.remux import remux_for_playback
+from app.media.pictures.thumbnail import thumbnail_of
 
 def peak_mb():
     return int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024
@@ -35,7 +35,7 @@ path = Path(sys.argv[1])
 before_mb = peak_mb()
 measured_s = measure_s([Part(path)], 60)
 decoded = decode_audio([Part(path)], path.with_name("audio"), 60)
-has_thumbnail = thumbnail(path) is not None
+has_thumbnail = thumbnail_of(path) is not None
 remux_for_playback(path, path.with_name("copy"))
 print(json.dumps([measured_s, decoded.duration_s, has_thumbnail, peak_mb() - before_mb]))
 """

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from app.errors import PermanentError
-from app.media.ocr import Ocr
-from app.media.screen import MOST_READS_A_MINUTE, Reading, ScreenReader, spans_of
-from app.media.thumbnail import frame_at, thumbnail
+from app.media.pictures.ocr import Ocr
+from app.media.pictures.screen import MOST_READS_A_MINUTE, Reading, ScreenReader, spans_of
+from app.media.pictures.thumbnail import frame_at, thumbnail_of
 from app.models.messages import Cue
 from tests.models.test_huge_pictures import h264, with_frame
 from tests.support import media
@@ -86,7 +86,7 @@ def test_a_phones_picture_is_turned_as_a_player_turns_it(reader, saved, rotation
 
     assert read(reader, path) == [(0, 2, "Jane Roe")]
     assert pixels(frame_at(path, 1000)).shape == (640, 360, 3)
-    assert pixels(thumbnail(path)).shape == (320, 180, 3)
+    assert pixels(thumbnail_of(path)).shape == (320, 180, 3)
 
 
 def test_a_frame_that_is_held_for_seconds_is_read_for_all_of_them(reader, saved):

@@ -13,9 +13,9 @@ from app.errors import UserError
 from app.media import pcm
 from app.media.pcm import RATE
 from app.runtime.native import Meter, NativePool
-from app.speech.diarization import speakers_of
-from app.speech.speaker_models import get_speaker_models
-from app.speech.turns import TurnFinder
+from app.speech.speakers.diarization import speakers_of
+from app.speech.speakers.models import get_speaker_models
+from app.speech.speakers.turns import TurnFinder
 from tests.support import media
 from tests.support.servers import CACHE
 from tests.unit.test_diarization import turns_of, word_at

@@ -8,12 +8,12 @@ import pytest
 from app.media.pcm import RATE
 from app.models.messages import Word
 from app.speech import voice
-from app.speech.drafts import Hypothesis, HypothesisDecoder
+from app.speech.hypotheses import Hypothesis, HypothesisDecoder
 from app.speech.models import get_model
 from app.speech.switching import Request
 from app.speech.transcriber import Transcriber
 from app.speech.whisper import halves
-from app.speech.whisper_transcriber import in_best_language
+from app.speech.whisper.transcriber import in_best_language
 from tests.support import media
 from tests.support.servers import CACHE
 from tests.support.voice import listen

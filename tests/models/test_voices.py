@@ -8,11 +8,11 @@ import pytest
 from av.stream import Disposition
 
 from app.media import pcm
-from app.media.clip import Stretch, make_clip
 from app.media.decode import Part, decode_audio, decode_voice
 from app.media.opus import encode_opus
 from app.media.pcm import RATE
-from app.media.remux import remux_for_playback
+from app.media.pictures.clip import Stretch, make_clip
+from app.media.pictures.remux import remux_for_playback
 from app.media.voices import MOST_VOICES
 from tests.support import media
 from tests.support.recordings import SECONDS, bleed, channels, hiss, placed, tracks

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from app.speech import voice
-from app.speech.drafts import HypothesisDecoder
+from app.speech.hypotheses import HypothesisDecoder
 from app.text.scripts import plain_terms
 from tests.support import media
 from tests.support.voice import listen

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from app.runtime.ledger import CommitMetadata, Ledger
+from app.runtime.delivery.ledger import CommitMetadata, Ledger
 
 
 class OnePartition(RuleBasedStateMachine):

@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from app.catalog import state, transitions
 from app.catalog.records import listing_of
 from app.models.messages import Note
-from app.runtime.admission import event
+from app.runtime.delivery.admission import event
 from tests.support import messages
 from tests.support.messages import START
 

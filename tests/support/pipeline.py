@@ -62,14 +62,14 @@ async def store_result(services, message):
     )
     result = Transcription(media=message.media, verdict=message.verdict, transcript=transcript)
     key = keys.lasting(message.video.id, "transcription.avro")
-    await services.objects.put(key, await services.codec.encode(result), durable=False)
+    await services.store.put(key, result, durable=False)
     return as_message(message.video, result)
 
 
 async def store_finished(services, message):
     await store_result(services, message)
     record = finished_record(message)
-    await services.objects.put(keys.record(record.id), await services.codec.encode(record), durable=False)
+    await services.store.put(keys.record(record.id), record, durable=False)
     return record
 
 

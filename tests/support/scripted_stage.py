@@ -11,10 +11,10 @@ from pathlib import Path
 
 from app import errors
 from app.models.messages import Fetched
+from app.runtime.delivery.worker import run_worker
 from app.runtime.logs import configure_logs, log
 from app.runtime.native import NativePool
 from app.runtime.stage import Stage
-from app.runtime.worker import run_worker
 from app.settings import load_settings
 from tests.support import messages
 

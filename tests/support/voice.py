@@ -8,8 +8,8 @@ from app.media.pcm import RATE
 from app.models.messages import Word
 from app.speech.detector import VoiceDetector
 from app.speech.models import get_model
-from app.speech.speaker_models import get_segmentation
-from app.text import omissions
+from app.speech.speakers.models import get_segmentation
+from app.text.transcripts import omissions
 from tests.support import media
 from tests.support.servers import CACHE
 

@@ -8,13 +8,13 @@ import av
 import numpy as np
 import pytest
 
-from app.media.clip import Stretch, make_clip
 from app.media.container import open_media
 from app.media.decode import Part, decode_audio
 from app.media.opus import encode_opus
 from app.media.own_tags import own_tags
 from app.media.pcm import RATE
-from app.media.remux import remux_for_playback
+from app.media.pictures.clip import Stretch, make_clip
+from app.media.pictures.remux import remux_for_playback
 from app.models.messages import Cue
 from tests.support import media
 from tests.support.media import signalled

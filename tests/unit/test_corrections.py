@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from app.models.messages import Correction
 from app.models.subtitles import text_of
-from app.text.corrections import corrected, located
-from app.text.misheard import mishearing_in
+from app.text.transcripts.corrections import corrected, located
+from app.text.transcripts.misheard import mishearing_in
 from tests.support.messages import START, words
 
 HEARD = words("We met Rama Swami at the the bridge, and Rama Swami's dog.")

@@ -9,12 +9,13 @@ from app.media.voices import Meter, levelled
 from app.models import clock
 from app.models.messages import Correction, Word
 from app.models.subtitles import MOST_DISORDER_MS, cues_of, one_at_a_time, text_of
-from app.search.answers.worker import Answers
+from app.search.answers.citations import citation_of
+from app.search.answers.transcript import cues_within
 from app.search.index.document import Document
 from app.search.index.speech import pack
-from app.speech.bleed import only_bleed
-from app.speech.crosstalk import merged
-from app.text.corrections import corrected, located
+from app.speech.speakers.bleed import only_bleed
+from app.speech.speakers.crosstalk import merged
+from app.text.transcripts.corrections import corrected, located
 from tests.support import media
 from tests.support.recordings import SECONDS, bleed, placed
 
@@ -114,7 +115,7 @@ def test_subtitles_are_in_order_and_a_clip_shows_both_lines_while_both_speak():
 
 
 def test_a_clip_has_the_words_of_both_that_fall_within_it():
-    cues = Answers().cues(DOCUMENT, 1800, 2950)
+    cues = cues_within(DOCUMENT, 1800, 2950)
 
     assert [cue.text for cue in cues] == ["counted seven ships", "neighbor grows the"]
 
@@ -123,7 +124,7 @@ def test_a_clip_has_the_words_of_both_that_fall_within_it():
     ("start_ms", "end_ms", "quote"), [(1800, 2490, FIRST), (1900, 2590, SECOND), (1000, 4000, f"{FIRST} {SECOND}")]
 )
 def test_a_citation_quotes_the_person_whose_words_have_those_times(start_ms, end_ms, quote):
-    assert Answers().citation(DOCUMENT, start_ms, end_ms, "http://host", UTC).quote == quote
+    assert citation_of(DOCUMENT, start_ms, end_ms, "http://host", UTC).quote == quote
 
 
 @pytest.mark.parametrize("says_what_it_replaces", [True, False])

@@ -11,7 +11,7 @@ from app.errors import PermanentError
 from app.media import pcm
 from app.media.decode import Part, decode_audio
 from app.media.pcm import RATE
-from app.media.thumbnail import thumbnail
+from app.media.pictures.thumbnail import thumbnail_of
 from tests.support import media
 
 SPEECH, OTHER = media.sound("lighthouse"), media.sound("orchard")
@@ -208,9 +208,9 @@ def test_a_thumbnail_is_made_only_where_there_is_a_picture(tmp_path):
     (tmp_path / "video").write_bytes(media.clip("orchard"))
     (tmp_path / "audio").write_bytes(media.encode(SPEECH))
 
-    with av.open(io.BytesIO(thumbnail(tmp_path / "video"))) as picture:
+    with av.open(io.BytesIO(thumbnail_of(tmp_path / "video"))) as picture:
         assert next(picture.decode()).width == 320
-    assert thumbnail(tmp_path / "audio") is None
+    assert thumbnail_of(tmp_path / "audio") is None
 
 
 def test_a_file_of_one_sample_is_sound_with_no_length(decode):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from app.models.messages import Word
-from app.speech.diarization import speakers_of
-from app.speech.embedder import WIDTH, unit
-from app.speech.turns import WINDOW_OVERLAP, Turn
+from app.speech.speakers.diarization import speakers_of
+from app.speech.speakers.embedder import WIDTH, unit
+from app.speech.speakers.turns import WINDOW_OVERLAP, Turn
 
 
 def word_at(time_ms):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from app.adapters.objects import Snapshot
-from app.catalog.sounds import MOST_IN_A_BUCKET, Bucket, KnownSound
-from app.media.fingerprint import ROWS_PER_S, delay_of_copy_ms, fingerprint, stretches
+from app.catalog.shared.sounds import MOST_IN_A_BUCKET, Bucket, KnownSound
+from app.media.copies.fingerprint import ROWS_PER_S, delay_of_copy_ms, fingerprint, stretches
+from app.media.copies.sound_hash import MOST_COMPARED, MOST_PROBES, hash_sound
 from app.media.pcm import RATE
-from app.media.sound_hash import MOST_COMPARED, MOST_PROBES, hash_sound
 from tests.support import media
 
 CLIPS = ("markets", "council", "science", "orchard", "lighthouse", "recipe", "german", "russian")

@@ -14,7 +14,7 @@ from app.media.container import content_type, open_media
 from app.media.decode import Part, decode_audio
 from app.media.embedded_tags import without_vorbis_comments
 from app.media.pcm import RATE
-from app.media.remux import remux_for_playback
+from app.media.pictures.remux import remux_for_playback
 from tests.support import media
 
 SPEECH = media.sound("lighthouse")[: 2 * RATE]

@@ -3,8 +3,8 @@
 import pytest
 
 from app.models.subtitles import text_of
-from app.text.names import known_names, names_in_query
-from app.text.respelling import respelt, with_names_from, worth_listening_for
+from app.text.transcripts.names import known_names, names_in_query
+from app.text.transcripts.respelling import respelt, with_names_from, worth_listening_for
 from tests.support import messages
 
 

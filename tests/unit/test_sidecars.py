@@ -10,7 +10,7 @@ import pytest
 from app.models.dates import read_date
 from app.models.recordings import sort_archive
 from app.models.subtitles import WORDS, text_of
-from app.text.sidecars import read_sidecars
+from app.text.transcripts.sidecars import read_sidecars
 
 INFO = {
     "title": "Café talk",

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from app.runtime.slots import Slots
+from app.runtime.delivery.slots import Slots
 from tests.support.waiting import run
 
 

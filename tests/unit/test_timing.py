@@ -6,9 +6,9 @@ import pytest
 
 from app.models.messages import Cue, Interval, Word
 from app.models.subtitles import text_of
-from app.text import omissions
-from app.text.captions import spread
-from app.text.timing import with_true_times
+from app.text.transcripts import omissions
+from app.text.transcripts.captions import spread
+from app.text.transcripts.timing import with_true_times
 
 SAID = "We paid twenty five pounds to Ramaswamy for the old stone bridge"
 

@@ -6,7 +6,7 @@ import pytest
 
 from app.errors import PermanentError
 from app.models.subtitles import text_of
-from app.text.transcripts import language_of, read_words
+from app.text.transcripts.reading import language_of, read_words
 
 
 def srt(*cues, gap="\n"):

@@ -1,8 +1,8 @@
 import pytest
 
 from app.models.messages import Word
-from app.text.transcripts import read_words
-from app.text.turns import speakers_by_word, turns_of
+from app.text.transcripts.reading import read_words
+from app.text.transcripts.turns import speakers_by_word, turns_of
 
 
 def spoken(text):

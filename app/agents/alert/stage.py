@@ -15,8 +15,8 @@ from app.models.messages import Alert, Changed, Delivery, Enriched, LiveWords, M
 from app.operations import webhooks
 from app.operations.indexing import add_tracks, words_update
 from app.runtime.assignment import Assignment
+from app.runtime.delivery.retry import as_job_error
 from app.runtime.logs import log
-from app.runtime.retry import as_job_error
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 from app.runtime.views import View

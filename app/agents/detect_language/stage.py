@@ -37,7 +37,7 @@ from app.settings import Settings
 from app.speech.alike import alike
 from app.speech.gate import CAREFUL_S, LIKELY, QUICK_S, SURE, Gate, Guess
 from app.speech.models import get_model
-from app.speech.speaker_models import get_segmentation
+from app.speech.speakers.models import get_segmentation
 
 VERSION = 3
 _FIRST_READ_S, _LONGEST_READ_S = 6, 120

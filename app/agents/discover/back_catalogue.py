@@ -13,7 +13,7 @@ from app.errors import DependencyDownError
 from app.models import clock
 from app.models.ids import digest
 from app.models.messages import BackCatalogue, Source, VideoRecord
-from app.runtime.retry import as_job_error
+from app.runtime.delivery.retry import as_job_error
 
 MOST_UNDER_WAY = 200
 _PAGES_A_POLL = 25

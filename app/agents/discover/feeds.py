@@ -10,8 +10,7 @@ from urllib.parse import urljoin, urlsplit
 
 import feedparser
 
-from app.agents.discover.entries import Entry, PresenceChange, as_broadcast, parse_date
-from app.agents.discover.order import newest_first
+from app.agents.discover.entries import Entry, PresenceChange, as_broadcast, newest_first, parse_date
 from app.agents.discover.renditions import Rendition, best_rendition
 from app.errors import PermanentError
 from app.models.addresses import with_login

@@ -54,9 +54,6 @@ class Memory:
     def by_guid(self, guid: str) -> Sighting | None:
         return self._by_guid.get(_short(guid))
 
-    def by_video_id(self, video_id: str) -> Sighting | None:
-        return next((sighting for sighting in self._earlier if sighting.video_id == video_id), None)
-
     def compare(
         self, entries: list[Entry], *, has_moved: bool = False
     ) -> Iterator[tuple[Entry, Sighting, Sighting | None]]:

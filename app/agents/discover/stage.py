@@ -18,13 +18,13 @@ from app.catalog import Catalog
 from app.errors import DependencyDownError
 from app.models.addresses import current_url
 from app.models.messages import Cursor, Push, Record, Seen, Source
-from app.operations.coverage import LiveCoverage
 from app.operations.websub import WebSub
 from app.runtime.assignment import Assignment, Table
 from app.runtime.background import running
 from app.runtime.native import NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
+from app.runtime.views import LiveCoverage
 from app.settings import Settings
 
 _PARSERS, _PARSE_TIMEOUT_S, _LIST_TIMEOUT_S = 2, 120, 240

@@ -22,8 +22,8 @@ from app.models.messages import BackCatalogue, Cursor, Source
 from app.operations.websub import WebSub
 from app.runtime import metrics
 from app.runtime.assignment import Assignment, Table
+from app.runtime.delivery.retry import as_job_error, jittered
 from app.runtime.logs import log
-from app.runtime.retry import as_job_error, jittered
 from app.topology import SOURCES
 
 _LONGEST_BACKOFF_S = 3600

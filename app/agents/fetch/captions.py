@@ -12,7 +12,7 @@ from app.errors import JobError
 from app.models.languages import known_language
 from app.models.messages import CaptionTrack, Video
 from app.models.subtitles import CUES
-from app.text.transcripts import read_cues
+from app.text.transcripts.reading import read_cues
 
 _MAX_BYTES = 4_000_000
 _TIMEOUT_S = 30

@@ -13,17 +13,18 @@ from app.adapters.web.client import EGRESS, Web
 from app.agents.fetch.acquire import Acquired, Acquirer, Destination
 from app.agents.fetch.captions import fetch_captions
 from app.agents.fetch.download import LiveStreamError
-from app.agents.fetch.live.media import join_pieces
 from app.agents.fetch.others import add_others
 from app.agents.fetch.retention import Retention
-from app.agents.fetch.voices import decoded_voices
 from app.agents.fetch.watch_page import Located
 from app.catalog import state
-from app.catalog.recordings import RecordedAudio, extent_of
+from app.catalog.recordings import RecordedAudio, Recordings, extent_of
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
-from app.media.decode import Decoded, Part
-from app.media.decoder import Decoder
-from app.media.pcm import BYTES_PER_S
+from app.media.decode import Decoded, Part, decode_audio, decode_voice
+from app.media.duration import measure_s
+from app.media.opus import MAX_BYTES_PER_MINUTE, encode_opus
+from app.media.own_tags import own_tags
+from app.media.pcm import BYTES_PER_S, BYTES_PER_SAMPLE
+from app.media.pictures.thumbnail import thumbnail_of
 from app.models.messages import Download, Listing, Media, VideoRecord
 from app.models.text import one_line, title_from_url
 from app.runtime.native import NativePool
@@ -41,7 +42,7 @@ class Ingest:
     services: Services
     web: Web
     acquirer: Acquirer
-    decoders: NativePool[Decoder]
+    decoders: NativePool[object]
     scratch: Scratch
     retention: Retention
 
@@ -112,7 +113,7 @@ class Ingest:
             async with asyncio.timeout(config.timeout_s):
                 acquired = await self.acquirer.acquire(listing.model_copy(update=wanted), destination, attempt)
             path = await self._joined(acquired.parts, workspace)
-            if thumbnail := await self.decoders.call(attempt, Decoder.thumbnail, path):
+            if thumbnail := await self.decoders.run(attempt, thumbnail_of, path):
                 await self.services.catalog.files.put_picture(video_id, path)
             return thumbnail
         return None
@@ -125,7 +126,7 @@ class Ingest:
             raise PermanentError(recording.cause or "stopped", recording.detail or "It ended with nothing recorded.")
         with self.scratch.workspace() as workspace:
             original, pcm = await join_pieces(catalog.recordings, audio, workspace)
-            thumbnail = await self.decoders.call(attempt, Decoder.thumbnail, original)
+            thumbnail = await self.decoders.run(attempt, thumbnail_of, original)
             sha256, size_bytes = await asyncio.to_thread(_hash_and_size, original)
             await catalog.files.put_original(record.id, original, kept=state.keeps_original(record))
             await self._store_sound(record.id, pcm, attempt)
@@ -173,12 +174,13 @@ class Ingest:
         """The decoder may write only what there is room for. If the sound proves longer, it starts again with more."""
         limit_s = self.services.settings.fetch.max_duration_s
         media_bytes = workspace.reserved_bytes
-        allowed_s = 1.05 * await self.decoders.call(attempt, Decoder.measure_s, parts, limit_s) + 10
+        allowed_s = 1.05 * await self.decoders.run(attempt, measure_s, parts, limit_s) + 10
         while True:
             allowed_s = min(allowed_s, limit_s)
             workspace.reserve(media_bytes + allowed_s * _SOUND_BYTES_PER_S)
             try:
-                return await self.decoders.call(attempt, Decoder.decode, parts, pcm, allowed_s)
+                decoded = await self.decoders.run(attempt, decode_audio, parts, pcm, allowed_s)
+                return decoded, await self.decoders.run(attempt, thumbnail_of, parts[0].path)
             except PermanentError as error:
                 if error.cause != "too_long" or allowed_s == limit_s:
                     raise
@@ -196,7 +198,7 @@ class Ingest:
         files = self.services.catalog.files
         if self.services.settings.store.keep_sound:
             opus = pcm.with_suffix(".opus")
-            await self.decoders.call(attempt, Decoder.encode_opus, pcm, opus)
+            await self.decoders.run(attempt, encode_opus, pcm, opus)
             await files.put_opus(video_id, opus, voice)
         await files.put_pcm(video_id, pcm, voice)
 
@@ -204,7 +206,7 @@ class Ingest:
         """A source's own account is better."""
         if listing.source_id:
             return Located([])
-        tags = await self.decoders.call(attempt, Decoder.own_tags, path)
+        tags = await self.decoders.run(attempt, own_tags, path)
         return Located([], title=tags.title, published=tags.published)
 
     async def _learn_description(self, listing: Listing, located: Located) -> None:
@@ -233,3 +235,32 @@ def _append(path: Path, others: list[Path]) -> None:
 def _hash_and_size(path: Path) -> tuple[str, int]:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest(), file.tell()
+
+
+async def decoded_voices(
+    decoded: Decoded, decoders: NativePool[object], workspace: Workspace, attempt: Attempt
+) -> list[Path]:
+    """A lone voice is the mix, so it gives none."""
+    if len(decoded.voices) == 1:
+        return []
+    voice_bytes = (decoded.duration_s or 0) * (BYTES_PER_S + MAX_BYTES_PER_MINUTE / 60)
+    workspace.reserve(workspace.reserved_bytes + len(decoded.voices) * voice_bytes)
+    paths = [workspace.folder / f"voice-{number}" for number in range(len(decoded.voices))]
+    for voice, pcm in zip(decoded.voices, paths, strict=True):
+        await decoders.run(attempt, decode_voice, decoded, voice, pcm)
+    return paths
+
+
+async def join_pieces(recordings: Recordings, audio: RecordedAudio, workspace: Workspace) -> tuple[Path, Path]:
+    """The original, and the very audio that was transcribed while it was live."""
+    original, pcm = workspace.folder / "original", workspace.folder / "audio"
+    pcm_bytes = audio.samples * BYTES_PER_SAMPLE
+    with original.open("wb") as file:
+        for piece in audio.recording.pieces:
+            received = await recordings.received(audio.video_id, piece)
+            workspace.reserve(1.2 * pcm_bytes + file.tell() + len(received))
+            file.write(received[piece.header_bytes :])
+    with pcm.open("wb") as file:
+        async for chunk in audio.stream(0, pcm_bytes):
+            file.write(chunk)
+    return original, pcm

@@ -12,7 +12,7 @@ from app.adapters.scratch import DISK, Scratch
 from app.catalog import state
 from app.catalog.files import ExpiringFile
 from app.errors import DependencyDownError, JobError, PermanentError
-from app.media.decoder import Decoder
+from app.media.opus import encode_opus
 from app.models import clock
 from app.models.messages import StoredMedia
 from app.runtime.logs import log
@@ -25,7 +25,7 @@ _AT_ONCE = 100
 
 
 class Retention:
-    def __init__(self, services: Services, scratch: Scratch, decoders: NativePool[Decoder]) -> None:
+    def __init__(self, services: Services, scratch: Scratch, decoders: NativePool[object]) -> None:
         self._services = services
         self._catalog = services.catalog
         self._config = services.settings.store
@@ -157,6 +157,6 @@ class Retention:
             return
         with self._scratch.workspace() as workspace:
             opus = workspace.folder / "sound.opus"
-            await self._decoders.call(Meter(), Decoder.encode_opus, await pcm.on_disk(workspace), opus)
+            await self._decoders.run(Meter(), encode_opus, await pcm.on_disk(workspace), opus)
             await files.put_opus(video_id, opus, voice)
         await self._catalog.records.erase_again_if_removed(video_id)

@@ -18,12 +18,11 @@ from app.agents.fetch.retention import Retention
 from app.catalog import Catalog, state
 from app.catalog.recordings import RecordedAudio
 from app.catalog.versions import is_reusable
-from app.media.decoder import Decoder
 from app.models import clock
 from app.models.messages import Discovered, Download, Fetched, Record, Source, VideoRecord
 from app.runtime.assignment import Assignment
 from app.runtime.background import running
-from app.runtime.native import NativePool
+from app.runtime.native import DECODING, NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 from app.runtime.views import View
@@ -108,8 +107,8 @@ async def _open(services: Services, assignment: Assignment) -> AsyncIterator[Han
     async with (
         aclosing(Web(config, services.objects)) as web,
         aclosing(Web(config.model_copy(update=for_streams), services.objects)) as live_web,
-        aclosing(NativePool(Decoder, 1, _PIECE_TIMEOUT_S, niceness=0, idle_s=idle_s)) as live_decoders,
-        NativePool(Decoder, config.decoders, config.timeout_s, idle_s=idle_s).started() as decoders,
+        aclosing(NativePool(DECODING, 1, _PIECE_TIMEOUT_S, niceness=0, idle_s=idle_s)) as live_decoders,
+        NativePool(DECODING, config.decoders, config.timeout_s, idle_s=idle_s).started() as decoders,
     ):
         retention = Retention(services, scratch, decoders)
         acquirer = Acquirer(web, services.settings)

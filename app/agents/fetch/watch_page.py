@@ -9,7 +9,7 @@ from app.errors import NotYetError
 from app.models.dates import Dated
 from app.models.messages import CaptionTrack
 from app.models.text import web_url
-from app.text.sidecars import published_in
+from app.text.transcripts.sidecars import published_in
 
 _PROTOCOLS = "[protocol~='^(https?|m3u8(_native)?|http_dash_segments)$']"
 # The language comes first, because sorting by size alone picks a dub.

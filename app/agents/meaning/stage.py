@@ -9,7 +9,7 @@ from app.models.tracks import MEANING
 from app.runtime.annotator import Annotation, Annotator
 from app.runtime.stage import Stage
 from app.settings import Settings
-from app.text.names import known_names
+from app.text.transcripts.names import known_names
 
 _PASSAGES_A_CALL = 200
 

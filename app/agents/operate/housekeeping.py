@@ -1,14 +1,17 @@
 """What nobody asks for: finishing what a dead process began, and ending what has had its time."""
 
 import asyncio
+import math
+import time
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
 from opensearchpy import AsyncOpenSearch
 
-from app.agents.operate.checks import Checks
+from app.catalog import state
 from app.errors import JobError
 from app.models import clock
+from app.models.messages import Fetched, Transcription
 from app.operations import upgrade
 from app.operations.indexing import dead_letter_index
 from app.operations.kinds import KINDS
@@ -22,6 +25,38 @@ _AFTER_A_STOPPED_REBUILD = timedelta(hours=1)
 _SWEEPS_AN_UPLOAD = 60  # The longest that storing one takes.
 _CHECKS_EVERY_S = 3
 _OPERATIONS_KEPT = timedelta(days=30)
+_OVERDUE_S = 3600  # One that has failed, or is very long, then makes way for the next.
+_SEND_AGAIN_AFTER_S = 86_400
+_MOST_OVERDUE = 10_000
+
+
+class Checks:
+    """The index says which are waiting, so an upgrade, a restored backup and new subtitles need nothing else."""
+
+    def __init__(self, services: Services, index: IndexReader) -> None:
+        self._services = services
+        self._index = index
+        self._sent_at: dict[str, float] = {}
+
+    async def send_next(self) -> None:
+        now_s = time.monotonic()
+        ages_s = {video_id: now_s - at_s for video_id, at_s in self._sent_at.items()}
+        overdue = [video_id for video_id, age_s in ages_s.items() if _OVERDUE_S < age_s < _SEND_AGAIN_AFTER_S]
+        count = self._services.settings.operate.checks
+        waiting = await self._index.awaiting_check(count, overdue[-_MOST_OVERDUE:])
+        for video_id in waiting:
+            if ages_s.get(video_id, math.inf) >= _SEND_AGAIN_AFTER_S:
+                await self._send(video_id)
+                self._sent_at[video_id] = now_s
+        self._sent_at = {video_id: self._sent_at[video_id] for video_id in (*overdue, *waiting)}
+
+    async def _send(self, video_id: str) -> None:
+        catalog = self._services.catalog
+        record = await catalog.records.get(video_id)
+        stored = await catalog.results.get(video_id, Transcription)
+        if stored and record.video and record.presence == "present" and state.outcome(record) == "done":
+            video = record.video.model_copy(update={"backfill": True})
+            await self._services.topics.publish(Fetched(video=video, media=stored.media, is_check=True))
 
 
 async def _repeat(every_s: float, *duties: Callable[[], Awaitable[None]]) -> None:

@@ -15,8 +15,8 @@ from app.operations.kinds import KINDS
 from app.operations.store import Operations, StoppedError
 from app.runtime.assignment import Assignment
 from app.runtime.background import running
+from app.runtime.delivery.retry import as_job_error
 from app.runtime.logs import log
-from app.runtime.retry import as_job_error
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
 from app.settings import Settings

@@ -1,7 +1,7 @@
 """The text that a video shows, and when."""
 
 from app.errors import PermanentError
-from app.media.screen import ScreenReader, spans_of
+from app.media.pictures.screen import ScreenReader, spans_of
 from app.models.messages import Enriched, TrackSpan
 from app.models.tracks import SCREEN
 from app.runtime.annotator import Annotation, Annotator

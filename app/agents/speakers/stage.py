@@ -10,10 +10,10 @@ from app.models.tracks import SPEAKERS, UNKNOWN_SPEAKER
 from app.runtime.annotator import Annotation, Annotator
 from app.runtime.stage import Stage
 from app.settings import Settings
-from app.speech.diarization import speakers_of
-from app.speech.speaker_models import get_speaker_models
-from app.speech.turns import TurnFinder
-from app.text.turns import numbered, turns_of
+from app.speech.speakers.diarization import speakers_of
+from app.speech.speakers.models import get_speaker_models
+from app.speech.speakers.turns import TurnFinder
+from app.text.transcripts.turns import numbered, turns_of
 
 VERSION = 2
 STRETCH = 120 * RATE

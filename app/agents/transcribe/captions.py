@@ -11,8 +11,8 @@ from app.models.messages import Cue, Media, Word
 from app.speech import voice
 from app.speech.switching import words_in
 from app.speech.voice import FRAME, LIKELY, Window
-from app.text.captions import spread
 from app.text.scripts import plain_terms
+from app.text.transcripts.captions import spread
 
 _SAMPLE_S = 8
 _MORE_SAMPLES_AFTER_S = 45

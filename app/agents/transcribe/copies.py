@@ -8,12 +8,12 @@ import numpy as np
 from app.agents.transcribe.job import TranscriptionJob
 from app.agents.transcribe.preprocessor import Preprocessor
 from app.catalog import state
-from app.catalog.sounds import KnownSound, known_sound
+from app.catalog.shared.sounds import KnownSound, known_sound
 from app.catalog.versions import is_same_sound
 from app.errors import NotYetError
-from app.media.fingerprint import BANDS, HOP, SPAN, Fingerprint
+from app.media.copies.fingerprint import BANDS, HOP, SPAN, Fingerprint
+from app.media.copies.sound_hash import SoundHash, hash_bytes
 from app.media.pcm import RATE
-from app.media.sound_hash import SoundHash, hash_bytes
 from app.models.messages import Interval, Media, Transcript, Transcription, Word
 
 _ROWS_A_READ = 1500

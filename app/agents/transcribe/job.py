@@ -15,22 +15,25 @@ from app.catalog.recordings import Audio, RecordedAudio
 from app.catalog.spoken import Spoken, most_first, spoken_in
 from app.errors import NotYetError, TransientError
 from app.media.pcm import RATE
-from app.models.messages import Checkpoint, Interval, Verdict, Video, Word
+from app.models.messages import Alert, Checkpoint, Interval, Verdict, Video, Word
 from app.runtime.logs import log
 from app.runtime.native import NativePool
 from app.runtime.stage import Attempt
+from app.runtime.views import View
 from app.speech import voice
 from app.speech.gate import QUICK_S, SURE
 from app.speech.models import NOT_DOWNLOADED
 from app.speech.switching import Heard, LanguageCertainty, Request, second_hearings, seconds_by, words_in
 from app.speech.voice import Window
-from app.text import omissions
-from app.text.names import Name
+from app.text.transcripts import omissions
+from app.text.transcripts.names import Name, known_names, names_in_query, parts_of
 
 # A live video is heard once it has this much that is new: shorter windows cost more, and are heard worse.
 _LIVE_STEP, _STALLED_STEP = 10 * RATE, 2 * RATE
 _ENOUGH_TO_BE_SURE_S = 30
 _LEAST_VOICE_S = 0.3
+_ALERTS_LAST_S = 1
+_MOST_FROM_ALERTS = 500
 
 
 def _has_some_voice(window: Window) -> bool:
@@ -204,3 +207,10 @@ class TranscriptionJob:
             raise NotYetError("overtaken", "Another worker has heard the same stretch.", delay_s=0)
         if self.audio.samples - checkpoint.end_sample >= _LIVE_STEP or not self.video.live:
             await self.attempt.progressed()
+
+
+async def names_to_listen_for(video: Video, catalog: Catalog, alerts: View[Alert] | None) -> tuple[Name, ...]:
+    corrected = parts_of(tuple(name.split()) for name in await catalog.corrected_names.like(video))
+    saved = await alerts.read(_ALERTS_LAST_S) if alerts else {}
+    awaited = [name for alert in saved.values() for name in names_in_query(alert.query)][-_MOST_FROM_ALERTS:]
+    return tuple(dict.fromkeys([*known_names(video), *corrected, *awaited]))

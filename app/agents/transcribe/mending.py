@@ -7,8 +7,8 @@ from app.catalog.spoken import Spoken
 from app.media.pcm import RATE
 from app.models.messages import Interval, Transcript, Word
 from app.speech.alike import settled
-from app.text import omissions
-from app.text.timing import with_true_times
+from app.text.transcripts import omissions
+from app.text.transcripts.timing import with_true_times
 
 _MOST_TO_PATCH = 0.05  # Of a video's length. With more lost, its speech was cut into scraps, and all is heard again.
 

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from app.media import fingerprint, pcm
-from app.media.fingerprint import Fingerprint
+from app.media import pcm
+from app.media.copies import fingerprint
+from app.media.copies.fingerprint import Fingerprint
+from app.media.copies.sound_hash import SoundHash, hash_sound
 from app.media.pcm import RATE
-from app.media.sound_hash import SoundHash, hash_sound
 from app.speech import voice
 from app.speech.detector import VoiceDetector
 from app.speech.voice import NOISY_WINDOW_S, Window

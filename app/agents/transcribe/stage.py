@@ -12,9 +12,8 @@ from app.agents.transcribe.batcher import Batcher
 from app.agents.transcribe.captions import words_from_captions
 from app.agents.transcribe.copies import find_original, fingerprint_of
 from app.agents.transcribe.downloads import Downloads
-from app.agents.transcribe.job import TranscriptionJob
+from app.agents.transcribe.job import TranscriptionJob, names_to_listen_for
 from app.agents.transcribe.mending import mended, timed_captions, with_stretches
-from app.agents.transcribe.names import names_to_listen_for
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.agents.transcribe.voices import hear_everybody
 from app.catalog import Catalog
@@ -22,7 +21,7 @@ from app.catalog.recordings import Audio
 from app.catalog.results import as_message
 from app.catalog.spoken import LiveCheckpoints, Spoken
 from app.catalog.versions import has_same_input, is_reusable, is_same_sound, method_of, version_of
-from app.media.fingerprint import Fingerprint
+from app.media.copies.fingerprint import Fingerprint
 from app.media.pcm import RATE
 from app.models.ids import digest
 from app.models.messages import Alert, Interval, LiveSpeech, LiveWords, Record, SpeechFound, Transcript, Transcription
@@ -36,7 +35,7 @@ from app.runtime.views import View
 from app.settings import Settings
 from app.speech import models
 from app.speech.models import Model
-from app.speech.speaker_models import get_segmentation
+from app.speech.speakers.models import get_segmentation
 from app.speech.transcriber import Transcriber
 from app.speech.voice import WINDOW_S
 

@@ -15,9 +15,9 @@ from app.media.pcm import RATE, Samples
 from app.media.voices import FRAME, Meter, levelled
 from app.models.messages import Interval, Media, Word
 from app.runtime.audio import AudioReader
-from app.speech.bleed import only_bleed
-from app.speech.crosstalk import merged
-from app.text import omissions
+from app.speech.speakers.bleed import only_bleed
+from app.speech.speakers.crosstalk import merged
+from app.text.transcripts import omissions
 
 _SAMPLES_A_READ = 120 * RATE
 

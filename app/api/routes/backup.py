@@ -11,9 +11,9 @@ from pydantic import Field
 
 from app.adapters.objects import PIECE_BYTES
 from app.api.routing import Router
-from app.catalog.format import Stamp
+from app.catalog.shared.format import Stamp
 from app.commands.backend import Backend
-from app.commands.strict import Strict
+from app.commands.fields import Strict
 from app.models import clock
 from app.operations import backup
 

@@ -14,8 +14,8 @@ from app.api.routing import Router
 from app.commands.backend import Backend
 from app.commands.fields import Second
 from app.commands.status import present_status
-from app.commands.videos.media import NOT_STORED, Body, media_of, thumbnail_of
-from app.commands.videos.quotes import make_clip
+from app.commands.videos.media import NOT_STORED, Body, media_of, picture_of
+from app.commands.videos.quotes import clip_of
 from app.media.container import file_ending
 from app.models.clock import timestamp
 from app.models.text import web_url
@@ -56,7 +56,7 @@ async def get_media(
 @router.get("/{video_id}/thumbnail", response_class=Response)
 async def get_thumbnail(video_id: str, backend: Backend, at_s: Second | None = None) -> Response:
     """A small JPEG. With `at_s` it is the frame at that time, which needs the picture to be stored still."""
-    return Response(await thumbnail_of(backend, video_id, at_s), media_type="image/jpeg", headers=_KEPT_FOR_ONE_KEY)
+    return Response(await picture_of(backend, video_id, at_s), media_type="image/jpeg", headers=_KEPT_FOR_ONE_KEY)
 
 
 @router.get("/{video_id}/clip", response_class=Response)
@@ -72,7 +72,7 @@ async def get_clip(
 
     async def content() -> AsyncGenerator[bytes]:
         with backend.scratch.workspace() as workspace:
-            title, path = await make_clip(backend, video_id, start_s, end_s, subtitles=subtitles, workspace=workspace)
+            title, path = await clip_of(backend, video_id, start_s, end_s, subtitles=subtitles, workspace=workspace)
             headers.update(named(title, f" {timestamp(start_s).replace(':', '.')}.mp4"))
             headers["Content-Length"] = str(path.stat().st_size)
             with path.open("rb") as file:

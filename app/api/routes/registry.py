@@ -1,19 +1,27 @@
-"""The read calls of the Schema Registry API, so that stock Kafka clients decode our topics with no other server."""
+"""For subscribers: the AsyncAPI document, and the read calls of the Schema Registry API, which stock clients use."""
 
 import json
+from importlib import metadata
 from typing import Any
 
 from fastapi import Request
 from fastapi.responses import JSONResponse
 from fastavro.schema import to_parsing_canonical_form
 
-from app.adapters.codec import SCHEMAS
-from app.adapters.registry import COMPATIBILITY, CONTENT_TYPE
+from app.adapters.codec import COMPATIBILITY, CONTENT_TYPE, SCHEMAS, schema_text
 from app.api.routing import Router
 from app.commands.backend import Backend
-from app.topology import TOPICS
+from app.commands.fields import BaseUrl
+from app.operations.setup import topic_options
+from app.topology import STAGES, TOPICS
 
-router = Router(prefix="/registry", include_in_schema=False)
+router = Router(include_in_schema=False)
+_BINDING = {"bindingVersion": "0.5.0"}
+_WIRE = {
+    "schemaIdLocation": "payload",
+    "schemaIdPayloadEncoding": "confluent",
+    "schemaLookupStrategy": "TopicNameStrategy",
+}
 
 
 def _answer(body: object, status: int = 200) -> JSONResponse:
@@ -44,36 +52,36 @@ async def _versions(backend: Backend, subject: str) -> list[dict[str, Any]]:
     return list(versions.values())
 
 
-@router.get("/schemas/ids/{schema_id}")
+@router.get("/registry/schemas/ids/{schema_id}")
 async def schema_by_id(schema_id: int, backend: Backend) -> JSONResponse:
     text = await backend.services.objects.get(f"{SCHEMAS}/{schema_id}") if 0 <= schema_id < 2**32 else None
     return _answer({"schema": text.decode()}) if text else _missing(40403, "Schema")
 
 
-@router.get("/schemas/types")
+@router.get("/registry/schemas/types")
 async def schema_types() -> JSONResponse:
     return _answer(["AVRO"])
 
 
-@router.get("/config")
-@router.get("/config/{subject}")
+@router.get("/registry/config")
+@router.get("/registry/config/{subject}")
 async def compatibility() -> JSONResponse:
     return _answer({"compatibilityLevel": COMPATIBILITY})
 
 
-@router.get("/subjects")
+@router.get("/registry/subjects")
 async def subjects(backend: Backend) -> JSONResponse:
     return _answer(sorted(_subjects(backend)))
 
 
-@router.get("/subjects/{subject}/versions")
+@router.get("/registry/subjects/{subject}/versions")
 async def version_numbers(subject: str, backend: Backend) -> JSONResponse:
     versions = await _versions(backend, subject)
     return _answer([version["version"] for version in versions]) if versions else _missing(40401, "Subject")
 
 
-@router.get("/subjects/{subject}/versions/{number}")
-@router.get("/subjects/{subject}/versions/{number}/schema")
+@router.get("/registry/subjects/{subject}/versions/{number}")
+@router.get("/registry/subjects/{subject}/versions/{number}/schema")
 async def one_version(subject: str, number: str, request: Request, backend: Backend) -> JSONResponse:
     versions = await _versions(backend, subject)
     if not versions:
@@ -87,7 +95,7 @@ async def one_version(subject: str, number: str, request: Request, backend: Back
     return _answer(version)
 
 
-@router.post("/subjects/{subject}")
+@router.post("/registry/subjects/{subject}")
 async def look_up(subject: str, request: Request, backend: Backend) -> JSONResponse:
     body = await request.body()
     try:
@@ -103,7 +111,63 @@ async def look_up(subject: str, request: Request, backend: Backend) -> JSONRespo
     return _missing(40403, "Schema")
 
 
-@router.get("/{_:path}")
+@router.get("/registry/{_:path}")
 async def anything_else() -> JSONResponse:
     """Newer clients first ask for a topic's associations, and use its name when told that there are none."""
     return _missing(404, "Resource")
+
+
+@router.get("/asyncapi.json")
+async def asyncapi(backend: Backend, base_url: BaseUrl) -> dict[str, Any]:
+    kafka, names = backend.settings.kafka, backend.services.names
+    channels = {
+        topic.name: {
+            "address": names.topic(topic),
+            "description": topic.purpose,
+            "tags": [{"name": "public" if topic.public else "internal"}],
+            "bindings": {
+                "kafka": {
+                    "topicConfiguration": {
+                        "cleanup.policy": str(topic_options(topic, kafka)["cleanup.policy"]).split(",")
+                    },
+                    **_BINDING,
+                }
+            },
+            "messages": {
+                topic.carries.__name__: {
+                    "payload": {
+                        "schemaFormat": "application/vnd.apache.avro+json;version=1.9.0",
+                        "schema": json.loads(schema_text(topic.carries)),
+                    },
+                    "bindings": {"kafka": {"key": {"type": "string"}, **_WIRE, **_BINDING}},
+                }
+            },
+        }
+        for topic in TOPICS
+    }
+    operations: dict[str, Any] = {}
+    for stage in STAGES.values():
+        group = {"kafka": {"groupId": {"type": "string", "enum": [names.group(stage.name)]}, **_BINDING}}
+        for topic in stage.reads:
+            channel = {"$ref": f"#/channels/{topic.name}"}
+            operations[f"{stage.name}.reads.{topic.name}"] = {
+                "action": "receive",
+                "channel": channel,
+                "bindings": group,
+            }
+        for topic in stage.writes:
+            channel = {"$ref": f"#/channels/{topic.name}"}
+            operations[f"{stage.name}.writes.{topic.name}"] = {"action": "send", "channel": channel}
+    server = {
+        "host": kafka.bootstrap_servers.partition(",")[0],
+        "protocol": "kafka-secure" if kafka.security_protocol.endswith("SSL") else "kafka",
+        "bindings": {"kafka": {"schemaRegistryUrl": f"{base_url}/registry", **_BINDING}},
+    }
+    info = {"title": "saidwhen", "version": metadata.version("saidwhen")}
+    return {
+        "asyncapi": "3.0.0",
+        "info": info,
+        "servers": {"kafka": server},
+        "channels": channels,
+        "operations": operations,
+    }

@@ -8,7 +8,7 @@ from app.api.downloads import EXPORT_TYPES, Download, named
 from app.api.routing import Router
 from app.commands.backend import Backend
 from app.commands.fields import BaseUrl, Name, Words
-from app.commands.videos import notes, speakers, tracks
+from app.commands.videos import notes, tracks
 from app.search.answers.exports import Form
 
 _TRACKS = "/videos/{video_id}/tracks"
@@ -24,8 +24,8 @@ router.get(_TRACKS)(tracks.get_tracks)
 router.get(f"{_TRACKS}/{{name}}")(tracks.get_track)
 router.put(f"{_TRACKS}/{{name}}")(tracks.put_track)
 router.delete(f"{_TRACKS}/{{name}}", status_code=204)(tracks.delete_track)
-router.post("/videos/{video_id}/speakers")(speakers.name_speaker)
-router.post("/videos/{video_id}/turns")(speakers.move_turn)
+router.post("/videos/{video_id}/speakers")(tracks.name_speaker)
+router.post("/videos/{video_id}/turns")(tracks.move_turn)
 
 
 @router.get("/notes/export", response_class=Response)

@@ -17,9 +17,8 @@ from app.commands.videos import adding
 from app.commands.videos.adding import Accepted, Submission
 from app.commands.videos.transcripts import Supplied, read_supplied
 from app.models.recordings import MAX_SIDECARS
-from app.models.tags import MAX_TAGS
-from app.models.text import MAX_TRANSCRIPT_BYTES, one_line
-from app.text.sidecars import Sidecars
+from app.models.text import MAX_TAGS, MAX_TRANSCRIPT_BYTES, one_line
+from app.text.transcripts.sidecars import Sidecars
 
 _FILE = {"type": "string", "format": "binary"}
 _FILES = {"file": _FILE, "transcript": _FILE}
@@ -115,4 +114,4 @@ async def _sidecars_in(form: FormData, backend: Backend) -> Sidecars:
         limit = f"{MAX_TRANSCRIPT_BYTES / 1e6:g} MB"
         return Sidecars(warnings=[f"Its subtitles and .info.json were not used: together they are over {limit}."])
     named = [(one_line(file.filename or ""), await file.read()) for file in files]
-    return await adding.read_sidecars(backend, named) if named else Sidecars()
+    return await adding.sidecars_from(backend, named) if named else Sidecars()

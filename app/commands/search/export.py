@@ -7,7 +7,6 @@ from app.commands.backend import Backend
 from app.commands.fields import BaseUrl
 from app.errors import RefusedError
 from app.search.answers.exports import MATCH_COLUMNS, Export, Form, csv_heading
-from app.search.answers.worker import Answers
 from app.search.query.filters import Filters
 from app.search.query.parser import parse
 
@@ -26,7 +25,7 @@ async def export(
             page = await anext(pages, None)
         yield csv_heading(MATCH_COLUMNS) if form == "csv" else b""
         while page is not None:
-            async for _, rendered in searchers.in_turns(Answers.export, wanted, page):
+            async for _, rendered in searchers.in_turns(Export.of, wanted, page):
                 yield rendered
             async with searchers.turn(patient=True):
                 page = await anext(pages, None)

@@ -16,9 +16,8 @@ from app.meaning.embedder import Embedder, numbers_of, recipe_of
 from app.models import clock
 from app.models.tracks import SCREEN
 from app.runtime.native import Meter
-from app.search.answers.also_heard import MOST_OFFERED, Variant, sample_body, subjects_of
-from app.search.answers.moments import Moment
-from app.search.answers.worker import Answers
+from app.search.answers.also_heard import MOST_OFFERED, Variant, sample_body, subjects_of, variants_in
+from app.search.answers.moments import Moment, all_moments, first_moments, passage_moments
 from app.search.closest import Question, closest, question_of
 from app.search.cursors import Cursor, Sort
 from app.search.index.document import Document, VideoStatus
@@ -126,7 +125,7 @@ async def search(
 async def _hits(backend: Backend, query: tree.Query, coming: Awaitable[Page], base_url: str) -> tuple[Page, list[Hit]]:
     page = await coming
     documents = await backend.index.with_children(page.documents, query)
-    found = await backend.searchers.call(Answers.first_moments, query, documents, base_url, _MOMENTS_A_HIT)
+    found = await backend.searchers.call(first_moments, query, documents, base_url, _MOMENTS_A_HIT)
     hits = []
     for document, (moments, count) in zip(page.documents, found, strict=True):
         copy_count, copies = page.copies.get(document.id, (0, []))
@@ -143,7 +142,7 @@ async def _closest_hits(
     """A passage is no mention, so `moment_count` is 0."""
     hits: dict[str, Hit] = {}
     for (document, _), moments in zip(
-        found, await backend.searchers.call(Answers.passages, found, base_url), strict=True
+        found, await backend.searchers.call(passage_moments, found, base_url), strict=True
     ):
         original = (collapse and document.copy_of) or document.id
         if first := hits.get(original):
@@ -171,7 +170,7 @@ async def list_moments(video_id: str, backend: Backend, base_url: BaseUrl, q: Wo
     query = parse(q)
     async with backend.searchers.turn():
         document = await spoken_document(backend, video_id, query)
-        return await backend.searchers.call(Answers.all_moments, query, document, base_url)
+        return await backend.searchers.call(all_moments, query, document, base_url)
 
 
 async def also_heard_as(backend: Backend, query: str, filters: Filters) -> list[AlsoHeard]:
@@ -194,7 +193,7 @@ async def _variants(backend: Backend, query: str, filters: Filters) -> list[Vari
         reply = await backend.index.ask(sample_body(subjects, filters, variants))
         sounds = tree.AnyOf(tuple(subject.sounds for subject in subjects))
         sample = await backend.index.with_children(documents_in(reply), sounds)
-        found = await backend.searchers.call(Answers.sound_alikes, subjects, sample) if sample else []
+        found = await backend.searchers.call(variants_in, subjects, sample) if sample else []
         variants += [
             variant for variant in found if all(variant.text.casefold() != one.text.casefold() for one in variants)
         ]

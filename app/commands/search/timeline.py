@@ -12,7 +12,7 @@ from app.commands.backend import Backend
 from app.commands.search.covers import Covers, covers_of
 from app.errors import RefusedError
 from app.models import clock
-from app.search.answers.worker import Answers
+from app.search.answers.moments import moment_counts
 from app.search.query import tree
 from app.search.query.filters import Filters
 from app.search.query.parser import parse
@@ -89,7 +89,7 @@ async def _mentions(backend: Backend, query: tree.Query, filters: Filters, start
     counts = dict.fromkeys(starts, 0)
     async with aclosing(backend.index.export(query, filters, only_to_count=True)) as pages:
         async for page in pages:
-            async for documents, found in backend.searchers.in_turns(Answers.moment_counts, query, page):
+            async for documents, found in backend.searchers.in_turns(moment_counts, query, page):
                 for document, count in zip(documents, found, strict=True):
                     assert document.date is not None
                     counts[starts[max(0, bisect_right(starts, clock.to_ms(document.date)) - 1)]] += count

@@ -11,9 +11,8 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from app.catalog.records import listing_of
 from app.commands.backend import Backend
-from app.commands.fields import SubmitOptions
+from app.commands.fields import Strict, SubmitOptions
 from app.commands.status import present_record, refuse_if_banned, status_of
-from app.commands.strict import Strict
 from app.commands.videos.transcripts import Supplied, read_supplied
 from app.errors import JobError, RefusedError
 from app.models import clock
@@ -22,10 +21,9 @@ from app.models.messages import Video, VideoRecord
 from app.models.recordings import Archive, sort_archive
 from app.models.text import one_line, title_from_url, web_url
 from app.runtime.logs import log
-from app.search.answers.worker import Answers
 from app.search.index.document import State
-from app.text.sidecars import Sidecars
 from app.text.source_lists import is_opml
+from app.text.transcripts.sidecars import Sidecars, read_sidecars
 
 
 def _checked_url(text: str) -> str:
@@ -93,9 +91,9 @@ async def add_sidecars(backend: Backend, video_id: str, sidecars: Sidecars) -> A
     return Accepted(id=video_id, state=(await status_of(backend, video_id)).state, warnings=sidecars.warnings)
 
 
-async def read_sidecars(backend: Backend, files: list[tuple[str, bytes]]) -> Sidecars:
+async def sidecars_from(backend: Backend, files: list[tuple[str, bytes]]) -> Sidecars:
     async with backend.searchers.turn(patient=True):
-        return await backend.searchers.call(Answers.sidecars, files)
+        return await backend.searchers.call(read_sidecars, files)
 
 
 async def _fields_from(sidecars: Sidecars, record: VideoRecord, backend: Backend) -> dict[str, object]:

@@ -13,14 +13,14 @@ from app.commands.status import no_transcript, present_record, require_within, s
 from app.errors import RefusedError
 from app.models import clock
 from app.models.messages import Correction, VideoRecord, Word
-from app.search.answers.worker import Answers, Mend
+from app.search.answers.mends import Mend, mends_in
 from app.search.index.document import VideoStatus
 from app.search.query.parser import parse
 from app.search.query.syntax import QUOTATION_MARKS
-from app.text.corrections import located, without
-from app.text.misheard import mishearing_in
 from app.text.scripts import plain_terms
-from app.text.stretches import words_within
+from app.text.transcripts.corrections import located, without
+from app.text.transcripts.misheard import mishearing_in
+from app.text.transcripts.stretches import words_within
 
 MAX_CORRECTIONS = 5000
 _MOST_REPLACED = 4000  # Characters.
@@ -140,7 +140,7 @@ async def find_elsewhere(video_id: str, correction_id: str, backend: Backend) ->
     async with backend.searchers.turn():
         total, others = await backend.index.others_matching(parse(f'said:"{phrase}"'), video_id, _MOST_OTHER_VIDEOS)
         found = [await spoken_document(backend, video_id), *others]
-    turns = backend.searchers.in_turns(Answers.mends, mishearing, found)
+    turns = backend.searchers.in_turns(mends_in, mishearing, found)
     places = [place async for _, some in turns for place in some]
     places = [place for place in places if place.video_id != video_id or not _is_within(place, correction)]
     has_more = len(places) > _MOST_MENDS or total > _MOST_OTHER_VIDEOS

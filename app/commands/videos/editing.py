@@ -11,7 +11,7 @@ from app.commands.fields import Description, SubmitOptions, Tags
 from app.commands.status import not_found, present_record, require_id, status_of
 from app.errors import RefusedError
 from app.models.messages import VideoRecord
-from app.models.tags import distinct_tags
+from app.models.text import distinct_tags
 from app.search.index.document import VideoStatus
 
 _ERASURE_WAIT_S = 10

@@ -10,9 +10,10 @@ from app.catalog.files import Files, StoredFile
 from app.commands.backend import Backend
 from app.commands.status import require_id
 from app.errors import NotYetError, RefusedError, TransientError
-from app.media.decoder import Decoder
-from app.media.opus import MAX_BYTES_PER_MINUTE
+from app.media.opus import MAX_BYTES_PER_MINUTE, encode_opus
 from app.media.pcm import BYTES_PER_SAMPLE, RATE, wav_header
+from app.media.pictures.remux import remux_for_playback
+from app.media.pictures.thumbnail import frame_at
 from app.models.messages import Download, Media
 from app.runtime.native import Meter, NativePool
 from app.search.index.document import VideoStatus
@@ -46,7 +47,7 @@ async def media_of(
     return body or await _opus(backend, video.id) or await _wav(backend, video.id)
 
 
-async def thumbnail_of(backend: Backend, video_id: str, at_s: float | None) -> bytes:
+async def picture_of(backend: Backend, video_id: str, at_s: float | None) -> bytes:
     require_id(video_id)
     record = await backend.catalog.records.get(video_id)
     download = await backend.catalog.results.get(video_id, Download) if record.presence == "present" else None
@@ -63,7 +64,7 @@ async def _frame(backend: Backend, video_id: str, at_s: float) -> bytes | None:
     if picture is None:
         return None
     with backend.scratch.workspace() as workspace:
-        return await backend.remuxers.call(Meter(), Decoder.frame, await picture.on_disk(workspace), round(at_s * 1000))
+        return await backend.remuxers.run(Meter(), frame_at, await picture.on_disk(workspace), round(at_s * 1000))
 
 
 async def _original(backend: Backend, video_id: str, download: Download | None) -> Body | None:
@@ -112,13 +113,13 @@ async def _make_playable(backend: Backend, video_id: str, media: Media) -> None:
         copy = workspace.folder / "playable"
         opus = await opus_on_disk(catalog.files, video_id, media, backend.remuxers, workspace)
         source = await original.on_disk(workspace)
-        is_made = await backend.remuxers.call(Meter(), Decoder.remux, source, opus, media, copy)
+        is_made = await backend.remuxers.run(Meter(), remux_for_playback, source, copy, opus, remixed=media.remixed)
         await catalog.files.put_playable(video_id, media.sha256, copy if is_made else b"")
     await catalog.records.erase_again_if_removed(video_id)
 
 
 async def opus_on_disk(
-    files: Files, video_id: str, media: Media, decoders: NativePool[Decoder], workspace: Workspace
+    files: Files, video_id: str, media: Media, decoders: NativePool[object], workspace: Workspace
 ) -> Path | None:
     """If none is kept, and the original would leave somebody out, it is made for the occasion."""
     if opus := await files.opus(video_id):
@@ -128,5 +129,5 @@ async def opus_on_disk(
         return None
     workspace.reserve(workspace.reserved_bytes + (media.duration_s or 0) / 60 * MAX_BYTES_PER_MINUTE)
     path = workspace.folder / "sound.opus"
-    await decoders.call(Meter(), Decoder.encode_opus, await pcm.on_disk(workspace), path)
+    await decoders.run(Meter(), encode_opus, await pcm.on_disk(workspace), path)
     return path

@@ -8,16 +8,14 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from app.commands.backend import Backend
-from app.commands.fields import BaseUrl, CursorText, Name, Tags, Times, Words, Written
+from app.commands.fields import BaseUrl, CursorText, Name, Strict, Tags, Times, Words, Written
 from app.commands.status import present_record
-from app.commands.strict import Strict
 from app.errors import RefusedError
 from app.models import clock
 from app.models.messages import Note
-from app.models.tags import tag_of
+from app.models.text import tag_of
 from app.search.answers.exports import NOTE_COLUMNS, Form, csv_heading, csv_rows, json_lines
 from app.search.answers.notes import VIDEOS_A_PAGE, NotesCursor, SavedMoment, WantedNotes, tags_body
-from app.search.answers.worker import Answers
 from app.search.reader import documents_in
 
 MAX_NOTES, MAX_NOTE_BYTES = 1000, 500_000  # They travel in one message.
@@ -130,7 +128,7 @@ async def _read(
     async with backend.searchers.turn(patient=True):
         reply = await backend.index.ask(wanted.body(place.after))
         hits, documents = reply["hits"]["hits"], await backend.index.with_children(documents_in(reply))
-    turns = backend.searchers.in_turns(Answers.saved_moments, wanted, documents)
+    turns = backend.searchers.in_turns(WantedNotes.saved_in, wanted, documents)
     moments = [moment async for _, some in turns for moment in some]
     is_last = len(hits) < VIDEOS_A_PAGE
     return moments, None if is_last else place.model_copy(update={"after": tuple(hits[-1]["sort"])})

@@ -11,13 +11,12 @@ from app.commands.fields import BaseUrl, Second
 from app.commands.status import present_status, require_within, spoken_document
 from app.commands.videos.media import NOT_STORED, opus_on_disk
 from app.errors import RefusedError, UserError
-from app.media.clip import MAX_CLIP_S, MOST_BYTES_PER_S, Stretch
-from app.media.decoder import Decoder
 from app.media.pcm import RATE, wav_header
+from app.media.pictures.clip import MAX_CLIP_S, MOST_BYTES_PER_S, Stretch, clip_of_video, make_clip
 from app.models.messages import Download, Media
 from app.runtime.native import Meter
-from app.search.answers.citations import Citation
-from app.search.answers.worker import Answers
+from app.search.answers.citations import Citation, citation_of
+from app.search.answers.transcript import cues_within
 
 _SHORTEST_CLIP_S = 0.05
 
@@ -31,10 +30,10 @@ async def get_citation(
     async with backend.searchers.turn():
         document = await spoken_document(backend, video_id)
         times_ms = round(start_s * 1000), round(end_s * 1000)
-        return await backend.searchers.call(Answers.citation, document, *times_ms, base_url, zone)
+        return await backend.searchers.call(citation_of, document, *times_ms, base_url, zone)
 
 
-async def make_clip(
+async def clip_of(
     backend: Backend, video_id: str, start_s: float, end_s: float, *, subtitles: bool, workspace: Workspace
 ) -> tuple[str | None, Path]:
     """The video's title, and the clip in the workspace."""
@@ -53,7 +52,7 @@ async def make_clip(
     if subtitles:
         async with backend.searchers.turn():
             document = await spoken_document(backend, video_id)
-            cues = await backend.searchers.call(Answers.cues, document, round(start_s * 1000), round(end_s * 1000))
+            cues = await backend.searchers.call(cues_within, document, round(start_s * 1000), round(end_s * 1000))
     if backend.clip_turns.locked():
         raise RefusedError("busy", "Too many clips are being made. Try again shortly.")
     async with backend.clip_turns:
@@ -72,7 +71,7 @@ async def _make(backend: Backend, video_id: str, media: Media, stretch: Stretch,
         raise RefusedError("not_found", NOT_STORED)
     workspace.reserve(workspace.reserved_bytes + stretch.length_s * MOST_BYTES_PER_S)
     path = workspace.folder / "clip.mp4"
-    if not await backend.clippers.call(Meter(), Decoder.clip, original, opus, media, stretch, path):
+    if not await backend.clippers.run(Meter(), clip_of_video, original, opus, media, stretch, path):
         raise UserError("Neither its picture nor its sound can be decoded.")
     return path
 
@@ -84,5 +83,5 @@ async def _make_while_live(backend: Backend, recorded: RecordedAudio, stretch: S
     if not audio:
         raise RefusedError("invalid", "That has yet to be broadcast.")
     await asyncio.to_thread(sound.write_bytes, wav_header(len(audio)) + audio)
-    await backend.clippers.call(Meter(), Decoder.clip_of_sound, sound, Stretch(0, stretch.length_s, stretch.cues), path)
+    await backend.clippers.run(Meter(), make_clip, sound, 0, Stretch(0, stretch.length_s, stretch.cues), path)
     return path

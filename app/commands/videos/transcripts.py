@@ -7,8 +7,9 @@ from app.commands.fields import Times
 from app.commands.status import present_status, require_within, spoken_document, status_of
 from app.errors import PermanentError, RefusedError
 from app.models.messages import Interval
-from app.search.answers.worker import Answers
+from app.search.answers.transcript import formatted
 from app.search.index.document import VideoStatus
+from app.text.transcripts.reading import words_as_json
 
 _SHORTEST_STRETCH_S, _MOST_STRETCHES = 0.2, 200
 
@@ -21,7 +22,7 @@ class Supplied(NamedTuple):
 async def read_supplied(backend: Backend, file: bytes) -> Supplied:
     try:
         async with backend.searchers.turn(patient=True):
-            return Supplied(file, await backend.searchers.call(Answers.supplied_words, file))
+            return Supplied(file, await backend.searchers.call(words_as_json, file))
     except PermanentError as error:
         raise RefusedError("invalid", f"The transcript cannot be used. {error}") from None
 
@@ -30,7 +31,7 @@ async def get_transcript(video_id: str, backend: Backend, form: str) -> tuple[st
     """Its title, and its words in that form."""
     async with backend.searchers.turn():
         document = await spoken_document(backend, video_id)
-        return document.title, await backend.searchers.call(Answers.transcript, document, form)
+        return document.title, await backend.searchers.call(formatted, document, form)
 
 
 async def supply_transcript(video_id: str, file: bytes, backend: Backend) -> VideoStatus:

@@ -4,13 +4,13 @@ import asyncio
 
 from pydantic import BaseModel
 
-from app.catalog.format import VERSION
+from app.catalog.shared.format import VERSION
 from app.errors import NotYetError
 from app.operations import reindex
 from app.operations.store import Report
 from app.operations.upgrade.format_1 import FromFormat1, holds_old_videos
 from app.operations.upgrade.format_2 import FromFormat2
-from app.runtime.faust_app import CLIENT_ID
+from app.runtime.delivery.faust_app import CLIENT_ID
 from app.runtime.services import Services
 from app.topology import STAGES
 

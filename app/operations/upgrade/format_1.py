@@ -18,10 +18,10 @@ from app.adapters.cluster import Follower, Stored, in_batches
 from app.adapters.objects import Objects
 from app.catalog import keys, state, transitions
 from app.catalog.records import listing_of
-from app.catalog.sounds import known_sound
+from app.catalog.shared.sounds import known_sound
 from app.errors import PermanentError
-from app.media.fingerprint import BANDS
-from app.media.sound_hash import hash_bytes, hash_sound
+from app.media.copies.fingerprint import BANDS
+from app.media.copies.sound_hash import hash_bytes, hash_sound
 from app.models import clock
 from app.models.messages import (
     Discovered,
@@ -40,7 +40,7 @@ from app.models.messages import (
 )
 from app.operations.store import Report
 from app.runtime import dead_letters
-from app.runtime.admission import event
+from app.runtime.delivery.admission import event
 from app.runtime.services import Services
 from app.runtime.views import View
 from app.topology import STAGES, TOPIC_OF
@@ -67,7 +67,7 @@ def _closing_time_ms(value: bytes) -> int:
 class FromFormat1:
     def __init__(self, services: Services, report: Report) -> None:
         self._services = services
-        self._objects = services.objects
+        self._objects, self._store = services.objects, services.store
         self._catalog = services.catalog
         self._report = report
         self._sources = View(services, Source)
@@ -85,10 +85,10 @@ class FromFormat1:
         async for discovered in self._messages(Discovered):
             known = await self._load(discovered.video.id, "video.avro", Video)
             if known is None or known.updated_at < discovered.video.updated_at:
-                await self._save(discovered.video.id, "video.avro", discovered.video)
+                await self._store.put(keys.lasting(discovered.video.id, "video.avro"), discovered.video)
         async for failure in self._messages(JobEvent):
             if failure.state == "failed":
-                await self._save(failure.video_id, _FAILURE, failure)
+                await self._store.put(keys.lasting(failure.video_id, _FAILURE), failure)
         async for enriched in self._messages(Enriched):
             published = Transcription(media=enriched.media, verdict=enriched.verdict, transcript=enriched.transcript)
             await self._catalog.results.put(enriched.id, published)
@@ -106,7 +106,7 @@ class FromFormat1:
             await self._catalog.files.place_original(record)
         else:
             return  # It was refused.
-        await self._objects.put(keys.record(video_id), await self._services.codec.encode(record))
+        await self._store.put(keys.record(video_id), record)
         # Only what the topics do not already say: a removal, a new submission, or a description to publish.
         is_published = record.finish is None or (video and record.finish.video_updated_at == video.updated_at)
         if record.presence == "removed" or record.video != video or not is_published:
@@ -183,14 +183,18 @@ class FromFormat1:
                 letter = dead_letters.described(stored, stage)
                 old_id = sha256(repr((stage, stored.key, stored.value)).encode()).hexdigest()[:12]
                 is_closed = letter.video_id in closed_at_ms or closed_at_ms.get(old_id, 0) >= stored.timestamp_ms
-                record = await self._stored_record(letter.video_id)
+                record = (
+                    await self._store.get(VideoRecord, keys.record(letter.video_id))
+                    if letter.video_id.isalnum()
+                    else None
+                )
                 has_succeeded = record is not None and STAGES[stage].stores and state.outcome(record) == "done"
                 if is_closed or has_succeeded:
                     continue
                 await self._services.topics.publish(letter)
                 if record is not None:
                     record = transitions.add_dead_letter(record, letter.id, stage)
-                    await self._objects.put(keys.record(record.id), await self._services.codec.encode(record))
+                    await self._store.put(keys.record(record.id), record)
 
     async def delete_old_objects(self) -> None:
         async def delete(video_id: str, _: bytes) -> None:
@@ -228,13 +232,5 @@ class FromFormat1:
                 with suppress(PermanentError):
                     yield await self._services.codec.decode(kind, record.value)
 
-    async def _stored_record(self, video_id: str) -> VideoRecord | None:
-        data = await self._objects.get(keys.record(video_id)) if video_id.isalnum() else None
-        return await self._services.codec.decode(VideoRecord, data) if data else None
-
     async def _load(self, video_id: str, name: str, kind: type[R]) -> R | None:
-        data = await self._objects.get(keys.lasting(video_id, name))
-        return await self._services.codec.decode(kind, data) if data else None
-
-    async def _save(self, video_id: str, name: str, record: Record) -> None:
-        await self._objects.put(keys.lasting(video_id, name), await self._services.codec.encode(record))
+        return await self._store.get(kind, keys.lasting(video_id, name))

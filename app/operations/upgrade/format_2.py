@@ -66,13 +66,7 @@ class FromFormat2:
         return transitions.with_listings(record.model_copy(update={"user_tracks": user_tracks}), listings, clock.now())
 
     async def _change(self, video_id: str, change: Callable[[VideoRecord], VideoRecord]) -> VideoRecord | None:
-        key, codec = keys.record(video_id), self._services.codec
-        while (snapshot := await self._objects.snapshot(key)) and snapshot.content:
-            record = await codec.decode(VideoRecord, snapshot.content)
-            changed = change(record)
-            if changed == record or await self._objects.swap(key, await codec.encode(changed), snapshot):
-                return changed
-        return None
+        return await self._services.store.update(VideoRecord, keys.record(video_id), lambda one: one and change(one))
 
     async def _delete_old_words(self, video_id: str) -> None:
         """Each correction of a long video left a copy. The newest is on the topic."""

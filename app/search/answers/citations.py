@@ -7,10 +7,10 @@ from itertools import groupby
 
 from app.models.clock import timestamp
 from app.models.tracks import UNKNOWN_SPEAKER
-from app.search.answers.links import link
+from app.search.answers.moments import link
 from app.search.index.document import Document
 from app.search.index.speech import Speech
-from app.text.stretches import words_within
+from app.text.transcripts.stretches import words_within
 
 _MOST_WORDS_ADDED = 40  # On each side, to complete a sentence.
 _WORDS_BESIDE_AN_ELLIPSIS = 12
@@ -66,3 +66,7 @@ class Citations:
         about = ", ".join(filter(None, [speaker, document.title, document.channel, date, f"at {timestamp(start_s)}"]))
         url = link(document, self._base_url, start_s)
         return Citation(quote, f"“{quote}” — {about}. {url}" if quote else f"{about}. {url}", url)
+
+
+def citation_of(document: Document, start_ms: int, end_ms: int, base_url: str, zone: tzinfo) -> Citation:
+    return Citations(document, base_url, zone).of_time(start_ms, end_ms)

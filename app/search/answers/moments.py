@@ -4,9 +4,11 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from pydantic_core import to_json
 
 from app.models.tracks import MEANING, kind_of
-from app.search.answers.links import link
 from app.search.index.document import Document
 from app.search.index.speech import Speech
 from app.search.query.match import Either, Pattern, Span, spans_of
@@ -15,7 +17,7 @@ from app.search.query.tokens import speaker_token
 from app.search.query.tree import TRACK, All, AnyOf, Near, Not, Query, Readings, Sounds, Text
 from app.text.analysis import DEFAULT_LANGUAGE
 from app.text.sounds import likeness
-from app.text.stretches import words_within
+from app.text.transcripts.stretches import words_within
 
 _CONTEXT_CHARACTERS = 50
 _CLEARLY_ALIKE, _ALIKE_IF_DOUBTED = 0.65, 0.5
@@ -218,7 +220,11 @@ class Moments:
         )
 
 
-def passage_moments(document: Document, numbers: list[int], base_url: str) -> list[Moment]:
+def passage_moments(found: list[tuple[Document, list[int]]], base_url: str) -> list[list[Moment]]:
+    return [_passage_moments(document, numbers, base_url) for document, numbers in found]
+
+
+def _passage_moments(document: Document, numbers: list[int], base_url: str) -> list[Moment]:
     """A passage is one quote, since no word in it is what was asked for."""
     speech, track, moments = Speech(document), document.track(MEANING), []
     for start_ms, end_ms, _ in (track.spans[number] for number in numbers) if track else ():
@@ -262,3 +268,36 @@ def _context(texts: list[str]) -> list[str]:
         if characters > _CONTEXT_CHARACTERS:
             return texts[:count]
     return texts
+
+
+def first_moments(query: Query, documents: list[Document], base_url: str, limit: int) -> list[tuple[list[Moment], int]]:
+    """For each document, its first moments and how many it has."""
+    found = (Moments(query, document, base_url) for document in documents)
+    return [(moments.first(limit), len(moments)) for moments in found]
+
+
+def moment_counts(query: Query, documents: list[Document]) -> list[int]:
+    return [len(Moments(query, document, "")) for document in documents]
+
+
+def all_moments(query: Query, document: Document, base_url: str) -> bytes:
+    return to_json({"moments": Moments(query, document, base_url).first()})
+
+
+def link(document: Document, base_url: str, start_s: float) -> str:
+    """An address that opens the video at a time: the publisher's own where it takes one, and otherwise our copy."""
+    own_copy = f"{base_url}/v1/videos/{document.id}/media#t={start_s:.2f}"
+    if document.private_address:
+        return own_copy
+    page = (document.page_url or "").partition("#")[0]
+    host = f".{urlsplit(page).hostname}"
+    joiner = "&" if "?" in page else "?"
+    if page and (document.source_kind == "youtube" or host.endswith((".youtube.com", ".youtu.be"))):
+        return f"{page}{joiner}t={int(start_s)}s"
+    if page and document.source_kind == "peertube":
+        return f"{page}{joiner}start={int(start_s)}s"
+    if host.endswith(".vimeo.com"):
+        return f"{page}#t={int(start_s)}s"
+    if document.media_url and document.direct:
+        return f"{document.media_url.partition('#')[0]}#t={start_s:.2f}"
+    return own_copy

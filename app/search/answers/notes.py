@@ -69,7 +69,10 @@ class WantedNotes:
         }
         return body | ({"search_after": [int(after[0]), after[1]]} if after else {})
 
-    def saved_in(self, document: Document) -> list[SavedMoment]:
+    def saved_in(self, documents: list[Document]) -> list[SavedMoment]:
+        return [saved for document in documents for saved in self._saved_in(document)]
+
+    def _saved_in(self, document: Document) -> list[SavedMoment]:
         spoken = Speech(document)
         citations = Citations(document, self.base_url, self.zone, spoken)
         about = {"video_id": document.id, "title": document.title, "channel": document.channel}

@@ -2,10 +2,11 @@
 
 from pydantic import BaseModel
 
-from app.models.messages import Interval
-from app.models.subtitles import text_of
+from app.models.messages import Cue, Interval, Word
+from app.models.subtitles import cues_of, lines_of, subtitles, text_of, with_labels
 from app.search.index.document import Document
 from app.search.index.speech import Speech
+from app.text.transcripts.stretches import runs_within
 
 
 class TimedWord(BaseModel):
@@ -47,3 +48,22 @@ def transcript_of(document: Document, speech: Speech) -> VideoTranscript:
         for number, word in enumerate(words)
     ]
     return VideoTranscript.model_validate(dict(document) | {"text": text_of(words), "words": timed})
+
+
+def formatted(document: Document, form: str) -> str:
+    speech = Speech(document)
+    if form == "txt":
+        return "".join(f"{cue.text}\n" for cue in with_labels(lines_of(speech.words)))
+    return transcript_of(document, speech).model_dump_json() if form == "json" else subtitles(speech.words, form)
+
+
+def cues_within(document: Document, start_ms: int, end_ms: int) -> list[Cue]:
+    """Of a clip, and timed from its start."""
+    words = Speech(document).words
+
+    def within(word: Word) -> Word:
+        times = {"start_ms": max(word.start_ms, start_ms) - start_ms, "end_ms": min(word.end_ms, end_ms) - start_ms}
+        return word.model_copy(update=times)
+
+    runs = runs_within(words, start_ms, end_ms)
+    return list(with_labels(cues_of([within(word) for first, end in runs for word in words[first:end]])))

@@ -31,7 +31,7 @@ from app.models.tracks import kind_of
 from app.search.index import speech, tracks
 from app.search.index.children import take_bulk
 from app.search.index.document import FIELDS, SPEECH_PART, Document, track_part
-from app.search.index.quality import quality_of
+from app.search.index.speech import quality_of
 from app.search.query import tokens
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.topology import VIDEO_PATH, VideoJob, next_stage

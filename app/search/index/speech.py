@@ -6,12 +6,13 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.models.messages import TrackSpan, Word
+from app.models.messages import TrackSpan, Transcript, Word
 from app.search.index.children import Postings, terms_and_ends
 from app.search.index.document import Document
 from app.search.index.tracks import TrackText
@@ -20,7 +21,8 @@ from app.search.query.sound_tokens import DOUBTED, add_sounds
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.text.scripts import MAX_TERM, plain_terms
 from app.text.term import Term
-from app.text.turns import are_worth_showing, speakers_by_word
+from app.text.transcripts import omissions
+from app.text.transcripts.turns import are_worth_showing, speakers_by_word
 
 FIELDS = ("said_terms", "words", "times", "places", "heard", "corrected", "lead_in", "cut_terms", "turns")
 _TERMS_AFTER_CUT = 30
@@ -29,6 +31,9 @@ _TERMS_AFTER_CUT = 30
 _TIME_COLUMNS = ("<i4", "<u2", "u1")
 # For each position: the step from the first word of the one before, and how many more words it has.
 _PLACE_COLUMNS = ("<i4", "<u4")
+_LEAST_CONFIDENCE = 0.8
+_MOST_UNTRANSCRIBED = 0.2  # Of what may be speech.
+_MOST_ESTIMATED = 0.2  # Of the words.
 
 
 def pack(
@@ -227,3 +232,21 @@ class Speech:
             )
             for number, (text, at, length, sure) in enumerate(columns)
         ]
+
+
+def quality_of(transcript: Transcript, words: Sequence[Word], *, has_sound: bool) -> dict[str, object]:
+    confidence = round(fmean(word.confidence for word in words), 2) if words and transcript.method == "model" else None
+    untranscribed_s = round(omissions.total_s(transcript.untranscribed), 2)
+    speech_s = untranscribed_s + sum(word.end_ms - word.start_ms for word in words) / 1000
+    is_unsure = confidence is not None and confidence < _LEAST_CONFIDENCE
+    has_sound_to_check = has_sound and transcript.outcome != "language_not_allowed"
+    is_unchecked_captions = transcript.method == "captions" and transcript.sound_check != "done"
+    return {
+        "confidence": confidence,
+        "untranscribed": list(map(dict, transcript.untranscribed)),
+        "untranscribed_s": untranscribed_s,
+        "transcribed_anyway": list(map(dict, transcript.transcribed_anyway)),
+        "doubtful": is_unsure or untranscribed_s > _MOST_UNTRANSCRIBED * speech_s,
+        "estimated_times": is_unchecked_captions or sum(w.estimated for w in words) > _MOST_ESTIMATED * len(words),
+        "sound_check": transcript.sound_check if has_sound_to_check else None,
+    }

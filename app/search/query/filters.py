@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from app.models.clock import to_ms
 from app.models.languages import language_code
-from app.models.tags import tag_of
+from app.models.text import tag_of
 from app.search.query.dsl import Json
 
 # Leaves out videos that are withdrawn, removed, or known only by an event so far.

@@ -11,8 +11,7 @@ from lark import Token
 
 from app.models.addresses import public_url
 from app.models.languages import known_language
-from app.models.tags import tag_of
-from app.models.text import web_url
+from app.models.text import tag_of, web_url
 from app.models.tracks import SCREEN
 from app.search.query.match import OneOf, Pattern, Prefix, either, in_order
 from app.search.query.patterns import USUAL_EDITS, Wording, compounds

@@ -4,8 +4,15 @@ from urllib.parse import urljoin
 
 from app.agents.discover.feeds import tags
 from app.agents.discover.kinds import Kind, Recognised, SourceClient
-from app.agents.discover.moves import FetchedFeed, fetch_feed, follow_moves, parsed
-from app.agents.discover.polling import older_in_feed, poll_feed, refuse_if_blocked
+from app.agents.discover.polling import (
+    FetchedFeed,
+    fetch_feed,
+    follow_moves,
+    older_in_feed,
+    parsed,
+    poll_feed,
+    refuse_if_blocked,
+)
 from app.errors import JobError, PermanentError, UserError
 from app.models.addresses import with_login
 from app.models.text import web_url

@@ -8,12 +8,10 @@ from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
 from app.adapters.web.sites import guarded_extractor
-from app.agents.discover.entries import Entry
+from app.agents.discover.entries import Entry, newest_first
 from app.agents.discover.kinds import Batch, Kind, OlderPage, Reading, Recognised, SourceClient
-from app.agents.discover.moves import fetch_feed
-from app.agents.discover.order import newest_first
 from app.agents.discover.playlists import PlaylistReader
-from app.agents.discover.polling import read_feed
+from app.agents.discover.polling import fetch_feed, read_feed
 from app.errors import JobError, UserError
 from app.models.messages import Source
 from app.runtime.native import Meter

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 
 from app.adapters.web.client import Web
-from app.agents.fetch.live.runs import Run
+from app.agents.fetch.live.writer import Run
 from app.errors import JobError, TransientError
 from app.models.ids import digest
 from app.models.messages import Stream, StreamPosition

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from app.agents.fetch.download import Downloader
 from app.agents.fetch.hls import Playlist, Segment, SegmentReader, read_playlist
-from app.agents.fetch.live.runs import Run
+from app.agents.fetch.live.writer import Run
 from app.errors import JobError, PermanentError, TransientError
 from app.models import clock
 from app.models.ids import digest

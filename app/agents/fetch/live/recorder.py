@@ -13,8 +13,7 @@ from app.agents.fetch.acquire import Acquirer
 from app.agents.fetch.download import Downloader
 from app.agents.fetch.live.icecast import IcecastFollower
 from app.agents.fetch.live.playlist import PlaylistFollower
-from app.agents.fetch.live.runs import Run
-from app.agents.fetch.live.writer import RecordingWriter
+from app.agents.fetch.live.writer import RecordingWriter, Run
 from app.catalog import state
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError
 from app.models.messages import LiveAudio, Recording, Source, Stream, VideoRecord

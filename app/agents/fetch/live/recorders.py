@@ -14,8 +14,8 @@ from app.models import clock
 from app.models.ids import address_id
 from app.models.messages import Recording, VideoRecord
 from app.runtime.assignment import Assignment
+from app.runtime.delivery.retry import jittered
 from app.runtime.logs import log
-from app.runtime.retry import jittered
 from app.topology import DISCOVERED
 
 _LOOK_EVERY_S = 2

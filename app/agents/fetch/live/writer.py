@@ -2,25 +2,37 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from app.adapters.scratch import Scratch
-from app.agents.fetch.live.runs import Run
 from app.catalog.recordings import Recordings, samples_in
 from app.errors import TransientError
-from app.media.decoder import Decoder
 from app.media.pcm import BYTES_PER_S, BYTES_PER_SAMPLE, RATE
-from app.media.pieces import pause_in
+from app.media.pieces import decode_piece, pause_in
 from app.models import clock
 from app.models.ids import digest
-from app.models.messages import Interval, Piece, Recording
+from app.models.messages import Interval, Piece, Recording, StreamPosition
 from app.runtime.native import Meter, NativePool
 
 _LEAST_GAP_S = 0.5
 _EARLIEST_CUT_S = 10  # Before the hour, so that a pause is usually found by then.
 _PAUSE_LOUDNESS = 0.1
 _LATEST_CUT_S = 30  # With no pause, as over music, what counts as one gets louder until anything does.
+
+
+@dataclass(frozen=True)
+class Run:
+    """Some seconds of media with no break in them."""
+
+    header: bytes  # What a decoder needs before the data.
+    data: bytes
+    position: StreamPosition  # After it.
+    missed_s: float | None = 0.0  # Before it. None if only our own clock can tell.
+    is_splice: bool = False  # Its timestamps or codecs need not follow from those before.
+    stated_s: float = 0.0
+    later_s: float = 0.0  # What the stream has after it already.
+    starts_at: datetime | None = None  # By the broadcast's clock.
 
 
 @dataclass(frozen=True)
@@ -38,7 +50,7 @@ class _Sound:
 @dataclass(frozen=True)
 class RecordingWriter:
     recordings: Recordings
-    decoders: NativePool[Decoder]
+    decoders: NativePool[object]
     scratch: Scratch
     video_s: float
 
@@ -89,7 +101,7 @@ class RecordingWriter:
         """What kills the decoder twice becomes a gap, or it would end the recording."""
         for _ in range(2):
             with suppress(TransientError):
-                return await self.decoders.call(Meter(), Decoder.piece, before, data, folder)
+                return await self.decoders.run(Meter(), decode_piece, before, data, folder)
         return "", b""
 
     def _pause_to_cut_at(self, start: int, sound: _Sound) -> int | None:

@@ -4,7 +4,7 @@
 export type Accepted = { id: string; state: "queued" | "processing" | "retrying" | "done" | "failed" | "withdrawn" | "removing" | "removed"; is_new: boolean; warnings: (string)[] };
 export type Added = { id: string; kind: string; url: string; title: string; state: "new" | "ok" | "paused" | "failing" | "videos_failing" | "no_media" | "removed"; problem: string | null; paused: boolean; vocabulary: (string)[]; picture: boolean; added_at: string; last_success_at: string | null; last_error: string | null; last_error_at: string | null; failures: number; videos_found: number; videos_failed: number; backfill: "all" | number | null; older_left: number; older_uncounted: boolean; gaps: (Gap)[]; is_new: boolean };
 export type AlertChange = { query?: string | null; name?: string | null; webhook_url?: string | null; webhook_format?: "json" | "slack" | null; since?: string | null; until?: string | null; min_duration_s?: number | "" | null; max_duration_s?: number | "" | null; language?: string | null; source?: string | null; channel?: string | null; tag?: string | null; time_zone?: string | null };
-export type AlertStatus = { id: string; name: string; query: string; filters: Record<string, string>; feed_url: string; webhook_host: string | null; webhook_format: string; created_at: string; last_delivery: DeliveryStatus | null; last_failure: DeliveryStatus | null };
+export type AlertStatus = { id: string; name: string; query: string; filters: Record<string, string>; feed_url: string; webhook_host: string | null; webhook_format: string; created_at: string; last_delivery: Delivery | null; last_failure: Delivery | null };
 export type Alerts = { alerts: (AlertStatus)[] };
 export type AlsoHeard = { text: string; videos: number; query: string };
 export type Archive = { recordings: (Recording)[]; lone_sidecars: (string)[]; source_lists: (string)[]; others: (string)[] };
@@ -16,11 +16,11 @@ export type CorrectionStatus = { id: string; start_s: number; end_s: number; tex
 export type Corrections = { corrections: (CorrectionStatus)[] };
 export type CoverageValue = { value: number };
 export type Covers = { in_pipeline: number; oldest_in_pipeline_s: number | null; held: number; coverage: number; gaps: (SourceGap)[]; older_left: number; older_uncounted: number; rebuilding: boolean; tracks: Record<string, number>; partly_untranscribed: number; unchecked: number; as_of: string };
-export type Created = { id: string; name: string; query: string; filters: Record<string, string>; feed_url: string; webhook_host: string | null; webhook_format: string; created_at: string; last_delivery: DeliveryStatus | null; last_failure: DeliveryStatus | null; secret: string };
-export type DeliveryStatus = { at: string; is_test: boolean; error: string | null };
+export type Created = { id: string; name: string; query: string; filters: Record<string, string>; feed_url: string; webhook_host: string | null; webhook_format: string; created_at: string; last_delivery: Delivery | null; last_failure: Delivery | null; secret: string };
+export type Delivery = { at: string; is_test?: boolean; error?: string | null };
 export type Discard = { stage?: "discover" | "fetch" | "detect-language" | "transcribe" | "enrich" | "index" | "alert" | "speakers" | "screen" | "meaning" | "operate" | null; cause?: string | null; ids?: (string)[]; since?: string | null; until?: string | null; limit?: number | null; dry_run?: boolean };
 export type Edit = { title?: string | null; description?: string | null; channel?: string | null; published_at?: string | null; tags?: (string)[] | null; keep?: boolean | null; add_tags?: (string)[]; remove_tags?: (string)[] };
-export type Edited = { id: string; name: string; query: string; filters: Record<string, string>; feed_url: string; webhook_host: string | null; webhook_format: string; created_at: string; last_delivery: DeliveryStatus | null; last_failure: DeliveryStatus | null; secret: string | null };
+export type Edited = { id: string; name: string; query: string; filters: Record<string, string>; feed_url: string; webhook_host: string | null; webhook_format: string; created_at: string; last_delivery: Delivery | null; last_failure: Delivery | null; secret: string | null };
 export type Elsewhere = { wrong: string | null; right: string | null; places: (Mend)[]; has_more: boolean };
 export type FacetValue = { value: string; label: string; count: number };
 export type FileNames = { names: (string)[]; chosen?: (string)[] };
@@ -126,7 +126,7 @@ export interface Calls {
   "GET /v1/alerts/preview": { names: "q" | "since" | "until" | "min_duration_s" | "max_duration_s" | "state" | "language" | "source" | "channel" | "tag" | "time_zone"; body: unknown; answer: Preview };
   "PATCH /v1/alerts/{alert_id}": { names: "alert_id"; body: AlertChange; answer: Edited };
   "DELETE /v1/alerts/{alert_id}": { names: "alert_id"; body: unknown; answer: unknown };
-  "POST /v1/alerts/{alert_id}/test": { names: "alert_id"; body: unknown; answer: DeliveryStatus };
+  "POST /v1/alerts/{alert_id}/test": { names: "alert_id"; body: unknown; answer: Delivery };
   "GET /v1/alerts/{alert_id}/feed/{token}": { names: "alert_id" | "token"; body: unknown; answer: unknown };
   "GET /v1/sources": { names: never; body: unknown; answer: Sources };
   "POST /v1/sources": { names: never; body: NewSource; answer: Added };
