@@ -50,14 +50,18 @@ def their_model(name):
     return WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=1)
 
 
+def words_from(segments):
+    return [
+        Word(text=one.word, start_ms=int(one.start * 1000), end_ms=int(one.end * 1000), confidence=one.probability)
+        for segment in segments
+        for one in segment.words
+    ]
+
+
 def theirs(name, clip):
     whisper = their_model(name)
     started = time.process_time()
-    found = [word for segment in whisper.transcribe(clip.samples, word_timestamps=True)[0] for word in segment.words]
-    words = [
-        Word(text=one.word, start_ms=int(one.start * 1000), end_ms=int(one.end * 1000), confidence=one.probability)
-        for one in found
-    ]
+    words = words_from(whisper.transcribe(clip.samples, word_timestamps=True)[0])
     return Result(time.process_time() - started, words)
 
 
