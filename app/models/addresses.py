@@ -126,7 +126,8 @@ def public_source_url(source: Source) -> str:
 def public_video(video: Video, source_url: str = "") -> Video:
     """`video` as anyone may see it. Private feeds also put their own token in the paths of their files."""
     secrets = _secrets_in(source_url) + _secrets_in(video.media_url or "")
-    if video.source_id and not video.found_with:
+    # For a recording that was found with another, `source_url` is that one's address, which may hold only a hash.
+    if video.source_id and (video.private_address or not video.found_with):
         secrets += map(unquote, _tokens_in_path(source_url))
 
     def shown(url: str) -> str:

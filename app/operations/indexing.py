@@ -42,7 +42,8 @@ async def words_update(
     catalog: Catalog, record: VideoRecord, indexed: Document | None = None
 ) -> tuple[Update, VideoView | None]:
     """The record's parts, and the words' unless `indexed` has those. Then there is no view."""
-    speakers = await catalog.tracks.get(record, SPEAKERS) if record.finish else None
+    # Even if it is deleted: only a higher revision takes its names out of the index.
+    speakers = await catalog.tracks.last_written(record, SPEAKERS) if record.finish else None
     if indexed and record.finish:
         revision = state.words_revision(record.finish)
         if parts.has_part(indexed, SPEECH_PART, parts.speech_version(revision, speakers)):
