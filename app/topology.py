@@ -72,6 +72,7 @@ OPERATIONS = Topic("operations", OperationRequest, "Long operations to run.", si
 
 PROGRESS = (DISCOVERED, FETCHED, SPEECH, TRANSCRIBED)
 VIDEO_TOPICS = (*PROGRESS, LIVE_AUDIO, LIVE_SPEECH, LIVE_WORDS, EVENTS)  # Internal ones, which a removal tombstones.
+_INDEXED = (*PROGRESS, LIVE_AUDIO, LIVE_WORDS, EVENTS, ENRICHED, CHANGES, LETTERS)
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class StageSpec:
     writes: tuple[Topic, ...] = ()
     stores: Literal["media", "verdict", "transcript"] | None = None  # The result that a replay can reuse.
     awaited: bool = False  # A video is done only once it has passed this stage.
+    skims: tuple[Topic, ...] = ()  # Of these it needs only the video, so the rest is not decoded.
 
     @property
     def works_on_videos(self) -> bool:
@@ -99,9 +101,9 @@ STAGES = {
             "detect-language", (FETCHED, LIVE_AUDIO), (SPEECH, TRANSCRIBED, LIVE_SPEECH), stores="verdict", awaited=True
         ),
         StageSpec("transcribe", (SPEECH, LIVE_SPEECH), (TRANSCRIBED, LIVE_WORDS), stores="transcript", awaited=True),
-        StageSpec("enrich", (TRANSCRIBED, CHANGES), (ENRICHED, TRACKS), awaited=True),
-        StageSpec("index", (*PROGRESS, LIVE_AUDIO, LIVE_WORDS, EVENTS, ENRICHED, CHANGES, LETTERS), awaited=True),
-        StageSpec("alert", (ENRICHED, LIVE_WORDS, CHANGES, MATCHES), (MATCHES,)),
+        StageSpec("enrich", (TRANSCRIBED, CHANGES), (ENRICHED, TRACKS), awaited=True, skims=(TRANSCRIBED,)),
+        StageSpec("index", _INDEXED, awaited=True, skims=(SPEECH, TRANSCRIBED, ENRICHED)),
+        StageSpec("alert", (ENRICHED, LIVE_WORDS, CHANGES, MATCHES), (MATCHES,), skims=(ENRICHED,)),
         *(StageSpec(name, (ENRICHED,), (CHANGES,)) for name, kind in TRACK_KINDS.items() if kind.annotates),
         StageSpec("operate", (OPERATIONS,)),
     )

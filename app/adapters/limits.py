@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections import Counter, OrderedDict
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
+from collections import OrderedDict
+from collections.abc import Hashable
 from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
 
 V = TypeVar("V")
 
@@ -14,21 +14,10 @@ class KeyedLimits:
     """A first-come semaphore for each key, which exists only while someone holds it or waits for it."""
 
     def __init__(self) -> None:
-        self._semaphores: dict[Hashable, asyncio.Semaphore] = {}
-        self._users: Counter[Hashable] = Counter()
+        self._semaphores = WeakValueDictionary[Hashable, asyncio.Semaphore]()
 
-    @asynccontextmanager
-    async def hold(self, key: Hashable, limit: int = 1) -> AsyncIterator[None]:
-        if key not in self._semaphores:
-            self._semaphores[key] = asyncio.Semaphore(limit)
-        self._users[key] += 1
-        try:
-            async with self._semaphores[key]:
-                yield
-        finally:
-            self._users[key] -= 1
-            if not self._users[key]:
-                del self._users[key], self._semaphores[key]
+    def hold(self, key: Hashable, limit: int = 1) -> asyncio.Semaphore:
+        return self._semaphores.setdefault(key, asyncio.Semaphore(limit))
 
 
 class Rate:

@@ -95,7 +95,8 @@ class Objects:
         try:
             yield
         except (BaseError, OSError) as error:
-            raise DependencyDownError(STORE, f"The object store is not available: {_first_line(error)}") from error
+            first_line = str(error).partition("\n")[0][:300]
+            raise DependencyDownError(STORE, f"The object store is not available: {first_line}") from error
 
     async def check(self) -> None:
         if await self.size(_LANDMARK) is None:
@@ -150,12 +151,11 @@ class Objects:
             if durable:
                 await self._sync(key)
 
-    async def create(self, key: str, content: bytes, *, durable: bool = True) -> bool:
+    async def create(self, key: str, content: bytes) -> bool:
         """Writes only if nothing is there, and says whether it did."""
         with self._errors(), suppress(AlreadyExistsError):
             await obstore.put_async(self._store, key, content, mode="create")
-            if durable:
-                await self._sync(key)
+            await self._sync(key)
             return True
         return False
 
@@ -223,6 +223,9 @@ class Objects:
                 for found in page:
                     yield found["path"]
 
+    async def names_in(self, folder: str) -> list[str]:
+        return [found.key.rpartition("/")[2] async for found in self.under(folder)]
+
     async def under(self, prefix: str) -> AsyncGenerator[ObjectInfo]:
         with self._errors():
             async for page in obstore.list(self._store, prefix, chunk_size=1000):
@@ -261,7 +264,3 @@ def _fsync(file: Path) -> None:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:300]

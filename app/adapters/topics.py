@@ -26,11 +26,8 @@ class Topics:
 
     async def publish_all(self, messages: Sequence[Record], headers: Headers | None = None) -> None:
         """In order, without waiting for each in turn."""
-        if len(messages) == 1:
-            await self.publish(messages[0], headers=headers)
-        else:
-            records = [await self._addressed(message, None) for message in messages]
-            await asyncio.gather(*(self._publisher.send(*record, headers) for record in records))
+        records = [await self._addressed(message, None) for message in messages]
+        await asyncio.gather(*(self._publisher.send(*record, headers) for record in records))
 
     async def tombstone(self, key: str, *topics: Topic) -> None:
         await asyncio.gather(*(self._publisher.send(self._name_of(topic), key.encode(), None) for topic in topics))

@@ -135,9 +135,8 @@ class Access:
     def _size_limit(self, request: Request) -> tuple[float, HTTPException]:
         upload_mb = self._config.max_upload_mb
         if is_upload(request):
-            return upload_mb * 1e6 + FORM_OVERHEAD_BYTES, HTTPException(
-                413, f"The limit for an upload is {upload_mb:g} MB."
-            )
+            detail = f"The limit for an upload is {upload_mb:g} MB."
+            return upload_mb * 1e6 + FORM_OVERHEAD_BYTES, HTTPException(413, detail)
         if request.method == "PUT" and request.scope["path"].endswith("/transcript"):
             return MAX_TRANSCRIPT_BYTES, HTTPException(413, TRANSCRIPT_TOO_LARGE)
         most = MAX_TRANSCRIPT_BYTES if _HOLDS_FILES.fullmatch(request.scope["path"]) else _MAX_BODY_BYTES

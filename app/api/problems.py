@@ -13,7 +13,6 @@ from starlette.requests import ClientDisconnect
 
 from app.adapters.scratch import DISK, NO_ROOM
 from app.errors import DependencyDownError, JobError, Refusal, RefusedError, UserError
-from app.search.cursors import CursorError
 from app.search.query.syntax import QueryError
 
 RETRY_SOON = {"Retry-After": "5"}
@@ -57,7 +56,7 @@ def _answer(_: Request, error: Exception) -> JSONResponse:
             return problem(status, str(error), {"Retry-After": str(retry_after_s)} if retry_after_s else None)
         case QueryError():
             return problem(400, str(error), position=error.position)
-        case CursorError() | ClientDisconnect():
+        case ClientDisconnect():
             return problem(400, str(error))
         case UserError():
             return problem(422, str(error))
@@ -71,6 +70,6 @@ def _answer(_: Request, error: Exception) -> JSONResponse:
 
 
 def answer_errors_as_problems(api: FastAPI) -> None:
-    expected = (HTTPException, RequestValidationError, RefusedError, QueryError, CursorError, UserError, JobError)
-    for kind in (*expected, ClientDisconnect, Exception):
+    ours = (RefusedError, QueryError, UserError, JobError)
+    for kind in (*ours, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         api.add_exception_handler(kind, _answer)

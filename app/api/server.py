@@ -11,20 +11,7 @@ from prometheus_client import start_http_server
 from app.api import page
 from app.api.access import Access, refuse_unprotected
 from app.api.problems import DOCUMENTED, answer_errors_as_problems
-from app.api.routes import (
-    alerts,
-    backup,
-    media,
-    operations,
-    probes,
-    registry,
-    search,
-    sources,
-    tracks,
-    uploads,
-    videos,
-    websub,
-)
+from app.api.routes import alerts, backup, media, operations, probes, registry, search, sources, tracks, uploads, videos
 from app.api.routing import refuse_unknown_parameters
 from app.commands.backend import OpenIdentifier, open_backend
 from app.runtime.services import wait_for_setup
@@ -40,10 +27,9 @@ def create_api(settings: Settings) -> FastAPI:
         responses=DOCUMENTED,
         dependencies=[Depends(refuse_unknown_parameters)],
     )
-    for module in (search, uploads, videos, tracks, media, alerts, sources, websub, operations):
+    for module in (search, uploads, videos, tracks, media, alerts, sources, operations, backup, registry, probes, page):
         api.include_router(module.router)
-    for module in (backup, registry, probes, page):
-        api.include_router(module.router)
+    api.include_router(sources.hubs)
     api.mount("/page", page.Files(directory=page.FOLDER))
     answer_errors_as_problems(api)
     api.add_middleware(Access, config=settings.api)

@@ -6,7 +6,6 @@ from app.catalog.files import Files
 from app.catalog.recordings import Recordings
 from app.catalog.records import Records
 from app.catalog.results import Results
-from app.catalog.shared.bookmarks import Bookmarks
 from app.catalog.shared.corrected_names import CorrectedNames
 from app.catalog.shared.deliveries import Deliveries
 from app.catalog.shared.format import Format
@@ -30,4 +29,3 @@ class Catalog:
         self.sounds = Sounds(objects)
         self.corrected_names = CorrectedNames(objects)
         self.deliveries = Deliveries(store)
-        self.bookmarks = Bookmarks(store)

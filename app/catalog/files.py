@@ -164,9 +164,6 @@ class Files:
         """None, after files were stored unannounced, has retention list the store once."""
         await self._objects.put(keys.EXPIRED_TO, b"" if offset is None else b"%d" % offset)
 
-    async def delete(self, file: ExpiringFile) -> None:
-        await self._objects.delete(file.key)
-
     async def kept_bytes(self) -> int:
         return sum([found.size_bytes async for found in self._objects.under(keys.KEPT)])
 

@@ -1,6 +1,7 @@
 """The layout of the object store. docs/design.md describes it."""
 
 from app.models.ids import digest
+from app.models.messages import Piece
 
 FORMAT = "format"
 RECORDS = "records"
@@ -105,9 +106,9 @@ def pieces(video_id: str) -> str:
     return lasting(video_id, "pieces")
 
 
-def piece(video_id: str, start_sample: int, end_sample: int, *, decoded: bool) -> str:
+def piece(video_id: str, piece: Piece, *, decoded: bool) -> str:
     """Named by both ends, so that a worker which has lost the stream cannot write over a piece with another."""
-    return f"{pieces(video_id)}/{start_sample}-{end_sample}{'.s16le' if decoded else ''}"
+    return f"{pieces(video_id)}/{piece.start_sample}-{piece.end_sample}{'.s16le' if decoded else ''}"
 
 
 def stream(stream_id: str) -> str:
@@ -128,10 +129,6 @@ def delivery(alert_id: str, *, failed: bool) -> str:
 
 def recipe(stage: str) -> str:
     return f"recipes/{stage}"
-
-
-def bookmark(source_id: str) -> str:
-    return f"bookmarks/{source_id}"
 
 
 def expires(key: str) -> bool:

@@ -33,10 +33,6 @@ def extent_of(recording: Recording) -> dict[str, Any]:
     }
 
 
-def _key(video_id: str, piece: Piece, *, decoded: bool) -> str:
-    return keys.piece(video_id, piece.start_sample, piece.end_sample, decoded=decoded)
-
-
 @dataclass(frozen=True)
 class RecordedAudio:
     """Reads as stored audio does. A gap is silence."""
@@ -61,7 +57,7 @@ class RecordedAudio:
         return bytes(audio)
 
     async def _decoded(self, piece: Piece) -> bytes:
-        if decoded := await self.objects.get(_key(self.video_id, piece, decoded=True)):
+        if decoded := await self.objects.get(keys.piece(self.video_id, piece, decoded=True)):
             return decoded
         whole, span = keys.pcm(self.video_id), _bytes(piece.start_sample, piece.end_sample, 0)
         if await self.objects.size(whole) is None:  # Otherwise the pieces have been joined in the meantime.
@@ -94,9 +90,8 @@ class Recordings:
 
     async def replace(self, video_id: str, old: Recording | None, new: Recording) -> bool:
         """False if it is no longer `old`."""
-        return bool(
-            await self._store.update(Recording, keys.recording(video_id), lambda one: new if one == old else None)
-        )
+        stored = await self._store.update(Recording, keys.recording(video_id), lambda one: new if one == old else None)
+        return stored is not None
 
     async def delete(self, video_id: str) -> None:
         await self._objects.delete(keys.recording(video_id))
@@ -107,13 +102,13 @@ class Recordings:
 
     async def put_piece(self, video_id: str, piece: Piece, received: bytes, decoded: bytes) -> None:
         await asyncio.gather(
-            self._objects.put(_key(video_id, piece, decoded=False), received),
-            self._objects.put(_key(video_id, piece, decoded=True), decoded),
+            self._objects.put(keys.piece(video_id, piece, decoded=False), received),
+            self._objects.put(keys.piece(video_id, piece, decoded=True), decoded),
         )
 
     async def received(self, video_id: str, piece: Piece) -> bytes:
         """The piece as it came, with its header."""
-        return await self._objects.get(_key(video_id, piece, decoded=False)) or b""
+        return await self._objects.get(keys.piece(video_id, piece, decoded=False)) or b""
 
     async def delete_pieces(self, video_id: str) -> None:
         await self._objects.delete_under(keys.pieces(video_id))

@@ -19,18 +19,7 @@ from app.catalog.shared.markers import Markers
 from app.catalog.transitions import Fields
 from app.models import clock
 from app.models.addresses import public_video
-from app.models.messages import (
-    Changed,
-    Correction,
-    Discovered,
-    Interval,
-    JobEvent,
-    Listing,
-    Note,
-    Record,
-    Video,
-    VideoRecord,
-)
+from app.models.messages import Changed, Correction, Discovered, Interval, JobEvent, Listing, Note, Video, VideoRecord
 from app.models.tracks import NOTES
 
 Transition = Callable[[VideoRecord], VideoRecord]
@@ -157,7 +146,9 @@ class Records:
     ) -> VideoRecord:
         def edited(record: VideoRecord) -> VideoRecord:
             record = transitions.edit(record, fields, clock.now())
-            return transitions.change_tags(record, change_tags, clock.now()) if change_tags else record
+            if record.video is None or change_tags is None:
+                return record
+            return transitions.edit(record, {"tags": change_tags(record.video.tags)}, clock.now())
 
         return await self._change(video_id, edited, work=False)
 
@@ -166,7 +157,7 @@ class Records:
 
         def corrected(record: VideoRecord) -> VideoRecord:
             is_same = record.video and state.words_key(record, 0) == state.words_key(read, 0)
-            return transitions.correct(record, lambda _: corrections, clock.now()) if is_same else record
+            return transitions.correct(record, corrections, clock.now()) if is_same else record
 
         return (await self._change(read.id, corrected, work=False)).corrections == corrections
 
@@ -242,7 +233,7 @@ class Records:
         if record.presence != "present":
             scope, track = "all", ""
         about = {"video_id": record.id, **record.model_dump(include={"accepted_at", "generation", "presence"})}
-        messages: list[Record] = [Changed(**about, scope=scope, track=track)]
+        messages: list[Changed | Discovered] = [Changed(**about, scope=scope, track=track)]
         if work and not track and video and record.presence == "present" and state.outcome(record) == "pending":
             is_new = not (video.submission or video.generation or record.notes or record.user_tracks)
             messages = [Discovered(video=video), *([] if is_new else messages)]

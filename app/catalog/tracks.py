@@ -33,7 +33,6 @@ def as_message(track: Track) -> Track:
 class Tracks:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._objects = store.objects
 
     async def get(self, record: VideoRecord, name: str) -> Track | None:
         track = await self.last_written(record, name)
@@ -46,7 +45,7 @@ class Tracks:
 
     async def names(self, record: VideoRecord) -> list[str]:
         """Of deleted tracks too."""
-        stored = [found.key.rpartition("/")[2] async for found in self._objects.under(keys.tracks(record.id))]
+        stored = await self._store.objects.names_in(keys.tracks(record.id))
         return [*sorted(stored), *([NOTES] if record.noted_at else [])]
 
     async def write(

@@ -3,21 +3,14 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 
-from app.catalog.state import (
-    SOURCE_REMOVED,
-    is_a_users_too,
-    is_current,
-    is_listed_by,
-    outcome,
-    words_key,
-    words_revision,
-)
+from app.catalog import state
 from app.models.clock import to_ms
 from app.models.messages import Correction, Finish, Interval, JobEvent, Listing, Note, Video, VideoRecord
 
 Fields = Mapping[str, object]
 MAX_SOURCES = 20
 _ASK_FOR_WORK = ("forced_language", "force_transcription", "transcribe_anyway")
+_ADDRESSES = ("media_url", "picture_url", "captions")
 # No later listing changes these.
 _OUR_OWN = ("accepted_at", "updated_at", "submission", "generation", "backfill", "back_catalogue", "live", "stream_id")
 
@@ -34,17 +27,12 @@ def add_listing(record: VideoRecord, listing: Listing, now: datetime) -> VideoRe
         ours = {"accepted_at": record.accepted_at, "generation": record.generation}
         video = listing.video.model_copy(update=ours)
         return record.model_copy(update={"presence": "present", "listings": [listing], "video": video})
-    if is_listed_by(record, listing.source_id):
-        renewed = {
-            "media_url": listing.media_url,
-            "picture_url": listing.picture_url,
-            "captions": listing.captions,
-            "withdrawn": False,
-        }
+    if state.is_listed_by(record, listing.source_id):
+        renewed = {name: getattr(listing, name) for name in _ADDRESSES} | {"withdrawn": False}
         record = _change_listing(record, listing.source_id, renewed, now)
     elif listing.source_id is None or len(record.listings) < MAX_SOURCES:
         record = with_listings(record, [*record.listings, listing], now)
-    was_dropped = outcome(record) == "failed" and record.failure and record.failure.cause == SOURCE_REMOVED
+    was_dropped = state.outcome(record) == "failed" and record.failure and record.failure.cause == state.SOURCE_REMOVED
     return resubmit(record, now) if was_dropped else record
 
 
@@ -59,7 +47,7 @@ def ask_again(record: VideoRecord, fields: Fields, now: datetime) -> VideoRecord
     """That is new work only if it failed, or is to be heard another way."""
     before, record = record.video, edit(record, fields, now)
     asks_for_work = any(getattr(before, name, None) != getattr(record.video, name, None) for name in _ASK_FOR_WORK)
-    if asks_for_work or outcome(record) == "failed":
+    if asks_for_work or state.outcome(record) == "failed":
         return resubmit(record, now, requested=True)
     return _requested(record)
 
@@ -79,7 +67,7 @@ def _requested(record: VideoRecord) -> VideoRecord:
 def resubmit(record: VideoRecord, now: datetime, *, requested: bool = False) -> VideoRecord:
     if record.video is None:
         return record
-    requested = requested or (record.requested and outcome(record) == "pending")
+    requested = requested or (record.requested and state.outcome(record) == "pending")
     changes = {
         "submission": record.video.submission + 1,
         "updated_at": _later(record.video, now),
@@ -90,7 +78,7 @@ def resubmit(record: VideoRecord, now: datetime, *, requested: bool = False) -> 
 
 def release(record: VideoRecord, now: datetime) -> VideoRecord:
     """Its source is no longer paused. The new submission voids a hold that is still being made."""
-    return resubmit(record, now) if outcome(record) == "pending" else record
+    return resubmit(record, now) if state.outcome(record) == "pending" else record
 
 
 def edit(record: VideoRecord, fields: Fields, now: datetime) -> VideoRecord:
@@ -103,12 +91,8 @@ def edit(record: VideoRecord, fields: Fields, now: datetime) -> VideoRecord:
     return record.model_copy(update={"video": video, "edited": sorted({*record.edited, *fields})})
 
 
-def change_tags(record: VideoRecord, change: Callable[[list[str]], list[str]], now: datetime) -> VideoRecord:
-    return edit(record, {"tags": change(record.video.tags)}, now) if record.video else record
-
-
-def correct(record: VideoRecord, change: Callable[[list[Correction]], list[Correction]], now: datetime) -> VideoRecord:
-    if record.video is None or (corrections := change(record.corrections)) == record.corrections:
+def correct(record: VideoRecord, corrections: list[Correction], now: datetime) -> VideoRecord:
+    if record.video is None or corrections == record.corrections:
         return record
     record = edit(record, {"corrected_at": _later(record.video, now)}, now)
     return record.model_copy(update={"corrections": corrections})
@@ -129,7 +113,7 @@ def supply(record: VideoRecord, name: str | None, now: datetime) -> VideoRecord:
     if record.video is None or (name is None and record.video.supplied_transcript is None):
         return record
     record = edit(record, {"supplied_transcript": name}, now)
-    return resubmit(record, now, requested=True) if name is None or outcome(record) != "done" else record
+    return resubmit(record, now, requested=True) if name is None or state.outcome(record) != "done" else record
 
 
 def describe(record: VideoRecord, source_id: str | None, fields: Fields, now: datetime) -> VideoRecord:
@@ -151,25 +135,25 @@ def set_live(record: VideoRecord, stream_id: str, live: bool, now: datetime) -> 
 
 def set_withdrawn(record: VideoRecord, source_id: str, withdrawn: bool, now: datetime) -> VideoRecord:
     """The video is withdrawn only while all who list it have withdrawn it."""
-    return (
-        _change_listing(record, source_id, {"withdrawn": withdrawn}, now) if is_listed_by(record, source_id) else record
-    )
+    if not state.is_listed_by(record, source_id):
+        return record
+    return _change_listing(record, source_id, {"withdrawn": withdrawn}, now)
 
 
 def unlist(record: VideoRecord, source_id: str, now: datetime) -> VideoRecord:
     """A source deletes it. That removes it only if nobody else lists it, and no user has a stake in it."""
-    if not is_listed_by(record, source_id):
+    if not state.is_listed_by(record, source_id):
         return record
     others = [listing for listing in record.listings if listing.source_id != source_id]
     if others:
         return with_listings(record, others, now)
-    return set_withdrawn(record, source_id, True, now) if is_a_users_too(record) else remove(record)
+    return set_withdrawn(record, source_id, True, now) if state.is_a_users_too(record) else remove(record)
 
 
 def expire(record: VideoRecord, withdrawn_before: datetime) -> VideoRecord:
     if record.withdrawn_at is None or record.withdrawn_at >= withdrawn_before:
         return record
-    return with_listings(record, record.listings, withdrawn_before) if is_a_users_too(record) else remove(record)
+    return with_listings(record, record.listings, withdrawn_before) if state.is_a_users_too(record) else remove(record)
 
 
 def bring(record: VideoRecord, video_id: str) -> VideoRecord:
@@ -209,7 +193,7 @@ def add_dead_letter(record: VideoRecord, letter_id: str, stage: str) -> VideoRec
 
 
 def fail(record: VideoRecord, failure: JobEvent) -> VideoRecord:
-    if record.video is None or outcome(record) != "pending":
+    if record.video is None or state.outcome(record) != "pending":
         return record
     is_latest = (failure.generation, failure.submission) == (record.generation, record.video.submission)
     return record.model_copy(update={"failure": failure}) if is_latest else record
@@ -218,7 +202,7 @@ def fail(record: VideoRecord, failure: JobEvent) -> VideoRecord:
 def finish(record: VideoRecord, of: Video, results_version: int, heard_at: datetime) -> VideoRecord:
     """The submission that carried `of` has its results. They never replace later ones of the same submission."""
     last = record.finish
-    if not is_current(record, of):
+    if not state.is_current(record, of):
         return record
     if last and last.submission == of.submission:
         results_version = max(results_version, last.results_version)
@@ -241,7 +225,7 @@ def _revised(record: VideoRecord, submission: int, results_version: int, first_f
         return record
     # From times as well as by counting, so that it is higher than any from before a removal, or after a backup.
     revision = max(last.revision + 1 if last else 0, to_ms(updated_at) + results_version)
-    key = words_key(record, results_version)
+    key = state.words_key(record, results_version)
     finish = Finish(
         revision=revision,
         video_updated_at=updated_at,
@@ -249,7 +233,7 @@ def _revised(record: VideoRecord, submission: int, results_version: int, first_f
         submission=submission,
         results_version=results_version,
         words_key=key,
-        words_revision=words_revision(last) if last and has_same_results and last.words_key == key else revision,
+        words_revision=state.words_revision(last) if last and has_same_results and last.words_key == key else revision,
     )
     return record.model_copy(update={"finish": finish})
 
@@ -263,7 +247,7 @@ def with_listings(record: VideoRecord, listings: list[Listing], now: datetime) -
     """The record's description and presence follow from its listings."""
     assert record.video is not None
     first = min(listings, key=lambda listing: listing.withdrawn)
-    is_deleted_at_source = first.withdrawn and is_a_users_too(record)
+    is_deleted_at_source = first.withdrawn and state.is_a_users_too(record)
     own = {name: getattr(record.video, name) for name in (*_OUR_OWN, *record.edited)}
     video = first.video.model_copy(update=own | {"deleted_at_source": is_deleted_at_source})
     presence = "withdrawn" if first.withdrawn and not is_deleted_at_source else "present"

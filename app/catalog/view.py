@@ -70,9 +70,8 @@ class Views:
                     final = await self._results.put_final(record.id, final)
             heard_at = max(heard.verdict.work.finished_at, heard.transcript.work.finished_at)
             finish = record.finish
-            revision, finished_at = (
-                (state.words_revision(finish), finish.first_finished_at) if finish else (0, heard_at)
-            )
+            revision = state.words_revision(finish) if finish else 0
+            finished_at = finish.first_finished_at if finish else heard_at
             yield VideoView(record, heard, final.transcript, final.key_phrases, revision, finished_at)
 
     async def words(self, record: VideoRecord) -> list[Word] | None:

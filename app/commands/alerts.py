@@ -195,10 +195,9 @@ async def test_alert(alert_id: str, backend: Backend) -> Delivery:
     document = documents[0] if documents else Document(id="0" * 20, title="An example", page_url=alert.base_url)
     body = await asyncio.to_thread(webhooks.payload, alert, document, is_test=True)
     try:
-        delivery = await webhooks.post(backend.web, backend.catalog, alert, secrets.token_hex(10), body, is_test=True)
+        return await webhooks.post(backend.web, backend.catalog, alert, secrets.token_hex(10), body, is_test=True)
     except JobError as error:
-        delivery = Delivery(at=clock.now(), is_test=True, error=error.detail)
-    return delivery
+        return Delivery(at=clock.now(), is_test=True, error=error.detail)
 
 
 async def remove_alert(alert_id: str, backend: Backend) -> None:

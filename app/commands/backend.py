@@ -19,7 +19,7 @@ from app.commands.searchers import Searchers
 from app.errors import DependencyDownError
 from app.meaning.embedder import load_embedder
 from app.models import clock
-from app.models.messages import Alert, Cursor, Source, VideoRecord
+from app.models.messages import Alert, Coverage, Cursor, Source, VideoRecord
 from app.operations.indexing import Indexer, dead_letter_index
 from app.operations.monitor import Monitor
 from app.operations.store import Operations
@@ -28,7 +28,7 @@ from app.runtime import metrics
 from app.runtime.background import running
 from app.runtime.native import DECODING, NativePool
 from app.runtime.services import Services, open_services
-from app.runtime.views import Definitions, LiveCoverage, View
+from app.runtime.views import Definitions, View
 from app.search.reader import IndexReader, Layout
 from app.settings import Settings
 from app.topology import CHANGES, stages_on
@@ -73,7 +73,7 @@ class Backend:
         self.embedders = NativePool(load, 1, _EMBED_TIMEOUT_S, niceness=3, idle_s=idle_s)
         self.web = Web(self.settings.fetch, services.objects)
         self.monitor = Monitor(services.cluster, services.names, self.letters, stages_on(self.settings))
-        self.coverage = LiveCoverage(services)
+        self.coverage = View(services, Coverage)
         self.sources = Definitions(services, Source)
         self.cursors = View(services, Cursor)
         self.alerts = Definitions(services, Alert)
@@ -98,7 +98,7 @@ class Backend:
         """Keeps fresh what uploads and searches consult, so that they need not ask Kafka."""
         with suppress(DependencyDownError):
             counted = self.accepted_since_look
-            views = self.coverage.get(), self.cursors.read(), self.sources.read()
+            views = self.coverage.read(), self.cursors.read(), self.sources.read()
             await asyncio.gather(self.monitor.look(), self.capacity.look(), *views)
             self.accepted_since_look = max(0, self.accepted_since_look - counted)
             now = self.looked_at = clock.now()

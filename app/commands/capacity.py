@@ -8,9 +8,13 @@ from app.adapters.scratch import Scratch
 from app.catalog.state import SOURCE_PAUSED
 from app.errors import DependencyDownError, RefusedError
 from app.runtime.services import Services
-from app.search.reader import IndexReader, Unfinished
+from app.search.query.dsl import Json
+from app.search.query.filters import SHOWN
+from app.search.reader import IndexReader
 
 _MOST_IDS_A_LOOK = 10_000
+_UNFINISHED: list[Json] = [SHOWN, {"terms": {"state": ["queued", "processing", "retrying"]}}]
+_KINDS: Json = {"sent": {"terms": {"source_kind": ["upload", "url"]}}, "held": {"term": {"cause": SOURCE_PAUSED}}}
 
 
 class Capacity:
@@ -21,7 +25,7 @@ class Capacity:
         self._files = services.catalog.files
         self._index = index
         self._scratch = scratch
-        self.unfinished = Unfinished(from_people=0, held=0)
+        self.unfinished = dict.fromkeys(_KINDS, 0)
         self._not_yet_indexed: dict[str, None] = {}
         self._kept_bytes = 0
         self._measured_at = -math.inf
@@ -30,7 +34,7 @@ class Capacity:
         with suppress(DependencyDownError):
             waiting = list(self._not_yet_indexed)[:_MOST_IDS_A_LOOK]
             indexed = await self._index.indexed(waiting) if waiting else set()
-            self.unfinished = await self._index.unfinished(SOURCE_PAUSED)
+            self.unfinished = await self._index.counts(_KINDS, _UNFINISHED)
             for video_id in indexed:
                 self._not_yet_indexed.pop(video_id, None)
 
@@ -41,7 +45,7 @@ class Capacity:
         self._kept_bytes += size_bytes
 
     def require_for_video(self) -> None:
-        waiting = self.unfinished.from_people + len(self._not_yet_indexed)
+        waiting = self.unfinished["sent"] + len(self._not_yet_indexed)
         if waiting >= self._settings.api.max_backlog:
             raise RefusedError("backlog", f"{waiting} videos are waiting already. Send this one later.")
 

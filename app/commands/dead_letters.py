@@ -58,13 +58,13 @@ def _shown(letter: DeadLetter) -> dict[str, Any]:
 async def list_dead_letters(which: Listing, backend: Backend) -> Letters:
     selection = which.selection()
     groups = await backend.letters.groups(selection)
-    letters = await backend.letters.newest(selection, which.limit)
+    letters = await backend.letters.listed(selection, which.limit)
     return Letters(total=sum(group.count for group in groups), groups=groups, letters=list(map(_shown, letters)))
 
 
 async def show_dead_letter(letter_id: str, backend: Backend) -> dict[str, Any]:
     """One letter, by its own ID or its video's, with the original bytes unless they hold a secret."""
-    letters = await backend.letters.newest(Selection(ids=(letter_id,)), 1)
+    letters = await backend.letters.listed(Selection(ids=(letter_id,)), 1)
     if not letters:
         raise RefusedError("not_found", f"No open dead letter has the ID {letter_id[:40]!r}.")
     return _shown(letters[0]) | await contents(backend.services, letters[0])

@@ -35,30 +35,23 @@ _LONGEST_AGO = timedelta(days=100_000)
 _DATES = "2014, 2014-05, 2014-05-06 or 2014-05-06T09:30+01:00"
 # What other APIs call the same thing.
 _SYNONYMS = {
-    "from": "since",
-    "after": "since",
-    "start": "since",
-    "to": "until",
-    "before": "until",
-    "end": "until",
-    "query": "q",
-    "search": "q",
-    "size": "limit",
-    "count": "limit",
-    "page": "cursor",
-    "offset": "cursor",
-    "order": "sort",
-    "name": "title",
-    "webhook": "webhook_url",
+    "since": ("from", "after", "start"),
+    "until": ("to", "before", "end"),
+    "q": ("query", "search"),
+    "limit": ("size", "count"),
+    "cursor": ("page", "offset"),
+    "sort": ("order",),
+    "title": ("name",),
+    "webhook_url": ("webhook",),
 }
 
 
 def _nearest(name: str, known: Collection[str]) -> str | None:
     name = name.lower().replace("-", "_")
-    if _SYNONYMS.get(name) in known:
-        return _SYNONYMS[name]
+    same = [one for one in known if name in _SYNONYMS.get(one, ())]
     longer = [one for one in known if len(name) > 2 and one.startswith(name)]
-    return next(iter(get_close_matches(name, known, cutoff=0.8) + longer + get_close_matches(name, known)), None)
+    candidates = same + get_close_matches(name, known, cutoff=0.8) + longer + get_close_matches(name, known)
+    return next(iter(candidates), None)
 
 
 def unknown_names(names: Iterable[str], known: Collection[str], noun: str) -> str | None:

@@ -19,6 +19,7 @@ from app.operations.kinds import KINDS
 from app.operations.monitor import StageStatus
 from app.operations.replay import Scope
 from app.operations.store import has_ended
+from app.runtime.views import coverage_in
 from app.search.query.filters import parse_time
 from app.topology import ENRICHED, STAGES, TRACKS, stages_on
 
@@ -109,7 +110,7 @@ async def ended(backend: Backend, operation: OperationStatus) -> OperationStatus
 
 async def get_status(backend: Backend) -> Status:
     """For each stage: workers, lag, rate, the age of the oldest unfinished job, retries and dead letters."""
-    stages, coverage = await asyncio.gather(backend.monitor.look(), backend.coverage.get())
+    stages, coverage = await asyncio.gather(backend.monitor.look(), backend.coverage.read())
     names = backend.services.names
     kafka = KafkaInfo(
         bootstrap_servers=backend.settings.kafka.bootstrap_servers,
@@ -117,7 +118,7 @@ async def get_status(backend: Backend) -> Status:
         enriched_topic=names.topic(ENRICHED),
         groups={stage: names.group(stage) for stage in stages_on(backend.settings)},
     )
-    return Status(stages=stages, in_pipeline=backend.monitor.backlog, coverage=coverage, kafka=kafka)
+    return Status(stages=stages, in_pipeline=backend.monitor.backlog, coverage=coverage_in(coverage), kafka=kafka)
 
 
 async def list_operations(backend: Backend) -> OperationList:
@@ -138,7 +139,7 @@ async def cancel_operation(operation_id: str, backend: Backend) -> OperationStat
     operation = await get_operation(operation_id, backend)
     if not operation.cancellable and operation.state != "cancelled":
         raise RefusedError("conflict", f"This {operation.kind} is {operation.state}, and cannot be cancelled.")
-    await backend.operations.cancel(operation_id)
+    await backend.operations.update(operation_id, state="cancelled", finished_at=clock.now())
     return await get_operation(operation_id, backend)
 
 

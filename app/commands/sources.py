@@ -12,8 +12,9 @@ from app.commands.fields import Strict
 from app.errors import DependencyDownError, RefusedError, UserError
 from app.models.addresses import public_source_url, without_tokens
 from app.models.ids import address_id
-from app.models.messages import BackCatalogue, Cursor, Gap, Source
+from app.models.messages import BackCatalogue, Coverage, Cursor, Gap, Source
 from app.models.text import one_line
+from app.runtime.views import COVERAGE_KEY, coverage_in
 from app.text.source_lists import read_source_list
 
 _IDENTIFY_TIMEOUT_S = 60
@@ -157,10 +158,12 @@ def _status(backend: Backend, source: Source, videos: dict[str, int] | None = No
     return SourceStatus.model_validate(dict(cursor) | dict(source) | derived)
 
 
-async def _videos_by_source(backend: Backend) -> dict[str, dict[str, int]]:
+async def _read_all(backend: Backend) -> tuple[dict[str, Source], dict[str, dict[str, int]]]:
+    """The sources, and how many of each one's videos are done and failed."""
+    sources, _ = await asyncio.gather(backend.sources.read(), backend.cursors.read())
     with suppress(DependencyDownError):  # Sources can be managed while search is down.
-        return await backend.index.states_by_source()
-    return {}
+        return sources, await backend.index.states_by_source()
+    return sources, {}
 
 
 def _changed(source: Source, changes: dict[str, object]) -> Source:
@@ -214,18 +217,14 @@ def read_list(content: bytes) -> ListedSources:
 
 async def list_sources(backend: Backend) -> Sources:
     """Each source with its state, last success, last error, videos, older entries left and gaps."""
-    sources, _, videos = await asyncio.gather(
-        backend.sources.read(), backend.cursors.read(), _videos_by_source(backend)
-    )
+    sources, videos = await _read_all(backend)
     watched = sorted((source for source in sources.values() if not source.removed), key=lambda source: source.added_at)
     return Sources(sources=[_status(backend, source, videos.get(source.id)) for source in watched])
 
 
 async def get_source(source_id: str, backend: Backend) -> SourceStatus:
     """One source, even if it has been removed."""
-    sources, _, videos = await asyncio.gather(
-        backend.sources.read(), backend.cursors.read(), _videos_by_source(backend)
-    )
+    sources, videos = await _read_all(backend)
     if source_id not in sources:
         raise _not_found(source_id)
     return _status(backend, sources[source_id], videos.get(source_id))
@@ -243,10 +242,10 @@ async def remove_source(source_id: str, backend: Backend) -> None:
 
 async def get_coverage(backend: Backend) -> CoverageValue:
     """The share of discovered videos that are taken. Uploads and submitted addresses ignore it."""
-    return CoverageValue(value=await backend.coverage.get())
+    return CoverageValue(value=coverage_in(await backend.coverage.read()))
 
 
 async def set_coverage(coverage: CoverageValue, backend: Backend) -> CoverageValue:
     """It takes effect at each source's next poll. Raising it only adds videos."""
-    await backend.coverage.set(coverage.value)
-    return CoverageValue(value=await backend.coverage.get())
+    await backend.services.topics.publish(Coverage(value=coverage.value), COVERAGE_KEY)
+    return await get_coverage(backend)

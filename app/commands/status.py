@@ -3,18 +3,20 @@
 import asyncio
 import re
 from datetime import timedelta
+from typing import TypeVar
 
 from app.catalog import state
 from app.commands.backend import Backend
 from app.errors import DependencyDownError, RefusedError
 from app.models import clock
 from app.models.ids import ID_PATTERN
-from app.models.messages import VideoRecord
+from app.models.messages import Correction, Note, VideoRecord
 from app.search.index.document import Document, VideoStatus
 from app.search.index.parts import record_update
 from app.search.query.tree import EVERYTHING, Query
 from app.topology import VIDEO_PATH
 
+Written = TypeVar("Written", Note, Correction)
 _INDEXING_TIME = timedelta(seconds=10)  # A failure is told once search agrees, or after this long.
 _NO_JOB = {"reason": None, "cause": None, "attempt": 0, "next_attempt_at": None}
 _WITHDRAWN = "Its source no longer shows it. It comes back if the source does, and is otherwise erased in time."
@@ -22,6 +24,13 @@ _WITHDRAWN = "Its source no longer shows it. It comes back if the source does, a
 
 def not_found(video_id: str) -> RefusedError:
     return RefusedError("not_found", f"No video has the ID {video_id[:40]!r}.")
+
+
+def find(items: list[Written], item_id: str, noun: str) -> Written:
+    for item in items:
+        if item.id == item_id:
+            return item
+    raise RefusedError("not_found", f"The video has no {noun} with the ID {item_id[:40]!r}.")
 
 
 def require_id(video_id: str) -> None:
@@ -145,11 +154,8 @@ def _status(record: VideoRecord, document: Document | None) -> VideoStatus:
     if video.live and status.state == "queued" and described.stage:
         return status.model_copy(update=described.part("job"))
     is_described = document.updated_at is None or document.updated_at >= video.updated_at
-    has_its_words = (document.supplied_transcript, document.corrected_at) == (
-        video.supplied_transcript,
-        video.corrected_at,
-    )
-    is_up_to_date = is_described and has_its_words
+    has_its_transcript = document.supplied_transcript == video.supplied_transcript
+    is_up_to_date = is_described and has_its_transcript and document.corrected_at == video.corrected_at
     if document.submission >= video.submission and document.stage and (is_up_to_date or document.state != "done"):
         return status
     outcome = state.outcome(record)

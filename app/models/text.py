@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import PurePosixPath
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 MAX_TITLE = 500
 MAX_DESCRIPTION = 2000
@@ -36,6 +36,15 @@ def web_url(text: object) -> str | None:
     try:
         parts = urlsplit(text)
         return text if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 else None
+    except ValueError:
+        return None
+
+
+def linked_url(base: str, reference: str | None) -> str | None:
+    """Where a link in the document at `base` leads, if that is an http(s) address."""
+    reference = (reference or "").strip()
+    try:
+        return web_url(urljoin(base, reference)) if reference else None
     except ValueError:
         return None
 

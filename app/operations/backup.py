@@ -15,6 +15,7 @@ from app.adapters.codec import FIRST_BUILT_IN_ID, SCHEMAS, Codec
 from app.adapters.objects import ObjectInfo, Objects
 from app.adapters.stored import Store
 from app.catalog import keys, state
+from app.catalog.results import as_message
 from app.catalog.shared.format import VERSION, Format, Stamp
 from app.errors import UserError
 from app.models.messages import (
@@ -30,16 +31,15 @@ from app.models.messages import (
     Seen,
     Source,
     SpeechFound,
-    Transcribed,
     Transcription,
     Video,
 )
-from app.operations.store import Report, new_operation, store_unsent
+from app.operations.store import Report, store_unsent
 from app.operations.upgrade.format_1 import holds_old_videos
 from app.operations.upgrade.format_2 import FromFormat2
 from app.runtime import dead_letters
 from app.runtime.services import Services
-from app.runtime.views import View
+from app.runtime.views import BOOKMARKS, View
 from app.settings import Settings
 from app.topology import TOPIC_OF
 
@@ -113,7 +113,7 @@ async def _restore_topics(services: Services, rows: list[Any]) -> None:
     seen = _messages(rows, Seen)
     for source_id, cursor in _messages(rows, Cursor).items():
         unsubscribed = cursor.model_copy(update={"resubscribe_at": None})  # Hubs know only the old address.
-        await services.catalog.bookmarks.put(Bookmark(cursor=unsubscribed, seen=seen.get(source_id)))
+        await services.store.put(f"{BOOKMARKS}/{source_id}", Bookmark(cursor=unsubscribed, seen=seen.get(source_id)))
     for kind in (Coverage, Alert, Source):
         for key, message in _messages(rows, kind).items():
             await services.topics.publish(message, key)
@@ -138,7 +138,7 @@ async def _stages_passed(services: Services, video: Video) -> list[Record]:
     if heard := await results.get(video.id, Transcription):
         if heard.transcript.method:
             messages.append(SpeechFound(video=video, media=heard.media, verdict=heard.verdict))
-        messages.append(Transcribed(video=video, media=heard.media, verdict=heard.verdict, transcript=heard.transcript))
+        messages.append(as_message(video, heard))
     return messages
 
 
@@ -161,7 +161,7 @@ async def copy_into_store(folder: Path, settings: Settings, show: Callable[[int]
         show(start)
     for name in (TOPICS_FILE, REMOVALS_FILE):
         await objects.put(f"{RESTORING}/{name}", folder / name)
-    await store_unsent(Store(objects, Codec(objects)), new_operation("restore"))
+    await store_unsent(Store(objects, Codec(objects)), "restore")
     return len(records)
 
 

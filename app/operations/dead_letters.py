@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import json
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -88,29 +87,19 @@ def _public(value: Any) -> Any:
 
 async def redrive(services: Services, action: Action, checkpoint: Checkpoint, report: Report) -> Outcome:
     await services.catalog.format.require_current()
-    rate, resender = Rate(action.per_s, burst_s=0), Resender(services)
-
-    async def send_back(letter: DeadLetter, stored: Stored | None) -> None:
-        await rate.wait()
-        if stored is not None:
-            await _send_back(services, resender, letter, stored)
-
-    return await _close_each(services, action, checkpoint, report, "redriven", send_back)
+    return await _close_each(services, action, checkpoint, report, "redriven")
 
 
 async def discard(services: Services, action: Action, checkpoint: Checkpoint, report: Report) -> Outcome:
-    return await _close_each(services, action, checkpoint, report, "discarded", None)
+    return await _close_each(services, action, checkpoint, report, "discarded")
 
 
 async def _close_each(
-    services: Services,
-    action: Action,
-    checkpoint: Checkpoint,
-    report: Report,
-    closed_as: str,
-    first: Callable[[DeadLetter, Stored | None], Awaitable[None]] | None,
+    services: Services, action: Action, checkpoint: Checkpoint, report: Report, closed_as: str
 ) -> Outcome:
-    """Oldest first. A letter is closed only after `first` has dealt with it."""
+    """Oldest first. A letter that is redriven is closed only after it has been sent back."""
+    rate, resender = Rate(action.per_s, burst_s=0), Resender(services)
+    sends_back = closed_as == "redriven" and not action.dry_run
     outcome = checkpoint.outcome
     selection = replace(action.selection, redriven_under=None if action.force else MAX_REDRIVES)
     async with connect(services.settings.opensearch) as client:
@@ -119,12 +108,13 @@ async def _close_each(
         outcome.held_back = await _count(index, action.selection) - allowed
         outcome.dry_run = action.dry_run
         total = min(allowed + (0 if action.dry_run else outcome.count), action.limit or 2**62)
-        while letters := await index.oldest(selection, min(_BATCH, total - outcome.count), checkpoint.after):
-            stored = await _read(services, letters) if first and not action.dry_run else {}
+        while letters := await index.listed(selection, min(_BATCH, total - outcome.count), "asc", checkpoint.after):
+            stored = await _read(services, letters) if sends_back else {}
             for letter in letters:
+                if letter.id in stored:
+                    await rate.wait()
+                    await _send_back(services, resender, letter, stored[letter.id])
                 if not action.dry_run:
-                    if first:
-                        await first(letter, stored.get(letter.id))
                     closing = DeadLetter(id=letter.id, at=letter.at, closed_as=closed_as)
                     await services.topics.publish(closing)
                     await index.write(closing)  # So that the next listing agrees, even with the index stage behind.

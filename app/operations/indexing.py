@@ -8,18 +8,7 @@ from opensearchpy import AsyncOpenSearch
 from app.catalog import Catalog, state
 from app.catalog.recordings import extent_of
 from app.catalog.view import VideoView
-from app.models.messages import (
-    Changed,
-    DeadLetter,
-    Download,
-    Enriched,
-    JobEvent,
-    LiveAudio,
-    LiveWords,
-    SpeechFound,
-    Transcribed,
-    VideoRecord,
-)
+from app.models.messages import Changed, DeadLetter, Download, Enriched, JobEvent, LiveAudio, LiveWords, VideoRecord
 from app.models.tracks import SPEAKERS, kind_of
 from app.runtime.services import Services
 from app.search.index import parts
@@ -30,7 +19,6 @@ from app.search.index.writer import IndexWriter
 from app.topology import VideoJob
 
 Indexed = VideoJob | LiveAudio | LiveWords | Enriched | JobEvent | Changed | DeadLetter
-SKIMMED = (SpeechFound, Transcribed, Enriched)  # The store says the rest.
 _FEW = 500  # Analysing so few words takes less than handing them to a thread.
 
 
@@ -88,10 +76,9 @@ class Indexer:
                 return await self._write_words(await self._catalog.records.get(message.video.id))
             case _:
                 update = parts.progress_update(message, written_at_ms)
-                if isinstance(message, LiveAudio) and (
-                    recording := await self._catalog.recordings.get(update.video_id)
-                ):
-                    update.merge(parts.recorded_update(message.video, extent_of(recording)))
+                recordings = self._catalog.recordings
+                if isinstance(message, LiveAudio) and (recording := await recordings.get(update.video_id)):
+                    update.parts["media"] = parts.recorded_part(extent_of(recording))
                 await self._videos.write(update)
         return None
 
@@ -118,7 +105,7 @@ class Indexer:
         if record.video:
             await add_tracks(update, catalog, record, await catalog.tracks.names(record), indexed)
             if state.outcome(record) != "done" and (download := await catalog.results.get(video_id, Download)):
-                update.merge(parts.media_update(record, download.media))
+                update.parts["media"] = parts.media_part(download.media)
         await self._write(record, update)
 
     async def _write(self, record: VideoRecord, update: Update) -> bool:

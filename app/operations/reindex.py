@@ -14,14 +14,14 @@ from pydantic import BaseModel
 from app.adapters.cluster import Follower, Partition, Stored, in_batches
 from app.adapters.opensearch import connect, outages
 from app.errors import PermanentError, TransientError
-from app.operations.indexing import SKIMMED, Indexed, Indexer, dead_letter_index
+from app.operations.indexing import Indexed, Indexer, dead_letter_index
 from app.operations.store import Report, StoppedError
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.search.index.mapping import put_merge_script
 from app.search.index.periods import Periods, alias_of_set, building_alias, delete_unused, new_set_name, swap_in
 from app.search.query.filters import SHOWN
-from app.topology import EVENTS, LETTERS, PROGRESS, VIDEO_PATH, is_obsolete
+from app.topology import EVENTS, LETTERS, PROGRESS, STAGES, TOPIC_OF, VIDEO_PATH, is_obsolete
 
 _CAUGHT_UP = 100
 _MOST_PASSES = 20
@@ -149,7 +149,8 @@ class _Rebuild:
 
     async def _add(self, indexer: Indexer, record: Stored) -> None:
         kind = self._kinds[record.partition.topic]
+        skim = TOPIC_OF[kind] in STAGES["index"].skims
         with self._skipping(f"{record.partition}@{record.offset}"):
-            message = await self._services.codec.decode(kind, record.value or b"", skim=kind in SKIMMED)
+            message = await self._services.codec.decode(kind, record.value or b"", skim=skim)
             if not is_obsolete(message):
                 await indexer.write(cast(Indexed, message), record.timestamp_ms)

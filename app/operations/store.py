@@ -38,22 +38,19 @@ class Operations:
         self._objects = services.objects
 
     async def request(self, kind: str, request: BaseModel | None = None) -> Operation:
-        operation = new_operation(kind, request)
-        await store_unsent(self._services.store, operation)
+        operation = await store_unsent(self._services.store, kind, request)
         await self._send(operation)
         return operation
 
     async def request_once(self, kind: str) -> None:
         """One that is waiting already is only sent again."""
-        waiting = [
-            operation for operation in await self.latest() if operation.kind == kind and not has_ended(operation)
-        ]
+        waiting = [one for one in await self.latest() if one.kind == kind and not has_ended(one)]
         await (self._send(waiting[0]) if waiting else self.request(kind))
 
     async def send_unsent(self) -> None:
         """Those whose requester died, or had no broker."""
-        for key in [found.key async for found in self._objects.under(_UNSENT)]:
-            if operation := await self.get(key.rpartition("/")[2]):
+        for operation_id in await self._objects.names_in(_UNSENT):
+            if operation := await self.get(operation_id):
                 await self._send(operation)
 
     async def _send(self, operation: Operation) -> None:
@@ -65,8 +62,8 @@ class Operations:
 
     async def latest(self) -> list[Operation]:
         """Newest first."""
-        keys = sorted([found.key async for found in self._objects.under(_OPERATIONS)], reverse=True)
-        operations = await asyncio.gather(*(self.get(key.rpartition("/")[2]) for key in keys[:_LISTED]))
+        operation_ids = sorted(await self._objects.names_in(_OPERATIONS), reverse=True)
+        operations = await asyncio.gather(*map(self.get, operation_ids[:_LISTED]))
         return [operation for operation in operations if operation]
 
     async def update(self, operation_id: str, owner: str | None = None, /, **changes: object) -> Operation | None:
@@ -77,10 +74,6 @@ class Operations:
 
         return await self._services.store.update(Operation, f"{_OPERATIONS}/{operation_id}", changed)
 
-    async def cancel(self, operation_id: str) -> None:
-        """Its worker stops at the next checkpoint. What it has done stays done."""
-        await self.update(operation_id, state="cancelled", finished_at=clock.now())
-
     async def forget_before(self, moment: datetime) -> None:
         async for found in self._objects.under(_OPERATIONS):
             operation = await self.get(found.key.rpartition("/")[2]) if found.modified_at < moment else None
@@ -88,15 +81,11 @@ class Operations:
                 await self._objects.delete(found.key)
 
 
-def new_operation(kind: str, request: BaseModel | None = None) -> Operation:
-    now = clock.now()
-    operation_id = f"{clock.to_ms(now):012x}{secrets.token_hex(4)}"
-    return Operation(
-        id=operation_id, kind=kind, requested_at=now, request=request.model_dump_json() if request else "{}"
-    )
-
-
-async def store_unsent(store: Store, operation: Operation) -> None:
+async def store_unsent(store: Store, kind: str, request: BaseModel | None = None) -> Operation:
     """All that asking takes when there is no broker. The operate stage finds it when it next looks."""
-    await store.objects.put(f"{_UNSENT}/{operation.id}", b"")
-    await store.put(f"{_OPERATIONS}/{operation.id}", operation)
+    now, request_json = clock.now(), request.model_dump_json() if request else "{}"
+    operation_id = f"{clock.to_ms(now):012x}{secrets.token_hex(4)}"
+    operation = Operation(id=operation_id, kind=kind, requested_at=now, request=request_json)
+    await store.objects.put(f"{_UNSENT}/{operation_id}", b"")
+    await store.put(f"{_OPERATIONS}/{operation_id}", operation)
+    return operation

@@ -53,17 +53,6 @@ async def post(
     web: Web, catalog: Catalog, alert: Alert, delivery_id: str, body: bytes, *, is_test: bool = False
 ) -> Delivery:
     """Records how it went, and raises any failure."""
-    try:
-        await _send(web, alert, delivery_id, body)
-    except JobError as error:
-        await catalog.deliveries.put(alert.id, Delivery(at=clock.now(), is_test=is_test, error=error.detail))
-        raise
-    delivery = Delivery(at=clock.now(), is_test=is_test)
-    await catalog.deliveries.put(alert.id, delivery)
-    return delivery
-
-
-async def _send(web: Web, alert: Alert, delivery_id: str, body: bytes) -> None:
     sent_at = str(int(time.time()))
     key = base64.b64decode(alert.secret.removeprefix("whsec_"))
     signature = base64.b64encode(hmac.digest(key, f"{delivery_id}.{sent_at}.".encode() + body, "sha256")).decode()
@@ -73,5 +62,12 @@ async def _send(web: Web, alert: Alert, delivery_id: str, body: bytes) -> None:
         "webhook-timestamp": sent_at,
         "webhook-signature": f"v1,{signature}",
     }
-    async with web.open(str(alert.webhook_url), headers, method="POST", content=body):
-        pass
+    try:
+        async with web.open(str(alert.webhook_url), headers, method="POST", content=body):
+            pass
+    except JobError as error:
+        await catalog.deliveries.put(alert.id, Delivery(at=clock.now(), is_test=is_test, error=error.detail))
+        raise
+    delivery = Delivery(at=clock.now(), is_test=is_test)
+    await catalog.deliveries.put(alert.id, delivery)
+    return delivery

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from app import settings
@@ -28,12 +28,12 @@ class Annotation(Generic[M]):
     """One video to annotate, and what to do it with."""
 
     record: Enriched
-    earlier: Track | None  # Made by the same recipe, from another input.
     services: Services
     models: NativePool[M]
     scratch: Scratch
     audio: AudioReader
     attempt: Attempt
+    earlier: Track | None = None  # Made by the same recipe, from another input.
 
 
 @dataclass(frozen=True)
@@ -51,45 +51,36 @@ class Annotator(Generic[M]):
             models = NativePool(
                 self.load_model, config.workers, config.timeout_s, niceness=IDLE_PRIORITY, idle_s=idle_s
             )
+            scratch = Scratch(services.settings, services.objects.folder)
+            audio = AudioReader(services, models, _FIRST_SAMPLES)
             async with aclosing(models):
-                scratch = Scratch(services.settings, services.objects.folder)
-                yield _Annotating(self, services, models, scratch, AudioReader(services, models, _FIRST_SAMPLES))
+                yield lambda video, attempt: self._handle(Annotation(video, services, models, scratch, audio, attempt))
 
         return Stage(self.name, open_stage, config.concurrency, config.timeout_s * config.concurrency)
 
-
-@dataclass(frozen=True)
-class _Annotating(Generic[M]):
-    annotator: Annotator[M]
-    services: Services
-    models: NativePool[M]
-    scratch: Scratch
-    audio: AudioReader
-
-    async def __call__(self, finished: Enriched, attempt: Attempt) -> list[Record]:
-        catalog, name = self.services.catalog, self.annotator.name
+    async def _handle(self, job: Annotation[M]) -> list[Record]:
+        catalog, finished, attempt = job.services.catalog, job.record, job.attempt
         record = await catalog.records.get(finished.id)
         if record.presence != "present" or record.finish is None or record.finish.revision > finished.revision:
             return []
-        track = await catalog.tracks.get(record, name)
-        source = self.annotator.input_of(finished)
-        version = f"{self.annotator.recipe}-{digest(source, length=12)}"
+        track = await catalog.tracks.get(record, self.name)
+        source = self.input_of(finished)
+        version = f"{self.recipe}-{digest(source, length=12)}"
         is_news = track and track.revision >= attempt.first_written_at_s * 1000  # An attempt may have died just then.
         if (source is not None or track) and not _is_reusable(track, version, attempt):
-            spans = [] if source is None else await self._spans(finished, track, attempt)
+            spans = [] if source is None else await self._spans(job, track)
             if spans is not None:
-                is_news = bool(await catalog.tracks.annotate(record, name, spans, version))
+                is_news = bool(await catalog.tracks.annotate(record, self.name, spans, version))
         if is_news:
-            await catalog.records.announce(record, "track", name)
+            await catalog.records.announce(record, "track", self.name)
         return []
 
-    async def _spans(self, finished: Enriched, stored: Track | None, attempt: Attempt) -> list[TrackSpan] | None:
+    async def _spans(self, job: Annotation[M], stored: Track | None) -> list[TrackSpan] | None:
         """None if what it needs has gone. That is no fault, and `covers` goes on counting the video."""
-        has_our_recipe = stored and (stored.version or "").startswith(self.annotator.recipe) and not attempt.forced_at
-        earlier = stored if has_our_recipe else None
-        job = Annotation(finished, earlier, self.services, self.models, self.scratch, self.audio, attempt)
+        if stored and (stored.version or "").startswith(self.recipe) and not job.attempt.forced_at:
+            job = replace(job, earlier=stored)
         try:
-            return await self.annotator.annotate(job)
+            return await self.annotate(job)
         except JobError as error:
             if error.cause not in ("media_expired", "words_missing"):
                 raise

@@ -30,10 +30,8 @@ class Attempt(Meter):
     started_at: float = field(default_factory=time.monotonic)
 
     def work(self, version: str) -> Work:
-        wall_s = time.monotonic() - self.started_at
-        return Work(
-            version=version, finished_at=clock.now(), wall_s=round(wall_s, 3), compute_s=round(self.compute_s, 3)
-        )
+        wall_s, compute_s = round(time.monotonic() - self.started_at, 3), round(self.compute_s, 3)
+        return Work(version=version, finished_at=clock.now(), wall_s=wall_s, compute_s=compute_s)
 
 
 Handler = Callable[[Any, Attempt], Awaitable[list[Record]]]
@@ -54,6 +52,5 @@ class Stage:
     timeout_s: float = 300
     # By type, named limits that a message must also fit under, such as its host's. It waits for them outside a slot.
     lanes: Mapping[type[Record], Callable[[Any], Mapping[str, int]]] = field(default_factory=dict)
-    skims: tuple[type[Record], ...] = ()  # Of these it needs only the video, so the rest is not decoded.
     yields_to_sources: bool = False  # Its work is costly, so pausing or removing a source stops what waits for it.
     runs_upgrades: bool = False  # Every other stage waits while the stored data is in an old format.

@@ -17,8 +17,9 @@ from app.runtime.services import Services
 from app.topology import TOPIC_OF
 
 R = TypeVar("R", bound=Record)
-_KEY = "coverage"
 D = TypeVar("D", bound=Source | Alert)
+COVERAGE_KEY = "coverage"
+BOOKMARKS = "bookmarks"  # Where restored cursors wait: a running worker does not see writes to its tables' topics.
 
 
 class View(Generic[R]):
@@ -58,21 +59,8 @@ class View(Generic[R]):
             self._undecoded[(record.key or b"").decode(errors="replace")] = record.value
 
 
-class LiveCoverage:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._view = View(services, Coverage)
-
-    async def get(self) -> float:
-        await self._view.read()
-        return self.last_read
-
-    @property
-    def last_read(self) -> float:
-        return self._view.last_read.get(_KEY, Coverage(value=1)).value
-
-    async def set(self, value: float) -> None:
-        await self._services.topics.publish(Coverage(value=value), key=_KEY)
+def coverage_in(values: dict[str, Coverage]) -> float:
+    return values[COVERAGE_KEY].value if COVERAGE_KEY in values else 1.0
 
 
 class Definitions(View[D]):

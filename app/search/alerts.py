@@ -13,24 +13,12 @@ from app.models.tracks import kind_of
 from app.search.answers.moments import Moments, spans_by
 from app.search.index.document import Document
 from app.search.index.speech import Speech
+from app.search.query import tree
 from app.search.query.dsl import Json, compile_query
 from app.search.query.filters import ANNOTATED, SHOWN, FilterValues, time_ago
 from app.search.query.match import OneOf, spans_of
 from app.search.query.parser import parse_saved
 from app.search.query.tokens import places_of, speaker_token
-from app.search.query.tree import (
-    All,
-    AnyOf,
-    Is,
-    Not,
-    Query,
-    Readings,
-    Sounds,
-    Speaks,
-    leaves_in,
-    rules_in,
-    tracks_in,
-)
 from app.search.reader import UNUSED, IndexReader, documents_in
 from app.text.analysis import DEFAULT_LANGUAGE
 
@@ -41,7 +29,7 @@ _TEXTS = ("title", "description", "channel")
 
 @dataclass(frozen=True)
 class SavedQuery:
-    query: Query
+    query: tree.Query
     tracks: set[str]
     excluded_tracks: set[str]
     anchors: frozenset[str] | None  # If there are any, a video must have one of these tokens to match.
@@ -50,14 +38,14 @@ class SavedQuery:
 @lru_cache(maxsize=2048)
 def saved_query(text: str) -> SavedQuery:
     query = parse_saved(text)
-    rules = list(rules_in(query))
+    rules = list(tree.rules_in(query))
     exact = [rule for rule in rules if isinstance(rule, OneOf)]
-    asks_for_words = all(
-        not isinstance(leaf, Is | Speaks) and not is_excluded for leaf, is_excluded in leaves_in(query)
-    )
+    leaves = tree.leaves_in(query)
+    asks_for_words = not any(is_excluded or isinstance(leaf, tree.Is | tree.Speaks) for leaf, is_excluded in leaves)
     anchors = frozenset(token for rule in exact for token in (*rule.forms, *rule.lesser))
     has_anchors = anchors and asks_for_words and len(exact) == len(rules)
-    return SavedQuery(query, tracks_in(query), tracks_in(query, only_excluded=True), anchors if has_anchors else None)
+    excluded = tree.tracks_in(query, only_excluded=True)
+    return SavedQuery(query, tree.tracks_in(query), excluded, anchors if has_anchors else None)
 
 
 def _ruled_out(saved: SavedQuery, stages_off: Collection[str]) -> list[Json]:
@@ -116,21 +104,21 @@ class Matcher:
         allowed = {"bool": {"filter": filters.narrowing(), "must_not": _ruled_out(saved, self._stages_off)}}
         return self._passes(allowed) and self._matches(saved.query)
 
-    def _matches(self, query: Query) -> bool:
+    def _matches(self, query: tree.Query) -> bool:
         match query:
-            case All(parts):
+            case tree.All(parts):
                 return all(map(self._matches, parts))
-            case AnyOf(parts):
+            case tree.AnyOf(parts):
                 return any(map(self._matches, parts))
-            case Not(part):
+            case tree.Not(part):
                 return not self._matches(part)
-            case Sounds(exact, alike):
+            case tree.Sounds(exact, alike):
                 return self._matches(exact) or self._matches(alike)
-            case Readings():
+            case tree.Readings():
                 return self._matches(query.in_language(self.document.language or DEFAULT_LANGUAGE))
-            case Is(field, value):
+            case tree.Is(field, value):
                 return self._passes({"term": {field: value}})
-            case Speaks(names):
+            case tree.Speaks(names):
                 return any(name in speaker_token(speaker) for name in names for _, speaker in self.document.turns)
         for places in (self._places[field] for field in query.fields if field in _TEXTS):
             if spans_by(query, lambda pattern: sorted(spans_of(pattern, places))):  # noqa: B023

@@ -10,6 +10,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from app.errors import RefusedError
 from app.models.ids import ID_PATTERN
 
 MAX_CHARACTERS = 32_000  # A snapshot's name grows with the number of shards.
@@ -17,10 +18,6 @@ MOST_LISTED = 100
 Sort = Literal["relevance", "recency"]
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Number = Annotated[float, Field(gt=-1e14, lt=1e14)]
-
-
-class CursorError(ValueError):
-    pass
 
 
 class Place(BaseModel):
@@ -38,7 +35,7 @@ class Place(BaseModel):
             content = zlib.decompressobj().decompress(base64.urlsafe_b64decode(text + "=="), 1_000_000)
             return cls.model_validate_json(content)
         except (ValueError, zlib.error):
-            raise CursorError("The cursor is not a next_cursor from this call.") from None
+            raise RefusedError("invalid", "The cursor is not a next_cursor from this call.") from None
 
 
 class Cursor(Place):

@@ -39,7 +39,7 @@ class LibraryCursor(Place):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class LibraryPage:
     total: int
     documents: list[Document]
     next_cursor: LibraryCursor | None
@@ -53,18 +53,18 @@ def usual_order(sort: Sort) -> Order:
 
 def library_query(query: Query, filters: Filters, stage: str | None) -> Json:
     """A withdrawn video is listed, but nothing finds it by its words."""
-    wants_withdrawn = filters.state == "withdrawn"
-    narrowing = (replace(filters, state=None) if wants_withdrawn else filters).narrowing()
-    clauses = [{"exists": {"field": "date"}}, compile_query(query), *narrowing]
-    if wants_withdrawn:
+    state = filters.values.state
+    clauses = [{"exists": {"field": "date"}}, compile_query(query)]
+    if state == "withdrawn":
+        filters = replace(filters, values=filters.values.model_copy(update={"state": None}))
         clauses.append(_WITHDRAWN)
     if stage:
         clauses.append({"term": {"stage": stage}})
-    hides_withdrawn = query != EVERYTHING or (filters.state and not wants_withdrawn)
-    return {"bool": {"filter": clauses, "must_not": [_WITHDRAWN] if hides_withdrawn else []}}
+    hides_withdrawn = query != EVERYTHING or (state and state != "withdrawn")
+    return {"bool": {"filter": clauses + filters.narrowing(), "must_not": [_WITHDRAWN] if hides_withdrawn else []}}
 
 
-async def shelf_of(index: IndexReader, matching: Json, cursor: LibraryCursor, limit: int) -> Shelf:
+async def library_page(index: IndexReader, matching: Json, cursor: LibraryCursor, limit: int) -> LibraryPage:
     field, kind, missing = _SORTS[cursor.sort]
     order = "asc" if (cursor.order == "asc") != cursor.backwards else "desc"
     body: Json = {
@@ -88,5 +88,5 @@ async def shelf_of(index: IndexReader, matching: Json, cursor: LibraryCursor, li
     back = from_hit(hits[0], backwards=not cursor.backwards) if hits and cursor.beyond else None
     total = reply["hits"]["total"]["value"]
     if cursor.backwards:
-        return Shelf(total, documents[::-1], back, onward, facets_in(reply))
-    return Shelf(total, documents, onward, back, facets_in(reply))
+        return LibraryPage(total, documents[::-1], back, onward, facets_in(reply))
+    return LibraryPage(total, documents, onward, back, facets_in(reply))

@@ -1,5 +1,7 @@
 """What it means that a search found nothing."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel
 
 from app.search.query.dsl import Json
@@ -7,33 +9,27 @@ from app.search.query.filters import SHOWN, Filters
 from app.search.query.tree import Query
 from app.search.reader import IndexReader, matching_query
 
+
+def _shown(*clauses: Json, but_not: Sequence[Json] = ()) -> Json:
+    return {"bool": {"filter": [SHOWN, *clauses], "must_not": list(but_not)}}
+
+
+_NOT_ALLOWED = {"term": {"outcome": "language_not_allowed"}}
+_UNSUPPORTED = {"term": {"outcome": "unsupported_audio"}}
 _FINISHED = {"exists": {"field": "finished_at"}}
 _FAILED = {"term": {"state": "failed"}}
 # Of each kind of video whose speech was not searched: how to count them, and what to call them.
-_UNHEARD: dict[str, tuple[Json, str]] = {
-    "unfinished": ({"bool": {"filter": SHOWN, "must_not": [_FINISHED, _FAILED]}}, "not transcribed yet"),
-    "failed": ({"bool": {"filter": [SHOWN, _FAILED], "must_not": _FINISHED}}, "that failed"),
-    "language_not_allowed": (
-        {"bool": {"filter": [SHOWN, {"term": {"outcome": "language_not_allowed"}}]}},
-        "in a language that is not transcribed",
-    ),
-    "unsupported_audio": (
-        {"bool": {"filter": [SHOWN, {"term": {"outcome": "unsupported_audio"}}]}},
-        "with sound that cannot be decoded",
-    ),
+_UNSEARCHED: dict[str, tuple[Json, str]] = {
+    "unfinished": (_shown(but_not=[_FINISHED, _FAILED]), "not transcribed yet"),
+    "failed": (_shown(_FAILED, but_not=[_FINISHED]), "that failed"),
+    "language_not_allowed": (_shown(_NOT_ALLOWED), "in a language that is not transcribed"),
+    "unsupported_audio": (_shown(_UNSUPPORTED), "with sound that cannot be decoded"),
     "withdrawn": ({"exists": {"field": "withdrawn_at"}}, "withdrawn by the source"),
 }
-
-
 # Videos whose words may lack some of what was said.
 INCOMPLETE: dict[str, Json] = {
-    "partly_untranscribed": {"bool": {"filter": [SHOWN, {"exists": {"field": "untranscribed_s"}}]}},
-    "unchecked": {
-        "bool": {
-            "filter": [SHOWN, {"terms": {"sound_check": ["pending", "skipped"]}}],
-            "must_not": {"term": {"method": "supplied"}},
-        }
-    },
+    "partly_untranscribed": _shown({"exists": {"field": "untranscribed_s"}}),
+    "unchecked": _shown({"terms": {"sound_check": ["pending", "skipped"]}}, but_not=[{"term": {"method": "supplied"}}]),
 }
 
 
@@ -48,18 +44,18 @@ class NothingFound(BaseModel):
     unchecked: int
 
 
-async def why_nothing(index: IndexReader, query: Query, filters: Filters) -> NothingFound:
-    kinds = {name: kind for name, (kind, _) in _UNHEARD.items()} | INCOMPLETE
-    kinds["finished"] = {"bool": {"filter": [SHOWN, _FINISHED]}}
-    kinds["damaged"] = {"bool": {"filter": [SHOWN, _FINISHED, {"term": {"partial": True}}]}}
-    counts = await index.counts(kinds, filters.narrowing())
+async def why_nothing(index: IndexReader, query: Query, filters: Filters, incomplete: dict[str, int]) -> NothingFound:
+    """`incomplete` has the counts of INCOMPLETE."""
+    kinds = {name: kind for name, (kind, _) in _UNSEARCHED.items()}
+    kinds |= {"finished": _shown(_FINISHED), "damaged": _shown(_FINISHED, {"term": {"partial": True}})}
+    counts = await index.counts(kinds, filters.narrowing()) | incomplete
     hidden = (await index.counts({"all": matching_query(query, Filters())}, []))["all"] if filters.narrowing() else 0
     searched = counts["finished"] - counts["language_not_allowed"] - counts["unsupported_audio"]
-    not_searched = {name: counts[name] for name in _UNHEARD}
+    not_searched = {name: counts[name] for name in _UNSEARCHED}
     sentences = [f"The filters hide {_videos(hidden)} that {'matches' if hidden == 1 else 'match'}."] if hidden else []
     passing = f" that {'passes' if searched == 1 else 'pass'} the filters" if filters.narrowing() else ""
     sentences.append(f"Not found in {_videos(searched)}{passing}.")
-    if reasons := [f"{_videos(count)} {_UNHEARD[name][1]}" for name, count in not_searched.items() if count]:
+    if reasons := [f"{_videos(count)} {_UNSEARCHED[name][1]}" for name, count in not_searched.items() if count]:
         sentences.append(f"Not looked at: the speech of {', '.join(reasons)}.")
     if counts["damaged"]:
         sentences.append(f"Part of the sound is lost in {_videos(counts['damaged'])}.")
@@ -73,8 +69,7 @@ async def why_nothing(index: IndexReader, query: Query, filters: Filters) -> Not
         searched=searched,
         not_searched=not_searched,
         partly_damaged=counts["damaged"],
-        partly_untranscribed=counts["partly_untranscribed"],
-        unchecked=counts["unchecked"],
+        **incomplete,
     )
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from opensearchpy import NotFoundError
 
-from app.search.cursors import MOST_LISTED, Cursor, CursorError
+from app.errors import RefusedError
+from app.search.cursors import MOST_LISTED, Cursor
 from app.search.index.document import Document
 from app.search.query.dsl import Json
 from app.search.query.filters import Filters
@@ -56,13 +57,13 @@ async def page_of(
         return Page(counted["total"], [], None, {}, {})
     if len(cursor.shown) >= MOST_LISTED and not cursor.snapshot:
         cursor = cursor.model_copy(update={"snapshot": await index.open_snapshot()})
+    body = search_body(query, filters, cursor, limit)
     try:
         # By each shard's own statistics, a good match in a new, small index would rank below a poor one elsewhere.
-        reply = await index.ask(
-            search_body(query, filters, cursor, limit), whole_index_scores=cursor.sort == "relevance"
-        )
+        reply = await index.ask(body, whole_index_scores=cursor.sort == "relevance")
     except NotFoundError:
-        raise CursorError(f"The cursor has ended, or was left for more than {SNAPSHOT_LIFE}. Search again.") from None
+        detail = f"The cursor has ended, or was left for more than {SNAPSHOT_LIFE}. Search again."
+        raise RefusedError("invalid", detail) from None
     hits = reply["hits"]["hits"]
     documents = documents_in(reply)[:limit]
     if cursor.snapshot:
@@ -105,9 +106,8 @@ async def _collapsed(index: IndexReader, matching: Json, documents: list[Documen
         "originals": {"terms": {"field": "id", "include": originals, "size": len(documents)}},
         "copies": {"terms": {"field": "copy_of", "size": 2 * len(documents)}, "aggs": {"some": some}},
     }
-    found = (await index.ask({"query": {"bool": {"filter": [related, matching]}}, "size": 0, "aggs": aggs}))[
-        "aggregations"
-    ]
+    reply = await index.ask({"query": {"bool": {"filter": [related, matching]}}, "size": 0, "aggs": aggs})
+    found = reply["aggregations"]
     shown_elsewhere = {bucket["key"] for bucket in found["originals"]["buckets"]} & set(originals)
     copies = {
         bucket["key"]: (bucket["doc_count"], documents_in(bucket["some"])) for bucket in found["copies"]["buckets"]

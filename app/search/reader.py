@@ -14,7 +14,7 @@ from app.search.cursors import Sort
 from app.search.index import speech
 from app.search.index.children import POSTINGS_SCRIPT, child_id, entries_needed
 from app.search.index.document import SPEECH_PART, Document, track_part
-from app.search.index.mapping import INDEX_FORMAT
+from app.search.index.mapping import INDEX_FORMAT, layouts_of
 from app.search.query.dsl import Json, compile_query
 from app.search.query.filters import SHOWN, Filters
 from app.search.query.syntax import QueryError
@@ -32,12 +32,6 @@ SNAPSHOT_LIFE = "10m"
 _TOO_BROAD = ("too_many_clauses", "too_many_nested_clauses", "maxClauseCount", "too_complex")
 _EXPORT_PAGE, _COUNTED_PAGE = 100, 500
 _MOST_SOURCES = 20_000
-
-
-@dataclass(frozen=True)
-class Unfinished:
-    from_people: int  # Uploads and submitted addresses.
-    held: int
 
 
 @dataclass(frozen=True)
@@ -103,17 +97,6 @@ class IndexReader:
         with outages():
             await self._client.indices.refresh(index=self._alias)
 
-    async def unfinished(self, held_cause: str) -> Unfinished:
-        under_way = {"terms": {"state": ["queued", "processing", "retrying"]}}
-        kinds = {"from_people": {"terms": {"source_kind": ["upload", "url"]}}, "held": {"term": {"cause": held_cause}}}
-        body = {
-            "query": {"bool": {"filter": [SHOWN, under_way]}},
-            "size": 0,
-            "aggs": {name: {"filter": kind} for name, kind in kinds.items()},
-        }
-        counted = (await self.ask(body))["aggregations"]
-        return Unfinished(counted["from_people"]["doc_count"], counted["held"]["doc_count"])
-
     async def indexed(self, video_ids: list[str]) -> set[str]:
         return set(await self._ids({"ids": {"values": video_ids}}))
 
@@ -145,11 +128,7 @@ class IndexReader:
         return {name: reply["hits"]["total"]["value"] for name, reply in zip(kinds, replies, strict=True)}
 
     async def layout(self) -> Layout:
-        with outages():
-            found = await self._client.indices.get_mapping(
-                index=self._alias, params={"filter_path": "*.mappings._meta"}
-            )
-        layouts = [index["mappings"]["_meta"] for index in found.values()]
+        layouts = await layouts_of(self._client, self._alias)
         is_outdated = any(layout.get("format") != INDEX_FORMAT for layout in layouts)
         return Layout(is_outdated, has_vectors=all(layout.get("has_vectors") for layout in layouts))
 
@@ -196,9 +175,8 @@ class IndexReader:
 
     async def open_snapshot(self) -> str:
         with outages():
-            return str(
-                (await self._client.create_pit(index=self._alias, params={"keep_alive": SNAPSHOT_LIFE}))["pit_id"]
-            )
+            opened = await self._client.create_pit(index=self._alias, params={"keep_alive": SNAPSHOT_LIFE})
+        return str(opened["pit_id"])
 
     async def close_snapshot(self, point: str) -> None:
         with suppress(DependencyDownError, TransportError), outages():

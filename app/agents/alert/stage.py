@@ -151,6 +151,4 @@ async def _open(services: Services, _: Assignment) -> AsyncIterator[Handler]:
 
 
 def stage(settings: Settings) -> Stage:
-    return Stage(
-        "alert", _open, settings.alert.concurrency, lanes={Match: lambda match: {match.alert_id: 2}}, skims=(Enriched,)
-    )
+    return Stage("alert", _open, settings.alert.concurrency, lanes={Match: lambda match: {match.alert_id: 2}})

@@ -12,7 +12,7 @@ from app.catalog import state
 from app.errors import DependencyDownError
 from app.models import clock
 from app.models.ids import digest
-from app.models.messages import BackCatalogue, Source, VideoRecord
+from app.models.messages import BackCatalogue, Source
 from app.runtime.delivery.retry import as_job_error
 
 MOST_UNDER_WAY = 200
@@ -49,15 +49,8 @@ async def take_older(
 async def _unfinished(video_ids: list[str], intake: Intake) -> list[str]:
     """One that has been waiting for a day, as for a premiere, holds up no others."""
     records = await asyncio.gather(*map(intake.services.catalog.records.get, video_ids))
-    return [
-        record.id
-        for record in records
-        if record.presence == "present" and state.outcome(record) == "pending" and not _has_waited_long(record)
-    ]
-
-
-def _has_waited_long(record: VideoRecord) -> bool:
-    return clock.now() - record.accepted_at > timedelta(days=1)
+    recent = [record for record in records if clock.now() - record.accepted_at <= timedelta(days=1)]
+    return [record.id for record in recent if record.presence == "present" and state.outcome(record) == "pending"]
 
 
 async def _take_page(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 import feedparser
 
@@ -17,7 +17,7 @@ from app.models.addresses import with_login
 from app.models.ids import PEERTUBE_WATCH_PATH, address_id, canonical_url
 from app.models.languages import known_language
 from app.models.messages import CaptionTrack
-from app.models.text import MAX_DESCRIPTION, MAX_TITLE, one_line, plain_text, title_from_url, web_url
+from app.models.text import MAX_DESCRIPTION, MAX_TITLE, linked_url, one_line, plain_text, title_from_url, web_url
 
 MAX_ENTRIES = 5000
 _TAG = re.compile(r"<(/?[\w:.-]++)([^<>]*+)>([^<]*)")
@@ -128,11 +128,11 @@ class FeedReader:
         count = len(entries)
         live = [entry for entry in entries if entry.is_live]
         recorded = newest_first([entry for entry in entries if not entry.is_live])
-        links = {link.get("rel"): _address(url, link.get("href")) for link in parsed.feed.get("links", ())}
+        links = {link.get("rel"): linked_url(url, link.get("href")) for link in parsed.feed.get("links", ())}
         return Feed(
             title=title,
             entries=[*live, *recorded][skip : skip + MAX_ENTRIES],
-            changes=[_deletion(ref) for ref in extensions.deleted],
+            changes=[PresenceChange(ref, address_id(_watch_url(ref))) for ref in extensions.deleted],
             hub=links.get("hub"),
             self_url=links.get("self"),
             is_blocked=extensions.is_blocked,
@@ -152,23 +152,8 @@ def _as_item_if_live(found: re.Match[bytes]) -> bytes:
     return b"<item><podcast:liveItem" + attributes + b"/>" + content + b"</item>"
 
 
-def _deletion(ref: str) -> PresenceChange:
-    youtube_id = ref.removeprefix("yt:video:")
-    return PresenceChange(ref, address_id(_watch_url(youtube_id)))
-
-
 def _watch_url(youtube_id: str) -> str:
-    return f"https://www.youtube.com/watch?v={youtube_id}"
-
-
-def _address(base: str, reference: str | None) -> str | None:
-    reference = (reference or "").strip()
-    if not reference:
-        return None
-    try:
-        return web_url(urljoin(base, reference))
-    except ValueError:
-        return None
+    return f"https://www.youtube.com/watch?v={youtube_id.removeprefix('yt:video:')}"
 
 
 def _text(element: Any, name: str, limit: int) -> str:
@@ -202,10 +187,7 @@ def _stray_renditions(item: Any) -> list[Rendition]:
 
 
 def _best(renditions: list[Rendition], base: str, language: str | None, *, picture: bool = False) -> str | None:
-    usable = []
-    for rendition in renditions:
-        if address := _address(base, rendition.url):
-            usable.append(Rendition(address, rendition.attributes))
+    usable = [Rendition(url, one.attributes) for one in renditions if (url := linked_url(base, one.url))]
     return best_rendition(usable, language, picture=picture)
 
 
@@ -221,7 +203,7 @@ def _captions(extra: _Elements, base: str, language: str | None) -> list[Caption
     for name, attributes in extra:
         if name != "podcast:transcript" or attributes.get("type") not in _TIMED_TYPES:
             continue
-        if address := _address(base, attributes.get("url")):
+        if address := linked_url(base, attributes.get("url")):
             track_language = known_language(attributes.get("language")) or language
             tracks.append(CaptionTrack(url=address, language=track_language))
     return tracks
@@ -229,7 +211,7 @@ def _captions(extra: _Elements, base: str, language: str | None) -> list[Caption
 
 def _entry(item: Any, extra: _Elements, base: str, channel: str, language: str | None) -> Entry | None:
     pages = (link.get("href") for link in item.get("links", ()) if link.get("rel") == "alternate")
-    page_url = _address(base, next(pages, None))
+    page_url = linked_url(base, next(pages, None))
     renditions = _renditions(item, extra)
     has_player = "media_player" in item
     is_video = has_player or any(rendition.is_said_to_be_video for rendition in renditions)
@@ -240,7 +222,7 @@ def _entry(item: Any, extra: _Elements, base: str, channel: str, language: str |
     elif page_url and PEERTUBE_WATCH_PATH.match(urlsplit(page_url).path):
         media_url = page_url  # The smallest file that its feed lists may have no sound. Its API says which do.
     elif media_url is None and is_video:
-        media_url = page_url or _address(base, item.get("media_player", {}).get("url"))
+        media_url = page_url or linked_url(base, item.get("media_player", {}).get("url"))
     elif media_url is None and page_url and canonical_url(page_url).startswith(_watch_url("")):
         media_url = page_url
     elif media_url is None:

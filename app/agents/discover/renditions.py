@@ -8,23 +8,8 @@ from urllib.parse import urlsplit
 from app.models.languages import known_language
 
 _AUDIO_ENDINGS = {".mp3", ".m4a", ".m4b", ".aac", ".ogg", ".oga", ".opus", ".wav", ".flac", ".wma", ".aiff"}
-_VIDEO_ENDINGS = {
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".webm",
-    ".mkv",
-    ".ogv",
-    ".avi",
-    ".flv",
-    ".wmv",
-    ".mpg",
-    ".ts",
-    ".3gp",
-    ".mpeg",
-    ".m3u8",
-    ".m3u",
-}
+_VIDEO_ENDINGS = {".mp4", ".m4v", ".mov", ".webm", ".mkv", ".ogv", ".avi", ".flv", ".wmv", ".mpg", ".mpeg", ".3gp"}
+_STREAM_ENDINGS = {".m3u8", ".m3u", ".ts"}
 _NOT_PLAYABLE = ("image/", "bittorrent", "shockwave", "text/html", "pdf")
 _SMALLEST_TRUE_SIZE = 1000  # Feeds that do not know a size write 0 or 1.
 
@@ -57,7 +42,7 @@ class Rendition:
             return None
         if ending in _AUDIO_ENDINGS:
             return "audio"
-        if ending in _VIDEO_ENDINGS or "mpegurl" in kind:
+        if ending in _VIDEO_ENDINGS or ending in _STREAM_ENDINGS or "mpegurl" in kind:
             return "video"
         if any(sign in kind for sign in _NOT_PLAYABLE):
             return None

@@ -14,17 +14,16 @@ from app.agents.discover.kinds import Batch, SourceClient, identify
 from app.agents.discover.playlists import PlaylistReader
 from app.agents.discover.polling import refuse_if_blocked
 from app.agents.discover.watchers import Watchers
-from app.catalog import Catalog
 from app.errors import DependencyDownError
 from app.models.addresses import current_url
-from app.models.messages import Cursor, Push, Record, Seen, Source
+from app.models.messages import Bookmark, Coverage, Cursor, Push, Record, Seen, Source
 from app.operations.websub import WebSub
 from app.runtime.assignment import Assignment, Table
 from app.runtime.background import running
 from app.runtime.native import NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
-from app.runtime.views import LiveCoverage
+from app.runtime.views import BOOKMARKS, View, coverage_in
 from app.settings import Settings
 
 _PARSERS, _PARSE_TIMEOUT_S, _LIST_TIMEOUT_S = 2, 120, 240
@@ -34,7 +33,7 @@ _PUSH_IS_OLD = timedelta(days=2)
 
 @dataclass(frozen=True)
 class Discovery:
-    catalog: Catalog
+    services: Services
     cursors: Table[Cursor]
     seen: Table[Seen]
     watchers: Watchers
@@ -62,11 +61,11 @@ class Discovery:
                 if source.url == cursor.source.url:  # Only the cursor knows of a move since it was added.
                     source = source.model_copy(update={"moved_to": cursor.source.moved_to})
                 await self.cursors.put(source.id, cursor.model_copy(update={"source": source}))
-            await self.catalog.bookmarks.delete(source.id)
+            await self.services.objects.delete(f"{BOOKMARKS}/{source.id}")
             self.watchers.restart(source.id)
 
     async def _first_cursor(self, source: Source) -> Cursor:
-        bookmark = await self.catalog.bookmarks.get(source.id)
+        bookmark = await self.services.store.get(Bookmark, f"{BOOKMARKS}/{source.id}")
         if bookmark is None:
             return Cursor(source=source)
         if bookmark.seen:
@@ -77,8 +76,8 @@ class Discovery:
         """If the source is removed, fetch then drops those that nobody else wants."""
         if source.paused and not source.removed:
             return
-        for video_id in await self.catalog.markers.held_by(source.id):
-            await self.catalog.records.release(video_id, source.id)
+        for video_id in await self.services.catalog.markers.held_by(source.id):
+            await self.services.catalog.records.release(video_id, source.id)
             await attempt.progressed()
 
     async def _take_push(self, source: Source, push: Push) -> None:
@@ -111,19 +110,19 @@ async def open_identifier(services: Services) -> AsyncIterator[Callable[[str], A
 @asynccontextmanager
 async def _open(services: Services, assignment: Assignment) -> AsyncIterator[Handler]:
     cursors, seen = assignment.table(Cursor), assignment.table(Seen)
-    coverage = LiveCoverage(services)
-    intake = Intake(services, seen, await coverage.get())
+    coverage = View(services, Coverage)
+    intake = Intake(services, seen, coverage_in(await coverage.read()))
 
     async def follow_coverage() -> None:
         while True:
             await asyncio.sleep(min(1, services.settings.discover.interval_s / 4))
             with suppress(DependencyDownError):
-                intake.coverage = await coverage.get()
+                intake.coverage = coverage_in(await coverage.read())
 
     async with _client(services) as client, client.parsers.started(1):
         watchers = Watchers(cursors, intake, client, WebSub(services))
         async with running(follow_coverage()), running(watchers.follow(assignment)):
-            yield Discovery(services.catalog, cursors, seen, watchers, intake, client)
+            yield Discovery(services, cursors, seen, watchers, intake, client)
 
 
 def stage(settings: Settings) -> Stage:

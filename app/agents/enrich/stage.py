@@ -203,4 +203,4 @@ async def _open(services: Services, assignment: Assignment) -> AsyncIterator[Han
 
 
 def stage(settings: Settings) -> Stage:
-    return Stage("enrich", _open, settings.enrich.concurrency, skims=(Transcribed,))
+    return Stage("enrich", _open, settings.enrich.concurrency)

@@ -86,7 +86,8 @@ class Acquirer:
         if located is None:
             if (found := await self._download(Located([url]), language, destination)) is not None:
                 return found
-            located = await self._ask_yt_dlp(url, destination.wants_picture, meter)
+            async with guarded_extractor(self._web, self._config) as extractor:
+                located = await self._locators.call(meter, Locator.locate, url, extractor, destination.wants_picture)
         await asyncio.sleep(located.available_at_s - time.time())  # As long as the site's adverts would have run.
         try:
             found = await self._download(located, language, destination)
@@ -108,10 +109,6 @@ class Acquirer:
             with suppress(HttpStatusError):  # Another kind of site may have addresses of the same shape.
                 return await platforms.locate_on_peertube(self._web, url, watch[1], picture=picture)
         return None
-
-    async def _ask_yt_dlp(self, url: str, picture: bool, meter: Meter) -> Located:
-        async with guarded_extractor(self._web, self._config) as extractor:
-            return await self._locators.call(meter, Locator.locate, url, extractor, picture)
 
     async def _download(
         self, located: Located, language: str | None, destination: Destination

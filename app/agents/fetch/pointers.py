@@ -1,9 +1,9 @@
 """Plain playlists, M3U and PLS, which only name other addresses."""
 
 import re
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
-from app.models.text import web_url
+from app.models.text import linked_url
 
 MAX_POINTER_BYTES = 1_000_000
 _PLS_ENTRY = re.compile(r"(?i)\s*File\d+\s*=(.*)")
@@ -19,12 +19,5 @@ def pointed_to(body: bytes, url: str) -> list[str] | None:
     lines = text.splitlines()
     if text.lower().startswith("[playlist]"):
         lines = [entry[1] for entry in map(_PLS_ENTRY.match, lines) if entry]
-    names = [line.strip().replace("\\", "/") for line in lines]
-    return list(dict.fromkeys(filter(None, (_address(url, name) for name in names if name[:1] not in ("", "#")))))
-
-
-def _address(base: str, name: str) -> str | None:
-    try:
-        return web_url(urljoin(base, name.replace(" ", "%20")))
-    except ValueError:
-        return None
+    names = [line.strip().replace("\\", "/").replace(" ", "%20") for line in lines]
+    return list(dict.fromkeys(filter(None, (linked_url(url, name) for name in names if not name.startswith("#")))))

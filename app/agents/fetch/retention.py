@@ -131,7 +131,7 @@ class Retention:
     async def _delete(self, file: ExpiringFile, why: str) -> bool:
         if not await self._prepare_to_lose(file):
             return False
-        await self._catalog.files.delete(file)
+        await self._services.objects.delete(file.key)
         log.info("deleted old media", video_id=file.video_id, kind=file.kind, why=why)
         return True
 

@@ -10,7 +10,7 @@ from app.adapters.web.client import Web
 from app.agents.fetch.acquire import Acquirer
 from app.agents.fetch.download import LiveStreamError
 from app.agents.fetch.ingest import RECIPE, Ingest
-from app.agents.fetch.live.recorder import Studio
+from app.agents.fetch.live.recorder import RecorderDeps
 from app.agents.fetch.live.recorders import Recorders
 from app.agents.fetch.live.writer import RecordingWriter
 from app.agents.fetch.platforms import OptedOutError
@@ -113,7 +113,9 @@ async def _open(services: Services, assignment: Assignment) -> AsyncIterator[Han
         retention = Retention(services, scratch, decoders)
         acquirer = Acquirer(web, services.settings)
         writer = RecordingWriter(services.catalog.recordings, live_decoders, scratch, config.live_video_s)
-        recorders = Recorders(Studio(services, live_web, acquirer, scratch, writer, View(services, Source)), assignment)
+        recorders = Recorders(
+            RecorderDeps(services, live_web, acquirer, scratch, writer, View(services, Source)), assignment
+        )
         async with (
             running(retention.keep_sweeping(lambda: 0 in assignment.partitions(DISCOVERED))),
             running(recorders.keep_recording()),

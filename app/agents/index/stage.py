@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from functools import partial
 
 from app.adapters.opensearch import connect
 from app.models import clock
 from app.models.messages import Media, Record, Video
-from app.operations.indexing import SKIMMED, Indexed, Indexer
+from app.operations.indexing import Indexed, Indexer
 from app.runtime import metrics
 from app.runtime.assignment import Assignment
 from app.runtime.logs import log
@@ -18,15 +18,11 @@ from app.settings import Settings
 _LENGTHS = ((60, "under_1m"), (600, "1m_to_10m"), (3600, "10m_to_1h"), (float("inf"), "over_1h"))
 
 
-@dataclass(frozen=True)
-class Index:
-    indexer: Indexer
-
-    async def __call__(self, message: Indexed, attempt: Attempt) -> list[Record]:
-        view = await self.indexer.write(message, attempt.written_at_ms)
-        if view and view.heard and view.record.video:
-            _count_finished(view.record.video, view.heard.media)
-        return []
+async def _index(indexer: Indexer, message: Indexed, attempt: Attempt) -> list[Record]:
+    view = await indexer.write(message, attempt.written_at_ms)
+    if view and view.heard and view.record.video:
+        _count_finished(view.record.video, view.heard.media)
+    return []
 
 
 def _count_finished(video: Video, media: Media) -> None:
@@ -47,8 +43,8 @@ def _count_finished(video: Video, media: Media) -> None:
 @asynccontextmanager
 async def _open(services: Services, _: Assignment) -> AsyncIterator[Handler]:
     async with connect(services.settings.opensearch) as client:
-        yield Index(Indexer(services, client, services.names.index))
+        yield partial(_index, Indexer(services, client, services.names.index))
 
 
 def stage(settings: Settings) -> Stage:
-    return Stage("index", _open, settings.index.concurrency, skims=SKIMMED)
+    return Stage("index", _open, settings.index.concurrency)

@@ -111,15 +111,14 @@ class Housekeeping:
             due = [marker for marker in markers if clock.now() - marker.modified_at > _ANNOUNCING_TAKES]
             record = await catalog.records.get(video_id) if due else None
             if record and record.presence == "absent":
-                if any(
-                    clock.now() - marker.modified_at < max(uploading_takes, _ANNOUNCING_TAKES) for marker in markers
-                ):
+                newest_at = max(marker.modified_at for marker in markers)
+                if clock.now() - newest_at < max(uploading_takes, _ANNOUNCING_TAKES):
                     continue
                 await catalog.files.erase(video_id)
             if record:
                 await catalog.records.announce(record)
             for marker in due:
-                await catalog.markers.clear(marker)
+                await self._services.objects.delete(marker.key)
 
     async def _erase_withdrawn(self) -> None:
         before = clock.now() - timedelta(days=self._config.withdrawn_retention_days)

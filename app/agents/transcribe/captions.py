@@ -59,9 +59,8 @@ async def _samples_if_covered(job: TranscriptionJob, cues: list[Cue]) -> list[Wi
                     continue
                 speaking = np.flatnonzero(window.voice >= LIKELY) + window.start // FRAME
                 voiced, covered = voiced + len(speaking), covered + int(captioned[speaking].sum())
-                pieces = [one for one in voice.windows(window, _SAMPLE_S) if one.speech_s >= _LEAST_SPEECH_S] or [
-                    window
-                ]
+                spoken = [one for one in voice.windows(window, _SAMPLE_S) if one.speech_s >= _LEAST_SPEECH_S]
+                pieces = spoken or [window]
                 places.setdefault("start", pieces[0])
                 if window.start <= job.audio.samples // 2:
                     places["middle"] = pieces[-1]

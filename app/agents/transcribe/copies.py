@@ -1,7 +1,6 @@
 """Finds an earlier video with the same bytes or the same sound, so that its words can be reused."""
 
 import time
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,20 +10,14 @@ from app.catalog import state
 from app.catalog.shared.sounds import KnownSound, known_sound
 from app.catalog.versions import is_same_sound
 from app.errors import NotYetError
-from app.media.copies.fingerprint import BANDS, HOP, SPAN, Fingerprint
-from app.media.copies.sound_hash import SoundHash, hash_bytes
+from app.media.copies.fingerprint import BANDS, HOP, SPAN, Fingerprint, delay_of_copy_ms
+from app.media.copies.sound_hash import hash_bytes, hash_sound
 from app.media.pcm import RATE
 from app.models.messages import Interval, Media, Transcript, Transcription, Word
 
 _ROWS_A_READ = 1500
 _LEAST_WAIT_S = 2
-
-
-@dataclass(frozen=True)
-class Original:
-    video_id: str
-    transcript: Transcript
-    words: list[Word]  # At the copy's times.
+Original = tuple[Transcript, list[Word]]  # As a copy's transcript, with the words at the copy's times.
 
 
 async def fingerprint_of(job: TranscriptionJob) -> Fingerprint:
@@ -38,23 +31,20 @@ async def fingerprint_of(job: TranscriptionJob) -> Fingerprint:
 async def find_original(job: TranscriptionJob, media: Media, rows: Fingerprint, method: str) -> Original | None:
     """If there is none, this video is added for later copies to find, and any with the same bytes wait for it."""
     sounds, sha256 = job.catalog.sounds, media.sha256
-    sound_hash = await job.preprocessors.call(job.attempt, Preprocessor.sound_hash, rows) or hash_bytes(sha256)
+    sound_hash = await job.preprocessors.run(job.attempt, hash_sound, rows) or hash_bytes(sha256)
     own = known_sound(job.video.id, sound_hash, sha256, time.time())
     while True:
         buckets = await sounds.buckets(method, sound_hash.keys)
         others = [sound for bucket in buckets for sound in bucket.sounds if sound.video_id != own.video_id]
         same_bytes = [other for other in others if other.sha256 == own.sha256]
-        for other in dict.fromkeys([*same_bytes, *_likely(sound_hash, others)]):
+        likely = [others[place] for place in sound_hash.shortlist([other.sketch for other in others])]
+        for other in dict.fromkeys([*same_bytes, *likely]):
             if original := await _compare(job, media, rows, method, other.video_id):
                 return original
         for other in same_bytes:
             await _wait_if_under_way(job, other)
         if await sounds.add(buckets[0], own):
             return None
-
-
-def _likely(sound_hash: SoundHash, others: list[KnownSound]) -> list[KnownSound]:
-    return [others[place] for place in sound_hash.shortlist([other.sketch for other in others])]
 
 
 async def _compare(
@@ -68,7 +58,7 @@ async def _compare(
     delay_ms: int | None = 0
     if not is_same_sound(stored.media, media):
         known = np.frombuffer(stored.fingerprint or b"", np.uint8).reshape(-1, BANDS)
-        delay_ms = await job.preprocessors.call(job.attempt, Preprocessor.delay_of_copy_ms, rows, known)
+        delay_ms = await job.preprocessors.run(job.attempt, delay_of_copy_ms, rows, known)
     if delay_ms is None or stored.transcript.copy_of == job.video.id:
         return None
     words = [_delayed(word, delay_ms) for word in await job.catalog.results.words_of(stored.transcript)]
@@ -76,8 +66,8 @@ async def _compare(
         Interval(start_s=max(0, one.start_s + delay_ms / 1000), end_s=max(0, one.end_s + delay_ms / 1000))
         for one in stored.transcript.untranscribed
     ]
-    transcript = stored.transcript.model_copy(update={"untranscribed": untranscribed, "transcribed_anyway": []})
-    return Original(transcript.copy_of or other_id, transcript, words)
+    own = {"copy_of": stored.transcript.copy_of or other_id, "untranscribed": untranscribed, "transcribed_anyway": []}
+    return stored.transcript.model_copy(update=own), words
 
 
 def _delayed(word: Word, delay_ms: int) -> Word:

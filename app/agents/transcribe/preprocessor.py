@@ -5,7 +5,6 @@ from pathlib import Path
 from app.media import pcm
 from app.media.copies import fingerprint
 from app.media.copies.fingerprint import Fingerprint
-from app.media.copies.sound_hash import SoundHash, hash_sound
 from app.media.pcm import RATE
 from app.speech import voice
 from app.speech.detector import VoiceDetector
@@ -34,9 +33,3 @@ class Preprocessor:
 
     def fingerprint(self, audio: bytes) -> Fingerprint:
         return fingerprint.fingerprint(pcm.to_samples(audio))
-
-    def sound_hash(self, rows: Fingerprint) -> SoundHash | None:
-        return hash_sound(rows)
-
-    def delay_of_copy_ms(self, new: Fingerprint, known: Fingerprint) -> int | None:
-        return fingerprint.delay_of_copy_ms(new, known)

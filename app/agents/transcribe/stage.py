@@ -129,9 +129,9 @@ class Transcribe:
         original = await find_original(job, found.media, rows, method_of(self.recipe, found))
         if original is None:
             return None
-        work = job.attempt.work(version_of(self.recipe, found))
-        transcript = original.transcript.model_copy(update={"copy_of": original.video_id, "work": work})
-        return await self.catalog.results.with_words(found.video.id, transcript, original.words)
+        transcript, words = original
+        transcript = transcript.model_copy(update={"work": job.attempt.work(version_of(self.recipe, found))})
+        return await self.catalog.results.with_words(found.video.id, transcript, words)
 
     async def _transcribed(self, found: SpeechFound, job: TranscriptionJob) -> Transcript:
         captioned = None if found.video.force_transcription else await words_from_captions(job, found.media)

@@ -64,9 +64,8 @@ class _Merged(Collector):
         for process, text in self._texts.items():
             for family in text_string_to_metric_families(text or ""):
                 samples = [sample._replace(labels={**sample.labels, "process": process}) for sample in family.samples]
-                merged.setdefault(
-                    family.name, Metric(family.name, family.documentation, family.type)
-                ).samples += samples
+                whole = merged.setdefault(family.name, Metric(family.name, family.documentation, family.type))
+                whole.samples += samples
         return merged.values()
 
 

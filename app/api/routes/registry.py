@@ -13,9 +13,10 @@ from app.api.routing import Router
 from app.commands.backend import Backend
 from app.commands.fields import BaseUrl
 from app.operations.setup import topic_options
-from app.topology import STAGES, TOPICS
+from app.topology import STAGES, TOPICS, Topic
 
 router = Router(include_in_schema=False)
+_AVRO = "application/vnd.apache.avro+json;version=1.9.0"
 _BINDING = {"bindingVersion": "0.5.0"}
 _WIRE = {
     "schemaIdLocation": "payload",
@@ -117,57 +118,39 @@ async def anything_else() -> JSONResponse:
     return _missing(404, "Resource")
 
 
+def _channel(topic: Topic, backend: Backend) -> dict[str, Any]:
+    policies = str(topic_options(topic, backend.settings.kafka)["cleanup.policy"]).split(",")
+    payload = {"schemaFormat": _AVRO, "schema": json.loads(schema_text(topic.carries))}
+    message = {"payload": payload, "bindings": {"kafka": {"key": {"type": "string"}, **_WIRE, **_BINDING}}}
+    return {
+        "address": backend.services.names.topic(topic),
+        "description": topic.purpose,
+        "tags": [{"name": "public" if topic.public else "internal"}],
+        "bindings": {"kafka": {"topicConfiguration": {"cleanup.policy": policies}, **_BINDING}},
+        "messages": {topic.carries.__name__: message},
+    }
+
+
 @router.get("/asyncapi.json")
 async def asyncapi(backend: Backend, base_url: BaseUrl) -> dict[str, Any]:
     kafka, names = backend.settings.kafka, backend.services.names
-    channels = {
-        topic.name: {
-            "address": names.topic(topic),
-            "description": topic.purpose,
-            "tags": [{"name": "public" if topic.public else "internal"}],
-            "bindings": {
-                "kafka": {
-                    "topicConfiguration": {
-                        "cleanup.policy": str(topic_options(topic, kafka)["cleanup.policy"]).split(",")
-                    },
-                    **_BINDING,
-                }
-            },
-            "messages": {
-                topic.carries.__name__: {
-                    "payload": {
-                        "schemaFormat": "application/vnd.apache.avro+json;version=1.9.0",
-                        "schema": json.loads(schema_text(topic.carries)),
-                    },
-                    "bindings": {"kafka": {"key": {"type": "string"}, **_WIRE, **_BINDING}},
-                }
-            },
-        }
-        for topic in TOPICS
-    }
     operations: dict[str, Any] = {}
     for stage in STAGES.values():
         group = {"kafka": {"groupId": {"type": "string", "enum": [names.group(stage.name)]}, **_BINDING}}
-        for topic in stage.reads:
-            channel = {"$ref": f"#/channels/{topic.name}"}
-            operations[f"{stage.name}.reads.{topic.name}"] = {
-                "action": "receive",
-                "channel": channel,
-                "bindings": group,
-            }
-        for topic in stage.writes:
-            channel = {"$ref": f"#/channels/{topic.name}"}
-            operations[f"{stage.name}.writes.{topic.name}"] = {"action": "send", "channel": channel}
+        sides: dict[str, Any] = {"reads": {"action": "receive", "bindings": group}, "writes": {"action": "send"}}
+        for side, about in sides.items():
+            for topic in getattr(stage, side):
+                channel = {"$ref": f"#/channels/{topic.name}"}
+                operations[f"{stage.name}.{side}.{topic.name}"] = about | {"channel": channel}
     server = {
         "host": kafka.bootstrap_servers.partition(",")[0],
         "protocol": "kafka-secure" if kafka.security_protocol.endswith("SSL") else "kafka",
         "bindings": {"kafka": {"schemaRegistryUrl": f"{base_url}/registry", **_BINDING}},
     }
-    info = {"title": "saidwhen", "version": metadata.version("saidwhen")}
     return {
         "asyncapi": "3.0.0",
-        "info": info,
+        "info": {"title": "saidwhen", "version": metadata.version("saidwhen")},
         "servers": {"kafka": server},
-        "channels": channels,
+        "channels": {topic.name: _channel(topic, backend) for topic in TOPICS},
         "operations": operations,
     }

@@ -49,4 +49,4 @@ async def get_export(
     If it cannot finish, the connection is broken off, so a short file never passes for a whole one.
     """
     content = export.export(backend, base_url, filters, q, format, transcripts=transcripts)
-    return await Download.begun(content, EXPORT_TYPES[format], named(q or filters.tag, f".{format}"))
+    return await Download.begun(content, EXPORT_TYPES[format], named(q or filters.values.tag, f".{format}"))

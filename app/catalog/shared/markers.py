@@ -28,14 +28,11 @@ class Markers:
             markers[keys.video_id_in(found.key).partition("-")[0]].append(found)
         return markers
 
-    async def clear(self, marker: ObjectInfo) -> None:
-        await self._objects.delete(marker.key)
-
     async def hold(self, source_id: str, video_id: str) -> None:
         await self._objects.put(f"{keys.HELD}/{source_id}/{video_id}", b"")
 
     async def held_by(self, source_id: str) -> list[str]:
-        return await self._video_ids(f"{keys.HELD}/{source_id}")
+        return await self._objects.names_in(f"{keys.HELD}/{source_id}")
 
     async def unhold(self, source_id: str, video_id: str) -> None:
         await self._objects.delete(f"{keys.HELD}/{source_id}/{video_id}")
@@ -50,10 +47,7 @@ class Markers:
         return None if source_id is None else source_id.decode()
 
     async def videos_by(self, author: str) -> list[str]:
-        return await self._video_ids(keys.author(author))
+        return await self._objects.names_in(keys.author(author))
 
     async def uncredit(self, author: str, video_id: str) -> None:
         await self._objects.delete(f"{keys.author(author)}/{video_id}")
-
-    async def _video_ids(self, prefix: str) -> list[str]:
-        return [found.key.rpartition("/")[2] async for found in self._objects.under(prefix)]

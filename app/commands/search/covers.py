@@ -10,6 +10,7 @@ from app.meaning.embedder import recipe_of
 from app.models.addresses import public_source_url
 from app.models.messages import Cursor
 from app.models.tracks import kind_of
+from app.runtime.views import coverage_in
 from app.search.nothing_found import INCOMPLETE
 from app.search.pages import Facets
 from app.search.query.dsl import Json
@@ -52,7 +53,7 @@ class FacetValue(BaseModel):
 
 async def covers_of(backend: Backend, filters: Filters, *queries: Query) -> Covers:
     def is_asked_about(cursor: Cursor) -> bool:
-        return filters.source in (None, cursor.source.id, cursor.source.kind)
+        return filters.values.source in (None, cursor.source.id, cursor.source.kind)
 
     cursors = list(filter(is_asked_about, backend.cursors.last_read.values()))
     gaps = [
@@ -73,8 +74,8 @@ async def covers_of(backend: Backend, filters: Filters, *queries: Query) -> Cove
     return Covers(
         in_pipeline=backend.backlog,
         oldest_in_pipeline_s=backend.monitor.oldest_s,
-        held=backend.capacity.unfinished.held,
-        coverage=backend.coverage.last_read,
+        held=backend.capacity.unfinished["held"],
+        coverage=coverage_in(backend.coverage.last_read),
         gaps=sorted(gaps, key=lambda gap: gap.end)[-_MOST_GAPS:],
         older_left=sum(one.left for one in older),
         older_uncounted=sum(one.has_uncounted for one in older),

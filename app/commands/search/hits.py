@@ -21,7 +21,7 @@ from app.search.answers.moments import Moment, all_moments, first_moments, passa
 from app.search.closest import Question, closest, question_of
 from app.search.cursors import Cursor, Sort
 from app.search.index.document import Document, VideoStatus
-from app.search.nothing_found import NothingFound, why_nothing
+from app.search.nothing_found import INCOMPLETE, NothingFound, why_nothing
 from app.search.pages import Page, page_of
 from app.search.query import tree
 from app.search.query.dsl import compile_query
@@ -108,7 +108,8 @@ async def search(
             hits += await _closest_hits(backend, found[:space], base_url, collapse=collapse)
             if len(found) > space:
                 next_cursor = Cursor(sort=order, began_ms=place.began_ms, closest=skip + space)
-        nothing_found = None if page.total or hits else await why_nothing(backend.index, query, filters)
+        incomplete = covers.model_dump(include=set(INCOMPLETE))
+        nothing_found = None if page.total or hits else await why_nothing(backend.index, query, filters, incomplete)
     return Results(
         total=page.total,
         hits=hits,
@@ -141,9 +142,8 @@ async def _closest_hits(
 ) -> list[Hit]:
     """A passage is no mention, so `moment_count` is 0."""
     hits: dict[str, Hit] = {}
-    for (document, _), moments in zip(
-        found, await backend.searchers.call(passage_moments, found, base_url), strict=True
-    ):
+    for document, numbers in found:
+        moments = await backend.searchers.call(passage_moments, document, numbers, base_url)
         original = (collapse and document.copy_of) or document.id
         if first := hits.get(original):
             first.copies.append(document.status())

@@ -8,7 +8,7 @@ from app.commands.status import statuses_of
 from app.errors import RefusedError
 from app.models import clock
 from app.search.index.document import VideoStatus
-from app.search.library import LibraryCursor, Order, Sort, library_query, shelf_of, usual_order
+from app.search.library import LibraryCursor, Order, Sort, library_page, library_query, usual_order
 from app.search.query.filters import Filters
 from app.search.query.parser import parse
 
@@ -37,14 +37,14 @@ async def list_videos(
         raise RefusedError("invalid", "The cursor is from a list in another order.")
     matching = library_query(parse(q), filters, stage)
     async with backend.searchers.turn():
-        shelf = await shelf_of(backend.index, matching, place, limit)
-    videos = await statuses_of(backend, [document.id for document in shelf.documents], shelf.documents)
+        page = await library_page(backend.index, matching, place, limit)
+    videos = await statuses_of(backend, [document.id for document in page.documents], page.documents)
     return Library(
-        total=shelf.total,
+        total=page.total,
         videos=[video for video in videos if video.state not in ("removing", "removed")],
-        next_cursor=shelf.next_cursor.encoded() if shelf.next_cursor else None,
-        previous_cursor=shelf.previous_cursor.encoded() if shelf.previous_cursor else None,
-        facets=labelled(backend, shelf.facets),
+        next_cursor=page.next_cursor.encoded() if page.next_cursor else None,
+        previous_cursor=page.previous_cursor.encoded() if page.previous_cursor else None,
+        facets=labelled(backend, page.facets),
     )
 
 

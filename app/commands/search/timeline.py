@@ -40,27 +40,15 @@ class Timeline(BaseModel):
     covers: Covers
 
 
-async def timeline(
-    backend: Backend,
-    filters: Filters,
-    q: list[str],
-    by: Unit,
-    interval: Interval | None,
-) -> Timeline:
+async def timeline(backend: Backend, filters: Filters, q: list[str], by: Unit, interval: Interval | None) -> Timeline:
     if len(q) > MOST_QUERIES:
         raise RefusedError("invalid", f"A timeline compares at most {MOST_QUERIES} queries.")
     texts, index = q or [""], backend.index
     queries = [parse(text) for text in texts]
     async with backend.searchers.turn():
-        span = await span_of(index, queries, filters)
+        span, covers = await span_of(index, queries, filters), await covers_of(backend, filters, *queries)
         if span is None:
-            return Timeline(
-                queries=texts,
-                by=by,
-                interval=interval or "day",
-                periods=[],
-                covers=await covers_of(backend, filters, *queries),
-            )
+            return Timeline(queries=texts, by=by, interval=interval or "day", periods=[], covers=covers)
         chosen = interval or usual_interval(span, filters)
         if period_count(span, chosen) > MOST_PERIODS:
             detail = f"That is more than {MOST_PERIODS} periods. Choose a longer interval, or set `since`."
@@ -79,9 +67,7 @@ async def timeline(
         start = clock.from_ms(start_ms).astimezone(filters.zone)
         end = end.astimezone(filters.zone)
         periods.append(Period(start=start, end=end, counts=counts, count=counts[0], total=total, share=share))
-    return Timeline(
-        queries=texts, by=by, interval=chosen, periods=periods, covers=await covers_of(backend, filters, *queries)
-    )
+    return Timeline(queries=texts, by=by, interval=chosen, periods=periods, covers=covers)
 
 
 async def _mentions(backend: Backend, query: tree.Query, filters: Filters, starts: list[int]) -> dict[int, int]:

@@ -75,9 +75,7 @@ async def find_upload(sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")], b
         raise RefusedError("not_found", "That file is not here.")
     filled = {"transcript": "supplied_transcript", "info": "page_url"}
     lacks = [kind for kind, field in filled.items() if field not in record.edited]
-    return KnownUpload.model_validate(
-        {"id": record.id, "state": (await status_of(backend, record.id)).state, "lacks": lacks}
-    )
+    return KnownUpload(id=record.id, state=(await status_of(backend, record.id)).state, lacks=lacks)
 
 
 async def add_sidecars(backend: Backend, video_id: str, sidecars: Sidecars) -> Accepted:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from app.catalog.state import corrections_in_force
 from app.commands.backend import Backend
 from app.commands.fields import Times, Written
-from app.commands.status import no_transcript, present_record, require_within, spoken_document, status_of
+from app.commands.status import find, no_transcript, present_record, require_within, spoken_document, status_of
 from app.errors import RefusedError
 from app.models import clock
 from app.models.messages import Correction, VideoRecord, Word
@@ -55,13 +55,6 @@ class Elsewhere(BaseModel):
 def _status(correction: Correction) -> CorrectionStatus:
     times = {"start_s": correction.start_ms / 1000, "end_s": correction.end_ms / 1000}
     return CorrectionStatus.model_validate(dict(correction) | times)
-
-
-def _find(corrections: list[Correction], correction_id: str) -> Correction:
-    for correction in corrections:
-        if correction.id == correction_id:
-            return correction
-    raise RefusedError("not_found", f"The video has no correction with the ID {correction_id[:40]!r}.")
 
 
 async def add_correction(video_id: str, new: NewCorrection, backend: Backend) -> CorrectionStatus:
@@ -121,7 +114,7 @@ async def undo_correction(video_id: str, correction_id: str, backend: Backend) -
     """Go back to what stood there before. Later corrections to part of what it wrote go with it."""
     while True:
         record, words = await _words_of(backend, video_id, corrected=False)
-        _find(record.corrections, correction_id)
+        find(record.corrections, correction_id, "correction")
         in_force = corrections_in_force(record)
         kept = await asyncio.to_thread(without, words, in_force, correction_id)
         undone = {correction_id} | ({one.id for one in in_force} - {one.id for one in kept})
@@ -132,7 +125,7 @@ async def undo_correction(video_id: str, correction_id: str, backend: Backend) -
 
 async def find_elsewhere(video_id: str, correction_id: str, backend: Backend) -> Elsewhere:
     """The other places, in this video and then in others, where the corrected name was written in the same way."""
-    correction = _find((await present_record(backend, video_id)).corrections, correction_id)
+    correction = find((await present_record(backend, video_id)).corrections, correction_id, "correction")
     mishearing = mishearing_in(correction)
     if mishearing is None:
         return Elsewhere()

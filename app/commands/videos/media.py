@@ -28,17 +28,18 @@ class Body:
     content_type: str
     head: bytes = b""
 
-    @classmethod
-    def of(cls, file: StoredFile, content_type: str, head: bytes = b"") -> "Body":
-        return cls(file.stream, file.size_bytes, content_type, head)
+
+def _body(file: StoredFile | None, content_type: str, head: bytes = b"") -> Body | None:
+    return Body(file.stream, file.size_bytes, content_type, head) if file else None
 
 
 async def media_of(
     backend: Backend, video: VideoStatus, *, audio: bool, original: bool, until_s: float | None
 ) -> Body | None:
     download = await backend.catalog.results.get(video.id, Download)
-    if original:
-        return await _original(backend, video.id, download)
+    if original:  # Even one that could not be decoded.
+        content_type = download.media.content_type if download else "application/octet-stream"
+        return _body(await backend.catalog.files.original(video.id), content_type)
     if download is None:
         return await _recorded(backend, video.id, until_s) if video.stream_id else None
     if audio:
@@ -67,20 +68,13 @@ async def _frame(backend: Backend, video_id: str, at_s: float) -> bytes | None:
         return await backend.remuxers.run(Meter(), frame_at, await picture.on_disk(workspace), round(at_s * 1000))
 
 
-async def _original(backend: Backend, video_id: str, download: Download | None) -> Body | None:
-    """Even one that could not be decoded."""
-    file = await backend.catalog.files.original(video_id)
-    return Body.of(file, download.media.content_type if download else "application/octet-stream") if file else None
-
-
 async def _opus(backend: Backend, video_id: str) -> Body | None:
-    file = await backend.catalog.files.opus(video_id)
-    return Body.of(file, "audio/ogg") if file else None
+    return _body(await backend.catalog.files.opus(video_id), "audio/ogg")
 
 
 async def _wav(backend: Backend, video_id: str) -> Body | None:
     file = await backend.catalog.files.pcm(video_id)
-    return Body.of(file, "audio/wav", wav_header(file.size_bytes)) if file else None
+    return _body(file, "audio/wav", wav_header(file.size_bytes)) if file else None
 
 
 async def _recorded(backend: Backend, video_id: str, until_s: float | None) -> Body | None:
@@ -100,7 +94,7 @@ async def _playable(backend: Backend, video_id: str, media: Media) -> Body | Non
             with suppress(TransientError, NotYetError):  # With no room for it, the sound still plays.
                 await _make_playable(backend, video_id, media)
             file = await files.playable(video_id, media.sha256)
-    return Body.of(file, media.content_type) if file and file.size_bytes else None
+    return _body(file, media.content_type) if file and file.size_bytes else None
 
 
 async def _make_playable(backend: Backend, video_id: str, media: Media) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from app.commands.backend import Backend
 from app.commands.fields import BaseUrl, CursorText, Name, Strict, Tags, Times, Words, Written
-from app.commands.status import present_record
+from app.commands.status import find, present_record
 from app.errors import RefusedError
 from app.models import clock
 from app.models.messages import Note
@@ -68,13 +68,6 @@ def _span(note: Note) -> Span:
     return Span.model_validate(dict(note) | times)
 
 
-def _find(notes: list[Note], note_id: str) -> Note:
-    for note in notes:
-        if note.id == note_id:
-            return note
-    raise RefusedError("not_found", f"The video has no saved moment with the ID {note_id[:40]!r}.")
-
-
 async def _change(backend: Backend, video_id: str, change: Callable[[list[Note]], list[Note]]) -> list[Note]:
     def checked(known: list[Note]) -> list[Note]:
         notes = list({note.id: note for note in change(known)}.values())
@@ -111,14 +104,14 @@ async def change_note(video_id: str, note_id: str, change: SpanChange, backend: 
     """Set its note or its tags."""
 
     def changed(known: list[Note]) -> list[Note]:
-        return [*known, _find(known, note_id).model_copy(update=change.model_dump(exclude_none=True))]
+        return [*known, find(known, note_id, "saved moment").model_copy(update=change.model_dump(exclude_none=True))]
 
-    return _span(_find(await _change(backend, video_id, changed), note_id))
+    return _span(find(await _change(backend, video_id, changed), note_id, "saved moment"))
 
 
 async def remove_note(video_id: str, note_id: str, backend: Backend) -> None:
     """Forget one saved moment."""
-    _find((await present_record(backend, video_id)).notes, note_id)
+    find((await present_record(backend, video_id)).notes, note_id, "saved moment")
     await _change(backend, video_id, lambda known: [note for note in known if note.id != note_id])
 
 
@@ -134,16 +127,13 @@ async def _read(
     return moments, None if is_last else place.model_copy(update={"after": tuple(hits[-1]["sort"])})
 
 
-def _first_place() -> NotesCursor:
-    return NotesCursor(began_ms=clock.to_ms(clock.now()))
-
-
 async def list_notes(
     backend: Backend, base_url: BaseUrl, zone: tzinfo, q: Words = "", tag: Name = None, cursor: CursorText = None
 ) -> SavedMoments:
     """Saved moments with their citations, a video at a time, the last noted first. `q` looks in notes and words."""
     wanted = WantedNotes(q.strip(), tag_of(tag or ""), base_url, zone)
-    place: NotesCursor | None = NotesCursor.decoded(cursor) if cursor else _first_place()
+    first = NotesCursor(began_ms=clock.to_ms(clock.now()))
+    place: NotesCursor | None = NotesCursor.decoded(cursor) if cursor else first
     moments: list[SavedMoment] = []
     for _ in range(_MOST_READS_A_PAGE):
         if place and len(moments) < _ENOUGH_FOR_A_PAGE:
@@ -158,7 +148,7 @@ async def export_notes(
 ) -> AsyncGenerator[bytes]:
     """Any refusal comes before the first piece."""
     wanted = WantedNotes(q.strip(), tag_of(tag or ""), base_url, zone)
-    place: NotesCursor | None = _first_place()
+    place: NotesCursor | None = NotesCursor(began_ms=clock.to_ms(clock.now()))
     heading = csv_heading(NOTE_COLUMNS) if form == "csv" else b""
     while place:
         moments, place = await _read(backend, wanted, place)

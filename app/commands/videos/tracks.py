@@ -51,11 +51,8 @@ class VideoTracks(BaseModel):
 
 
 def shown(track: Track) -> ShownTrack:
-    return ShownTrack(
-        spans=[
-            ShownSpan(start_s=span.start_ms / 1000, end_s=span.end_ms / 1000, text=span.text) for span in track.spans
-        ]
-    )
+    spans = [ShownSpan(start_s=one.start_ms / 1000, end_s=one.end_ms / 1000, text=one.text) for one in track.spans]
+    return ShownTrack(spans=spans)
 
 
 async def get_tracks(video_id: str, backend: Backend) -> VideoTracks:
@@ -122,11 +119,10 @@ async def write_track(
         track = await (catalog.tracks.write(record, name, change) if change else catalog.tracks.delete(record, name))
         is_given_back = kind.annotates and is_a_users(before) and not spans  # Its annotator must see the video again.
         record = await catalog.records.get(record.id)
-        await (
-            catalog.records.announce(record, work=False)
-            if is_given_back
-            else catalog.records.announce(record, "track", name)
-        )
+        if is_given_back:
+            await catalog.records.announce(record, work=False)
+        else:
+            await catalog.records.announce(record, "track", name)
     return track
 
 

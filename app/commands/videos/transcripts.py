@@ -1,7 +1,5 @@
 """A video's transcript: reading it, and supplying one."""
 
-from typing import NamedTuple
-
 from app.commands.backend import Backend
 from app.commands.fields import Times
 from app.commands.status import present_status, require_within, spoken_document, status_of
@@ -12,17 +10,13 @@ from app.search.index.document import VideoStatus
 from app.text.transcripts.reading import words_as_json
 
 _SHORTEST_STRETCH_S, _MOST_STRETCHES = 0.2, 200
-
-
-class Supplied(NamedTuple):
-    file: bytes
-    words_json: bytes
+Supplied = tuple[bytes, bytes]  # The file as it was given, and its words as JSON.
 
 
 async def read_supplied(backend: Backend, file: bytes) -> Supplied:
     try:
         async with backend.searchers.turn(patient=True):
-            return Supplied(file, await backend.searchers.call(words_as_json, file))
+            return file, await backend.searchers.call(words_as_json, file)
     except PermanentError as error:
         raise RefusedError("invalid", f"The transcript cannot be used. {error}") from None
 

@@ -74,7 +74,8 @@ class FromFormat1:
 
     async def convert(self) -> None:
         await self.read_topics()
-        await self.convert_videos()
+        await self._sources.read()
+        await self._for_each_video(self._convert)
         await self.convert_dead_letters()
 
     async def read_topics(self) -> None:
@@ -92,10 +93,6 @@ class FromFormat1:
         async for enriched in self._messages(Enriched):
             published = Transcription(media=enriched.media, verdict=enriched.verdict, transcript=enriched.transcript)
             await self._catalog.results.put(enriched.id, published)
-
-    async def convert_videos(self) -> None:
-        await self._sources.read()
-        await self._for_each_video(self._convert)
 
     async def _convert(self, video_id: str, accepted_ms: bytes) -> None:
         video = await self._load(video_id, "video.avro", Video)
@@ -183,11 +180,8 @@ class FromFormat1:
                 letter = dead_letters.described(stored, stage)
                 old_id = sha256(repr((stage, stored.key, stored.value)).encode()).hexdigest()[:12]
                 is_closed = letter.video_id in closed_at_ms or closed_at_ms.get(old_id, 0) >= stored.timestamp_ms
-                record = (
-                    await self._store.get(VideoRecord, keys.record(letter.video_id))
-                    if letter.video_id.isalnum()
-                    else None
-                )
+                is_of_a_video = letter.video_id.isalnum()
+                record = await self._store.get(VideoRecord, keys.record(letter.video_id)) if is_of_a_video else None
                 has_succeeded = record is not None and STAGES[stage].stores and state.outcome(record) == "done"
                 if is_closed or has_succeeded:
                     continue

@@ -26,7 +26,7 @@ from app.runtime.delivery.slots import Slots
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
-from app.topology import STAGES, LiveStep, VideoJob, is_obsolete, key_of
+from app.topology import STAGES, TOPIC_OF, LiveStep, VideoJob, is_obsolete, key_of
 
 # A worker that dies cannot say which job killed it. After this many deaths a job runs alone, where it can be blamed.
 SHARED_DEATHS = 2
@@ -99,7 +99,8 @@ class Jobs:
 
     async def _decode(self, job: Job) -> Record:
         kind = self._kinds[job.record.partition.topic]
-        message = await self._services.codec.decode(kind, job.record.value or b"", skim=kind in self._stage.skims)
+        skim = TOPIC_OF[kind] in self._spec.skims
+        message = await self._services.codec.decode(kind, job.record.value or b"", skim=skim)
         video_id, _, track_name = key_of(message).partition("/")  # Both become parts of a path.
         is_valid = _VALID_NAME.fullmatch(track_name) if isinstance(message, Changed) else video_id == key_of(message)
         if not is_valid or not _VALID_ID.fullmatch(video_id):

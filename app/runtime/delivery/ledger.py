@@ -117,15 +117,11 @@ class Ledger:
 
 def _spans(offsets: Iterable[int]) -> list[Span]:
     spans: list[Span] = []
-    start = end = -1
     for offset in offsets:
-        if offset != end:
-            if end >= 0:
-                spans.append((start, end))
-            start = offset
-        end = offset + 1
-    if end >= 0:
-        spans.append((start, end))
+        if spans and spans[-1][1] == offset:
+            spans[-1] = (spans[-1][0], offset + 1)
+        else:
+            spans.append((offset, offset + 1))
     return spans
 
 

@@ -103,9 +103,8 @@ class Moments:
                 for part in parts:
                     yield from self._matches(part, negated=negated)
             case Readings():
-                yield from self._matches(
-                    query.in_language(self._document.language or DEFAULT_LANGUAGE), negated=negated
-                )
+                language = self._document.language or DEFAULT_LANGUAGE
+                yield from self._matches(query.in_language(language), negated=negated)
             case Sounds(exact) if not negated:
                 said = list(self._matches(exact, negated=False))
                 yield from said
@@ -220,11 +219,7 @@ class Moments:
         )
 
 
-def passage_moments(found: list[tuple[Document, list[int]]], base_url: str) -> list[list[Moment]]:
-    return [_passage_moments(document, numbers, base_url) for document, numbers in found]
-
-
-def _passage_moments(document: Document, numbers: list[int], base_url: str) -> list[Moment]:
+def passage_moments(document: Document, numbers: list[int], base_url: str) -> list[Moment]:
     """A passage is one quote, since no word in it is what was asked for."""
     speech, track, moments = Speech(document), document.track(MEANING), []
     for start_ms, end_ms, _ in (track.spans[number] for number in numbers) if track else ():
@@ -232,11 +227,8 @@ def _passage_moments(document: Document, numbers: list[int], base_url: str) -> l
         if first < end:
             start_s, end_s, confidence = speech.span(first, end - 1)
             quote, url = "".join(speech.texts[first:end]).strip(), link(document, base_url, start_s)
-            moments.append(
-                Moment(
-                    start_s, end_s, quote, "", quote, "", confidence, url, "meaning", speaker=speech.speaker_of(first)
-                )
-            )
+            speaker = speech.speaker_of(first)
+            moments.append(Moment(start_s, end_s, quote, "", quote, "", confidence, url, "meaning", speaker=speaker))
     return moments
 
 

@@ -6,13 +6,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from app.models.messages import Word
+from app.models.messages import Note, Word
 from app.search.answers.citations import Citations
 from app.search.answers.exports import date_of
 from app.search.answers.moments import Moments
 from app.search.cursors import Id, Number, Place
 from app.search.index import speech
-from app.search.index.document import Document, StoredNote
+from app.search.index.document import Document
 from app.search.index.speech import Speech
 from app.search.query.dsl import Json, compile_query
 from app.search.query.filters import SHOWN
@@ -89,7 +89,7 @@ class WantedNotes:
         return saved
 
 
-def _matches(query: Query, note: StoredNote, quote: str, language: str | None) -> bool:
+def _matches(query: Query, note: Note, quote: str, language: str | None) -> bool:
     """The note is read as if it had been said, so that there is one meaning of a match."""
     texts = " ".join([note.text, *note.tags, quote]).split()
     words = [Word(text=f" {text}", start_ms=0, end_ms=0, confidence=1) for text in texts]

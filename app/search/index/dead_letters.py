@@ -95,17 +95,13 @@ class DeadLetterIndex:
         ]
         return sorted(groups, key=lambda group: -group.count)
 
-    async def newest(self, selection: Selection, limit: int) -> list[DeadLetter]:
-        return await self._sorted(selection, limit, {"sort": [{"at": "desc"}, {"id": "asc"}]})
-
-    async def oldest(self, selection: Selection, limit: int, after: tuple[datetime, str] | None) -> list[DeadLetter]:
-        """`after` is the time and ID of the last letter that was seen."""
-        body: Json = {"sort": [{"at": "asc"}, {"id": "asc"}]}
+    async def listed(
+        self, selection: Selection, limit: int, order: str = "desc", after: tuple[datetime, str] | None = None
+    ) -> list[DeadLetter]:
+        """In that order of time. `after` is the time and ID of the last letter that was seen."""
+        body: Json = {"sort": [{"at": order}, {"id": "asc"}]}
         if after:
             body["search_after"] = [clock.to_ms(after[0]), after[1]]
-        return await self._sorted(selection, limit, body)
-
-    async def _sorted(self, selection: Selection, limit: int, body: Json) -> list[DeadLetter]:
         letters: list[DeadLetter] = []
         while len(letters) < limit:
             body["size"] = min(_PAGE, limit - len(letters))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from app.models import clock
 from app.models.dates import Dated, Precision, dated
-from app.models.messages import Interval
+from app.models.messages import Interval, Note
 
 State = Literal["queued", "processing", "retrying", "done", "failed", "withdrawn", "removing", "removed"]
 Time = Annotated[datetime, BeforeValidator(lambda value: clock.from_ms(value) if isinstance(value, int) else value)]
@@ -92,15 +92,6 @@ class VideoStatus(BaseModel):
         return dated(self.published_at, self.published_precision) if self.published_at else None
 
 
-class StoredNote(BaseModel):
-    id: str
-    start_ms: int
-    end_ms: int
-    text: str
-    tags: list[str]
-    at: Time
-
-
 class StoredTrack(BaseModel):
     name: str
     at: Time
@@ -118,7 +109,7 @@ class Document(VideoStatus):
     updated_at: Annotated[Time | None, Field("video")] = None
     private_address: Annotated[bool, Field("video")] = False
     back_catalogue: Annotated[bool, Field("video", _FLAG)] = False
-    notes: Annotated[list[StoredNote], Field("notes")] = []
+    notes: Annotated[list[Note], Field("notes")] = []
     noted_at: Annotated[Time | None, Field("notes", _DATE)] = None
     note_tags: Annotated[list[str], Field("notes", _TAGS)] = []
     notes_terms: Annotated[str, Field("notes", _TERMS)] = ""

@@ -5,6 +5,7 @@ from typing import Any
 
 from opensearchpy import AsyncOpenSearch, AuthorizationException
 
+from app.adapters.opensearch import outages
 from app.meaning.embedder import DIMENSIONS
 from app.models.ids import digest
 from app.search.index.children import CHILD_PROPERTIES, UNSTORED
@@ -13,9 +14,8 @@ from app.settings import OpenSearch
 from app.text import analysis
 
 _SHARDS = 12
-INDEX_FORMAT = digest(
-    PROPERTIES, CHILD_PROPERTIES, ANALYSIS, analysis.VERSION, length=8
-)  # An index of another is rebuilt.
+# An index of another format is rebuilt.
+INDEX_FORMAT = digest(PROPERTIES, CHILD_PROPERTIES, ANALYSIS, analysis.VERSION, length=8)
 
 # Each part owns its fields, and only a higher version replaces them. A later generation starts the document afresh.
 # Of `tracks`, a part owns one entry. So any order and any repetition of the same updates gives the same document.
@@ -71,6 +71,13 @@ async def has_knn_plugin(client: AsyncOpenSearch) -> bool:
     with suppress(AuthorizationException):
         return any("knn" in plugin["component"] for plugin in await client.cat.plugins(params={"format": "json"}))
     return False
+
+
+async def layouts_of(client: AsyncOpenSearch, alias: str) -> list[dict[str, Any]]:
+    """Oldest first. From the indexes and not the settings, so that all agree while a change of settings rolls out."""
+    with outages():
+        found = await client.indices.get_mapping(index=alias, params={"filter_path": "*.mappings._meta"})
+    return [found[index]["mappings"]["_meta"] for index in sorted(found)]
 
 
 def index_body(settings: OpenSearch, *, has_vectors: bool) -> dict[str, Any]:

@@ -91,7 +91,7 @@ def progress_update(message: VideoJob | LiveAudio | JobEvent, written_at_ms: int
     if isinstance(message, Discovered):
         parts["video"] = _video(message.video)
     if isinstance(message, Fetched):
-        parts["media"] = _media(message.media)
+        parts["media"] = media_part(message.media)
     return _update(message.video, parts)
 
 
@@ -109,16 +109,10 @@ def record_update(record: VideoRecord, language: str | None = None, words_revisi
     return _update(record, parts)
 
 
-def media_update(record: VideoRecord, media: Media) -> Update:
-    return _update(record, {"media": _media(media)})
-
-
-def recorded_update(video: Video, extent: dict[str, Any]) -> Update:
+def recorded_part(extent: dict[str, Any]) -> Part:
     """A length in milliseconds is below any finished media's version, which is a time."""
     version = [round(1000 * (extent["duration_s"] + extent["skipped_s"]))]
-    return _update(
-        video, {"media": _part("media", version, None, **extent | {"gaps": list(map(dict, extent["gaps"]))})}
-    )
+    return _part("media", version, None, **extent | {"gaps": list(map(dict, extent["gaps"]))})
 
 
 def speech_update(
@@ -148,7 +142,7 @@ def speech_update(
     )
     if media and record.finish:
         done = _done(transcript, media, record.finish.submission, revision)
-        update.merge(_update(record, {"media": _media(media), "job": done}))
+        update.merge(_update(record, {"media": media_part(media), "job": done}))
     return update
 
 
@@ -233,7 +227,7 @@ def _notes(notes: list[Note], noted_at: datetime) -> Part:
     )
 
 
-def _media(media: Media) -> Part:
+def media_part(media: Media) -> Part:
     gaps = list(map(dict, media.gaps))
     return _part("media", [to_ms(media.work.finished_at)], media, media_sha256=media.sha256, gaps=gaps)
 

@@ -15,7 +15,7 @@ from opensearchpy import AsyncOpenSearch, NotFoundError
 
 from app.adapters.opensearch import create_index, outage, outages
 from app.models import clock
-from app.search.index.mapping import INDEX_FORMAT, has_knn_plugin, index_body
+from app.search.index.mapping import INDEX_FORMAT, has_knn_plugin, index_body, layouts_of
 from app.settings import OpenSearch
 
 _PERIOD_DAYS = 7
@@ -41,17 +41,13 @@ class Periods:
             async with self._looking:
                 if day not in self._known:
                     with outages():
-                        self._known[day] = await self._open(await self._layout(), day)
+                        layouts = await layouts_of(self._client, self._alias)
+                        self._known[day] = await self._open(layouts[-1], day)
         return self._known[day]
 
     def forget(self) -> None:
         """After a write found its alias gone, as when a rebuild has changed the length of a period."""
         self._known.clear()
-
-    async def _layout(self) -> dict[str, Any]:
-        """From the indexes and not the settings, so that writers agree while a change of settings rolls out."""
-        found = await self._client.indices.get_mapping(index=self._alias, params={"filter_path": "*.mappings._meta"})
-        return dict(found[max(found)]["mappings"]["_meta"])
 
     async def _open(self, layout: dict[str, Any], day: date) -> str:
         # Day 1 was a Monday, so periods of whole weeks start on one.

@@ -116,9 +116,8 @@ class IndexWriter:
             }
             params = {"id": video_id, "generation": pending.update.generation, "parts": parts}
             script = {"id": MERGE_SCRIPT_ID, "params": params}
-            lines.append(
-                to_json({"update": {"_index": pending.home, "_id": video_id, "retry_on_conflict": 10}}) + b"\n"
-            )
+            action = {"update": {"_index": pending.home, "_id": video_id, "retry_on_conflict": 10}}
+            lines.append(to_json(action) + b"\n")
             lines.append(to_json({"scripted_upsert": True, "upsert": {}, "script": script}) + b"\n")
             size += len(lines[-1])
         return updates, lines

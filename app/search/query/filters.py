@@ -1,7 +1,7 @@
 """Narrowing a search by date, length, state, language, source, channel and tag."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -70,43 +70,36 @@ class FilterValues(BaseModel):
     def at(self, now: datetime) -> "Filters":
         """Raises ValueError, with what to write instead."""
         zone = parse_zone(self.time_zone) if self.time_zone else UTC
-        return Filters(
-            since=parse_time(self.since, now, zone) if self.since else None,
-            until=parse_time(self.until, now, zone, end_of_day=True) if self.until else None,
-            language=language_code(self.language) if self.language else None,
-            tag=tag_of(self.tag or ""),
-            zone=zone,
-            **self.model_dump(include={"min_duration_s", "max_duration_s", "state", "source", "channel"}),
-        )
+        since = parse_time(self.since, now, zone) if self.since else None
+        until = parse_time(self.until, now, zone, end_of_day=True) if self.until else None
+        as_indexed = {"language": self.language and language_code(self.language), "tag": tag_of(self.tag or "")}
+        return Filters(self.model_copy(update=as_indexed), since, until, zone)
 
 
 @dataclass(frozen=True)
 class Filters:
+    """The values, with their times worked out."""
+
+    values: FilterValues = field(default_factory=FilterValues)
     since: datetime | None = None
     until: datetime | None = None
-    min_duration_s: float | None = None
-    max_duration_s: float | None = None
-    state: str | None = None
-    language: str | None = None
-    source: str | None = None
-    channel: str | None = None
-    tag: str | None = None
     zone: tzinfo = UTC  # The reader's, in which days begin and dates are written.
 
     def clauses(self) -> list[Json]:
         return [SHOWN, *self.narrowing()]
 
     def narrowing(self) -> list[Json]:
+        values = self.values
         ranges = (
             ("date", "gte", self.since and to_ms(self.since)),
             ("date", "lt", self.until and to_ms(self.until)),
-            ("duration_s", "gte", self.min_duration_s),
-            ("duration_s", "lte", self.max_duration_s),
+            ("duration_s", "gte", values.min_duration_s),
+            ("duration_s", "lte", values.max_duration_s),
         )
-        exact = {"state": self.state, "languages": self.language, "channel": self.channel, "tags": self.tag}
-        source = {"bool": {"should": [{"term": {field: self.source}} for field in ("source", "source_kind")]}}
+        exact = {"state": values.state, "languages": values.language, "channel": values.channel, "tags": values.tag}
+        source = {"bool": {"should": [{"term": {name: values.source}} for name in ("source", "source_kind")]}}
         return [
-            *({"range": {field: {side: value}}} for field, side, value in ranges if value is not None),
-            *({"term": {field: value}} for field, value in exact.items() if value),
-            *([source] if self.source else []),
+            *({"range": {name: {side: value}}} for name, side, value in ranges if value is not None),
+            *({"term": {name: value}} for name, value in exact.items() if value),
+            *([source] if values.source else []),
         ]

@@ -98,20 +98,17 @@ def said_by(speakers: tuple[str, ...], query: Query) -> Query:
 
 def leaves_in(query: Query, *, is_excluded: bool = False) -> Iterator[tuple[Query, bool]]:
     """And each Sounds. Each with whether it stands under a NOT."""
+    parts: tuple[Query, ...]
     match query:
         case Not(part):
-            yield from leaves_in(part, is_excluded=True)
-            return
-        case All(parts) | AnyOf(parts):
-            pass
-        case Sounds(exact, alike):
-            yield query, is_excluded
-            parts = (exact, alike)
+            parts, is_excluded = (part,), True
+        case All() | AnyOf():
+            parts = query.parts
         case Readings(readings):
             parts = tuple(reading for _, reading in readings)
         case _:
             yield query, is_excluded
-            return
+            parts = (query.exact, query.alike) if isinstance(query, Sounds) else ()
     for part in parts:
         yield from leaves_in(part, is_excluded=is_excluded)
 

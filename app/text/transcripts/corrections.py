@@ -83,7 +83,7 @@ def _replacement(words: Sequence[Word], first: int, end: int, correction: Correc
     latest_ms = max(earliest_ms, words[end].start_ms if end < len(words) else correction.end_ms)
     start_ms = old[0].start_ms if old else min(max(correction.start_ms, earliest_ms), latest_ms)
     end_ms = max(word.end_ms for word in old) if old else min(max(correction.end_ms, start_ms), latest_ms)
-    new = _timed(correction.text, start_ms, end_ms)
+    new = list(spread(Cue(start_ms=start_ms, end_ms=end_ms, text=correction.text), 1))
     is_joined = first < len(words) and not words[first].text.startswith(" ")
     if new and first and is_joined:
         new[0] = new[0].model_copy(update={"text": new[0].text.lstrip()})
@@ -100,10 +100,6 @@ def _replacement(words: Sequence[Word], first: int, end: int, correction: Correc
             to_ms = max(from_ms, old[stop].start_ms if stop < len(old) else end_ms)
             result += _marked(written, from_ms, to_ms, gone, correction)
     return result
-
-
-def _timed(text: str, start_ms: int, end_ms: int) -> list[Word]:
-    return list(spread(Cue(start_ms=start_ms, end_ms=end_ms, text=text), 1))
 
 
 def _marked(

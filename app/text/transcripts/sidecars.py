@@ -11,10 +11,9 @@ from app.models.addresses import public_url
 from app.models.dates import Dated, dated, read_date
 from app.models.languages import known_language
 from app.models.recordings import INFO_ENDING, subtitles_language
-from app.models.subtitles import WORDS
 from app.models.text import MAX_DESCRIPTION, one_line, web_url
 from app.text.transcripts.captions import unusable
-from app.text.transcripts.reading import decoded, parse_json, read_words
+from app.text.transcripts.reading import decoded, parse_json, words_as_json
 
 _LATEST_TIMESTAMP = 7_000_000_000
 
@@ -44,7 +43,7 @@ def read_sidecars(files: Iterable[tuple[str, bytes]]) -> Sidecars:
         found.warnings.append(f"No subtitles were used, since {', '.join(subtitles)} may be translated. {why}")
     for name in names:
         try:
-            found.transcript = subtitles[name], WORDS.dump_json(read_words(subtitles[name]), exclude_defaults=True)
+            found.transcript = subtitles[name], words_as_json(subtitles[name])
         except PermanentError as error:
             found.warnings.append(f"{name} was not used. {error}")
             continue

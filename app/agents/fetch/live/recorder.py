@@ -30,7 +30,7 @@ _NO_SOUND = PermanentError("not_media", "The live stream gave nothing that could
 
 
 @dataclass(frozen=True)
-class Studio:
+class RecorderDeps:
     """What a worker's recorders share."""
 
     services: Services
@@ -46,10 +46,10 @@ class _OvertakenError(Exception):
 
 
 class Recorder:
-    def __init__(self, studio: Studio, stream_id: str, received: bytes) -> None:
-        self._studio = studio
-        self._catalog = studio.services.catalog
-        self._config = studio.services.settings.fetch
+    def __init__(self, deps: RecorderDeps, stream_id: str, received: bytes) -> None:
+        self._deps = deps
+        self._catalog = deps.services.catalog
+        self._config = deps.services.settings.fetch
         self._stream_id = stream_id
         self._received = received
         self._heard_at = time.monotonic()
@@ -61,7 +61,7 @@ class Recorder:
         """Returns once the stream's last video is on its way to being put together."""
         while recording := await self._open_latest():
             self._recording = recording
-            with suppress(_OvertakenError), self._studio.scratch.workspace() as workspace:
+            with suppress(_OvertakenError), self._deps.scratch.workspace() as workspace:
                 await self._follow(workspace.folder)
 
     async def _open_latest(self) -> Recording | None:
@@ -130,7 +130,7 @@ class Recorder:
         return IcecastFollower(recording.position, tail)
 
     def _runs(self, follower: PlaylistFollower | IcecastFollower, folder: Path) -> AsyncGenerator[Run | None]:
-        stream, web = self._stream, self._studio.web
+        stream, web = self._stream, self._deps.web
         if isinstance(follower, IcecastFollower):
             return follower.runs(stream, web)
         most_bytes = self._config.max_media_mb * 1e6
@@ -149,7 +149,7 @@ class Recorder:
         """Whether it had any sound."""
         record, before = await self._wanted_record(), self._recording
         try:
-            extended = await self._studio.writer.extended(self._video_id, before, run)
+            extended = await self._deps.writer.extended(self._video_id, before, run)
         except JobError as error:  # No fault of the stream's, which is read again from what is stored.
             raise DependencyDownError(error.cause, error.detail) from error
         if extended.pieces and not before.pieces:
@@ -175,14 +175,14 @@ class Recorder:
 
     async def _tell(self, record: VideoRecord, recording: Recording) -> None:
         if record.video and record.video.live and recording.pieces:
-            await self._studio.services.topics.publish(LiveAudio(video=record.video))
+            await self._deps.services.topics.publish(LiveAudio(video=record.video))
 
     async def _wanted_record(self) -> VideoRecord:
         """Ends the recording if the video has gone, or the only source that wants it is paused or removed."""
         record = await self._catalog.records.get(self._video_id)
         source = None
         if record.video and record.video.source_id and not state.is_listed_by(record, None):
-            source = (await self._studio.sources.read(_SOURCES_LAST_S)).get(record.video.source_id)
+            source = (await self._deps.sources.read(_SOURCES_LAST_S)).get(record.video.source_id)
         is_gone = record.presence != "present" or (record.video and record.video.deleted_at_source)
         if is_gone or (source and (source.paused or source.removed)):
             await self._catalog.recordings.stop(self._stream_id)
@@ -209,6 +209,6 @@ class Recorder:
         if isinstance(error, PermanentError) and time.monotonic() - self._asked_at > _ASK_THE_SITE_EVERY_S:
             self._asked_at = time.monotonic()
             listing = state.listing_to_fetch(await self._wanted_record())
-            stream = await self._studio.acquirer.find_stream(listing, folder)
+            stream = await self._deps.acquirer.find_stream(listing, folder)
             if stream and stream != self._stream and stream.is_hls == self._stream.is_hls:
                 await self._replace(self._recording.model_copy(update={"stream": stream}))

@@ -6,7 +6,7 @@ from contextlib import suppress
 import structlog
 
 from app.agents.fetch.download import LiveStreamError
-from app.agents.fetch.live.recorder import Recorder, Studio
+from app.agents.fetch.live.recorder import Recorder, RecorderDeps
 from app.catalog import state
 from app.catalog.recordings import Active
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError
@@ -22,11 +22,11 @@ _LOOK_EVERY_S = 2
 
 
 class Recorders:
-    def __init__(self, studio: Studio, assignment: Assignment) -> None:
-        self._studio = studio
+    def __init__(self, deps: RecorderDeps, assignment: Assignment) -> None:
+        self._deps = deps
         self._assignment = assignment
-        self._catalog = studio.services.catalog
-        self._config = studio.services.settings.fetch
+        self._catalog = deps.services.catalog
+        self._config = deps.services.settings.fetch
         self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._received: dict[str, bytes] = {}
         self._look_now = asyncio.Event()
@@ -104,7 +104,7 @@ class Recorders:
         structlog.contextvars.bind_contextvars(stream_id=stream_id)
         recordings = self._catalog.recordings
         try:
-            await Recorder(self._studio, stream_id, self._received.pop(stream_id, b"")).record()
+            await Recorder(self._deps, stream_id, self._received.pop(stream_id, b"")).record()
             await recordings.change_active(lambda active: dict(active.items() - {(stream_id, first_id)}))
             video_id, latest = await recordings.latest(stream_id)
             if latest and latest.stream:  # It was begun in the meantime.
