@@ -131,7 +131,8 @@ async def _changed(backend: Backend, alert: Alert, change: AlertChange) -> Alert
     if change.webhook_format:
         fields["webhook_format"] = change.webhook_format
     changed = alert.model_copy(update=fields)
-    await latest_matches(backend.index, query_of(backend, changed), clock.to_ms(clock.now()), 1)  # It may be too broad.
+    if (changed.query, changed.filters) != (alert.query, alert.filters):  # It may be too broad.
+        await latest_matches(backend.index, query_of(backend, changed), clock.to_ms(clock.now()), 1)
     return changed
 
 

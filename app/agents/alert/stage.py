@@ -63,7 +63,7 @@ class Alerting:
         if isinstance(news, Changed):
             alerts = [one for one in alerts if named[one.id] and (not news.track or news.track in named[one.id])]
         names = set().union(*(named[alert.id] for alert in alerts))
-        tracks = [track for name in names if (track := await catalog.tracks.last_written(record, name))]
+        tracks = [track for name in names if (track := await catalog.tracks.get(record, name))]
         finished_at = record.finish.first_finished_at if record.finish else clock.now()
 
         def was_waiting(alert: Alert) -> bool:
@@ -71,6 +71,7 @@ class Alerting:
             return (alert.changed_at or alert.created_at) <= max([finished_at, *arrivals])
 
         alerts = list(filter(was_waiting, alerts))
+        names = {track.name for track in tracks}  # So an exclusion waits again for a track that was deleted.
         document = await self._document(record, names, is_new=not isinstance(news, Changed)) if alerts else None
         return await self._queue(document, alerts) if document and document.finished_at else []
 
