@@ -196,8 +196,8 @@ class Objects:
     async def delete(self, key: str) -> None:
         with self._errors(), suppress(FileNotFoundError):
             if self.folder:  # A killed process leaves half-written copies, which listings hide.
-                for draft in self.folder.glob(f"{glob.escape(key)}#*"):
-                    draft.unlink(missing_ok=True)
+                for unfinished in self.folder.glob(f"{glob.escape(key)}#*"):
+                    unfinished.unlink(missing_ok=True)
             await obstore.delete_async(self._store, key)
 
     async def is_empty(self, prefix: str) -> bool:
@@ -243,14 +243,14 @@ def _swap_file(folder: Path, key: str, content: bytes, expected: Snapshot | None
         current = file.read_bytes() if file.exists() else None
         if current != (expected.content if expected else None):
             return False
-        draft = lock.with_suffix(".draft")
-        with draft.open("wb") as output:
+        unfinished = lock.with_suffix(".draft")
+        with unfinished.open("wb") as output:
             output.write(content)
             if durable:
                 output.flush()
                 os.fsync(output.fileno())
         file.parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(file)
+        unfinished.replace(file)
     if durable:
         _fsync(file)
     return True

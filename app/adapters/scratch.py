@@ -40,7 +40,7 @@ class Workspace:
         """Room for `total_bytes` in all, here and for their copy in the store. Cheap if it has that already."""
         if total_bytes > self.reserved_bytes:
             wanted = max(total_bytes, self.reserved_bytes * 1.1)  # In steps, for a download of unknown size.
-            self.scratch.require_room(wanted, self)
+            self.scratch.require_space(wanted, self)
             self.reserved_bytes = wanted
 
     def written_bytes(self) -> int:
@@ -71,7 +71,7 @@ class Scratch:
         """Free space beyond the least that must be left. It may be negative."""
         return min(shutil.disk_usage(path).free for path in self._disks if path.exists()) - self._min_free_bytes
 
-    def require_room(self, total_bytes: float = 0, own: Workspace | None = None) -> None:
+    def require_space(self, total_bytes: float = 0, own: Workspace | None = None) -> None:
         """Only a disk that is full already is an outage. One job that is too large for it fails alone."""
         spare = self.spare_bytes()
         least_gb = self._min_free_bytes / 1e9

@@ -25,7 +25,7 @@ _LONG_AT_ONCE = 2  # Their words take thirty times their bytes, and working on t
 @dataclass(frozen=True)
 class VideoView:
     record: VideoRecord
-    heard: Transcription | None  # None while it is live.
+    transcription: Transcription | None  # None while it is live.
     transcript: Transcript  # As it is published.
     key_phrases: list[str]
     revision: int  # Of its words. A count of samples while it is live, which is below any later one.

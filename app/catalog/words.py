@@ -30,9 +30,8 @@ async def final_words(results: Results, record: VideoRecord, heard: Transcript) 
         words = respelt(words, names) if is_quick else await asyncio.to_thread(respelt, words, names)
     if corrections := corrections_in_force(record):
         words = await asyncio.to_thread(corrected, words, corrections)
-        untranscribed = omissions.outside(
-            transcript.untranscribed, omissions.spans_of(w for w in words if w.correction)
-        )
+        written = omissions.spans_of(word for word in words if word.correction)
+        untranscribed = omissions.outside(transcript.untranscribed, written)
         transcript = transcript.model_copy(update={"untranscribed": untranscribed})
     return transcript.model_copy(update={"outcome": "speech"}) if words else transcript, words
 

@@ -37,8 +37,8 @@ Identify = Callable[[str], Awaitable[Source]]
 OpenIdentifier = Callable[[Services], AbstractAsyncContextManager[Identify]]
 
 _SEND_TIMEOUT_S = 10
-_LOOK_EVERY_S = 2
-_REST_S = 30  # With no request for this long, it looks only this often.
+_POLL_EVERY_S = 2
+_REST_S = 30  # With no request for this long, it polls only this often.
 _REMUXERS = 2
 _CLIPPERS, _CLIP_TIMEOUT_S = 2, 1800
 _CLIPS_AT_ONCE = 8  # With those that wait.
@@ -78,8 +78,8 @@ class Backend:
         self.cursors = View(services, Cursor)
         self.alerts = Definitions(services, Alert)
         self.websub = WebSub(services)
-        self.looked_at = clock.now()
-        self.accepted_since_look = 0
+        self.polled_at = clock.now()
+        self.accepted_since_poll = 0
         self.layout = Layout()
         self._asked_at = time.monotonic()
         self._has_rested = False
@@ -94,14 +94,14 @@ class Backend:
             await writing
             await self.index.refresh()
 
-    async def look(self) -> None:
+    async def poll(self) -> None:
         """Keeps fresh what uploads and searches consult, so that they need not ask Kafka."""
         with suppress(DependencyDownError):
-            counted = self.accepted_since_look
+            counted = self.accepted_since_poll
             views = self.coverage.read(), self.cursors.read(), self.sources.read()
-            await asyncio.gather(self.monitor.look(), self.capacity.look(), *views)
-            self.accepted_since_look = max(0, self.accepted_since_look - counted)
-            now = self.looked_at = clock.now()
+            await asyncio.gather(self.monitor.poll(), self.capacity.poll(), *views)
+            self.accepted_since_poll = max(0, self.accepted_since_poll - counted)
+            now = self.polled_at = clock.now()
             watched = [cursor for cursor in self.cursors.last_read.values() if not cursor.source.paused]
             heard = [cursor.last_success_at or cursor.source.added_at for cursor in watched]
             patience_s = max(_SILENT_AFTER_S, 3 * self.settings.discover.interval_s)
@@ -109,35 +109,35 @@ class Backend:
             self.layout = await self.index.layout()
 
     def count_if_pending(self, record: VideoRecord) -> None:
-        """Until the next look, only this process knows of it."""
+        """Until the next poll, only this process knows of it."""
         if state.outcome(record) == "pending":
             self.capacity.count_video(record.id)
-            self.accepted_since_look += 1
+            self.accepted_since_poll += 1
 
     @property
     def backlog(self) -> int:
-        return self.monitor.backlog + self.accepted_since_look
+        return self.monitor.backlog + self.accepted_since_poll
 
-    async def look_if_nearly_idle(self) -> None:
+    async def poll_if_nearly_idle(self) -> None:
         """Whether the last few videos have finished matters to a search. One more among thousands does not."""
-        if 0 < self.backlog <= _FEW and (clock.now() - self.looked_at).total_seconds() > _FRESH_S:
+        if 0 < self.backlog <= _FEW and (clock.now() - self.polled_at).total_seconds() > _FRESH_S:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.look(), _FRESH_S)
+                await asyncio.wait_for(self.poll(), _FRESH_S)
 
-    async def keep_looking(self) -> None:
+    async def keep_polling(self) -> None:
         while True:
-            await asyncio.sleep(_LOOK_EVERY_S)
+            await asyncio.sleep(_POLL_EVERY_S)
             is_unused = time.monotonic() - self._asked_at > _REST_S
-            self._has_rested = is_unused and (clock.now() - self.looked_at).total_seconds() < _REST_S
+            self._has_rested = is_unused and (clock.now() - self.polled_at).total_seconds() < _REST_S
             if not self._has_rested:
-                await self.look()
+                await self.poll()
 
     async def wake(self) -> None:
         """So that the first request after a rest is told nothing staler than any other."""
         self._asked_at = time.monotonic()
         if self._has_rested:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.look(), _LOOK_EVERY_S)
+                await asyncio.wait_for(self.poll(), _POLL_EVERY_S)
             self._has_rested = False
 
 
@@ -149,13 +149,13 @@ async def open_backend(settings: Settings, open_identifier: OpenIdentifier) -> A
         open_identifier(services) as identify,
     ):
         backend = Backend(services, opensearch, identify)
-        await backend.look()
+        await backend.poll()
         async with (
             backend.searchers.pool.started(1),
             aclosing(backend.remuxers),
             aclosing(backend.clippers),
             aclosing(backend.embedders),
             aclosing(backend.web),
-            running(backend.keep_looking()),
+            running(backend.keep_polling()),
         ):
             yield backend

@@ -12,7 +12,7 @@ from app.search.query.dsl import Json
 from app.search.query.filters import SHOWN
 from app.search.reader import IndexReader
 
-_MOST_IDS_A_LOOK = 10_000
+_MOST_IDS_A_POLL = 10_000
 _UNFINISHED: list[Json] = [SHOWN, {"terms": {"state": ["queued", "processing", "retrying"]}}]
 _KINDS: Json = {"sent": {"terms": {"source_kind": ["upload", "url"]}}, "held": {"term": {"cause": SOURCE_PAUSED}}}
 
@@ -30,9 +30,9 @@ class Capacity:
         self._kept_bytes = 0
         self._measured_at = -math.inf
 
-    async def look(self) -> None:
+    async def poll(self) -> None:
         with suppress(DependencyDownError):
-            waiting = list(self._not_yet_indexed)[:_MOST_IDS_A_LOOK]
+            waiting = list(self._not_yet_indexed)[:_MOST_IDS_A_POLL]
             indexed = await self._index.indexed(waiting) if waiting else set()
             self.unfinished = await self._index.counts(_KINDS, _UNFINISHED)
             for video_id in indexed:
@@ -52,7 +52,7 @@ class Capacity:
     async def require_for_upload(self, size_bytes: int) -> None:
         self.require_within_limit(size_bytes)
         await self.require_in_budget(size_bytes)
-        self._scratch.require_room(size_bytes)
+        self._scratch.require_space(size_bytes)
 
     def require_within_limit(self, size_bytes: int) -> None:
         if size_bytes > self._settings.api.max_upload_mb * 1e6:

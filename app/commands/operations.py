@@ -110,7 +110,7 @@ async def ended(backend: Backend, operation: OperationStatus) -> OperationStatus
 
 async def get_status(backend: Backend) -> Status:
     """For each stage: workers, lag, rate, the age of the oldest unfinished job, retries and dead letters."""
-    stages, coverage = await asyncio.gather(backend.monitor.look(), backend.coverage.read())
+    stages, coverage = await asyncio.gather(backend.monitor.poll(), backend.coverage.read())
     names = backend.services.names
     kafka = KafkaInfo(
         bootstrap_servers=backend.settings.kafka.bootstrap_servers,

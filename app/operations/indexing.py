@@ -39,7 +39,8 @@ async def words_update(
     async with catalog.views.of(record) as view:
         if view is None:
             return parts.record_update(record), None
-        words, media = await catalog.results.words_of(view.transcript), view.heard.media if view.heard else None
+        words = await catalog.results.words_of(view.transcript)
+        media = view.transcription.media if view.transcription else None
 
         def analysed() -> Update:
             more = {"key_phrases": view.key_phrases, "finished_at": view.finished_at}

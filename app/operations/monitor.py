@@ -37,12 +37,12 @@ class Monitor:
         self._letter_counts: Counter[str] = Counter()
         self._history: dict[str, deque[tuple[float, int]]] = {stage: deque() for stage in self._stages}
         self._written_ms: dict[tuple[Partition, int], int] = {}
-        self._looking = asyncio.Lock()
+        self._polling = asyncio.Lock()
         self.stages: dict[str, StageStatus] = {}
 
     @property
     def backlog(self) -> int:
-        """Videos on their way to being searchable, as of the last look. The index reads several records for each."""
+        """Videos on their way to being searchable, as of the last poll. The index reads several records for each."""
         lags = {stage: self.stages[stage].lag for stage in VIDEO_PATH if stage in self.stages}
         index_lag = lags.pop(VIDEO_PATH[-1], 0)
         return max(sum(lags.values()), -(-index_lag // len(VIDEO_PATH)))
@@ -52,11 +52,11 @@ class Monitor:
         ages = [self.stages[stage].oldest_unfinished_s for stage in VIDEO_PATH if stage in self.stages]
         return max((age for age in ages if age is not None), default=None)
 
-    async def look(self) -> dict[str, StageStatus]:
-        return await asyncio.shield(self._look())
+    async def poll(self) -> dict[str, StageStatus]:
+        return await asyncio.shield(self._poll())
 
-    async def _look(self) -> dict[str, StageStatus]:
-        async with self._looking:
+    async def _poll(self) -> dict[str, StageStatus]:
+        async with self._polling:
             await self._count_letters()
             self.stages = await asyncio.to_thread(self._measure, self._letter_counts)
         for stage, status in self.stages.items():

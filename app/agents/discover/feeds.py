@@ -101,10 +101,8 @@ class _Extensions:
 
     @property
     def is_blocked(self) -> bool:
-        for scope in ("saidwhen", "all", "itunes:block"):
-            if scope in self.blocks:
-                return self.blocks[scope]
-        return False
+        said = (self.blocks[scope] for scope in ("saidwhen", "all", "itunes:block") if scope in self.blocks)
+        return next(said, False)
 
 
 class FeedReader:

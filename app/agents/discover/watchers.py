@@ -160,25 +160,16 @@ class Watchers:
                 await self.update(source_id, partial(_with_progress, progress))
 
     async def _note_failure(self, source_id: str, kind: Kind, raised: Exception) -> None:
-        detail = (
-            f"It took more than {_POLL_TIMEOUT_S} s."
-            if isinstance(raised, TimeoutError)
-            else as_job_error(raised).detail
-        )
+        is_timeout = isinstance(raised, TimeoutError)
+        detail = f"It took more than {_POLL_TIMEOUT_S} s." if is_timeout else as_job_error(raised).detail
         if cursor := await self._cursors.get(source_id):
             detail = without_tokens(detail, cursor.source)
         metrics.POLLS.labels(kind.name, "error").inc()
         log.warning("the source failed", detail=detail, exc_info=not isinstance(raised, JobError | TimeoutError))
         # Our own outage is no reason to ask a source less often afterwards.
         step = 0 if isinstance(raised, DependencyDownError) else 1
-        await self.update(
-            source_id,
-            lambda cursor: {
-                "last_error": detail,
-                "last_error_at": clock.now(),
-                "failures": max(1, cursor.failures + step),
-            },
-        )
+        failure = {"last_error": detail, "last_error_at": clock.now()}
+        await self.update(source_id, lambda cursor: {**failure, "failures": max(1, cursor.failures + step)})
         if isinstance(raised, NotYetError):
             await asyncio.sleep(raised.delay_s)
 

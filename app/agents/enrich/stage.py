@@ -125,9 +125,10 @@ class Enrich:
         if finish and finish.video_updated_at == video.updated_at and self._was_sent(record.id, finish.revision):
             return record
         async with self._catalog.views.of(record, store="afresh" if afresh else "if new") as view:
-            if view is None or view.heard is None:
+            if view is None or view.transcription is None:
                 return record
-            version = state.results_version(view.heard.media, view.heard.verdict, view.heard.transcript)
+            stored = view.transcription
+            version = state.results_version(stored.media, stored.verdict, stored.transcript)
             revised = await self._records.revise(record, version, finished, view.finished_at)
             if revised and revised.finish:
                 if video.corrected_at:
@@ -180,15 +181,15 @@ class Enrich:
 
 
 def _enriched(record: VideoRecord, view: VideoView) -> Enriched:
-    assert record.video and record.finish and view.heard
+    assert record.video and record.finish and view.transcription
     transcript = view.transcript
     return Enriched(
         id=record.id,
         revision=record.finish.revision,
         first_finished_at=record.finish.first_finished_at,
         video=record.video.model_copy(update={"submission": record.finish.submission}),
-        media=view.heard.media,
-        verdict=view.heard.verdict,
+        media=view.transcription.media,
+        verdict=view.transcription.verdict,
         language=view.language,
         transcript=transcript,
         text=None if transcript.words_object else text_of(transcript.words),

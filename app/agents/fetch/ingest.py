@@ -50,7 +50,7 @@ class Ingest:
         """A kept original is decoded again and never replaced, whatever its address now serves."""
         assert record.video is not None
         catalog, listing = self.services.catalog, state.listing_to_fetch(record)
-        self.scratch.require_room()
+        self.scratch.require_space()
         kept = await catalog.files.original(record.id) if state.keeps_original(record) else None
         with self.scratch.workspace() as workspace:
             if kept:
@@ -107,9 +107,8 @@ class Ingest:
             self.scratch.workspace() as workspace,
             suppress(PermanentError, TransientError, LiveStreamError, TimeoutError),
         ):
-            destination = Destination(
-                workspace.folder, workspace.reserve, config.max_media_mb * 1e6, wants_picture=True
-            )
+            most_bytes = config.max_media_mb * 1e6
+            destination = Destination(workspace.folder, workspace.reserve, most_bytes, wants_picture=True)
             async with asyncio.timeout(config.timeout_s):
                 acquired = await self.acquirer.acquire(listing.model_copy(update=wanted), destination, attempt)
             path = await self._joined(acquired.parts, workspace)
@@ -147,7 +146,7 @@ class Ingest:
         """Waiting costs no attempts, but has an end, so that no video stays unfinished for ever."""
         config = self.services.settings.fetch
         waited_s = time.time() - attempt.first_written_at_s
-        self.retention.require_room()
+        self.retention.require_space()
         try:
             async with asyncio.timeout(config.timeout_s):
                 destination = Destination(workspace.folder, workspace.reserve, config.max_media_mb * 1e6)

@@ -35,7 +35,7 @@ class Retention:
         self._most_bytes = 0.0  # What the store held when it was last listed, and all that has come since.
         self._counted_to: int | None = None
 
-    def require_room(self) -> None:
+    def require_space(self) -> None:
         if self._over_budget:
             budget_gb = self._config.media_budget_gb
             raise DependencyDownError(DISK, f"Kept and unfinished videos fill the media budget of {budget_gb:g} GB.")

@@ -20,8 +20,8 @@ _LENGTHS = ((60, "under_1m"), (600, "1m_to_10m"), (3600, "10m_to_1h"), (float("i
 
 async def _index(indexer: Indexer, message: Indexed, attempt: Attempt) -> list[Record]:
     view = await indexer.write(message, attempt.written_at_ms)
-    if view and view.heard and view.record.video:
-        _count_finished(view.record.video, view.heard.media)
+    if view and view.transcription and view.record.video:
+        _count_finished(view.record.video, view.transcription.media)
     return []
 
 

@@ -136,9 +136,8 @@ class Transcribe:
     async def _transcribed(self, found: SpeechFound, job: TranscriptionJob) -> Transcript:
         captioned = None if found.video.force_transcription else await words_from_captions(job, found.media)
         if captioned is None:
-            return await self._as_transcript(
-                found, job, await self._heard(found, job), method="model", sound_check="done"
-            )
+            spoken = await self._heard(found, job)
+            return await self._as_transcript(found, job, spoken, method="model", sound_check="done")
         spoken = Spoken(captioned, [job.expected_language], None, [])
         return await self._as_transcript(found, job, spoken, method="captions", sound_check="pending")
 

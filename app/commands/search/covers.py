@@ -82,7 +82,7 @@ async def covers_of(backend: Backend, filters: Filters, *queries: Query) -> Cove
         rebuilding=backend.layout.is_outdated,
         tracks=unreached,
         **incomplete,
-        as_of=backend.looked_at,
+        as_of=backend.polled_at,
     )
 
 

@@ -92,7 +92,7 @@ async def search(
     if place.sort != order or (place.closest is not None and question is None):
         raise RefusedError("invalid", "The cursor is from a search with another sort order or mode.")
     vector = await vector_of(backend, question) if question else []
-    await backend.look_if_nearly_idle()
+    await backend.poll_if_nearly_idle()
     async with backend.searchers.turn():
         (page, hits), also_heard, on_screen, covers = await asyncio.gather(
             _hits(backend, query, page_of(backend.index, query, filters, place, limit, collapse=collapse), base_url),
@@ -211,7 +211,7 @@ def why_not_by_meaning(backend: Backend) -> str | None:
 
 
 async def vector_of(backend: Backend, question: Question) -> list[int]:
-    if not backend.layout.has_vectors:  # Or no look has got that far yet.
+    if not backend.layout.has_vectors:  # Or no poll has got that far yet.
         backend.layout = await backend.index.layout()
     if reason := why_not_by_meaning(backend):
         raise RefusedError("conflict", reason)

@@ -51,9 +51,8 @@ async def edit_video(video_id: str, edit: Edit, backend: Backend) -> VideoStatus
     if edit.keep:
         await _require_keepable(backend, await records.get(video_id))
     await backend.require_broker()
-    record = await records.edit(
-        video_id, edit.fields(), edit.changed_tags if edit.add_tags or edit.remove_tags else None
-    )
+    change_tags = edit.changed_tags if edit.add_tags or edit.remove_tags else None
+    record = await records.edit(video_id, edit.fields(), change_tags)
     if record.video is None:
         raise RefusedError("gone", "This video was removed.") if record.presence == "removed" else not_found(video_id)
     return await status_of(backend, video_id)

@@ -49,13 +49,10 @@ class Citations:
             stop, closing = last + _WORDS_BESIDE_AN_ELLIPSIS, " …"
         turns = [
             (speaker, "".join(texts[number] for number in numbers).strip())
-            for speaker, numbers in groupby(range(start, stop + 1), self._speaker_of)
+            for speaker, numbers in groupby(range(start, stop + 1), self._speech.shown_speaker_of)
         ]
         speaker, quote = turns[0] if len(turns) == 1 else (None, " ".join(f"{name}: {text}" for name, text in turns))
         return self._citation(f"{opening}{quote}{closing}", self._speech.span(start, stop)[0], speaker)
-
-    def _speaker_of(self, word: int) -> str | None:
-        return self._speech.speaker_of(word) if self._speech.shows_speakers else None
 
     def _citation(self, quote: str, start_s: float, speaker: str | None = None) -> Citation:
         """The day on which a video was added says nothing of when it was spoken, so it is never given."""

@@ -211,6 +211,9 @@ class Speech:
         turns = self._document.turns
         return turns[bisect_right(turns, word, key=lambda turn: turn[0]) - 1][1] if turns else None
 
+    def shown_speaker_of(self, word: int) -> str | None:
+        return self.speaker_of(word) if self.shows_speakers else None
+
     @cached_property
     def shows_speakers(self) -> bool:
         return are_worth_showing([name for _, name in self._document.turns])
@@ -228,7 +231,7 @@ class Speech:
                 confidence=sure / 100,
                 heard=self.heard.get(number),
                 correction=self.corrected.get(number),
-                speaker=self.speaker_of(number) if self.shows_speakers else None,
+                speaker=self.shown_speaker_of(number),
             )
             for number, (text, at, length, sure) in enumerate(columns)
         ]

@@ -180,13 +180,8 @@ def _near(field: str, near: Near) -> Json:
         return _spoken_by(near.speakers, span, is_phrase=False) if near.speakers else span
 
     pairs = ((near.left, near.right), (near.right, near.left))
-    return _any(
-        [
-            _in_order([side(first), side(Either(later))], near.distance)
-            for earlier, later in pairs
-            for first in _by_length(earlier)
-        ]
-    )
+    sequences = [(first, Either(later)) for earlier, later in pairs for first in _by_length(earlier)]
+    return _any([_in_order([side(first), side(then)], near.distance) for first, then in sequences])
 
 
 def _by_length(options: tuple[Pattern, ...]) -> list[Pattern]:

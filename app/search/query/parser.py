@@ -135,11 +135,8 @@ class _Reader:
         if token.type == "WORD" and text.endswith("*"):
             return self._prefix(text, field, position_of(token))
         terms, is_cased = self._terms(text.split())
-        written = (
-            self._text(Wording(with_disfluencies_asked_for(terms), is_cased, self.language, edits=edits), field)
-            if terms
-            else None
-        )
+        wording = Wording(with_disfluencies_asked_for(terms), is_cased, self.language, edits=edits) if terms else None
+        written = self._text(wording, field) if wording else None
         if token.type != "URL" or field or not web_url(text) or not written:
             return written
         address = public_url(text)  # As the index has it.

@@ -46,9 +46,8 @@ def tokens_of(analysis: Analysis, language: str) -> list[list[str]]:
         stack = [*term.forms, *term.also]
         if text in ACRONYMS:
             stack += _case_marks(term, analysis.is_cased)
-        if (len(text) == 2 or text in lexicon.ANY_FUNCTION_WORD) and _may_be_in_a_compound(
-            terms, at, analysis.is_cased
-        ):
+        is_slight = len(text) == 2 or text in lexicon.ANY_FUNCTION_WORD
+        if is_slight and _may_be_in_a_compound(terms, at, analysis.is_cased):
             stack.append(text + IN_A_COMPOUND)
         if text not in ACRONYMS or not is_acronym(term, analysis.is_cased):
             stack += _stems(text, term.lower, term.also, language)
