@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -26,6 +27,15 @@ def disk_errors() -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise DependencyDownError(DISK, "The disk is full. Free some space.") from error
         raise
+
+
+@cache
+def _clear_leftovers(root: Path) -> None:
+    """Once in a process, or a stage that opens late would take the folders of one that is already at work."""
+    for folder in root.glob("[0-9]*-*"):
+        owner = int(folder.name.partition("-")[0])
+        if owner == os.getpid() or not psutil.pid_exists(owner):  # A container's process ID repeats.
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @dataclass(eq=False)
@@ -62,10 +72,7 @@ class Scratch:
         self._workspaces: set[Workspace] = set()
         shares_a_disk = store_folder is not None and store_folder.stat().st_dev == self.root.stat().st_dev
         self._copies = 2 if shares_a_disk else 1
-        for folder in self.root.glob("[0-9]*-*"):
-            owner = int(folder.name.partition("-")[0])
-            if owner == os.getpid() or not psutil.pid_exists(owner):  # A container's process ID repeats.
-                shutil.rmtree(folder, ignore_errors=True)
+        _clear_leftovers(self.root)
 
     def spare_bytes(self) -> float:
         """Free space beyond the least that must be left. It may be negative."""
