@@ -95,7 +95,8 @@ class Objects:
         try:
             yield
         except (BaseError, OSError) as error:
-            raise DependencyDownError(STORE, f"The object store is not available: {_first_line(error)}") from error
+            first_line = str(error).partition("\n")[0][:300]
+            raise DependencyDownError(STORE, f"The object store is not available: {first_line}") from error
 
     async def check(self) -> None:
         if await self.size(_LANDMARK) is None:
@@ -150,12 +151,11 @@ class Objects:
             if durable:
                 await self._sync(key)
 
-    async def create(self, key: str, content: bytes, *, durable: bool = True) -> bool:
+    async def create(self, key: str, content: bytes) -> bool:
         """Writes only if nothing is there, and says whether it did."""
         with self._errors(), suppress(AlreadyExistsError):
             await obstore.put_async(self._store, key, content, mode="create")
-            if durable:
-                await self._sync(key)
+            await self._sync(key)
             return True
         return False
 
@@ -196,8 +196,8 @@ class Objects:
     async def delete(self, key: str) -> None:
         with self._errors(), suppress(FileNotFoundError):
             if self.folder:  # A killed process leaves half-written copies, which listings hide.
-                for draft in self.folder.glob(f"{glob.escape(key)}#*"):
-                    draft.unlink(missing_ok=True)
+                for unfinished in self.folder.glob(f"{glob.escape(key)}#*"):
+                    unfinished.unlink(missing_ok=True)
             await obstore.delete_async(self._store, key)
 
     async def is_empty(self, prefix: str) -> bool:
@@ -223,6 +223,9 @@ class Objects:
                 for found in page:
                     yield found["path"]
 
+    async def names_in(self, folder: str) -> list[str]:
+        return [found.key.rpartition("/")[2] async for found in self.under(folder)]
+
     async def under(self, prefix: str) -> AsyncGenerator[ObjectInfo]:
         with self._errors():
             async for page in obstore.list(self._store, prefix, chunk_size=1000):
@@ -240,14 +243,14 @@ def _swap_file(folder: Path, key: str, content: bytes, expected: Snapshot | None
         current = file.read_bytes() if file.exists() else None
         if current != (expected.content if expected else None):
             return False
-        draft = lock.with_suffix(".draft")
-        with draft.open("wb") as output:
+        unfinished = lock.with_suffix(".draft")
+        with unfinished.open("wb") as output:
             output.write(content)
             if durable:
                 output.flush()
                 os.fsync(output.fileno())
         file.parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(file)
+        unfinished.replace(file)
     if durable:
         _fsync(file)
     return True
@@ -261,7 +264,3 @@ def _fsync(file: Path) -> None:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:300]

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -28,6 +29,15 @@ def disk_errors() -> Iterator[None]:
         raise
 
 
+@cache
+def _clear_leftovers(root: Path) -> None:
+    """Once in a process, or a stage that opens late would take the folders of one that is already at work."""
+    for folder in root.glob("[0-9]*-*"):
+        owner = int(folder.name.partition("-")[0])
+        if owner == os.getpid() or not psutil.pid_exists(owner):  # A container's process ID repeats.
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 @dataclass(eq=False)
 class Workspace:
     """One job's folder, and the room that it has been promised."""
@@ -40,7 +50,7 @@ class Workspace:
         """Room for `total_bytes` in all, here and for their copy in the store. Cheap if it has that already."""
         if total_bytes > self.reserved_bytes:
             wanted = max(total_bytes, self.reserved_bytes * 1.1)  # In steps, for a download of unknown size.
-            self.scratch.require_room(wanted, self)
+            self.scratch.require_space(wanted, self)
             self.reserved_bytes = wanted
 
     def written_bytes(self) -> int:
@@ -62,16 +72,13 @@ class Scratch:
         self._workspaces: set[Workspace] = set()
         shares_a_disk = store_folder is not None and store_folder.stat().st_dev == self.root.stat().st_dev
         self._copies = 2 if shares_a_disk else 1
-        for folder in self.root.glob("[0-9]*-*"):
-            owner = int(folder.name.partition("-")[0])
-            if owner == os.getpid() or not psutil.pid_exists(owner):  # A container's process ID repeats.
-                shutil.rmtree(folder, ignore_errors=True)
+        _clear_leftovers(self.root)
 
     def spare_bytes(self) -> float:
         """Free space beyond the least that must be left. It may be negative."""
         return min(shutil.disk_usage(path).free for path in self._disks if path.exists()) - self._min_free_bytes
 
-    def require_room(self, total_bytes: float = 0, own: Workspace | None = None) -> None:
+    def require_space(self, total_bytes: float = 0, own: Workspace | None = None) -> None:
         """Only a disk that is full already is an outage. One job that is too large for it fails alone."""
         spare = self.spare_bytes()
         least_gb = self._min_free_bytes / 1e9

@@ -131,7 +131,8 @@ async def _changed(backend: Backend, alert: Alert, change: AlertChange) -> Alert
     if change.webhook_format:
         fields["webhook_format"] = change.webhook_format
     changed = alert.model_copy(update=fields)
-    await latest_matches(backend.index, query_of(backend, changed), clock.to_ms(clock.now()), 1)  # It may be too broad.
+    if (changed.query, changed.filters) != (alert.query, alert.filters):  # It may be too broad.
+        await latest_matches(backend.index, query_of(backend, changed), clock.to_ms(clock.now()), 1)
     return changed
 
 
@@ -195,10 +196,9 @@ async def test_alert(alert_id: str, backend: Backend) -> Delivery:
     document = documents[0] if documents else Document(id="0" * 20, title="An example", page_url=alert.base_url)
     body = await asyncio.to_thread(webhooks.payload, alert, document, is_test=True)
     try:
-        delivery = await webhooks.post(backend.web, backend.catalog, alert, secrets.token_hex(10), body, is_test=True)
+        return await webhooks.post(backend.web, backend.catalog, alert, secrets.token_hex(10), body, is_test=True)
     except JobError as error:
-        delivery = Delivery(at=clock.now(), is_test=True, error=error.detail)
-    return delivery
+        return Delivery(at=clock.now(), is_test=True, error=error.detail)
 
 
 async def remove_alert(alert_id: str, backend: Backend) -> None:

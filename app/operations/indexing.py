@@ -8,18 +8,7 @@ from opensearchpy import AsyncOpenSearch
 from app.catalog import Catalog, state
 from app.catalog.recordings import extent_of
 from app.catalog.view import VideoView
-from app.models.messages import (
-    Changed,
-    DeadLetter,
-    Download,
-    Enriched,
-    JobEvent,
-    LiveAudio,
-    LiveWords,
-    SpeechFound,
-    Transcribed,
-    VideoRecord,
-)
+from app.models.messages import Changed, DeadLetter, Download, Enriched, JobEvent, LiveAudio, LiveWords, VideoRecord
 from app.models.tracks import SPEAKERS, kind_of
 from app.runtime.services import Services
 from app.search.index import parts
@@ -30,7 +19,6 @@ from app.search.index.writer import IndexWriter
 from app.topology import VideoJob
 
 Indexed = VideoJob | LiveAudio | LiveWords | Enriched | JobEvent | Changed | DeadLetter
-SKIMMED = (SpeechFound, Transcribed, Enriched)  # The store says the rest.
 _FEW = 500  # Analysing so few words takes less than handing them to a thread.
 
 
@@ -42,7 +30,8 @@ async def words_update(
     catalog: Catalog, record: VideoRecord, indexed: Document | None = None
 ) -> tuple[Update, VideoView | None]:
     """The record's parts, and the words' unless `indexed` has those. Then there is no view."""
-    speakers = await catalog.tracks.get(record, SPEAKERS) if record.finish else None
+    # Even if it is deleted: only a higher revision takes its names out of the index.
+    speakers = await catalog.tracks.last_written(record, SPEAKERS) if record.finish else None
     if indexed and record.finish:
         revision = state.words_revision(record.finish)
         if parts.has_part(indexed, SPEECH_PART, parts.speech_version(revision, speakers)):
@@ -50,7 +39,8 @@ async def words_update(
     async with catalog.views.of(record) as view:
         if view is None:
             return parts.record_update(record), None
-        words, media = await catalog.results.words_of(view.transcript), view.heard.media if view.heard else None
+        words = await catalog.results.words_of(view.transcript)
+        media = view.transcription.media if view.transcription else None
 
         def analysed() -> Update:
             more = {"key_phrases": view.key_phrases, "finished_at": view.finished_at}
@@ -87,10 +77,9 @@ class Indexer:
                 return await self._write_words(await self._catalog.records.get(message.video.id))
             case _:
                 update = parts.progress_update(message, written_at_ms)
-                if isinstance(message, LiveAudio) and (
-                    recording := await self._catalog.recordings.get(update.video_id)
-                ):
-                    update.merge(parts.recorded_update(message.video, extent_of(recording)))
+                recordings = self._catalog.recordings
+                if isinstance(message, LiveAudio) and (recording := await recordings.get(update.video_id)):
+                    update.parts["media"] = parts.recorded_part(extent_of(recording))
                 await self._videos.write(update)
         return None
 
@@ -117,7 +106,7 @@ class Indexer:
         if record.video:
             await add_tracks(update, catalog, record, await catalog.tracks.names(record), indexed)
             if state.outcome(record) != "done" and (download := await catalog.results.get(video_id, Download)):
-                update.merge(parts.media_update(record, download.media))
+                update.parts["media"] = parts.media_part(download.media)
         await self._write(record, update)
 
     async def _write(self, record: VideoRecord, update: Update) -> bool:

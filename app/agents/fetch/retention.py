@@ -35,7 +35,7 @@ class Retention:
         self._most_bytes = 0.0  # What the store held when it was last listed, and all that has come since.
         self._counted_to: int | None = None
 
-    def require_room(self) -> None:
+    def require_space(self) -> None:
         if self._over_budget:
             budget_gb = self._config.media_budget_gb
             raise DependencyDownError(DISK, f"Kept and unfinished videos fill the media budget of {budget_gb:g} GB.")
@@ -131,7 +131,7 @@ class Retention:
     async def _delete(self, file: ExpiringFile, why: str) -> bool:
         if not await self._prepare_to_lose(file):
             return False
-        await self._catalog.files.delete(file)
+        await self._services.objects.delete(file.key)
         log.info("deleted old media", video_id=file.video_id, kind=file.kind, why=why)
         return True
 
