@@ -1,4 +1,4 @@
-"""The layout of the object store. docs/design.md describes it."""
+"""The layout of the object store. docs/reference/storage.md describes it."""
 
 from app.models.ids import digest
 

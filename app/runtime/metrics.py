@@ -1,4 +1,4 @@
-"""Every metric. docs/operations.md says how to read them."""
+"""Every metric. docs/reference/metrics.md says how to read them."""
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 

@@ -108,7 +108,7 @@ def test_alert_rules_the_dashboard_and_the_docs_use_the_metrics_and_labels_of_th
         used = {label for group in re.findall(r"by \((.*?)\)", expression) for label in group.split(", ")}
         used |= set(re.findall(r'(\w+)="', expression))
         assert all(used <= labels[name] for name in re.findall(r"saidwhen_\w+", expression)), expression
-    assert all(metric._name in (ROOT / "docs/operations.md").read_text() for metric in ours)
+    assert all(metric._name in (ROOT / "docs/reference/metrics.md").read_text() for metric in ours)
 
 
 def test_the_compose_file_runs_every_stage():

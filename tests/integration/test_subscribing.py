@@ -44,7 +44,7 @@ def finish(pipeline, message):
 
 def test_the_subscriber_in_the_docs_prints_records_and_removals(pipeline, tmp_path):
     (script := tmp_path / "subscriber.py").write_text(
-        re.search(r"```python\n(.*?)```", (ROOT / "docs/subscribing.md").read_text(), re.DOTALL)[1]
+        re.search(r"```python\n(.*?)```", (ROOT / "docs/how-to/subscribe.md").read_text(), re.DOTALL)[1]
     )
     video_id = pipeline.finished(pipeline.upload(media.fresh("orchard"), title="Fruit"))["id"]
     pipeline.cli("remove", video_id)

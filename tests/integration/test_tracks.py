@@ -261,7 +261,7 @@ def test_an_annotator_that_is_down_or_fails_delays_no_video_and_is_counted(own):
 
 
 def test_the_manuals_example_labels_videos_and_then_goes_quiet(own, tmp_path):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tracks.md").read_text(), re.DOTALL)
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/how-to/write-a-track.md").read_text(), re.DOTALL)
     video_id = own.spoken("Is it raining? It is.")
     with subprocess.Popen([sys.executable, "-c", example], env={"SAIDWHEN_URL": own.url}, cwd=tmp_path) as team:
         try:

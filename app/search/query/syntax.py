@@ -1,4 +1,4 @@
-"""The query language's grammar and limits. docs/search.md describes it."""
+"""The query language's grammar and limits. docs/reference/queries.md describes it."""
 
 from typing import Any
 
