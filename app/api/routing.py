@@ -7,7 +7,7 @@ from datetime import UTC, tzinfo
 from functools import partial, update_wrapper
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from app.commands.backend import Backend
 from app.commands.fields import BaseUrl, Name, Seconds, Time, checked, unknown_names
@@ -75,6 +75,8 @@ class Router(APIRouter):
 
         signature, route = inspect.signature(endpoint), update_wrapper(partial(endpoint), endpoint)
         vars(route)["__signature__"] = signature.replace(parameters=list(map(supplied, signature.parameters.values())))
+        if options.get("status_code") == 204:  # Or its empty body would be announced as JSON.
+            options["response_class"] = Response
         super().add_api_route(path, route, **options)
 
 

@@ -42,12 +42,13 @@ def answers(pipeline):
 
 def test_replaying_every_stage_from_the_start_changes_no_document_and_transcribes_nothing(own):
     documents, heard, downloads = own.documents(), own.hearings(), len(own.site.asked_for("/markets.mp4"))
+    assert own.metric("transcribe", "saidwhen_jobs_total", outcome="done") == 3  # A new title does not come this way.
 
     plans = {stage: own.post("/v1/replays", stage=stage, from_offset=0, execute=True) for stage in own.stage_names}
     own.idle()
 
     assert [plan["records"] for plan in plans.values()][:5] == [1, 5, 4, 3, 4]
-    assert own.metric("transcribe", "saidwhen_jobs_total", outcome="done") >= 4 + 9
+    assert own.metric("transcribe", "saidwhen_jobs_total", outcome="done") >= 3 + 9
     assert own.documents() == documents
     assert own.hearings() == heard
     assert len(own.site.asked_for("/markets.mp4")) == downloads

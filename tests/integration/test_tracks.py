@@ -226,18 +226,20 @@ def test_withdrawal_and_removal_reach_the_topic(own, site):
     feed = site.put("/feed", rss(item("Orchard", site.put("/a.mp4", media.fresh("orchard")))))
     source = own.watch(feed)
     video_id = annotated(own, own.eventually(lambda: own.found(source=source))[0])
+
+    def are_there(*names):
+        return {(on_the_topic(own, video_id, name) or [None])[-1] is not None for name in names}
+
+    for withdrawn in (True, False):  # Before a user works on it, after which it would stay.
+        own.eventually(lambda to=withdrawn: are_there("speakers") == {to})
+        own.with_services(lambda services, to=withdrawn: services.catalog.records.set_withdrawn(video_id, source, to))
+        own.eventually(lambda to=withdrawn: are_there("speakers") == {not to})
     put(own, video_id, "topics", (0, 1, "fruit"))
     own.post(f"/v1/videos/{video_id}/tracks/notes", start_s=0, end_s=1, text="Check this")
-
-    def are_there():
-        return {(on_the_topic(own, video_id, name) or [0])[-1] is not None for name in ("speakers", "topics")}
-
-    own.eventually(lambda: own.found("track.notes:check"))
-    for withdrawn in (True, False):
-        own.with_services(lambda services, to=withdrawn: services.catalog.records.set_withdrawn(video_id, source, to))
-        own.eventually(lambda to=withdrawn: are_there() == {not to})
+    own.eventually(lambda: own.found("track.notes:check") and are_there("speakers", "topics") == {True})
     own.http.delete(f"/v1/videos/{video_id}")
-    own.eventually(lambda: are_there() == {False} and not (own.objects / "videos" / video_id).exists())
+    own.eventually(lambda: are_there("speakers", "topics") == {False})
+    own.eventually(lambda: not (own.objects / "videos" / video_id).exists())
     assert on_the_topic(own, video_id, "notes") == []
 
 

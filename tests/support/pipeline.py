@@ -57,9 +57,9 @@ def as_environment(values, prefix="SAIDWHEN_"):
 async def store_result(services, message):
     if not isinstance(message, Transcribed):
         return message
-    transcript = await services.catalog.results.with_words(
-        message.video.id, message.transcript, message.transcript.words
-    )
+    transcript = message.transcript
+    if not transcript.words_object:
+        transcript = await services.catalog.results.with_words(message.video.id, transcript, transcript.words)
     result = Transcription(media=message.media, verdict=message.verdict, transcript=transcript)
     key = keys.lasting(message.video.id, "transcription.avro")
     await services.store.put(key, result, durable=False)

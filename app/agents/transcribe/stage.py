@@ -248,7 +248,7 @@ def stage(settings: Settings) -> Stage:
 
     def lanes(found: SpeechFound) -> Mapping[str, int]:
         """Short, fresh videos always find a free slot. The same bytes go in turn, so that the second is a copy."""
-        limits = {found.media.sha256: 1}
+        limits = {found.video.id: 1, found.media.sha256: 1}
         if found.video.backfill:
             limits["backfill"] = max(1, config.concurrency // 4)
         if _is_long(found):
@@ -261,6 +261,6 @@ def stage(settings: Settings) -> Stage:
         open_transcription,
         config.concurrency,
         config.timeout_s * config.concurrency,
-        {SpeechFound: lanes},
+        {SpeechFound: lanes, LiveSpeech: lambda step: {step.video.id: 1}},  # Or its end and a step hear the same.
         yields_to_sources=True,
     )
