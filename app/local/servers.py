@@ -159,7 +159,7 @@ def _opensearch_folder(data_dir: Path, account: ServerAccount) -> Path:
     if link.resolve() != folder or not folder.exists():
         if link.is_symlink():
             link.unlink()
-        shutil.rmtree(link, ignore_errors=True)  # The index is rebuilt from the topics.
+        shutil.rmtree(link, ignore_errors=True)  # The index is rebuilt from the store.
         link.symlink_to(folder)
         folder.mkdir(mode=0o700)
         folder.with_suffix(".owner").symlink_to(link)

@@ -111,7 +111,7 @@ def _ids_in(path: Path) -> list[str]:
 
 
 def reindex(*, json: bool = False) -> None:
-    """Build a new search index from the topics, and switch to it. Search stays up."""
+    """Build a new search index from the store, and switch to it. Search stays up."""
     built = run_operation("/v1/reindex", {}, "Building a new index")
     if json:
         print_json(built)
