@@ -101,8 +101,9 @@ class Results:
 
     async def put_final(self, video_id: str, final: FinalTranscript) -> FinalTranscript:
         """Each takes the place of the last, under the same keys."""
-        words_key = keys.final_words(video_id)
-        transcript = await self.with_words(video_id, final.transcript, final.transcript.words, words_key)
+        await self._objects.delete(keys.final(video_id))  # Or a kill could leave it pointing to the next one's words.
+        transcript = final.transcript
+        transcript = await self.with_words(video_id, transcript, transcript.words, keys.final_words(video_id))
         final = final.model_copy(update={"transcript": transcript})
         await self._store.put(keys.final(video_id), final)
         return final
