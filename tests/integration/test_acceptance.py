@@ -51,8 +51,7 @@ def test_adding_a_video_twice_gives_one_record_and_one_transcription(pipeline, s
 
     assert [(hit["id"], hit["title"]) for hit in pipeline.hits(source=source)] == [(video_id, "Cake")]
     assert len(pipeline.hearings(video_id)) == len(site.asked_for("/recipe.mp4")) == 1
-    first, again = pipeline.messages(Enriched, video_id)
-    assert first == again
+    assert len(pipeline.messages(Enriched, video_id)) == 1
 
 
 def test_the_commands_add_a_file_and_print_the_quote_with_its_second(pipeline, tmp_path):
