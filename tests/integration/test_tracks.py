@@ -255,10 +255,10 @@ def test_an_annotator_that_is_down_or_fails_delays_no_video_and_is_counted(own):
     own.correct(video_id, "butter", "margarine")
     own.finished(video_id)
     own.post("/v1/dead-letters/redrive", ids=[video_id])
-    own.start("speakers").idle()
-    annotated(own, video_id)
     own.post("/v1/reindex")
     assert ("margarine" in own.messages(Enriched, video_id)[-1].text, own.found("margarine")) == (True, [video_id])
+    own.start("speakers").idle()
+    annotated(own, video_id)
     own.eventually(lambda: not psutil.Process(own.workers["speakers"][0].pid).children())
 
 
