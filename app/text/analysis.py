@@ -1,13 +1,15 @@
 """Words to terms. Transcripts, titles and queries all go through here, so OpenSearch does no analysis of its own."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from app.text import numbers, numerals, spoken
 from app.text.term import Term, written_terms
 
-VERSION = 3  # An index that was made with another is rebuilt.
+VERSION = 4  # An index that was made with another is rebuilt.
 DEFAULT_LANGUAGE = "en"  # For a video that nobody has listened to yet, or in which nobody speaks.
 LANGUAGES = numerals.LANGUAGES  # Each is read in its own way. Any other is read as OTHER_LANGUAGE is.
 OTHER_LANGUAGE = "und"
@@ -21,11 +23,15 @@ class Analysis(NamedTuple):
     is_cased: bool  # Its capitals mean something.
 
 
-def analyse(words: Sequence[str], language: str) -> Analysis:
-    terms, fillers = spoken.part_fillers(written_terms(words), language)
-    spoken.write_in_full(terms, language)
-    terms = spoken.with_initials(terms)
-    terms = spoken.without_stammers(numbers.with_numbers(terms, language))
+def analyse(words: Sequence[str], language: str, turn_starts: Sequence[int] = ()) -> Analysis:
+    """No term has the words of two turns: what one person repeats of another is no stammer."""
+    terms: list[Term] = []
+    fillers: list[Term] = []
+    for _, turn in groupby(written_terms(words), lambda term: bisect_right(turn_starts, term.first)):
+        said, own_fillers = spoken.part_fillers(list(turn), language)
+        spoken.write_in_full(said, language)
+        terms += spoken.without_stammers(numbers.with_numbers(spoken.with_initials(said), language))
+        fillers += own_fillers
     spoken.mark_beside(terms, fillers)
     text = _LONE_I.sub("", " ".join(words))  # Automatic captions with no other capitals have this one.
     return Analysis(terms, fillers, text != text.lower() and text != text.upper())

@@ -35,6 +35,7 @@ _OTHER_DIGIT = regex.compile(r"[\d--[0-9]]", regex.V1)
 _SAME_SIGN = str.maketrans(
     dict.fromkeys("’‘ʼʻ`´′", "'")
     | {"ی": "ي", "ے": "ي", "ک": "ك", "ہ": "ه", "ھ": "ه", "ۀ": "ه", "ٱ": "ا", "٫": ".", "٬": ",", "٪": "%"}
+    | {"\u309b": "\u3099", "\u309c": "\u309a"}  # A kana's voicing marks, as they are written apart from it.
 )
 _PLAIN = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th", "ى": "ي", "ة": "ه"}

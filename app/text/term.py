@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from app.text.scripts import Case, Stop, pieces_of
+
+_VOICING_MARKS = tuple("\uff9e\uff9f\u3099\u309a\u309b\u309c")
 
 
 @dataclass(slots=True)
@@ -28,7 +31,13 @@ class Term:
 
 
 def written_terms(words: Sequence[str]) -> list[Term]:
-    return [Term(*piece, number, number) for number, word in enumerate(words) for piece in pieces_of(word)]
+    """A kana's voicing mark can come as a word of its own, and is read with the word before it."""
+    starts = [number for number, word in enumerate(words) if not number or not word.startswith(_VOICING_MARKS)]
+    return [
+        Term(*piece, first, end - 1)
+        for first, end in pairwise([*starts, len(words)])
+        for piece in pieces_of("".join(words[first:end]))
+    ]
 
 
 def merged(terms: Sequence[Term], forms: tuple[str, ...], also: tuple[str, ...] = ()) -> Term:

@@ -105,6 +105,7 @@ SAME = {
 INFLECTIONS = {
     "en": "vote voted voting votes | policy policies | child children | run ran | wife wives | bus buses | NPL NPLs",
     "ar": "جامعة الجامعة الجامعات",
+    "he": "ממשלה הממשלה",
     "de": "Haus Häuser | Museum Museen",
     "es": "ciudad ciudades | luz luces | votar votaron",
     "fr": "journal journaux | voter voté",

@@ -10,7 +10,7 @@ from app.text import lexicon
 from app.text.analysis import Analysis
 from app.text.scripts import plain_terms
 from app.text.spoken import CONTRACTED
-from app.text.stems import as_english_word, stem_in
+from app.text.stems import as_english_word, stems_in
 from app.text.term import Term
 
 IN_A_COMPOUND = "-"  # After a short or common word that is written as part of another: on-line, Wi-Fi.
@@ -18,6 +18,7 @@ AS_ACRONYM, AS_WORD = "^", "_"  # After a term such as "who", which is another t
 ENDS_SENTENCE = "."
 BEFORE_CUT, AFTER_CUT = "<", ">"  # After each term near the cut between two videos of one stream.
 ENDS_TURN, STARTS_TURN = "<", ">"  # In the field of speakers.
+STANDS_APART = ">>>>>"  # At a position that does not go on from the one before. No fuzzy word is near it.
 ACRONYMS = lexicon.words("acronyms")
 
 
@@ -76,7 +77,7 @@ def _case_marks(term: Term, is_cased: bool) -> list[str]:
 def _stems(text: str, lower: str, also: tuple[str, ...], language: str) -> tuple[str, ...]:
     """Most English words are their own stem. That is left out, and a query in English asks for the word instead."""
     words = (lower, *(word for word in also if len(word) > 3 and word.isalpha())) if is_content(text) else ()
-    stems = (stem for word in words if (stem := stem_in(word, language)))
+    stems = (stem for word in words for stem in stems_in(word, language))
     return tuple(dict.fromkeys(stem for stem in stems if as_english_word(stem) not in (text, *also)))
 
 
