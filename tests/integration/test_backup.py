@@ -119,7 +119,7 @@ def test_a_restored_video_can_be_replayed_and_keeps_what_users_wrote_through_a_n
     new.eventually(lambda: new.transcript(old.edited)["model"] == "openai/whisper-base")
     new.post("/v1/reindex")
 
-    assert [word["word"] for word in new.transcript(old.edited)["words"] if word["correction"]] == ["Viaduct"]
+    assert [word["word"] for word in new.transcript(old.edited)["words"] if word["correction"]] == ["Viaduct."]
     assert new.found("viaduct title:edited tag:works") == [old.edited]
     assert [moment["id"] for moment in new.get("/v1/notes", tag="todo")["moments"]] == [old.note["id"]]
 

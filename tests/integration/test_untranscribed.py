@@ -77,7 +77,7 @@ def test_subtitles_are_searchable_at_once_and_then_get_true_times_and_a_list_of_
     assert estimated["estimated_times"] and not timed["estimated_times"]
     assert max(abs(starts(estimated)[word] - true[word]) for word in some) > 0.4
     assert [starts(timed)[word] for word in some] == pytest.approx([true[word] for word in some], abs=0.2)
-    assert (timed["method"], timed["text"]) == ("supplied", estimated["text"].replace("April,", "May"))
+    assert (timed["method"], timed["text"]) == ("supplied", estimated["text"].replace("April,", "May,"))
     assert [one["start_s"] for one in video["untranscribed"]] == pytest.approx([true["we"]], abs=0.4)
     pipeline.cli("transcribe", video_id, "--wait")
     assert "weeks. We can afford it" in pipeline.transcript(video_id)["text"]

@@ -138,4 +138,4 @@ def test_a_correction_replaces_only_its_own_word(at, says_what_it_replaces):
     words = corrected(AT_ONCE, [located(AT_ONCE, asked)])
 
     assert words[:at] + words[at + 1 :] == AT_ONCE[:at] + AT_ONCE[at + 1 :]
-    assert (words[at].text, words[at].voice) == (" mended", word.voice)
+    assert (words[at].text, words[at].voice) == (" mended." if word.text.endswith(".") else " mended", word.voice)

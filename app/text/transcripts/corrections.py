@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 
+import regex
+
 from app.models.messages import Correction, Cue, Word
 from app.models.subtitles import text_of
+from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.text.scripts import plain_terms
 from app.text.transcripts.captions import spread
 from app.text.transcripts.stretches import closest_run, overlap, runs_within
@@ -12,6 +15,7 @@ from app.text.transcripts.stretches import closest_run, overlap, runs_within
 _REACH_MS = 1000  # How far another model's times may be off.
 _FAR_MS = 20_000
 _MOST_WORDS_OFF = 4
+_MARKED = regex.compile(r"""(?P<opening>["“„«¿¡(「]*+)(?P<words>.*?\w.*?)(?P<closing>[.,;:?!…"”“»)」。、，？！؟،।]*)""")
 
 
 def _surroundings(words: Sequence[Word], first: int, end: int) -> dict[str, str]:
@@ -26,7 +30,21 @@ def located(words: Sequence[Word], new: Correction) -> Correction:
     """With the words that it replaces, their own times, and their neighbours. `new.was` may say which they are."""
     first, end = _place_of(words, new) if new.was else closest_run(words, new.start_ms, new.end_ms)
     times = {"start_ms": words[first].start_ms, "end_ms": words[end - 1].end_ms} if first < end else {}
-    return new.model_copy(update=_surroundings(words, first, end) | times)
+    found = _surroundings(words, first, end)
+    return new.model_copy(update=found | times | {"text": _with_punctuation(new.text, found["was"])})
+
+
+def _with_punctuation(text: str, was: str) -> str:
+    """A word that is typed over keeps the marks around it. To remove those, leave the word as it is."""
+    old, new = _MARKED.fullmatch(was), _MARKED.fullmatch(text)
+    if not old or not new:
+        return text
+    old_words, new_words = old["words"].split(), new["words"].split()
+    terms = analyse(was.split()[-1:], DEFAULT_LANGUAGE).terms
+    is_abbreviated = old["closing"] == "." and terms and terms[-1].stop != "."
+    keeps_opening = not new["opening"] and old_words[0] != new_words[0]
+    keeps_closing = not new["closing"] and old_words[-1] != new_words[-1] and not is_abbreviated
+    return (old["opening"] if keeps_opening else "") + text + (old["closing"] if keeps_closing else "")
 
 
 def corrected(words: Sequence[Word], corrections: Iterable[Correction]) -> list[Word]:
