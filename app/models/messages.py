@@ -297,6 +297,7 @@ class TrackSpan(Record):
     end_ms: int
     text: str
     vector: bytes | None = None
+    merged_from: list[str] = []
 
 
 class Video(Record):

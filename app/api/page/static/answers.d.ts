@@ -11,7 +11,7 @@ export type Archive = { recordings: (Recording)[]; lone_sidecars: (string)[]; so
 export type Caller = { role: "read" | "write" | "admin"; has_key: boolean };
 export type Change = { paused?: boolean | null; backfill?: "all" | number | null; vocabulary?: (string)[] | null; picture?: boolean | null };
 export type Check = { name: string; ok: boolean; detail: string; fix: string };
-export type Citation = { quote: string; text: string; url: string };
+export type Citation = { quote: string; text: string; url: string; start_s: number; end_s: number; before: string; after: string };
 export type CorrectionStatus = { id: string; start_s: number; end_s: number; text: string; was: string; at: string };
 export type Corrections = { corrections: (CorrectionStatus)[] };
 export type CoverageValue = { value: number };
@@ -36,13 +36,15 @@ export type Letters = { total: number; groups: (Group)[]; letters: (unknown)[] }
 export type Library = { total: number; videos: (VideoStatus)[]; next_cursor: string | null; previous_cursor: string | null; facets: Record<string, (FacetValue)[]> };
 export type ListedSources = { addresses: (string)[]; passed_over: (PassedOver)[] };
 export type Mend = { video_id: string; title: string; start_s: number; end_s: number; was: string; text: string; before: string; after: string };
-export type Moment = { start_s: number; end_s: number; text: string; before: string; quote: string; after: string; confidence: number; url: string; kind: "said" | "sounds_like" | "shown" | "meaning" | "track"; crosses_sentence: boolean; heard: string | null; corrected: boolean; speaker: string | null; track: string | null; picture_url: string | null };
+export type Merge = { speaker: string; into: string };
+export type Merges = { merges: (Merge)[] };
+export type Moment = { start_s: number; end_s: number; text: string; before: string; quote: string; after: string; confidence: number | null; url: string; kind: "said" | "sounds_like" | "turn" | "shown" | "meaning" | "track"; crosses_sentence: boolean; heard: string | null; corrected: boolean; speaker: string | null; crosses_turn: boolean; track: string | null; picture_url: string | null };
 export type NewAlert = { query: string; name?: string | null; webhook_url?: string | null; webhook_format?: "json" | "slack" | null; since?: string | null; until?: string | null; min_duration_s?: number | "" | null; max_duration_s?: number | "" | null; language?: string | null; source?: string | null; channel?: string | null; tag?: string | null; time_zone?: string | null };
 export type NewCorrection = { start_s: number; end_s: number; text: string; was?: string | null };
 export type NewSource = { url: string; backfill?: "all" | number | null; vocabulary?: (string)[] | null; picture?: boolean | null };
 export type NewSpan = { start_s: number; end_s: number; text?: string; tags?: (string)[]; id?: string | null; saved_at?: string | null };
 export type NewTrack = { spans: (NewSpan)[] };
-export type NothingFound = { summary: string; hidden_by_filters: number; searched: number; not_searched: Record<string, number>; partly_damaged: number; partly_untranscribed: number; unchecked: number };
+export type NothingFound = { summary: string; try_instead: (string)[]; hidden_by_filters: number; searched: number; not_searched: Record<string, number>; partly_damaged: number; partly_untranscribed: number; unchecked: number };
 export type OnScreen = { videos: number; query: string };
 export type OperationList = { operations: (OperationStatus)[] };
 export type OperationStatus = { id: string; kind: string; state: string; done: number; total: number | null; requested_at: string; finished_at: string | null; error: string | null; result: unknown | null; cancellable: boolean };
@@ -70,17 +72,18 @@ export type SpanChange = { text?: string | null; tags?: (string)[] | null };
 export type StageStatus = { workers: number; lag: number; rate_per_s: number; oldest_unfinished_s: number | null; retrying: number; waiting_for: string | null; dead_letters: number };
 export type Status = { stages: Record<string, StageStatus>; in_pipeline: number; coverage: number; kafka: KafkaInfo };
 export type SubmitOptions = { title?: string | null; description?: string | null; channel?: string | null; published_at?: string | null; tags?: (string)[] | null; keep?: boolean | null; language?: string | null; force_transcription?: boolean | null };
-export type TimedWord = { word: string; start_s: number; end_s: number; confidence: number; joined: boolean; heard: string | null; correction: string | null; speaker: string | null };
+export type TimedWord = { word: string; start_s: number; end_s: number; confidence: number | null; joined: boolean; heard: string | null; correction: string | null; speaker: string | null };
 export type Timeline = { queries: (string)[]; by: "videos" | "mentions"; interval: "minute" | "hour" | "day" | "week" | "month" | "quarter" | "year"; periods: (Period)[]; covers: Covers };
 export type Times = { start_s: number; end_s: number };
 export type Track = { spans: (Span)[] };
+export type Unmerging = { speaker: string };
 export type VideoMoments = { moments: (Moment)[] };
 export type VideoStatus = { id: string; state: "queued" | "processing" | "retrying" | "done" | "failed" | "withdrawn" | "removing" | "removed"; stage: string | null; reason: string | null; cause: string | null; attempt: number; next_attempt_at: string | null; title: string | null; description: string | null; channel: string | null; source: string | null; source_kind: string | null; page_url: string | null; media_url: string | null; published_at: string | null; published_precision: "time" | "day" | "month" | "year"; accepted_at: string | null; tags: (string)[]; keep: boolean; deleted_at_source: boolean; live: boolean; stream_id: string | null; follows: string | null; followed_by: string | null; language: string | null; languages: (string)[]; duration_s: number | null; partial: boolean; skipped_s: number; gaps: (Interval)[]; has_thumbnail: boolean; copy_of: string | null; untranscribed: (Interval)[]; untranscribed_s: number; transcribed_anyway: (Interval)[]; confidence: number | null; doubtful: boolean; estimated_times: boolean; sound_check: "pending" | "done" | "skipped" | null; key_phrases: (string)[] };
 export type VideoTracks = { tracks: Record<string, ShownTrack> };
 export type VideoTranscript = { text: string; words: (TimedWord)[]; languages: (string)[]; untranscribed: (Interval)[]; estimated_times: boolean; method: string | null; model: string | null; processing_version: string | null; media_sha256: string | null };
 
 export interface Calls {
-  "GET /v1/search": { names: "q" | "limit" | "cursor" | "sort" | "collapse" | "mode" | "since" | "until" | "min_duration_s" | "max_duration_s" | "state" | "language" | "source" | "channel" | "tag" | "time_zone"; body: unknown; answer: Results };
+  "GET /v1/search": { names: "q" | "limit" | "cursor" | "sort" | "collapse" | "mode" | "facet_size" | "since" | "until" | "min_duration_s" | "max_duration_s" | "state" | "language" | "source" | "channel" | "tag" | "time_zone"; body: unknown; answer: Results };
   "GET /v1/videos/{video_id}/moments": { names: "video_id" | "q"; body: unknown; answer: VideoMoments };
   "GET /v1/timeline": { names: "q" | "by" | "interval" | "since" | "until" | "min_duration_s" | "max_duration_s" | "state" | "language" | "source" | "channel" | "tag" | "time_zone"; body: unknown; answer: Timeline };
   "GET /v1/export": { names: "q" | "format" | "transcripts" | "since" | "until" | "min_duration_s" | "max_duration_s" | "state" | "language" | "source" | "channel" | "tag" | "time_zone"; body: unknown; answer: unknown };
@@ -96,7 +99,7 @@ export interface Calls {
   "POST /v1/videos/{video_id}/retry": { names: "video_id"; body: SubmitOptions | null; answer: VideoStatus };
   "POST /v1/videos/{video_id}/stop": { names: "video_id"; body: unknown; answer: VideoStatus };
   "DELETE /v1/removals/{video_id}": { names: "video_id"; body: unknown; answer: unknown };
-  "GET /v1/videos/{video_id}/citation": { names: "video_id" | "start_s" | "end_s" | "time_zone"; body: unknown; answer: Citation };
+  "GET /v1/videos/{video_id}/citation": { names: "video_id" | "start_s" | "end_s" | "exact" | "move_start" | "move_end" | "time_zone"; body: unknown; answer: Citation };
   "POST /v1/videos/{video_id}/corrections": { names: "video_id"; body: NewCorrection; answer: CorrectionStatus };
   "GET /v1/videos/{video_id}/corrections": { names: "video_id"; body: unknown; answer: Corrections };
   "DELETE /v1/videos/{video_id}/corrections/{correction_id}": { names: "video_id" | "correction_id"; body: unknown; answer: VideoStatus };
@@ -116,6 +119,8 @@ export interface Calls {
   "PUT /v1/videos/{video_id}/tracks/{name}": { names: "video_id" | "name"; body: GivenTrack; answer: ShownTrack };
   "DELETE /v1/videos/{video_id}/tracks/{name}": { names: "video_id" | "name"; body: unknown; answer: unknown };
   "POST /v1/videos/{video_id}/speakers": { names: "video_id"; body: Renaming; answer: ShownTrack };
+  "GET /v1/videos/{video_id}/speakers/merges": { names: "video_id"; body: unknown; answer: Merges };
+  "POST /v1/videos/{video_id}/speakers/unmerge": { names: "video_id"; body: Unmerging; answer: ShownTrack };
   "POST /v1/videos/{video_id}/turns": { names: "video_id"; body: Reassignment; answer: ShownTrack };
   "GET /v1/notes/export": { names: "q" | "tag" | "format" | "time_zone"; body: unknown; answer: unknown };
   "GET /v1/videos/{video_id}/media": { names: "video_id" | "audio" | "original" | "until_s"; body: unknown; answer: unknown };
