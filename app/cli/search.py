@@ -78,6 +78,8 @@ def search(
         _print_hit(hit)
     if results["nothing_found"]:
         console.print(results["nothing_found"]["summary"])
+        for other in results["nothing_found"]["try_instead"]:
+            console.print(f"Try: saidwhen search {shlex.quote(other)}")
     else:
         more = f" For more, add --cursor {results['next_cursor']}" if results["next_cursor"] else ""
         console.print(f"{counted(results['total'], 'video')}.{more}", style="dim")
@@ -99,7 +101,8 @@ def _print_hit(hit: Any) -> None:
     console.print(Text.assemble((hit["title"] or "", "bold"), (f"  {' · '.join(filter(None, facts))}", "dim")))
     for moment in hit["moments"][:_MOMENTS_SHOWN]:
         time = f"  {timestamp(moment['start_s'])}  "
-        quote = moment["before"], (moment["quote"], "bold yellow"), moment["after"]
+        marked = moment["before"], (moment["quote"], "bold yellow"), moment["after"]
+        quote = [moment["text"]] if moment["crosses_turn"] or moment["kind"] == "turn" else marked
         console.print(Text.assemble((time, "cyan"), *quote, (_marks(moment), "dim")))
         console.print(" " * len(time) + moment["url"], style="dim")
     if hit["moment_count"] > _MOMENTS_SHOWN:
@@ -191,6 +194,9 @@ def timeline(
         print_json(answer)
         return
     length = len("2026-01-31T09:30" if answer["interval"] in ("minute", "hour") else "2026-01-31")
-    rows = ((period["start"][:length], *period["counts"], period["total"]) for period in answer["periods"])
+    rows = (
+        ("earlier" if period.get("gathered") else period["start"][:length], *period["counts"], period["total"])
+        for period in answer["periods"]
+    )
     print_table((answer["interval"].upper(), *answer["queries"], "ALL VIDEOS"), rows)
     _print_caveats(answer["covers"])

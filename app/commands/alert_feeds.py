@@ -10,12 +10,15 @@ from app.errors import RefusedError
 from app.models import clock
 from app.models.messages import Alert, Delivery
 from app.models.text import one_line
+from app.models.tracks import UNKNOWN_SPEAKER
 from app.search.alerts import alert_query, latest_matches, saved_query
-from app.search.answers.moments import Moment, first_moments, link
+from app.search.answers.moments import first_moments
+from app.search.answers.quoting import Moment, link
 from app.search.index.document import Document
 from app.search.query.dsl import Json
 from app.search.query.filters import FilterValues
 from app.search.query.syntax import QueryError
+from app.text.transcripts.turns import are_worth_showing
 
 _FEED_ENTRIES = 100
 _MOMENTS_AN_ENTRY = 5
@@ -55,19 +58,26 @@ async def atom_feed(alert_id: str, token: str, backend: Backend, base_url: BaseU
     ElementTree.SubElement(feed, "link", rel="self", href=feed_url(alert, base_url))
     _fill(ElementTree.SubElement(feed, "author"), name="saidwhen")
     for document, (moments, _) in zip(documents, found, strict=True):
-        feed.append(_entry(alert, document, moments, base_url))
+        feed.append(entry_of(alert, document, moments, base_url))
     text = ElementTree.tostring(feed, encoding="unicode", xml_declaration=True)
     return re.sub("[\ufffe\uffff]", "", text)  # XML cannot hold those two.
 
 
-def _entry(alert: Alert, document: Document, moments: list[Moment], base_url: str) -> ElementTree.Element:
+def entry_of(alert: Alert, document: Document, moments: list[Moment], base_url: str) -> ElementTree.Element:
     entry = ElementTree.Element("entry")
+    are_named = are_worth_showing([moment.speaker for moment in moments])
+    texts = (
+        f"{one.speaker or UNKNOWN_SPEAKER}: {one.text}"
+        if are_named and not (one.crosses_turn or one.track)
+        else one.text
+        for one in moments
+    )
     _fill(
         entry,
         id=f"urn:saidwhen:alert:{alert.id}:{document.id}",
         title=document.title or "",
         updated=(document.finished_at or alert.created_at).isoformat(),
-        summary=one_line(" … ".join(moment.text for moment in moments), 2000),
+        summary=one_line(" … ".join(texts), 2000),
     )
     url = moments[0].url if moments else document.page_url or link(document, base_url, 0)
     ElementTree.SubElement(entry, "link", href=url)

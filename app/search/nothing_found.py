@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
+from app.search.advice import advice_on
 from app.search.query.dsl import Json
 from app.search.query.filters import SHOWN, Filters
 from app.search.query.tree import Query
@@ -35,6 +36,7 @@ INCOMPLETE: dict[str, Json] = {
 
 class NothingFound(BaseModel):
     summary: str
+    try_instead: list[str]  # Queries that may be what was meant.
     hidden_by_filters: int  # Videos that match without the filters.
     searched: int  # Videos that pass the filters, and whose speech was searched.
     not_searched: dict[str, int]  # Those that pass them, and whose speech was not, by the reason.
@@ -44,7 +46,9 @@ class NothingFound(BaseModel):
     unchecked: int
 
 
-async def why_nothing(index: IndexReader, query: Query, filters: Filters, incomplete: dict[str, int]) -> NothingFound:
+async def why_nothing(
+    index: IndexReader, text: str, query: Query, filters: Filters, incomplete: dict[str, int]
+) -> NothingFound:
     """`incomplete` has the counts of INCOMPLETE."""
     kinds = {name: kind for name, (kind, _) in _UNSEARCHED.items()}
     kinds |= {"finished": _shown(_FINISHED), "damaged": _shown(_FINISHED, {"term": {"partial": True}})}
@@ -63,8 +67,10 @@ async def why_nothing(index: IndexReader, query: Query, filters: Filters, incomp
         sentences.append(f"Some sound that may be speech has no words in {_videos(counts['partly_untranscribed'])}.")
     if counts["unchecked"]:
         sentences.append(f"The words of {_videos(counts['unchecked'])} have not been checked against the sound.")
+    advice = [] if hidden else await advice_on(index, text)
     return NothingFound(
-        summary=" ".join(sentences),
+        summary=" ".join([*sentences, *dict.fromkeys(one.reason for one in advice if one.reason)]),
+        try_instead=list(dict.fromkeys(one.query for one in advice if one.query)),
         hidden_by_filters=hidden,
         searched=searched,
         not_searched=not_searched,

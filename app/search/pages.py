@@ -13,6 +13,7 @@ from app.search.query.tree import Query
 from app.search.reader import SNAPSHOT_LIFE, SORTS, SPEECH, TERMS, UNUSED, IndexReader, documents_in, matching_query
 
 MAX_COPIES = 20
+FACET_SIZE, MAX_FACET_SIZE = 10, 200
 FACETS = {
     "language": "languages",
     "source": "source",
@@ -33,7 +34,7 @@ class Page:
     copies: Copies
 
 
-def search_body(query: Query, filters: Filters, cursor: Cursor, limit: int) -> Json:
+def search_body(query: Query, filters: Filters, cursor: Cursor, limit: int, facet_size: int = FACET_SIZE) -> Json:
     """One hit more than `limit` shows whether there is a next page. Facets come with the first."""
     matching = matching_query(query, filters)
     body: Json = {"query": matching, "size": limit + 1, "sort": SORTS[cursor.sort], "_source": UNUSED}
@@ -45,19 +46,26 @@ def search_body(query: Query, filters: Filters, cursor: Cursor, limit: int) -> J
         key, video_id = cursor.after
         body["search_after"] = [key if cursor.sort == "relevance" else int(key), video_id]
     if not cursor.shown and not cursor.after:
-        body["aggs"] = {name: {"terms": {"field": field, "size": 10}} for name, field in FACETS.items()}
+        body["aggs"] = {name: {"terms": {"field": field, "size": facet_size}} for name, field in FACETS.items()}
     return body | {"track_total_hits": True}
 
 
 async def page_of(
-    index: IndexReader, query: Query, filters: Filters, cursor: Cursor, limit: int, *, collapse: bool
+    index: IndexReader,
+    query: Query,
+    filters: Filters,
+    cursor: Cursor,
+    limit: int,
+    *,
+    collapse: bool,
+    facet_size: int = FACET_SIZE,
 ) -> Page:
     if cursor.closest is not None:  # The matches have all been shown.
         counted = await index.counts({"total": matching_query(query, filters)}, [])
         return Page(counted["total"], [], None, {}, {})
     if len(cursor.shown) >= MOST_LISTED and not cursor.snapshot:
         cursor = cursor.model_copy(update={"snapshot": await index.open_snapshot()})
-    body = search_body(query, filters, cursor, limit)
+    body = search_body(query, filters, cursor, limit, facet_size)
     try:
         # By each shard's own statistics, a good match in a new, small index would rank below a poor one elsewhere.
         reply = await index.ask(body, whole_index_scores=cursor.sort == "relevance")

@@ -81,7 +81,7 @@ def test_an_answer_offers_what_was_also_heard_but_never_counts_it(own):
     results = own.get("/v1/search", q="Ramaswamy")
 
     assert results["total"] == 2
-    assert {one["text"]: one["videos"] for one in results["also_heard_as"]} == {"Ramoswani": 3, "Rama Swami": 1}
+    assert {one["text"]: one["videos"] for one in results["also_heard_as"]} == {"Ramoswani": 4, "Rama Swami": 3}
     (added,) = (one["query"] for one in results["also_heard_as"] if one["text"] == "Ramoswani")
     assert set(titles(own, added)) == {"exact", "both", "misheard", "again"}
     assert [one["text"] for one in own.get("/v1/search", q=added)["also_heard_as"]] == ["Rama Swami"]

@@ -130,7 +130,7 @@ def test_a_speaker_is_found_only_by_what_she_said(own):
         'speaker:john "scandal said"': [("John Doe", "scandal, uh, said")],
         "speaker:john sounds:oditor": [("John Doe", "auditor.")],
         "speaker:jane bribe -scandal": [("Jane Roe", "bribe,")],
-        "speaker:jane": [],
+        "speaker:john": [("John Doe", "vote after vote. The budget is a scandal, uh, said the auditor.")],
         "speaker:jane scandal": None,
         "speaker:jan budget": None,
         'speaker:jane "budget vote"': None,
@@ -220,6 +220,20 @@ def test_meaning_follows_exact_matches_crosses_languages_and_is_never_counted(ow
     own.eventually(lambda: "jet" in search("plane crash", channel="cake")["hits"][0]["moments"][0]["quote"])
     own.http.delete(f"/v1/videos/{ids['french']}")
     assert ids["french"] not in [hit["id"] for hit in search("plane crash")["hits"]]
+
+
+def test_by_meaning_a_speaker_has_only_their_own_words(own):
+    video_id = hearing(own, tags="whose")
+    janes = ["I never took a bribe, and I passed the budget", "Twenty five people agreed."]
+    johns = ["vote after vote. The budget is a scandal, uh, said the auditor."]
+
+    for q, quotes in {
+        "speaker:jane corruption": janes,
+        "corruption -speaker:jane": johns,
+        'speaker:"John Doe" what was (said of corruption': johns,
+    }.items():
+        assert moments(own, q, video_id, "text", mode="meaning", tag="whose") == [(one,) for one in quotes], q
+    assert own.found("corruption -speaker:jane -speaker:john", mode="meaning", tag="whose") == []
 
 
 def test_withdrawal_and_removal_reach_the_topic(own, site):
@@ -333,7 +347,7 @@ def test_a_source_gets_a_picture_only_if_it_asks(own, site, picture):
 
 def test_an_alert_that_excludes_a_speaker_waits_for_the_track(own, site):
     hook = site.put("/hook", 200)
-    for query in ("auditor -speaker:jane", "auditor -speaker:nobody"):
+    for query in ("auditor -speaker:john", "auditor -speaker:jane"):
         own.post("/v1/alerts", query=query, tag="awaited", webhook_url=hook)
     own.stop("speakers")
     own.finished(own.upload(media.unique(media.encode(media.silence(8))), transcript=HEARING, tags="awaited"))
@@ -342,7 +356,7 @@ def test_an_alert_that_excludes_a_speaker_waits_for_the_track(own, site):
     own.start("speakers").idle()
 
     assert early == []
-    assert [json.loads(one.body)["alert"]["query"] for one in site.requests] == ["auditor -speaker:nobody"]
+    assert [json.loads(one.body)["alert"]["query"] for one in site.requests] == ["auditor -speaker:jane"]
 
 
 def test_long_speech_is_found_by_meaning_under_the_videos_filters(own):

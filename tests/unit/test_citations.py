@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from app.api.downloads import named
-from app.search.answers.citations import Citations
+from app.models.messages import Word
+from app.search.answers.citations import Citations, Ends
 from app.search.answers.exports import MATCH_COLUMNS, Export
 from app.search.query.parser import parse
 from tests.support import messages
@@ -28,8 +29,8 @@ def document(text, **fields):
         ),
         ("It rained. He said “no.” Then he left.", "said", "He said “no.”"),
         ("It rained. Then he broke", "he", "Then he broke …"),
-        (f"{'and so ' * 30}he left. More.", "he", f"… {'and so ' * 6}he left."),
-        (f"Then he went {'and so ' * 30}on.", "he", f"Then he went {'and so ' * 5}and …"),
+        (f"{'and so ' * 30}he left. More.", "he", f"… {'and so ' * 20}he left."),
+        (f"Then he went {'and so ' * 30}on.", "he", f"Then he went {'and so ' * 19}and …"),
         ("下|雨|了。|他|走|了。|好。", "走", "他走了。"),
     ],
 )
@@ -37,6 +38,55 @@ def test_a_citation_has_whole_sentences_or_an_ellipsis(text, word, quote):
     found = next(one for one in messages.words(text) if one.text.strip() == word)
 
     assert Citations(document(text), "", UTC).of_time(found.start_ms, found.end_ms).quote == quote
+
+
+def unpunctuated(text):
+    """A slash is a pause of 0.3 s."""
+    words, late_ms = [], 0
+    for piece in text.split():
+        late_ms += 300 * piece.count("/")
+        if "/" not in piece:
+            start_ms = 300 * len(words) + late_ms
+            words.append(Word(text=f" {piece}", start_ms=start_ms, end_ms=start_ms + 300, confidence=1))
+    return messages.indexed(messages.transcribed(messages.video("Talk"), "x"), words).document(), words
+
+
+TALK = "la " * 50
+
+
+@pytest.mark.parametrize(
+    ("text", "quote"),
+    [
+        (
+            "/// the disruption that we saw for so many weeks there and in fact in china is largely behind us ///",
+            "the disruption that we saw for so many weeks there and in fact in china is largely behind us",
+        ),
+        ("/// the disruption in china //// is largely behind us //", "the disruption in china is largely behind us"),
+        ("// we saw no //// disruption / this year ///", "we saw no disruption this year"),
+        ("/// we expect disruption /// unless they sign /// so ////", "we expect disruption unless they sign"),
+    ],
+)
+def test_with_no_full_stops_a_citation_ends_at_a_pause_that_is_no_hesitation(text, quote):
+    video, words = unpunctuated(f"{TALK} {text} {TALK}")
+    found = next(one for one in words if one.text == " disruption")
+
+    assert Citations(video, "", UTC).of_time(found.start_ms, found.end_ms).quote == f"… {quote} …"
+
+
+@pytest.mark.parametrize(
+    ("ends", "expected"),
+    [
+        (Ends(), ("It rained.", "Then he left early.", "We stayed.", 1, 2.9)),
+        (Ends(exact=True), ("It rained. Then", "… he left …", "early. We stayed.", 1.5, 2.4)),
+        (Ends(move_start=-2, move_end=1), ("", "It rained. Then he left early. We …", "stayed.", 0, 3.4)),
+        (Ends(move_start=-99, move_end=99), ("", "It rained. Then he left early. We stayed.", "", 0, 3.9)),
+        (Ends(move_start=1, move_end=-99), ("It rained. Then", "… he …", "left early. We stayed.", 1.5, 1.9)),
+    ],
+)
+def test_either_end_of_a_citation_can_be_moved_and_a_cut_is_marked(ends, expected):
+    cited = Citations(document("It rained. Then he left early. We stayed."), "", UTC).of_time(1500, 2400, ends)
+
+    assert (cited.before, cited.quote, cited.after, cited.start_s, cited.end_s) == expected
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,8 @@ router.get(f"{_TRACKS}/{{name}}")(tracks.get_track)
 router.put(f"{_TRACKS}/{{name}}")(tracks.put_track)
 router.delete(f"{_TRACKS}/{{name}}", status_code=204)(tracks.delete_track)
 router.post("/videos/{video_id}/speakers")(tracks.name_speaker)
+router.get("/videos/{video_id}/speakers/merges")(tracks.list_merges)
+router.post("/videos/{video_id}/speakers/unmerge")(tracks.unmerge_speaker)
 router.post("/videos/{video_id}/turns")(tracks.move_turn)
 
 

@@ -17,12 +17,14 @@ from app.models import clock
 from app.models.tracks import SCREEN
 from app.runtime.native import Meter
 from app.search.answers.also_heard import MOST_OFFERED, Variant, sample_body, subjects_of, variants_in
-from app.search.answers.moments import Moment, all_moments, first_moments, passage_moments
+from app.search.answers.moments import all_moments, first_moments
+from app.search.answers.passages import Scores, passage_moments
+from app.search.answers.quoting import Moment
 from app.search.closest import Question, closest, question_of
 from app.search.cursors import Cursor, Sort
 from app.search.index.document import Document, VideoStatus
 from app.search.nothing_found import INCOMPLETE, NothingFound, why_nothing
-from app.search.pages import Page, page_of
+from app.search.pages import FACET_SIZE, MAX_FACET_SIZE, Page, page_of
 from app.search.query import tree
 from app.search.query.dsl import compile_query
 from app.search.query.filters import Filters
@@ -50,7 +52,7 @@ class OnScreen(BaseModel):
 
 class AlsoHeard(BaseModel):
     text: str
-    videos: int  # That pass the filters and say it.
+    videos: int  # That `query` finds.
     query: str  # The query, with this added.
 
 
@@ -80,6 +82,9 @@ async def search(
     sort: Sort = "relevance",
     collapse: bool = True,
     mode: Literal["words", "meaning"] = "words",
+    facet_size: Annotated[
+        int, Field(ge=1, le=MAX_FACET_SIZE, description="How many values of each facet.")
+    ] = FACET_SIZE,
 ) -> Results:
     """Videos that match, each with the moments at which it is said. With no query, every video, newest first.
 
@@ -94,8 +99,9 @@ async def search(
     vector = await vector_of(backend, question) if question else []
     await backend.poll_if_nearly_idle()
     async with backend.searchers.turn():
+        coming = page_of(backend.index, query, filters, place, limit, collapse=collapse, facet_size=facet_size)
         (page, hits), also_heard, on_screen, covers = await asyncio.gather(
-            _hits(backend, query, page_of(backend.index, query, filters, place, limit, collapse=collapse), base_url),
+            _hits(backend, query, coming, base_url),
             also_heard_as(backend, "" if question else q, filters),
             _on_screen(backend, "" if question or cursor else q, filters),
             covers_of(backend, filters, query),
@@ -105,11 +111,11 @@ async def search(
             skip, space = place.closest or 0, limit - len(hits)
             recipe = recipe_of(backend.settings.meaning.model)
             found = await closest(backend.index, question, vector, recipe, filters, skip, space + 1)
-            hits += await _closest_hits(backend, found[:space], base_url, collapse=collapse)
+            hits += await _closest_hits(backend, found[:space], question.speakers, base_url, collapse=collapse)
             if len(found) > space:
                 next_cursor = Cursor(sort=order, began_ms=place.began_ms, closest=skip + space)
         incomplete = covers.model_dump(include=set(INCOMPLETE))
-        nothing_found = None if page.total or hits else await why_nothing(backend.index, query, filters, incomplete)
+        nothing_found = None if page.total or hits else await why_nothing(backend.index, q, query, filters, incomplete)
     return Results(
         total=page.total,
         hits=hits,
@@ -138,12 +144,14 @@ async def _hits(backend: Backend, query: tree.Query, coming: Awaitable[Page], ba
 
 
 async def _closest_hits(
-    backend: Backend, found: list[tuple[Document, list[int]]], base_url: str, *, collapse: bool
+    backend: Backend, found: list[tuple[Document, Scores]], speakers: tree.Speakers, base_url: str, *, collapse: bool
 ) -> list[Hit]:
     """A passage is no mention, so `moment_count` is 0."""
     hits: dict[str, Hit] = {}
-    for document, numbers in found:
-        moments = await backend.searchers.call(passage_moments, document, numbers, base_url)
+    for document, scores in found:
+        moments = await backend.searchers.call(passage_moments, document, scores, speakers, base_url)
+        if not moments:
+            continue
         original = (collapse and document.copy_of) or document.id
         if first := hits.get(original):
             first.copies.append(document.status())
@@ -176,13 +184,20 @@ async def list_moments(video_id: str, backend: Backend, base_url: BaseUrl, q: Wo
 async def also_heard_as(backend: Backend, query: str, filters: Filters) -> list[AlsoHeard]:
     variants: list[Variant] = []
     with suppress(QueryError):  # Too much sounds like it. The search itself stands.
-        variants = [one for one in await _variants(backend, query, filters) if one.phrase not in query][:MOST_OFFERED]
-    counts = await backend.index.counts({one.text: one.query() for one in variants}, filters.clauses())
-    return [
-        AlsoHeard(text=one.text, videos=counts[one.text], query=one.added_to(query))
-        for one in variants
-        if counts[one.text]
-    ]
+        variants = [one for one in await _variants(backend, query, filters) if one.phrase not in query]
+    offers = await asyncio.gather(*(_offer(backend, one, query, filters) for one in variants[: 2 * MOST_OFFERED]))
+    return list(filter(None, offers))[:MOST_OFFERED]
+
+
+async def _offer(backend: Backend, variant: Variant, query: str, filters: Filters) -> AlsoHeard | None:
+    """Only if it is said where the rest of the query holds."""
+    added, clauses = variant.added_to(query), filters.clauses()
+    with suppress(QueryError):  # It may be too long now.
+        in_its_place = {"bool": {"filter": [variant.query(), compile_query(parse(variant.put_in(query)))]}}
+        if (await backend.index.counts({"own": in_its_place}, clauses))["own"]:
+            counts = await backend.index.counts({"all": compile_query(parse(added))}, clauses)
+            return AlsoHeard(text=variant.text, videos=counts["all"], query=added)
+    return None
 
 
 async def _variants(backend: Backend, query: str, filters: Filters) -> list[Variant]:

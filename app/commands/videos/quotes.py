@@ -15,22 +15,35 @@ from app.media.pcm import RATE, wav_header
 from app.media.pictures.clip import MAX_CLIP_S, MOST_BYTES_PER_S, Stretch, clip_of_video, make_clip
 from app.models.messages import Download, Media
 from app.runtime.native import Meter
-from app.search.answers.citations import Citation, citation_of
+from app.search.answers.citations import Citation, Ends, citation_of
 from app.search.answers.transcript import cues_within
 
 _SHORTEST_CLIP_S = 0.05
 
 
 async def get_citation(
-    video_id: str, backend: Backend, base_url: BaseUrl, zone: tzinfo, start_s: Second, end_s: Second
+    video_id: str,
+    backend: Backend,
+    base_url: BaseUrl,
+    zone: tzinfo,
+    start_s: Second,
+    end_s: Second,
+    exact: bool = False,
+    move_start: int = 0,
+    move_end: int = 0,
 ) -> Citation:
-    """The sentences that are said between two times, with the title, the date and a link."""
+    """The sentences that are said between two times, or with `exact` just the words, with the title, date and link.
+
+    `move_start` and `move_end` then move each end by that many words: later, or earlier if negative.
+    """
     if end_s < start_s:
         raise RefusedError("invalid", "`end_s` is before `start_s`.")
     async with backend.searchers.turn():
         document = await spoken_document(backend, video_id)
         times_ms = round(start_s * 1000), round(end_s * 1000)
-        return await backend.searchers.call(citation_of, document, *times_ms, base_url, zone)
+        return await backend.searchers.call(
+            citation_of, document, *times_ms, base_url, zone, Ends(exact, move_start, move_end)
+        )
 
 
 async def clip_of(

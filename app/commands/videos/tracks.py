@@ -140,6 +140,19 @@ class Renaming(Strict):
     name: SpeakerName
 
 
+class Unmerging(Strict):
+    speaker: SpeakerName  # As they were called before the merge.
+
+
+class Merge(BaseModel):
+    speaker: str
+    into: str
+
+
+class Merges(BaseModel):
+    merges: list[Merge]
+
+
 class Reassignment(Times):
     speaker: SpeakerName
 
@@ -153,9 +166,40 @@ async def name_speaker(video_id: str, asked: Renaming, backend: Backend) -> Show
             raise RefusedError(
                 "not_found", f"No speaker is called that. The video has: {', '.join(known) or 'none yet'}."
             )
-        return [turn.model_copy(update={"text": asked.name}) if turn.text == asked.speaker else turn for turn in turns]
+        merged = [asked.speaker] if asked.name in known and asked.name != asked.speaker else []
+        return [
+            _given_to(turn, asked.name, [*turn.merged_from, *merged]) if turn.text == asked.speaker else turn
+            for turn in turns
+        ]
 
     return await _change(backend, video_id, renamed)
+
+
+def _given_to(turn: TrackSpan, speaker: str, merged_from: list[str]) -> TrackSpan:
+    return turn.model_copy(update={"text": speaker, "merged_from": merged_from})
+
+
+async def list_merges(video_id: str, backend: Backend) -> Merges:
+    """The speakers who were merged into others, and can be parted from them again."""
+    track = await backend.catalog.tracks.get(await present_record(backend, video_id), SPEAKERS)
+    pairs = dict.fromkeys((name, turn.text) for turn in (track.spans if track else ()) for name in turn.merged_from)
+    return Merges(merges=[Merge(speaker=speaker, into=into) for speaker, into in pairs])
+
+
+async def unmerge_speaker(video_id: str, asked: Unmerging, backend: Backend) -> ShownTrack:
+    """Give a speaker who was merged into another their turns back."""
+
+    def parted(turn: TrackSpan) -> TrackSpan:
+        if asked.speaker not in turn.merged_from:
+            return turn
+        return _given_to(turn, asked.speaker, turn.merged_from[: turn.merged_from.index(asked.speaker)])
+
+    def unmerged(turns: list[TrackSpan]) -> list[TrackSpan]:
+        if not any(asked.speaker in turn.merged_from for turn in turns):
+            raise RefusedError("not_found", "No speaker of that name was merged into another.")
+        return list(map(parted, turns))
+
+    return await _change(backend, video_id, unmerged)
 
 
 async def move_turn(video_id: str, asked: Reassignment, backend: Backend) -> ShownTrack:
@@ -169,9 +213,11 @@ async def move_turn(video_id: str, asked: Reassignment, backend: Backend) -> Sho
 
     def moved(turns: list[TrackSpan]) -> list[TrackSpan]:
         times_ms = [(word.start_ms, word.end_ms) for word in words]
-        speakers = speakers_by_word(times_ms, [(turn.start_ms, turn.end_ms, turn.text) for turn in turns])
+        # Each name is led by its earlier ones, so that a merge can still be undone.
+        named = [(turn.start_ms, turn.end_ms, "\0".join([*turn.merged_from, turn.text])) for turn in turns]
+        speakers = speakers_by_word(times_ms, named)
         speakers[first:end] = [asked.speaker] * (end - first)
-        return turns_of(words, speakers)
+        return [_given_to(turn, (names := turn.text.split("\0"))[-1], names[:-1]) for turn in turns_of(words, speakers)]
 
     return await _change(backend, video_id, moved)
 

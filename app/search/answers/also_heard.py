@@ -18,8 +18,9 @@ from app.search.query.tokens import is_content
 from app.search.query.tree import Sounds, Text
 from app.search.reader import SPEECH
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
+from app.text.frequency import RARE, rank_of
 from app.text.scripts import PUNCTUATION, plain_terms
-from app.text.sounds import likeness
+from app.text.sounds import keys_of, likeness
 
 MOST_OFFERED = 5
 _MOST_SUBJECTS = 3
@@ -27,6 +28,7 @@ _MOST_WORDS = 4
 _FEWEST_LETTERS = 4
 _MOST_CLAUSES = 40
 _LEAST_LIKENESS = 0.6
+_COMMON_IN_CAPITALS, _COMMON = 5000, 20_000  # As ranks. Many names are rarer words too.
 _SAMPLE = 8
 _MOST_LOOKED_AT = 500  # On each shard, for a sample.
 _NO_QUOTES = str.maketrans("", "", QUOTATION_MARKS)
@@ -41,6 +43,15 @@ class Subject:
     start: int  # Where it is in the query.
     end: int
     sounds: Sounds
+
+    def ranks(self, language: str) -> list[tuple[int, bool]]:
+        """Of each of its words, with whether it is in small letters."""
+        words = (word.strip(_PUNCTUATION) for word in self.text.split())
+        return [(rank_of(word.lower(), language), word.islower()) for word in words]
+
+    def is_common(self, language: str) -> bool:
+        """A model knows such words, so what sounds like one is another word."""
+        return all(rank < (_COMMON if is_small else _COMMON_IN_CAPITALS) for rank, is_small in self.ranks(language))
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,16 @@ class Variant:
         """As it is written. Another spacing of it is another variant."""
         return compile_query(self.as_written)
 
+    def is_plausible(self, language: str) -> bool:
+        """What may be a rare word and not a name is taken only for something that sounds just the same."""
+        subject = self.subject
+        if all(rank < RARE and is_small for rank, is_small in subject.ranks(language)):
+            return keys_of(plain_terms(self.text))[1] == keys_of(subject.sounds.spelling)[1]
+        return self.likeness >= _LEAST_LIKENESS
+
+    def put_in(self, query: str) -> str:
+        return query[: self.subject.start] + self.phrase + query[self.subject.end :]
+
     def added_to(self, query: str) -> str:
         start, end = self.subject.start, self.subject.end
         either = f"{query[start:end]} OR {self.phrase}"
@@ -72,7 +93,7 @@ class Variant:
 def subjects_of(query: str) -> list[Subject]:
     """Those most like names, of what the query asks to have been said."""
     leaves = _sought(syntax_tree(query)) if query.strip() not in ("", "*") else []
-    subjects = [subject for leaf in leaves if (subject := _subject(leaf))]
+    subjects = [subject for leaf in leaves if (subject := _subject(leaf)) and not subject.is_common(DEFAULT_LANGUAGE)]
     subjects.sort(key=lambda subject: (subject.text.islower(), subject.start))
     return subjects[:_MOST_SUBJECTS]
 
@@ -117,15 +138,16 @@ def variants_in(subjects: list[Subject], documents: list[Document]) -> list[Vari
     found: dict[str, Variant] = {}
     asked = {_key(subject.text) for subject in subjects}
     for document in documents:
-        speech = Speech(document)
-        for subject in subjects:
+        speech, language = Speech(document), document.language or DEFAULT_LANGUAGE
+        for subject in (subject for subject in subjects if not subject.is_common(language)):
             for quote, terms in sorted(Moments(subject.sounds, document, "", speech).sound_alikes()):
                 text = " ".join(quote.translate(_NO_QUOTES).split()).strip(_PUNCTUATION)
                 variant = Variant(subject, text, Text(exactly(terms), ("said",)))
                 known = found.get(key := _key(text))
-                if key not in asked and (known is None or known.likeness < variant.likeness):
+                is_closer = known is None or known.likeness < variant.likeness
+                if key not in asked and is_closer and variant.is_plausible(language):
                     found[key] = variant
-    return sorted((one for one in found.values() if one.likeness >= _LEAST_LIKENESS), key=lambda one: -one.likeness)
+    return sorted(found.values(), key=lambda one: -one.likeness)
 
 
 def _key(text: str) -> str:

@@ -19,6 +19,7 @@ Form = Literal["csv", "jsonl"]
 _MATCH_COLUMNS = """
 id title channel source_kind language published_at duration_s state copy_of page_url
 start_s end_s quote text confidence url kind crosses_sentence heard corrected date date_kind tags citation speaker track
+query crosses_turn
 """
 _NOTE_COLUMNS = "citation quote text tags video_id title channel date date_kind start_s end_s url saved_at"
 MATCH_COLUMNS, NOTE_COLUMNS = _MATCH_COLUMNS.split(), _NOTE_COLUMNS.split()
@@ -32,11 +33,12 @@ class Export:
     base_url: str
     zone: tzinfo
     with_transcripts: bool = False
+    asked: str = ""  # The query as it was written.
 
     def of(self, documents: list[Document]) -> bytes:
         videos = map(self._video, documents)
         if self.form == "csv":
-            rows = (video | moment for video in videos for moment in video["moments"] or [{}])
+            rows = (video | _as_known(video) | moment for video in videos for moment in video["moments"] or [{}])
             return csv_rows(MATCH_COLUMNS, rows)
         return json_lines(videos)
 
@@ -50,9 +52,15 @@ class Export:
             for moment, words in zip(found.first(), found.word_ranges(), strict=True)
         ]
         video = document.status().model_dump(mode="json") | date_of(document, self.zone) | {"moments": moments}
+        video["query"] = self.asked
         if self.with_transcripts:
             video["transcript"] = transcript_of(document, speech).model_dump() if document.outcome else None
         return video
+
+
+def _as_known(video: dict[str, Any]) -> dict[str, Any]:
+    """CSV has no column for a date's precision, so a day must not pass for its midnight."""
+    return {"published_at": video["date"]} if video["published_precision"] != "time" and video["published_at"] else {}
 
 
 def date_of(document: Document, zone: tzinfo) -> dict[str, Any]:

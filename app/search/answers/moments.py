@@ -2,44 +2,25 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
-from urllib.parse import urlsplit
+from dataclasses import replace
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from app.models.tracks import MEANING, kind_of
+from app.models.tracks import kind_of
+from app.search.answers.quoting import Kind, Moment, link, moment_of
 from app.search.index.document import Document
-from app.search.index.speech import Speech
+from app.search.index.speech import Speech, Turn
 from app.search.query.match import Either, Pattern, Span, spans_of
 from app.search.query.sound_tokens import LONGEST_NAME
-from app.search.query.tokens import speaker_token
-from app.search.query.tree import TRACK, All, AnyOf, Near, Not, Query, Readings, Sounds, Text
+from app.search.query.tokens import STANDS_APART, speaker_token
+from app.search.query.tree import TRACK, All, AnyOf, Near, Not, Query, Readings, Sounds, Speakers, Text, turns_asked_for
 from app.text.analysis import DEFAULT_LANGUAGE
 from app.text.sounds import likeness
-from app.text.transcripts.stretches import words_within
 
-_CONTEXT_CHARACTERS = 50
+__all__ = ["Moment", "Moments", "all_moments", "first_moments", "link", "moment_counts", "spans_by"]
+_WORDS_OF_A_TURN = 60
 _CLEARLY_ALIKE, _ALIKE_IF_DOUBTED = 0.65, 0.5
-
-
-@dataclass(frozen=True, slots=True)
-class Moment:
-    start_s: float
-    end_s: float
-    text: str
-    before: str
-    quote: str
-    after: str
-    confidence: float
-    url: str
-    kind: Literal["said", "sounds_like", "shown", "meaning", "track"]
-    crosses_sentence: bool = False  # The phrase starts in one sentence and ends in another.
-    heard: str | None = None  # What the model wrote, if the quote was corrected or has a name that was respelt.
-    corrected: bool = False  # A user wrote some of the quote.
-    speaker: str | None = None
-    track: str | None = None  # That it is in, if it is not speech.
-    picture_url: str | None = None  # The frame, of something that is shown.
 
 
 class _Found(NamedTuple):
@@ -53,9 +34,9 @@ class _Found(NamedTuple):
 
 
 class Moments:
-    """Every place where something that the query asks for is said, or is in a track.
+    """Every place where something that the query asks for is said or is in a track, and the turns that it asks for.
 
-    Matches that touch or overlap are one moment.
+    Matches that overlap, or touch within a turn, are one moment.
     """
 
     def __init__(self, query: Query, document: Document, base_url: str, speech: Speech | None = None) -> None:
@@ -65,26 +46,33 @@ class Moments:
         self._tracks = self._speech.tracks
         self._in_tracks: dict[tuple[int, str, int], Span] = {}  # By the span's start, its track and its number.
         merged: list[_Found] = []
+        apart = set(self._speech.places.get(STANDS_APART, ()))
         for found in sorted(self._matches(query, negated=False), key=lambda found: found.first):
-            if merged and found.first <= merged[-1].last + 1:
+            if merged and found.first <= merged[-1].last + (found.first not in apart):
                 merged[-1] = _together(merged[-1], found)
             else:
                 merged.append(found)
         self._found = sorted(merged)
+        speakers = Speakers(turns_asked_for(query))
+        self._turns = [turn for turn in self._speech.turns if speakers.include(turn.speaker)] if speakers else []
 
     def __len__(self) -> int:
-        return len(self._found) + len(self._in_tracks)
+        return len(self._found) + len(self._turns) + len(self._in_tracks)
 
     def first(self, limit: int | None = None) -> list[Moment]:
-        """By time, but those that cross a sentence's end come after the rest, then sound-alikes, and tracks last."""
+        """By time, but those that cross a sentence's end come after the rest, then sound-alikes, turns and tracks.
+
+        With a limit, a long turn has only its first words.
+        """
         said = [self._moment(found) for found in self._found[:limit]]
+        said += [self._turn_moment(turn, is_brief=bool(limit)) for turn in self._turns[: limit and limit - len(said)]]
         in_tracks = sorted(self._in_tracks.items())[: limit and limit - len(said)]
         return said + [self._track_moment(name, number, span) for (_, name, number), span in in_tracks]
 
     def word_ranges(self) -> list[tuple[int, int] | None]:
         """The first and last word of each that is said, in the same order."""
         said = (self._speech.words_at(found.first, found.last) for found in self._found)
-        return [*said, *[None] * len(self._in_tracks)]
+        return [*said, *((turn.first, turn.last) for turn in self._turns), *[None] * len(self._in_tracks)]
 
     def sound_alikes(self) -> set[tuple[str, tuple[str, ...]]]:
         """Each as it is written, and its terms."""
@@ -128,10 +116,11 @@ class Moments:
         if not query.speakers:
             return True
         words = (self._speech.words_at(place, place)[0] for place in range(span[0], span[1] + 1))
-        speakers = {speaker_token(self._speech.speaker_of(word) or "") for word in words}
-        if isinstance(query, Text) and query.terms and len(speakers) > 1:
+        names = set(map(self._speech.speaker_of, words))
+        is_one_persons_phrase = query.speakers.any_of and isinstance(query, Text) and query.terms
+        if is_one_persons_phrase and len({speaker_token(name or "") for name in names}) > 1:
             return False
-        return any(wanted in speaker for wanted in query.speakers for speaker in speakers)
+        return query.speakers.include(*names)
 
     def _find_in_track(self, name: str, query: Text | Near) -> None:
         text = self._tracks.get(name)
@@ -190,46 +179,17 @@ class Moments:
         return first < last and not self._speech.ending_places.isdisjoint(range(first, last))
 
     def _moment(self, found: _Found) -> Moment:
-        speech, texts = self._speech, self._speech.texts
-        first, last = speech.words_at(found.first, found.last)
-        start_s, end_s, confidence = speech.span(first, last)
-        before = "".join(reversed(_context(texts[max(0, first - _CONTEXT_CHARACTERS) : first][::-1])))
-        quote = "".join(texts[first : last + 1])
-        after = "".join(_context(texts[last + 1 : last + 1 + _CONTEXT_CHARACTERS]))
-        heard = "".join(speech.heard.get(number, texts[number]) for number in range(first, last + 1))
-        as_heard = heard.strip() if heard != quote else None
-        quote = found.lead_in + quote
-        if quote.startswith(" "):
-            before, quote = before + " ", quote[1:]
-        before = before.lstrip()
-        return Moment(
-            start_s=start_s,
-            end_s=end_s,
-            text=before + quote + after,
-            before=before,
-            quote=quote,
-            after=after,
-            confidence=confidence,
-            url=link(self._document, self._base_url, start_s),
-            kind="sounds_like" if found.sounds_like else "said",
-            crosses_sentence=found.crosses_sentence,
-            heard=as_heard,
-            corrected=any(number in speech.corrected for number in range(first, last + 1)),
-            speaker=speech.speaker_of(first),
-        )
+        first, last = self._speech.words_at(found.first, found.last)
+        kind: Kind = "sounds_like" if found.sounds_like else "said"
+        moment = moment_of(self._document, self._speech, self._base_url, first, last, kind, found.lead_in)
+        return replace(moment, crosses_sentence=True) if found.crosses_sentence else moment
 
-
-def passage_moments(document: Document, numbers: list[int], base_url: str) -> list[Moment]:
-    """A passage is one quote, since no word in it is what was asked for."""
-    speech, track, moments = Speech(document), document.track(MEANING), []
-    for start_ms, end_ms, _ in (track.spans[number] for number in numbers) if track else ():
-        first, end = words_within(speech.words, start_ms, end_ms)
-        if first < end:
-            start_s, end_s, confidence = speech.span(first, end - 1)
-            quote, url = "".join(speech.texts[first:end]).strip(), link(document, base_url, start_s)
-            speaker = speech.speaker_of(first)
-            moments.append(Moment(start_s, end_s, quote, "", quote, "", confidence, url, "meaning", speaker=speaker))
-    return moments
+    def _turn_moment(self, turn: Turn, *, is_brief: bool) -> Moment:
+        last = min(turn.last, turn.first + _WORDS_OF_A_TURN - 1) if is_brief else turn.last
+        moment = moment_of(self._document, self._speech, self._base_url, turn.first, last, "turn")
+        if last == turn.last:
+            return moment
+        return replace(moment, text=f"{moment.quote} …", after=" …", end_s=self._speech.span(turn.first, turn.last)[1])
 
 
 def spans_by(query: Text | Near, find: Callable[[Pattern], list[Span]]) -> list[Span]:
@@ -253,15 +213,6 @@ def _followed_by(earlier: list[Span], later: list[Span], distance: int) -> Itera
             yield first, later[following][1]
 
 
-def _context(texts: list[str]) -> list[str]:
-    characters = 0
-    for count, text in enumerate(texts):
-        characters += len(text)
-        if characters > _CONTEXT_CHARACTERS:
-            return texts[:count]
-    return texts
-
-
 def first_moments(query: Query, documents: list[Document], base_url: str, limit: int) -> list[tuple[list[Moment], int]]:
     """For each document, its first moments and how many it has."""
     found = (Moments(query, document, base_url) for document in documents)
@@ -274,22 +225,3 @@ def moment_counts(query: Query, documents: list[Document]) -> list[int]:
 
 def all_moments(query: Query, document: Document, base_url: str) -> bytes:
     return to_json({"moments": Moments(query, document, base_url).first()})
-
-
-def link(document: Document, base_url: str, start_s: float) -> str:
-    """An address that opens the video at a time: the publisher's own where it takes one, and otherwise our copy."""
-    own_copy = f"{base_url}/v1/videos/{document.id}/media#t={start_s:.2f}"
-    if document.private_address:
-        return own_copy
-    page = (document.page_url or "").partition("#")[0]
-    host = f".{urlsplit(page).hostname}"
-    joiner = "&" if "?" in page else "?"
-    if page and (document.source_kind == "youtube" or host.endswith((".youtube.com", ".youtu.be"))):
-        return f"{page}{joiner}t={int(start_s)}s"
-    if page and document.source_kind == "peertube":
-        return f"{page}{joiner}start={int(start_s)}s"
-    if host.endswith(".vimeo.com"):
-        return f"{page}#t={int(start_s)}s"
-    if document.media_url and document.direct:
-        return f"{document.media_url.partition('#')[0]}#t={start_s:.2f}"
-    return own_copy

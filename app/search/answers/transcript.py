@@ -13,7 +13,7 @@ class TimedWord(BaseModel):
     word: str
     start_s: float
     end_s: float
-    confidence: float
+    confidence: float | None  # None if it was supplied without one.
     joined: bool  # No space comes before it.
     heard: str | None = None  # What stood here before, if it was corrected or is a name that was respelt.
     correction: str | None = None  # The ID of the correction in which a user wrote it.
@@ -39,7 +39,7 @@ def transcript_of(document: Document, speech: Speech) -> VideoTranscript:
             word=word.text.strip(),
             start_s=word.start_ms / 1000,
             end_s=word.end_ms / 1000,
-            confidence=word.confidence,
+            confidence=speech.confidences[number],
             joined=not word.text.startswith(" "),
             heard=word.heard and word.heard.strip(),
             correction=word.correction,

@@ -90,7 +90,7 @@ def child_source(video_id: str, bulk: dict[str, Any]) -> dict[str, Any]:
 
 def entries_needed(query: Query) -> list[str]:
     """How each entry starts that may decide the query's moments."""
-    starts = {f"{SENTENCE_ENDS}\t"}
+    starts = {f"{SENTENCE_ENDS}\t", f"{tokens.STANDS_APART}\t"}
     for rule in rules_in(query):
         if isinstance(rule, OneOf):
             starts |= {f"{token}\t" for token in (*rule.forms, *rule.lesser)}

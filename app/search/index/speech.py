@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,7 @@ _TERMS_AFTER_CUT = 30
 # A column each, because that compresses well. For each word: the step from the last start and the length, in
 # hundredths of a second, and the confidence in hundredths.
 _TIME_COLUMNS = ("<i4", "<u2", "u1")
+_NO_CONFIDENCE = 255
 # For each position: the step from the first word of the one before, and how many more words it has.
 _PLACE_COLUMNS = ("<i4", "<u4")
 _LEAST_CONFIDENCE = 0.8
@@ -47,7 +48,12 @@ def pack(
     if not words:
         return dict.fromkeys(FIELDS)
     language = language or DEFAULT_LANGUAGE
-    analysis = analyse([word.text for word in words], language)
+    starts = np.array([(word.start_ms + 5) // 10 for word in words])
+    lengths = np.array([(word.end_ms + 5) // 10 for word in words]) - starts
+    times_ms = list(zip((starts * 10).tolist(), ((starts + lengths) * 10).tolist(), strict=True))
+    speakers = speakers_by_word(times_ms, [(one.start_ms, one.end_ms, one.text) for one in turns]) if turns else []
+    turn_starts = [at for at, name in enumerate(speakers) if not at or name != speakers[at - 1]]
+    analysis = analyse([word.text for word in words], language, turn_starts)
     stacks = tokens.tokens_of(analysis, language)
     # A supplied file may be another recogniser's, with its confidences. Captions have only their samples' agreement.
     by_a_model = method == "model" or (method == "supplied" and any(word.confidence < 1 for word in words))
@@ -59,11 +65,15 @@ def pack(
             word = words[term.first]
             pieces = [] if word.correction else plain_terms(word.heard or "")
             stack += dict.fromkeys([*pieces, "".join(pieces)[:MAX_TERM]] if pieces else [])
-    starts = np.array([(word.start_ms + 5) // 10 for word in words])
-    lengths = np.array([(word.end_ms + 5) // 10 for word in words]) - starts
-    confidences = [round(word.confidence * 100) for word in words]
-    times_ms = list(zip((starts * 10).tolist(), ((starts + lengths) * 10).tolist(), strict=True))
-    speakers = speakers_by_word(times_ms, [(one.start_ms, one.end_ms, one.text) for one in turns]) if turns else []
+    for place in range(1, len(terms)):
+        if place >= len(analysis.terms) or (
+            speakers and speakers[terms[place].first] != speakers[terms[place - 1].first]
+        ):
+            stacks[place].append(tokens.STANDS_APART)
+    confidences = [  # A supplied word has exactly 1 only if its file gave none.
+        _NO_CONFIDENCE if method == "supplied" and word.confidence == 1 else round(word.confidence * 100)
+        for word in words
+    ]
     places = (np.diff([term.first for term in terms], prepend=0), [term.last - term.first for term in terms])
     return {
         "said_terms": tokens.as_text(stacks),
@@ -71,7 +81,7 @@ def pack(
         "times": _packed((np.diff(starts, prepend=0), lengths.clip(0, 65535), confidences), _TIME_COLUMNS),
         "places": _packed(places, _PLACE_COLUMNS),
         "speaker_terms": _speaker_terms([speakers[term.first] for term in terms]) if speakers else "",
-        "turns": [(at, name) for at, name in enumerate(speakers) if not at or name != speakers[at - 1]],
+        "turns": [(at, speakers[at]) for at in turn_starts],
         "heard": heard,
         "corrected": [(number, word.correction) for number, word in enumerate(words) if word.correction],
         "lead_in": list(lead_in),
@@ -109,6 +119,12 @@ def _unpacked(text: str, kinds: Sequence[str]) -> list[NDArray[Any]]:
         columns.append(np.frombuffer(data, kind, count, at))
         at += columns[-1].nbytes
     return columns
+
+
+class Turn(NamedTuple):
+    first: int  # Of the words.
+    last: int
+    speaker: str | None
 
 
 class Speech:
@@ -183,13 +199,17 @@ class Speech:
         steps, lengths, confidences = _unpacked(self._document.times, _TIME_COLUMNS)
         return steps.cumsum(), lengths, confidences
 
-    def span(self, first: int, last: int) -> tuple[float, float, float]:
+    def span(self, first: int, last: int) -> tuple[float, float, float | None]:
         """The start and end in seconds, and the mean confidence, of the words from `first` to `last`."""
         starts, lengths, confidences = self._times
-        confidence = sum(confidences[first : last + 1].tolist()) / (last + 1 - first)
+        known = [sure for sure in confidences[first : last + 1].tolist() if sure != _NO_CONFIDENCE]
         start_s = int(starts[first]) / 100
         end_s = (int(starts[last]) + int(lengths[last])) / 100
-        return start_s, end_s, round(confidence / 100, 2)
+        return start_s, end_s, round(fmean(known) / 100, 2) if known else None
+
+    @cached_property
+    def confidences(self) -> list[float | None]:
+        return [None if sure == _NO_CONFIDENCE else sure / 100 for sure in self._times[2].tolist()]
 
     @cached_property
     def heard(self) -> dict[int, str]:
@@ -202,14 +222,32 @@ class Speech:
         return dict(self._document.corrected)
 
     @cached_property
-    def sentence_ends(self) -> list[int]:
-        """The words that end one, in order."""
-        return sorted({self.words_at(place, place)[1] for place in self.ending_places})
+    def sentence_ends(self) -> set[int]:
+        """The words that end one."""
+        return {self.words_at(place, place)[1] for place in self.ending_places}
+
+    @cached_property
+    def turns(self) -> list[Turn]:
+        """Until the video has its speakers' track, all its words are one turn of nobody's."""
+        starts: list[tuple[int, str | None]] = [*self._document.turns] or [(0, None)]
+        starts.append((len(self.texts), None))
+        return [Turn(first, end - 1, speaker) for (first, speaker), (end, _) in pairwise(starts) if first < end]
+
+    def turns_over(self, first: int, last: int) -> list[Turn]:
+        """Those that have any of these words."""
+        start, end = (bisect_right(self.turns, word, key=lambda turn: turn.first) for word in (first, last))
+        return self.turns[start - 1 : end]
 
     def speaker_of(self, word: int) -> str | None:
-        """None until the video has its speakers' track."""
         turns = self._document.turns
         return turns[bisect_right(turns, word, key=lambda turn: turn[0]) - 1][1] if turns else None
+
+    def with_speakers(self, first: int, last: int) -> str:
+        """These words, each turn's after its speaker's name."""
+        return " ".join(
+            f"{turn.speaker}: {''.join(self.texts[max(first, turn.first) : min(last, turn.last) + 1]).strip()}"
+            for turn in self.turns_over(first, last)
+        )
 
     def shown_speaker_of(self, word: int) -> str | None:
         return self.speaker_of(word) if self.shows_speakers else None
@@ -228,7 +266,7 @@ class Speech:
                 text=text,
                 start_ms=at * 10,
                 end_ms=(at + length) * 10,
-                confidence=sure / 100,
+                confidence=min(sure, 100) / 100,
                 heard=self.heard.get(number),
                 correction=self.corrected.get(number),
                 speaker=self.shown_speaker_of(number),

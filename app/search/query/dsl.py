@@ -10,7 +10,7 @@ from app.search.index.document import CHILD, SPEECH_PART, track_part
 from app.search.query.match import Either, Fuzzy, InOrder, OneOf, Pattern, Prefix, exactly
 from app.search.query.sound_tokens import SOUND_MARKS
 from app.search.query.tokens import ENDS_SENTENCE, ENDS_TURN, STARTS_TURN, across_cut
-from app.search.query.tree import TRACK, All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Speaks, Text
+from app.search.query.tree import TRACK, All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Speakers, Speaks, Text
 from app.text.analysis import DEFAULT_LANGUAGE, LANGUAGES, OTHER_LANGUAGE
 
 Json = dict[str, Any]
@@ -73,16 +73,20 @@ def _speaker(token: str) -> Json:
     return {"wildcard": {SPEAKER_FIELD: {"value": "*" + re.sub(r"[*?\\]", r"\\\g<0>", token) + "*"}}}
 
 
-def _spoken_by(names: tuple[str, ...], said: Json, *, is_phrase: bool) -> Json:
-    """A phrase that runs on into another's turn is nobody's."""
+def _spoken_by(speakers: Speakers, said: Json, *, is_phrase: bool) -> Json:
+    """A phrase that runs on into another's turn is not one person's."""
 
-    def with_speakers(span: Json) -> Json:
-        little = {"field_masking_span": {"query": span, "field": "said_terms"}}
-        return {"span_containing": {"big": said, "little": little}}
+    def masked(span: Json) -> Json:
+        return {"field_masking_span": {"query": span, "field": "said_terms"}}
 
-    theirs = with_speakers(_either([{"span_multi": {"match": _speaker(name)}} for name in names]))
-    change = _span(SPEAKER_FIELD, exactly((ENDS_TURN, STARTS_TURN)))
-    return {"span_not": {"include": theirs, "exclude": with_speakers(change)}} if is_phrase else theirs
+    def any_of(tokens: tuple[str, ...]) -> Json:
+        return masked(_either([{"span_multi": {"match": _speaker(token)}} for token in tokens]))
+
+    theirs = {"span_containing": {"big": said, "little": any_of(speakers.any_of)}} if speakers.any_of else said
+    if speakers.any_of and is_phrase:
+        change = masked(_span(SPEAKER_FIELD, exactly((ENDS_TURN, STARTS_TURN))))
+        theirs = {"span_not": {"include": theirs, "exclude": {"span_containing": {"big": said, "little": change}}}}
+    return {"span_not": {"include": theirs, "exclude": any_of(speakers.none_of)}} if speakers.none_of else theirs
 
 
 def _text(field: str, text: Text) -> Json:

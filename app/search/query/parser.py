@@ -31,7 +31,7 @@ from app.search.query.tree import (
     Sounds,
     Speaks,
     Text,
-    said_by,
+    all_of,
 )
 from app.text.analysis import LANGUAGES, OTHER_LANGUAGE, analyse
 from app.text.scripts import is_unspaced, plain_terms
@@ -113,8 +113,7 @@ class _Reader:
                 parts += self._words(list(map(str, children_in_a_row)), field)
             else:
                 parts += [self.read(child, field) for child in children_in_a_row]
-        speakers = tuple(one for part in parts if isinstance(part, Speaks) for one in part.speakers)
-        return _joined(All, [part and said_by(speakers, part) for part in parts] if speakers else parts)
+        return all_of([part for part in parts if part]) if any(parts) else None
 
     def _leaf(self, token: Token, field: str | None) -> Query | None:
         edits, text = _edits(token)

@@ -10,6 +10,7 @@ from app.text.scripts import UNSPACED
 MAX_CHARACTERS = 1000
 MAX_CLAUSES = 24
 MAX_DEPTH = 10
+FIELDS = ("title", "said", "sounds", "channel", "source", "lang", "tag", "speaker", "shown")
 
 QUOTATION_MARKS = '"“”„‟«»「」『』＂″'
 _QUOTES = str.maketrans(dict.fromkeys(QUOTATION_MARKS, '"') | {"（": "(", "）": ")", "−": "-"})
@@ -29,7 +30,7 @@ _PARSER = Lark(
     _AND.3: /AND(?![^\s("])/
     NOT.3: /NOT(?![^\s("])|-(?=[\w("$€£])/
     NEAR.3: /(NEAR(\/[0-9]+)?|[Nn]ear\/[0-9]+)(?![^\s("])/
-    FIELD.3: /(title|said|sounds|channel|source|lang|tag|speaker|shown|track\.{NAME_PATTERN}):/i
+    FIELD.3: /({"|".join(FIELDS)}|track\.{NAME_PATTERN}):/i
     URL.2: /https?:\/\/([^\s()"]|\([^\s()"]*\))+/i
     PHRASE.1: /"([^"]|{_INNER_QUOTE})*("(~[0-9]*)?)?/
     WORD: /([^\s()"]|{_INNER_QUOTE}|{_INNER_BRACKETS})+/

@@ -1,14 +1,32 @@
 """A query, once it is understood."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from app.models.tracks import SPEAKERS
 from app.search.query.match import Either, Pattern, Rule, rules_of
+from app.search.query.tokens import speaker_token
 from app.text.analysis import LANGUAGES, OTHER_LANGUAGE
 
 TEXT_FIELDS = ("said", "title", "description")
 TRACK = "track."  # Before a track's name, as a field.
+
+
+@dataclass(frozen=True)
+class Speakers:
+    """Whose words count, as tokens."""
+
+    any_of: tuple[str, ...] = ()  # With none, anybody's.
+    none_of: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.any_of or self.none_of)
+
+    def include(self, *names: str | None) -> bool:
+        """Words that these people say between them."""
+        said_by = " ".join(speaker_token(name or "") for name in names)
+        is_wanted = not self.any_of or any(token in said_by for token in self.any_of)
+        return is_wanted and not any(token in said_by for token in self.none_of)
 
 
 @dataclass(frozen=True)
@@ -17,7 +35,7 @@ class Text:
     fields: tuple[str, ...]
     phrase: tuple[str, ...] = ()  # Its terms, if it ranks lower where a sentence ends among them.
     terms: tuple[str, ...] = ()  # As typed, if there are several, to find across the cut between a stream's videos.
-    speakers: tuple[str, ...] = ()  # Any one of them must say it.
+    speakers: Speakers = Speakers()
 
 
 @dataclass(frozen=True)
@@ -26,7 +44,7 @@ class Near:
     right: tuple[Pattern, ...]
     distance: int
     fields: tuple[str, ...]
-    speakers: tuple[str, ...] = ()
+    speakers: Speakers = Speakers()
 
 
 @dataclass(frozen=True)
@@ -82,18 +100,52 @@ EVERYTHING = All(())
 NOTHING = Not(EVERYTHING)
 
 
-def said_by(speakers: tuple[str, ...], query: Query) -> Query:
+def all_of(parts: Sequence[Query]) -> Query:
+    """Beside words to find, `speaker:` and `-speaker:` say whose they must be. Alone they ask who is in the video."""
+    wanted = tuple(token for part in parts if isinstance(part, Speaks) for token in part.speakers)
+    speakers, rest = Speakers(wanted), list(parts)
+    if any("said" in text.fields for text in _sought(All(tuple(parts)))):
+        speakers = Speakers(wanted, tuple(token for part in parts for token in excluded_speakers(part)))
+        rest = [part for part in parts if not excluded_speakers(part)]
+    rest = [_said_by(speakers, part) for part in rest] if speakers else rest
+    return rest[0] if len(rest) == 1 else All(tuple(rest))
+
+
+def excluded_speakers(query: Query) -> tuple[str, ...]:
+    return query.part.speakers if isinstance(query, Not) and isinstance(query.part, Speaks) else ()
+
+
+def _said_by(speakers: Speakers, query: Query) -> Query:
     match query:
-        case Text() | Near() if "said" in query.fields and not query.speakers:
-            return replace(query, fields=("said",), speakers=speakers)
-        case Sounds(exact, alike) if "said" in exact.fields:
-            only = {"fields": ("said",), "speakers": speakers}
-            return replace(query, exact=replace(exact, **only), alike=replace(alike, **only))  # type: ignore[arg-type]
+        case Text() | Near() if "said" in query.fields:
+            own = query.speakers
+            both = Speakers(own.any_of or speakers.any_of, own.none_of + speakers.none_of)
+            return replace(query, fields=("said",), speakers=both)
+        case Sounds(exact, alike):
+            return replace(query, exact=_said_by(speakers, exact), alike=_said_by(speakers, alike))  # type: ignore[arg-type]
         case All(parts) | AnyOf(parts):
-            return type(query)(tuple(said_by(speakers, part) for part in parts))
+            return type(query)(tuple(_said_by(speakers, part) for part in parts))
         case Not(part):
-            return Not(said_by(speakers, part))
+            return Not(_said_by(speakers, part))
     return query
+
+
+def _sought(query: Query) -> list[Text | Near]:
+    return [leaf for leaf, is_excluded in leaves_in(query) if isinstance(leaf, Text | Near) and not is_excluded]
+
+
+def turns_asked_for(query: Query) -> tuple[str, ...]:
+    """The speakers that it names with nothing beside them that has moments of its own."""
+    match query:
+        case Speaks(speakers):
+            return speakers
+        case All() if any("said" in text.fields or text.fields[0].startswith(TRACK) for text in _sought(query)):
+            return ()
+        case All(parts) | AnyOf(parts):
+            return sum(map(turns_asked_for, parts), ())
+        case Readings(readings):
+            return turns_asked_for(readings[0][1])
+    return ()
 
 
 def leaves_in(query: Query, *, is_excluded: bool = False) -> Iterator[tuple[Query, bool]]:
@@ -126,8 +178,11 @@ def has_sounds(query: Query) -> bool:
 def tracks_in(query: Query, *, only_excluded: bool = False) -> set[str]:
     """The names of those that it asks about."""
     names = set()
-    for leaf in (leaf for leaf, is_excluded in leaves_in(query) if is_excluded or not only_excluded):
-        if isinstance(leaf, Speaks) or (isinstance(leaf, Text | Near) and leaf.speakers):
+    for leaf, is_excluded in leaves_in(query):
+        speakers = leaf.speakers if isinstance(leaf, Text | Near) else Speakers()
+        if only_excluded and not is_excluded and not speakers.none_of:
+            continue
+        if speakers or isinstance(leaf, Speaks):
             names.add(SPEAKERS)
         elif isinstance(leaf, Text | Near):
             names |= {field.removeprefix(TRACK) for field in leaf.fields if field.startswith(TRACK)}

@@ -3,12 +3,12 @@
 /** @import { ShownTrack, TimedWord } from "../answers.d.ts" */
 /** @import { Playback } from "./playback.js" */
 /** @import { Stretch } from "./tools.js" */
-import { callAndRefresh } from "../core/api.js";
+import { ask, callAndRefresh } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { counted, holds } from "../core/format.js";
-import { cached, local } from "../core/store.js";
+import { cached, focusAfterDrawing, local } from "../core/store.js";
 import { field, FOCUSED, form, formButtons } from "../parts/forms.js";
-import { action } from "../parts/widgets.js";
+import { action, quiet } from "../parts/widgets.js";
 import { entry, entryList } from "./entries.js";
 
 const UNKNOWN = "unknown";
@@ -37,13 +37,28 @@ const nameField = (label, known) => [
 export function speakerList(video_id, words) {
   const speakers = speakersIn(words);
   const naming = local(`naming ${video_id}`, "");
+  const others = speakers.filter((speaker) => speaker !== naming.value);
+  const merges = ask("GET /v1/videos/{video_id}/speakers/merges", { video_id }).value?.merges ?? [];
+
+  /** @param {string} speaker Whose button gets the focus. */
+  function close(speaker) {
+    naming.reset();
+    focusAfterDrawing(`[aria-label="${CSS.escape(`Name: ${speaker}`)}"]`);
+  }
 
   /** @param {Fields} fields */
-  async function save({ name }) {
-    await callAndRefresh("POST /v1/videos/{video_id}/speakers", { video_id }, {
-      body: { speaker: naming.value, name },
-    });
-    naming.reset();
+  async function save(fields) {
+    const body = { speaker: naming.value, name: fields.name.trim().replace(/\s+/g, " ") };
+    const question = `Give all that ${body.speaker} says to ${body.name}? That merges the two, and can be undone.`;
+    if (others.includes(body.name) && !confirm(question)) return;
+    await callAndRefresh("POST /v1/videos/{video_id}/speakers", { video_id }, { body });
+    close(body.name);
+  }
+
+  /** @param {string} speaker */
+  async function unmerge(speaker) {
+    await callAndRefresh("POST /v1/videos/{video_id}/speakers/unmerge", { video_id }, { body: { speaker } });
+    close(speaker);
   }
 
   /** @param {string} speaker */
@@ -52,12 +67,14 @@ export function speakerList(video_id, words) {
     return entry(speaker, firstS, speaker, action("Name", () => (naming.value = speaker), speaker));
   }
 
+  const merged = merges.map(({ speaker, into }) =>
+    quiet(`${speaker} was merged into ${into}. `, action("Undo", () => unmerge(speaker), `the merge of ${speaker}`))
+  );
   const label = `Who is ${naming.value}? Another speaker's name merges the two`;
-  const others = speakers.filter((speaker) => speaker !== naming.value);
-  const asking = naming.value !== "" &&
-    form("speaker", save, { key: naming.value }, nameField(label, others), formButtons("Save", naming.reset));
+  const buttons = formButtons("Save", () => close(naming.value));
+  const asking = naming.value !== "" && form("speaker", save, { key: naming.value }, nameField(label, others), buttons);
   const title = counted(speakers.filter((speaker) => speaker !== UNKNOWN).length, "speaker");
-  return speakers.length > 0 && entryList(title, speakers.map(row), asking);
+  return speakers.length > 0 && entryList(title, speakers.map(row), merged, asking);
 }
 
 /** @type {(video_id: string, stretch: Stretch, words: TimedWord[], close: () => void) => Child} */

@@ -43,12 +43,25 @@ export function wordAt(words, timeS) {
   return found;
 }
 
-/** @type {(words: TimedWord[], at: number) => Range} */
+/**
+ * Within one turn. Where no sentence ends nearby, the longest pause stands in for that.
+ * @type {(words: TimedWord[], at: number) => Range}
+ */
 export function sentenceAt(words, at) {
-  let [first, last] = [at, at];
-  while (first > 0 && at - first < MOST_WORDS_A_LINE / 2 && !SENTENCE_END.test(words[first - 1].word)) first--;
-  while (last < words.length - 1 && last - at < MOST_WORDS_A_LINE / 2 && !SENTENCE_END.test(words[last].word)) last++;
-  return { first, last };
+  /** @param {number} step */
+  function end(step) {
+    let [best, longestS] = [at, -Infinity];
+    for (let index = at; Math.abs(index - at) <= MOST_WORDS_A_LINE / 2; index += step) {
+      const earlier = Math.min(index, index + step);
+      const [word, next] = [words[earlier], words[earlier + 1]];
+      if (!word || !next || SENTENCE_END.test(word.word) || startsTurn(words, earlier + 1)) return index;
+      const pauseS = Math.round(10 * (next.start_s - word.end_s)) / 10;
+      if (pauseS >= longestS) [best, longestS] = [index, pauseS];
+    }
+    return best;
+  }
+
+  return { first: end(-1), last: end(1) };
 }
 
 /** @type {(words: TimedWord[], state: Playback) => Range | null} */

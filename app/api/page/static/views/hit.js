@@ -3,7 +3,8 @@ import { playerLink } from "../core/address.js";
 import { address, ask } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { clock, counted, facts } from "../core/format.js";
-import { local } from "../core/store.js";
+import { focusAfterDrawing, local } from "../core/store.js";
+import { citationPanel } from "../parts/citation.js";
 import { noteDialog } from "../parts/note-form.js";
 import { cite, momentLink, tagLinks, videoBadges } from "../parts/videos.js";
 import { action, actions, badge, div, errorNotice, outward, quiet } from "../parts/widgets.js";
@@ -76,10 +77,24 @@ function momentList(hit, q) {
 /** @type {(hit: Hit, moment: Moment, save: () => void) => Child} */
 function momentRow(hit, moment, save) {
   const { start_s, end_s, heard } = moment;
-  const matched = moment.kind === "meaning" ? moment.quote : h("mark", {}, moment.quote);
+  const citing = local(`citing ${hit.id}`, /** @type {number | null} */ (null));
+  const matched = ["meaning", "turn"].includes(moment.kind) ? moment.quote : h("mark", {}, moment.quote);
+  const words = moment.crosses_turn ? moment.text : [moment.before, matched, moment.after];
   const speaker = isNamed(moment.speaker) && [h("b", { class: "speaker" }, moment.speaker), " "];
-  const quote = h("span", {}, speaker, h("q", { dir: "auto" }, moment.before, matched, moment.after));
+  const quote = h("span", {}, speaker, h("q", { dir: "auto" }, words));
+
+  function startCiting() {
+    citing.value = start_s;
+    return cite(hit.id, start_s, end_s);
+  }
+
+  function stopCiting() {
+    citing.reset();
+    focusAfterDrawing(`[data-place="${hit.id}"] [data-start="${start_s}"] .actions button`);
+  }
+
   const beside = actions(
+    moment.crosses_turn && badge("warning", "several speakers", "No one person says all of it."),
     moment.kind === "sounds_like" && badge("warning", "sounds like", "It only sounds like what you asked for."),
     moment.track && badge("", moment.kind === "shown" ? "on screen" : moment.track),
     moment.crosses_sentence &&
@@ -87,10 +102,13 @@ function momentRow(hit, moment, save) {
     moment.corrected
       ? badge("good", "corrected", heard ? `It was “${heard}”.` : undefined)
       : heard && badge("warning", "respelt", `The model wrote “${heard}”.`),
-    moment.confidence < UNSURE && badge("warning", "unsure", UNSURE_ADVICE),
-    !moment.track && action("Cite", () => cite(hit.id, start_s, end_s)),
+    (moment.confidence ?? 1) < UNSURE && badge("warning", "unsure", UNSURE_ADVICE),
+    !moment.track && action("Cite", startCiting),
     action("Save", save),
     outward(moment.url, "Source"),
   );
-  return h("li", {}, momentLink(hit.id, start_s, quote), beside);
+  return [
+    h("li", { "data-start": start_s }, momentLink(hit.id, start_s, quote), beside),
+    citing.value === start_s && !moment.track && h("li", {}, citationPanel(hit.id, moment, stopCiting)),
+  ];
 }
