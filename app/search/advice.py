@@ -43,7 +43,7 @@ def _on_a_field(text: str, leaf: Token) -> Advice | None:
     field = _LIKE_A_FIELD.match(leaf) if leaf.type == "WORD" else None
     if field is None:
         return None
-    problem, start = f"There is no field {field[0]} so it was taken for a word.", leaf.start_pos or 0
+    problem, start = f"There is no field “{field[1]}”, so it was taken for a word.", leaf.start_pos or 0
     for meant in get_close_matches(field[1].lower(), FIELDS, 1, cutoff=0.65):
         return Advice(f"{problem} Did you mean {meant}:?", f"{text[:start]}{meant}:{text[start + field.end() :]}")
     return Advice(f"{problem} The fields are {', '.join(FIELDS)} and track.NAME.")

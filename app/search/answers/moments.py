@@ -46,8 +46,9 @@ class Moments:
         self._tracks = self._speech.tracks
         self._in_tracks: dict[tuple[int, str, int], Span] = {}  # By the span's start, its track and its number.
         merged: list[_Found] = []
-        apart = set(self._speech.places.get(STANDS_APART, ()))
-        for found in sorted(self._matches(query, negated=False), key=lambda found: found.first):
+        matches = sorted(self._matches(query, negated=False), key=lambda found: found.first)
+        apart = set(self._speech.places.get(STANDS_APART, ()) if matches else ())
+        for found in matches:
             if merged and found.first <= merged[-1].last + (found.first not in apart):
                 merged[-1] = _together(merged[-1], found)
             else:
