@@ -9,6 +9,14 @@ class UserError(Exception):
     """Something that the person at the keyboard can fix. The message says how."""
 
 
+class SourceDownError(UserError):
+    """An address that may be a feed's does not answer just now."""
+
+    def __init__(self, detail: str, url: str) -> None:
+        super().__init__(detail)
+        self.url = url
+
+
 class JobError(Exception):
     """A job's failure. `cause` is a short, stable name that dead letters are grouped by."""
 
@@ -53,3 +61,11 @@ class RefusedError(Exception):
     def __init__(self, reason: Refusal, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
+
+
+class BannedError(RefusedError):
+    """A removed video was sent again. An admin may lift its ban."""
+
+    def __init__(self, video_id: str) -> None:
+        super().__init__("gone", f"This video was removed. An admin can allow it again: `saidwhen unban {video_id}`.")
+        self.video_id = video_id

@@ -1,5 +1,6 @@
 """Every error as RFC 9457 problem details."""
 
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from json import JSONDecodeError
@@ -12,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.adapters.scratch import DISK, NO_ROOM
-from app.errors import DependencyDownError, JobError, Refusal, RefusedError, UserError
+from app.errors import BannedError, DependencyDownError, JobError, Refusal, RefusedError, UserError
 from app.search.query.syntax import QueryError
 
 RETRY_SOON = {"Retry-After": "5"}
@@ -30,16 +31,31 @@ _REFUSALS: dict[Refusal, tuple[int, int]] = {
     "full": (507, 0),
 }
 _FIELDS = {"type": "string", "title": "string", "status": "integer", "detail": "string", "position": "integer"}
+_FIELDS |= {"errors": "object", "banned": "string"}
+# pydantic's words for what was given.
+_JARGON = re.compile(r"^Value error, |^(String|Input|List)(?= should)| after validation")
 _SCHEMA = {"type": "object", "properties": {name: {"type": kind} for name, kind in _FIELDS.items()}}
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     "default": {"description": "Problem details", "content": {"application/problem+json": {"schema": _SCHEMA}}}
 }
 
 
+def _printable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any) -> JSONResponse:
-    printable = detail.encode(errors="replace").decode()
-    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": printable, **more}
-    return JSONResponse(body, status, headers, media_type="application/problem+json")
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": _printable(detail)}
+    return JSONResponse(body | more, status, headers, media_type="application/problem+json")
+
+
+def _by_field(error: RequestValidationError) -> dict[str, str]:
+    """For a form to show under its own labels. A fault of the whole request has no field's name."""
+    found: dict[str, str] = {}
+    for one in error.errors():
+        text = _JARGON.sub(lambda jargon: "it" if jargon[1] else "", one["msg"])
+        found.setdefault(_printable(str([*one["loc"], ""][1])), _printable(text))
+    return found
 
 
 def _answer(_: Request, error: Exception) -> JSONResponse:
@@ -50,7 +66,9 @@ def _answer(_: Request, error: Exception) -> JSONResponse:
             return problem(400, f"It is not valid JSON at line {cause.lineno}, column {cause.colno}: {cause.msg}.")
         case RequestValidationError():
             found = (f"{'.'.join(map(str, one['loc'][1:] or one['loc']))}: {one['msg']}" for one in error.errors())
-            return problem(400, "; ".join(found).replace("Value error, ", ""))
+            return problem(400, "; ".join(found).replace("Value error, ", ""), errors=_by_field(error))
+        case BannedError():
+            return problem(410, str(error), banned=error.video_id)
         case RefusedError():
             status, retry_after_s = _REFUSALS[error.reason]
             return problem(status, str(error), {"Retry-After": str(retry_after_s)} if retry_after_s else None)

@@ -24,20 +24,19 @@ Backfill = Annotated[int | None, Parameter(help="Take that many of the entries t
 Picture = Annotated[bool, Parameter(help="Fetch a small picture too, so that the text on screen is read.")]
 
 
-def _add(url: str, backfill: str | int | None, picture: bool) -> Any:
-    request = {"url": url, "backfill": backfill, "picture": picture or None}
+def _add(options: dict[str, object], url: str) -> Any:
     try:
-        return patiently(call, "POST", "/v1/sources", json=request)
+        return patiently(call, "POST", "/v1/sources", json=options | {"url": url})
     except ApiError as error:
         if error.status not in (400, 422):
             raise
         return {"url": without_secrets(url), "skipped": str(error)}
 
 
-def _add_all(urls: list[str], backfill: str | int | None, *, json: bool, picture: bool = False) -> list[Any]:
+def _add_all(urls: list[str], *, json: bool, **options: object) -> list[Any]:
     outcomes = []
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        for outcome in pool.map(partial(_add, backfill=backfill, picture=picture), urls):
+        for outcome in pool.map(partial(_add, options), urls):
             outcomes.append(outcome)
             if "skipped" in outcome:
                 errors.print(one_line(f"Skipped {outcome['url']}: {outcome['skipped']}", 2000))
@@ -54,7 +53,7 @@ def add(
     url: str, /, *more: str, all: All = False, backfill: Backfill = None, picture: Picture = False, json: bool = False
 ) -> None:
     """Watch a feed, a page that links to one, a YouTube, PeerTube or Mastodon address, or a Jetstream server."""
-    outcomes = _add_all([url, *more], "all" if all else backfill, json=json, picture=picture)
+    outcomes = _add_all([url, *more], json=json, backfill="all" if all else backfill, picture=picture or None)
     if any("skipped" in outcome for outcome in outcomes):
         sys.exit(1)
 
@@ -77,7 +76,7 @@ def import_(
         else:
             print("\n".join(one_line(url, 5000) for url in found.addresses))
         return
-    outcomes = _add_all(found.addresses, "all" if all else backfill, json=json)
+    outcomes = _add_all(found.addresses, json=json, backfill="all" if all else backfill, even_if_down=True)
     added, skipped = sum(bool(one.get("is_new")) for one in outcomes), sum("skipped" in one for one in outcomes)
     known = len(outcomes) - added - skipped
     if not json:

@@ -1,6 +1,7 @@
 """Dead letters, as the index lists them."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import product
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -10,9 +11,13 @@ from app.commands.fields import Strict
 from app.commands.operations import PerSecond, StageName, ZonedTime
 from app.errors import RefusedError
 from app.models import clock
-from app.models.messages import DeadLetter
+from app.models.ids import digest
+from app.models.messages import DeadLetter, Match
 from app.operations.dead_letters import Action, contents
 from app.search.index.dead_letters import Group, Selection
+from app.topology import key_of
+
+_MOST_NAMED = 100
 
 
 class Which(Strict):
@@ -45,21 +50,48 @@ class Redrive(Discard):
     force: bool = False
 
 
+class Letter(BaseModel):
+    id: str
+    stage: str
+    video_id: str
+    cause: str
+    detail: str
+    permanent: bool
+    attempts: int
+    redrives: int
+    origin: str
+    failed_at: datetime
+    # Of a webhook's letter, while that alert and that video exist.
+    alert_id: str | None = None
+    alert_name: str | None = None
+    title: str | None = None
+
+
 class Letters(BaseModel):
     total: int
     groups: list[Group]
-    letters: list[dict[str, Any]]
+    letters: list[Letter]
 
 
-def _shown(letter: DeadLetter) -> dict[str, Any]:
-    return letter.model_dump(exclude={"at", "closed_as", "partition", "offset"}) | {"failed_at": letter.at}
+async def _shown(backend: Backend, letters: list[DeadLetter]) -> list[Letter]:
+    shown = [Letter.model_validate(dict(letter) | {"failed_at": letter.at}) for letter in letters]
+    if posts := [letter for letter in shown if letter.stage == "alert"][:_MOST_NAMED]:
+        videos = {video.id: video for video in await backend.index.get_all([post.video_id for post in posts])}
+        for post in posts:
+            post.title = videos[post.video_id].title if post.video_id in videos else None
+        by_id = {post.id: post for post in posts}
+        for alert, video_id in product((await backend.alerts.read()).values(), videos):
+            key = key_of(Match(alert_id=alert.id, video_id=video_id)).encode()
+            if named := by_id.get(digest("alert", key, length=12)):  # A letter's ID comes from its message's key.
+                named.alert_id, named.alert_name = alert.id, alert.name
+    return shown
 
 
 async def list_dead_letters(which: Listing, backend: Backend) -> Letters:
     selection = which.selection()
     groups = await backend.letters.groups(selection)
-    letters = await backend.letters.listed(selection, which.limit)
-    return Letters(total=sum(group.count for group in groups), groups=groups, letters=list(map(_shown, letters)))
+    letters = await _shown(backend, await backend.letters.listed(selection, which.limit))
+    return Letters(total=sum(group.count for group in groups), groups=groups, letters=letters)
 
 
 async def show_dead_letter(letter_id: str, backend: Backend) -> dict[str, Any]:
@@ -67,4 +99,4 @@ async def show_dead_letter(letter_id: str, backend: Backend) -> dict[str, Any]:
     letters = await backend.letters.listed(Selection(ids=(letter_id,)), 1)
     if not letters:
         raise RefusedError("not_found", f"No open dead letter has the ID {letter_id[:40]!r}.")
-    return _shown(letters[0]) | await contents(backend.services, letters[0])
+    return dict((await _shown(backend, letters))[0]) | await contents(backend.services, letters[0])

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BaseModel, Field, StrictInt
 
 from app.commands.backend import Backend
 from app.commands.fields import Strict
-from app.errors import DependencyDownError, RefusedError, UserError
+from app.errors import DependencyDownError, RefusedError, SourceDownError, UserError
+from app.models import clock
 from app.models.addresses import public_source_url, without_tokens
 from app.models.ids import address_id
 from app.models.messages import BackCatalogue, Coverage, Cursor, Gap, Source
@@ -42,6 +43,7 @@ _PICTURE = "Fetch a small picture of each new video too, so that the text on scr
 
 class NewSource(Strict):
     url: str
+    even_if_down: bool = Field(False, description="If it does not answer just now, watch it as a feed all the same.")
     backfill: Backfill | None = None
     vocabulary: Vocabulary | None = None
     picture: bool | None = Field(None, description=_PICTURE)
@@ -194,12 +196,17 @@ async def _change(backend: Backend, source_id: str, **changes: object) -> Source
 
 async def add_source(new: NewSource, backend: Backend) -> Added:
     """Watch an address. Its kind is worked out now, or the error says why not. Adding it again changes nothing."""
+    changes = new.model_dump(exclude={"url", "even_if_down"}, exclude_none=True)
     try:
         found = await asyncio.wait_for(backend.identify(new.url), _IDENTIFY_TIMEOUT_S)
+        changes |= {"url": found.url, "moved_to": found.moved_to} | ({"title": found.title} if found.title else {})
+    except SourceDownError as error:
+        if not new.even_if_down:
+            raise
+        found = Source(id=address_id(error.url), kind="feed", url=error.url, added_at=clock.now())
     except TimeoutError:
         raise UserError(f"The address did not finish answering in {_IDENTIFY_TIMEOUT_S} s.") from None
     known = await _already_watched(backend, found)
-    changes = new.model_dump(exclude_none=True) | {"url": found.url, "moved_to": found.moved_to}
 
     async def added(current: Source | None) -> Source:
         return _changed(found if current is None or current.removed else current, changes)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from app.catalog import state
 from app.commands.backend import Backend
-from app.errors import DependencyDownError, RefusedError
+from app.errors import BannedError, DependencyDownError, RefusedError
 from app.models import clock
 from app.models.ids import ID_PATTERN
 from app.models.messages import Correction, Note, VideoRecord
@@ -85,9 +85,7 @@ def _combined(
 
 def refuse_if_banned(record: VideoRecord) -> None:
     if record.presence == "removed":
-        raise RefusedError(
-            "gone", f"This video was removed. An admin can allow it again: `saidwhen unban {record.id}`."
-        )
+        raise BannedError(record.id)
 
 
 def require_within(video: VideoStatus, time_s: float) -> None:

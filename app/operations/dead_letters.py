@@ -16,12 +16,13 @@ from app.adapters.opensearch import connect
 from app.catalog import state
 from app.errors import PermanentError
 from app.models.addresses import without_secrets
-from app.models.messages import DeadLetter, Record
+from app.models.messages import Alert, DeadLetter, Match, Record
 from app.operations.indexing import dead_letter_index
 from app.operations.replay import Resender
 from app.operations.store import Report
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
+from app.runtime.views import View
 from app.search.index.dead_letters import DeadLetterIndex, Group, Selection
 from app.topology import STAGES, VideoJob
 
@@ -43,6 +44,7 @@ class Outcome(BaseModel):
     count: int = 0
     groups: list[Group] = []
     held_back: int = 0
+    dropped: int = 0  # Of `count`: closed, since what they were for has gone.
     dry_run: bool = False
 
     def add(self, letter: DeadLetter) -> None:
@@ -98,7 +100,7 @@ async def _close_each(
     services: Services, action: Action, checkpoint: Checkpoint, report: Report, closed_as: str
 ) -> Outcome:
     """Oldest first. A letter that is redriven is closed only after it has been sent back."""
-    rate, resender = Rate(action.per_s, burst_s=0), Resender(services)
+    rate, resender, alerts = Rate(action.per_s, burst_s=0), Resender(services), View(services, Alert)
     sends_back = closed_as == "redriven" and not action.dry_run
     outcome = checkpoint.outcome
     selection = replace(action.selection, redriven_under=None if action.force else MAX_REDRIVES)
@@ -111,9 +113,9 @@ async def _close_each(
         while letters := await index.listed(selection, min(_BATCH, total - outcome.count), "asc", checkpoint.after):
             stored = await _read(services, letters) if sends_back else {}
             for letter in letters:
-                if letter.id in stored:
+                if sends_back:
                     await rate.wait()
-                    await _send_back(services, resender, letter, stored[letter.id])
+                    outcome.dropped += not await _send_back(services, resender, alerts, letter, stored.get(letter.id))
                 if not action.dry_run:
                     closing = DeadLetter(id=letter.id, at=letter.at, closed_as=closed_as)
                     await services.topics.publish(closing)
@@ -128,23 +130,32 @@ async def _count(index: DeadLetterIndex, selection: Selection) -> int:
     return sum(group.count for group in await index.groups(selection))
 
 
-async def _send_back(services: Services, resender: Resender, letter: DeadLetter, stored: Stored) -> None:
-    """A video's job is a new submission, which starts at the stage that failed."""
+async def _send_back(
+    services: Services, resender: Resender, alerts: View[Alert], letter: DeadLetter, stored: Stored | None
+) -> bool:
+    """Whether there was anything to send. A video's job is a new submission, which starts at the stage that failed."""
+    if stored is None:
+        return False
     records = services.catalog.records
     again = headers.passed_on(stored) | {headers.REDRIVES: str(letter.redrives + 1)}
     message = await _decoded(services, letter, stored)
+    if isinstance(message, Match):
+        alert, record = (await alerts.read()).get(message.alert_id), await records.get(message.video_id)
+        if not (alert and alert.webhook_url and record.presence == "present"):
+            return False
     if isinstance(message, VideoJob) and STAGES[letter.stage].works_on_videos:
         record = await records.get(message.video.id)
         if record.generation != message.video.generation:  # It has been removed.
-            return
+            return False
         if state.outcome(record) == "pending":  # It has been sent again since, or this redrive died part way.
             await records.announce(record)
-            return
+            return True
         if (video := (await records.resubmit(record.id)).video) is None:
-            return
+            return False
         message = message.model_copy(update={"video": video})
     origin = Partition(stored.headers.get(headers.TOPIC, ""), 0)
     await resender.send(letter.stage, replace(stored, partition=origin), message, again)
+    return True
 
 
 async def _read(services: Services, letters: list[DeadLetter]) -> dict[str, Stored]:

@@ -64,6 +64,12 @@ def library_query(query: Query, filters: Filters, stage: str | None) -> Json:
     return {"bool": {"filter": clauses + filters.narrowing(), "must_not": [_WITHDRAWN] if hides_withdrawn else []}}
 
 
+async def removed_ids(index: IndexReader, after: str | None, limit: int) -> list[str]:
+    body: Json = {"query": {"term": {"state": "removed"}}, "size": limit, "sort": ["id"], "_source": False}
+    reply = await index.ask(body | ({"search_after": [after]} if after else {}))
+    return [hit["_id"] for hit in reply["hits"]["hits"]]
+
+
 async def library_page(index: IndexReader, matching: Json, cursor: LibraryCursor, limit: int) -> LibraryPage:
     field, kind, missing = _SORTS[cursor.sort]
     order = "asc" if (cursor.order == "asc") != cursor.backwards else "desc"

@@ -12,7 +12,7 @@ from app.agents.discover import sources
 from app.agents.discover.entries import Entry, PresenceChange
 from app.agents.discover.feeds import Feed, FeedReader
 from app.agents.discover.playlists import PlaylistReader
-from app.errors import JobError, UserError
+from app.errors import JobError, PermanentError, SourceDownError, UserError
 from app.models import clock
 from app.models.ids import address_id
 from app.models.messages import Cursor, Gap, Source
@@ -111,6 +111,8 @@ async def identify(typed: str, client: SourceClient) -> Source:
                     added_at=clock.now(),
                 )
     except JobError as error:
+        if kind.name == "feed" and not isinstance(error, PermanentError):
+            raise SourceDownError(error.detail, url) from error
         raise UserError(error.detail) from error
     except ValueError as error:
         raise UserError(f"That is not an address: {error}.") from error

@@ -13,6 +13,8 @@ from app.search.answers.exports import Form
 from app.search.query.filters import Filters
 from app.search.timeline import Interval
 
+Compared = Annotated[list[str], Query(description="Give it up to five times, to compare.", default_factory=list)]
+
 router = Router(prefix="/v1", tags=["search"])
 router.get("/search")(hits.search)
 
@@ -27,7 +29,7 @@ async def list_moments(video_id: str, backend: Backend, base_url: BaseUrl, q: Wo
 async def get_timeline(
     backend: Backend,
     filters: Filters,
-    q: Annotated[list[str], Query(description="Give it up to five times, to compare.", default_factory=list)],
+    q: Compared,
     by: timeline.Unit = "videos",
     interval: Interval | None = None,
 ) -> timeline.Timeline:
@@ -40,7 +42,7 @@ async def get_export(
     backend: Backend,
     base_url: BaseUrl,
     filters: Filters,
-    q: Words = "",
+    q: Compared,
     format: Form = "csv",
     transcripts: Annotated[bool, Query(description="Each video's whole transcript too. Only in JSON Lines.")] = False,
 ) -> Response:
@@ -49,4 +51,4 @@ async def get_export(
     If it cannot finish, the connection is broken off, so a short file never passes for a whole one.
     """
     content = export.export(backend, base_url, filters, q, format, transcripts=transcripts)
-    return await Download.begun(content, EXPORT_TYPES[format], named(q or filters.values.tag, f".{format}"))
+    return await Download.begun(content, EXPORT_TYPES[format], named(", ".join(q) or filters.values.tag, f".{format}"))

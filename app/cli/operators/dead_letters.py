@@ -110,7 +110,10 @@ def _report(outcome: Any, verb: str, *, json: bool) -> None:
     if json:
         print_json(outcome)
         return
-    console.print(f"{'Would ' if outcome['dry_run'] else ''}{verb} {counted(outcome['count'], 'dead letter')}.")
+    count, dropped = outcome["count"], outcome["dropped"]
+    console.print(f"{'Would ' if outcome['dry_run'] else ''}{verb} {counted(count - dropped, 'dead letter')}.")
+    if dropped:
+        console.print(f"Closed {dropped} unsent, since the video, the webhook or the message has gone.", style="yellow")
     if outcome["groups"]:
         _print_groups(outcome["groups"])
     if held_back := outcome["held_back"]:

@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from app.commands.backend import Backend
 from app.commands.fields import BaseUrl
+from app.commands.search.timeline import compared
 from app.errors import RefusedError
 from app.search.answers.exports import MATCH_COLUMNS, Export, Form, csv_heading
 from app.search.query.filters import Filters
@@ -12,20 +13,23 @@ from app.search.query.parser import parse
 
 
 async def export(
-    backend: Backend, base_url: BaseUrl, filters: Filters, q: str, form: Form, *, transcripts: bool
+    backend: Backend, base_url: BaseUrl, filters: Filters, q: list[str], form: Form, *, transcripts: bool
 ) -> AsyncGenerator[bytes]:
-    """Any refusal comes before the first piece."""
+    """One query after another. A bad one is refused before the first piece."""
     if transcripts and form == "csv":
         raise RefusedError(
             "invalid", "Whole transcripts do not fit in a spreadsheet's cells. Ask for the format jsonl."
         )
-    wanted, searchers = Export(parse(q), form, base_url, filters.zone, transcripts), backend.searchers
-    async with aclosing(backend.index.export(wanted.query, filters)) as pages:
-        async with searchers.turn():
-            page = await anext(pages, None)
-        yield csv_heading(MATCH_COLUMNS) if form == "csv" else b""
-        while page is not None:
-            async for _, rendered in searchers.in_turns(Export.of, wanted, page):
-                yield rendered
-            async with searchers.turn(patient=True):
+    exports = [Export(parse(text), form, base_url, filters.zone, transcripts, text) for text in compared(q)]
+    heading, searchers = csv_heading(MATCH_COLUMNS) if form == "csv" else b"", backend.searchers
+    for wanted in exports:
+        async with aclosing(backend.index.export(wanted.query, filters)) as pages:
+            async with searchers.turn(patient=wanted is not exports[0]):
                 page = await anext(pages, None)
+            yield heading
+            heading = b""
+            while page is not None:
+                async for _, rendered in searchers.in_turns(Export.of, wanted, page):
+                    yield rendered
+                async with searchers.turn(patient=True):
+                    page = await anext(pages, None)

@@ -1,5 +1,8 @@
 """Every video, with its state."""
 
+import asyncio
+from datetime import datetime
+
 from pydantic import BaseModel
 
 from app.commands.backend import Backend
@@ -7,10 +10,13 @@ from app.commands.search.covers import FacetValue, labelled
 from app.commands.status import statuses_of
 from app.errors import RefusedError
 from app.models import clock
+from app.search.cursors import Id
 from app.search.index.document import VideoStatus
-from app.search.library import LibraryCursor, Order, Sort, library_page, library_query, usual_order
+from app.search.library import LibraryCursor, Order, Sort, library_page, library_query, removed_ids, usual_order
 from app.search.query.filters import Filters
 from app.search.query.parser import parse
+
+_REMOVALS_A_PAGE = 100
 
 
 class Library(BaseModel):
@@ -19,6 +25,24 @@ class Library(BaseModel):
     next_cursor: str | None = None
     previous_cursor: str | None = None
     facets: dict[str, list[FacetValue]] = {}
+
+
+class Removal(BaseModel):
+    id: str
+    accepted_at: datetime | None
+
+
+class Removals(BaseModel):
+    removals: list[Removal]
+    next_cursor: str | None
+
+
+async def list_removals(backend: Backend, cursor: Id | None = None) -> Removals:
+    """The videos that are banned. Only the ID of each is known, and when it first came."""
+    ids = await removed_ids(backend.index, cursor, _REMOVALS_A_PAGE)
+    records = await asyncio.gather(*map(backend.catalog.records.get, ids))
+    removals = [Removal(id=one.id, accepted_at=one.accepted_at) for one in records if one.presence == "removed"]
+    return Removals(removals=removals, next_cursor=ids[-1] if len(ids) == _REMOVALS_A_PAGE else None)
 
 
 async def list_videos(

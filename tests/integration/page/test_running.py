@@ -185,3 +185,19 @@ def test_after_signing_out_back_shows_no_hits_and_no_secret_links(returning, loc
         expect(asking).to_be_visible()
         expect(page.locator(".hit, a[href*='/feed/']")).to_have_count(0)
     assert page.evaluate("({ ...localStorage })") == ({"?view=alerts": "", f"?q={word}": ""} if is_from_memory else {})
+
+
+def test_signing_out_blanks_the_other_tabs(page, locked, word):
+    index(locked, [messages.transcribed(messages.video(word), f"A {word} in private")])
+    page.goto(locked.url)
+    write(page.get_by_label("API key"), READ_KEY)
+    page.keyboard.press("Enter")
+    expect(button(page, "Key")).to_be_visible()
+    (other := page.context.new_page()).goto(f"{locked.url}/?q={word}")
+    expect(other.locator(".hit")).to_contain_text("in private")
+
+    button(page, "Key").click()
+    button(page, "Sign out").click()
+
+    expect(other.get_by_role("heading", name="This server needs a key")).to_be_visible()
+    assert word not in other.content() + other.url

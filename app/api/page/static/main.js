@@ -40,7 +40,7 @@ function screen() {
   return [
     toastPlace(),
     h("header", {}, brand, h("nav", { "aria-label": "Views" }, tabs), keyButton()),
-    h("main", {}, bulkProgress(), h("div", { key: view.name }, view.describe(values))),
+    h("main", {}, h("div", { key: view.name }, view.describe(values)), bulkProgress()),
     video && player(video, Number(t) || 0, view.name ? "" : values.q ?? ""),
     keyDialog(),
   ];

@@ -13,6 +13,7 @@ type Attributes =
 type Fields = Record<string, string>;
 
 type FilterName = "since" | "until" | "length" | "state" | "stage" | "language" | "source" | "channel" | "tag";
-type PlaceName = "view" | "q" | "sort" | "mode" | "pages" | "cursor" | "chart" | "versus" | "video" | "t";
+type PlaceName = "view" | "q" | "sort" | "mode" | "pages" | "cursor" | "video" | "t";
+type ChartName = "chart" | "versus" | "interval";
 /** What the page reads from its address, which may hold other names too. */
-type Values = Partial<Record<PlaceName | FilterName, string>>;
+type Values = Partial<Record<PlaceName | ChartName | FilterName | "time_zone", string>>;

@@ -1,5 +1,6 @@
 // The address holds what is shown and the place in it, so a reload, Back and a shared link all bring that back.
 
+import { TIME_ZONE } from "./api.js";
 import { h } from "./elements.js";
 import { isLoading, redraw } from "./store.js";
 
@@ -17,8 +18,12 @@ export const current = () => Object.fromEntries(new URLSearchParams(location.sea
 const visit = () => history.state ?? {};
 
 /** @param {Values} values */
+export const hasDates = ({ since = "", until = "" }) => [since, until].some((time) => /^\d{4}-/.test(time));
+
+/** @param {Values} values Dates take their time zone along, so that a link means the same days to everyone. */
 function addressOf(values) {
-  const filled = Object.entries(values).filter(([, value]) => value);
+  const time_zone = hasDates(values) ? values.time_zone || TIME_ZONE : "";
+  const filled = Object.entries({ ...values, time_zone }).filter(([, value]) => value);
   return `./?${new URLSearchParams(filled.toSorted(([a], [b]) => a.localeCompare(b)))}`;
 }
 

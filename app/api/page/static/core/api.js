@@ -14,18 +14,51 @@ import { toast } from "./toast.js";
 export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 export const UNREACHABLE = "saidwhen cannot be reached. Is it still running?";
 
+/** @typedef {{detail?: string, position?: number, errors?: Record<string, string>, banned?: string}} Details */
+
+/** @type {Record<string, string>} The API's fields, as the page names them. */
+const FIELDS = {
+  published_at: "date",
+  add_tags: "tags",
+  remove_tags: "tags",
+  webhook_url: "webhook",
+  url: "address",
+  start_s: "start",
+  end_s: "end",
+  min_duration_s: "length",
+  max_duration_s: "length",
+  q: "query",
+  text: "text",
+};
+
 /** What went wrong, in words for the user. */
 export class Problem extends Error {
   /**
    * @param {string} message
    * @param {number} [status] 0 when there was no answer.
-   * @param {number} [position] In a query.
+   * @param {Details} [details] `position` is in a query, and `banned` is a video's ID.
    */
-  constructor(message, status = 0, position = undefined) {
+  constructor(message, status = 0, details = {}) {
     super(message);
     this.status = status;
-    this.position = position;
+    this.details = details;
   }
+}
+
+/**
+ * The API writes for programmers.
+ * @param {Details} details
+ */
+function inWords({ detail = UNREACHABLE, errors, banned }) {
+  if (banned) return "This video was removed, and is banned from being added again.";
+  /** @param {string} text */
+  const plain = (text) => text.replace(/`(\w+)`/g, (whole, name) => FIELDS[name] ? `the ${FIELDS[name]}` : whole);
+  const sentences = Object.entries(errors ?? {}).map(([name, text]) => {
+    const advice = name ? `Check the ${FIELDS[name] ?? name.replaceAll("_", " ")}: ` : "";
+    return advice + text.replace(/\.?$/, ".");
+  });
+  const text = sentences.join(" ") || detail;
+  return plain(text).replace(/^the /, "The ");
 }
 
 /** @param {number} ms */
@@ -134,8 +167,8 @@ async function answered(send, signal) {
     const reply = await send();
     signal?.throwIfAborted();
     if (reply.status >= 200 && reply.status < 300) return reply;
-    const { detail, position } = /** @type {{detail?: string, position?: number}} */ (reply.body ?? {});
-    const problem = new Problem(detail ?? UNREACHABLE, reply.status, position);
+    const details = /** @type {Details} */ (reply.body ?? {});
+    const problem = new Problem(inWords(details), reply.status, details);
     const needsAnotherKey = reply.status === 401 || (reply.status === 403 && /\brole\b/.test(problem.message));
     if (reply.status === 429) {
       const waitS = Number(reply.header("Retry-After")) || 2;

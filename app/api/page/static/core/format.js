@@ -1,16 +1,37 @@
 /** @import { Times, VideoStatus } from "../answers.d.ts" */
+import { current } from "./address.js";
 
 const UNITS = [{ name: "d", sizeS: 86400 }, { name: "h", sizeS: 3600 }, { name: "min", sizeS: 60 }];
 const SECOND = { name: "s", sizeS: 1 };
 // Making one costs far more than using it.
-const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
-const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const CALENDAR = {
   day: new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" }),
   month: new Intl.DateTimeFormat(undefined, { year: "numeric", month: "long", timeZone: "UTC" }),
   year: new Intl.DateTimeFormat(undefined, { year: "numeric", timeZone: "UTC" }),
 };
 const LANGUAGES = new Intl.DisplayNames(["en"], { type: "language" });
+/** @type {Map<string | undefined, Record<"moment" | "iso", Intl.DateTimeFormat>>} */
+const zoned = new Map();
+
+/** Those for the address's time zone, or else the reader's. */
+function formats(timeZone = current().time_zone) {
+  try {
+    const known = zoned.get(timeZone) ?? {
+      moment: new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short", timeZone }),
+      iso: new Intl.DateTimeFormat("en-US", { year: "numeric", month: "2-digit", day: "2-digit", timeZone }),
+    };
+    zoned.set(timeZone, known);
+    return known;
+  } catch {
+    return formats("UTC"); // The API says what is wrong with it.
+  }
+}
+
+/** @param {string} time */
+function isoDay(time) {
+  const [month, day, year] = formats().iso.format(new Date(time)).split("/");
+  return `${year}-${month}-${day}`;
+}
 
 /** @param {number} number */
 const twoDigits = (number) => String(number).padStart(2, "0");
@@ -52,14 +73,14 @@ export function span(seconds) {
 export const ago = (time) => time && `${span((Date.now() - Date.parse(time)) / 1000)} ago`;
 
 /** @param {string} time */
-export const day = (time) => DAY.format(new Date(time));
+export const day = (time) => date(isoDay(time));
 
 /**
- * A year, a month or a day is the same in every time zone. A time is shown in the reader's.
+ * A year, a month or a day is the same in every time zone. A time is shown in the page's.
  * @param {string} text ISO 8601, as from the API or the address.
  */
 export function date(text) {
-  const format = { 4: CALENDAR.year, 7: CALENDAR.month, 10: CALENDAR.day }[text.length] ?? MOMENT;
+  const format = { 4: CALENDAR.year, 7: CALENDAR.month, 10: CALENDAR.day }[text.length] ?? formats().moment;
   return /^\d{4}(-|$)/.test(text) && !Number.isNaN(Date.parse(text)) ? format.format(new Date(text)) : text;
 }
 
@@ -70,8 +91,7 @@ export function date(text) {
 export function isoDate({ published_at, published_precision }) {
   if (!published_at) return "";
   if (published_precision !== "time") return published_at.slice(0, { year: 4, month: 7, day: 10 }[published_precision]);
-  const local = new Date(published_at);
-  return `${local.getFullYear()}-${twoDigits(local.getMonth() + 1)}-${twoDigits(local.getDate())}`;
+  return isoDay(published_at);
 }
 
 /** @param {VideoStatus} video */

@@ -57,12 +57,27 @@ function forget() {
 
 export function signOut() {
   store("");
+  otherTabs.postMessage("signed out");
   forget();
   location.assign("./");
 }
 
+function listen() {
+  const channel = new BroadcastChannel(COOKIE);
+  channel.onmessage = () => {
+    forget();
+    location.replace("./");
+  };
+  return channel;
+}
+
+// A page that is left stops listening, or a message would throw it out of the browser's memory.
+let otherTabs = listen();
+addEventListener("pagehide", () => otherTabs.close());
+
 // Back can bring a page back from the browser's memory just as it was left, under a key that has gone since.
 addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) otherTabs = listen();
   if (!persisted || keyInUse === storedKey()) return;
   forget();
   location.reload();

@@ -167,6 +167,7 @@ export function redrawAround(handler) {
 function draw() {
   isDue = false;
   used.clear();
+  const places = placesAround(document.activeElement);
   render(describe(), document.body);
   for (const [name, resource] of resources) {
     if (used.has(name)) continue;
@@ -179,6 +180,29 @@ function draw() {
   const due = effects;
   effects = [];
   for (const effect of due) effect();
+  keepFocus(places);
+}
+
+/**
+ * An element and its neighbours, then its parent and the parent's neighbours, and so on.
+ * @type {(element: Element | null) => (Element | null)[]}
+ */
+const placesAround = (element) =>
+  element && element !== document.body
+    ? [element, element.nextElementSibling, element.previousElementSibling, ...placesAround(element.parentElement)]
+    : [];
+
+/**
+ * When what had the focus is gone, the nearest thing that is left takes it, or the keyboard would start from the top.
+ * @param {(Element | null)[]} places
+ */
+function keepFocus(places) {
+  for (const place of places) {
+    if (document.activeElement !== document.body) return;
+    if (!(place instanceof HTMLElement) || !place.isConnected) continue;
+    if (place.tabIndex < 0) place.tabIndex = -1;
+    place.focus({ preventScroll: true });
+  }
 }
 
 /** @param {() => Child} screen Nothing that an earlier one held is kept. */

@@ -18,24 +18,24 @@ let typing;
  * The search that an alert stands for.
  * @type {(alert: AlertStatus) => Values}
  */
-export function searchOf({ query, filters: { min_duration_s, max_duration_s, time_zone: _, ...rest } }) {
+export function searchOf({ query, filters: { min_duration_s, max_duration_s, ...rest } }) {
   const bounds = [min_duration_s, max_duration_s].map((seconds) => seconds ? Number(seconds) : "");
   return { q: query, length: min_duration_s || max_duration_s ? bounds.join("-") : "", ...rest };
 }
 
 /**
  * Only finished videos are matched, so there is no state. An empty filter is one to take away.
- * @type {(values: Values, alert: AlertStatus | null) => Record<string, string>}
+ * @type {(values: Values) => Record<string, string>}
  */
-function filtersOf(values, alert) {
+function filtersOf(values) {
   const { state: _, ...params } = filterParams(values);
-  params.time_zone = values.since || values.until ? alert?.filters.time_zone ?? params.time_zone : "";
+  if (!values.since && !values.until) params.time_zone = "";
   return Object.fromEntries(Object.entries(params).map(([name, value]) => [name, value ?? ""]));
 }
 
 /** @type {(values: Values, alert: AlertStatus | null) => Child} */
 export function lastMonth(values, alert) {
-  const params = { q: values.q, ...filtersOf(values, alert) };
+  const params = { q: values.q, ...filtersOf(values) };
   const preview = ask("GET /v1/alerts/preview", params, { slot: `preview ${alert?.id}` });
   return loaded(preview, ({ total, videos }) => {
     const titles = videos.slice(0, TITLES_SHOWN).map(({ title }) => `“${title}”`).join(", ");
@@ -53,7 +53,7 @@ export function alertDialog(alert, search, close) {
   /** @param {Fields} fields */
   async function save({ query, name, webhook_url, no_webhook, tag, channel }) {
     const webhook = no_webhook ? "" : webhook_url || null;
-    const body = { query, name, webhook_url: webhook, ...filtersOf({ ...draft.value, tag, channel }, alert) };
+    const body = { query, name, webhook_url: webhook, ...filtersOf({ ...draft.value, tag, channel }) };
     const answer = alert
       ? await callAndRefresh("PATCH /v1/alerts/{alert_id}", { alert_id: alert.id }, { body })
       : await call("POST /v1/alerts", {}, { body });

@@ -1,11 +1,11 @@
 // The controls that narrow a list of videos, and what they mean to the API.
 
 /** @import { FacetValue } from "../answers.d.ts" */
-import { go, link } from "../core/address.js";
+import { go, hasDates, link } from "../core/address.js";
 import { ask, TIME_ZONE } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { date, languageName, span } from "../core/format.js";
-import { local, refresh } from "../core/store.js";
+import { afterDrawing, local, refresh } from "../core/store.js";
 import { field, following, form, menu, submit } from "./forms.js";
 import { p } from "./widgets.js";
 
@@ -43,16 +43,17 @@ export const SOURCE_KINDS = {
 const FILTER_NAMES = ["since", "until", "length", "state", "stage", "language", "source", "channel", "tag"];
 
 /** @param {Values} values */
-export function filterParams({ since, until, length = "", state, language, source, channel, tag }) {
+export function filterParams({ since, until, length = "", state, language, source, channel, tag, ...rest }) {
+  const time_zone = rest.time_zone || TIME_ZONE;
   const [min_duration_s, max_duration_s] = length.split("-");
-  return { since, until, min_duration_s, max_duration_s, state, language, source, channel, tag, time_zone: TIME_ZONE };
+  return { since, until, min_duration_s, max_duration_s, state, language, source, channel, tag, time_zone };
 }
 
 /**
  * Another list starts at its top.
  * @type {(values: Values, changes: Values) => Values}
  */
-export const changed = (values, changes) => ({ ...values, pages: "", cursor: "", ...changes });
+export const changed = (values, changes) => ({ ...values, pages: "", cursor: "", interval: "", ...changes });
 
 /** @param {Values} values */
 export const isNarrowed = (values) => FILTER_NAMES.some((name) => values[name]);
@@ -68,8 +69,8 @@ export function searchBox(values, label, placeholder) {
   /** @param {SubmitEvent} event */
   function onsubmit(event) {
     event.preventDefault();
-    const isSame = typed() === (values.q ?? "") && !values.pages && !values.cursor;
-    return isSame ? refresh() : narrow(values, {});
+    if (typed() === (values.q ?? "")) afterDrawing(refresh);
+    narrow(values, {});
   }
   const described = { placeholder, "aria-label": label };
   const box = h("input", { id: "q", type: "search", autocomplete: "off", ...described, ...following(values.q) });
@@ -94,7 +95,7 @@ export const periodAndLength = (values) => [periodChoice(values), choice(values,
 function periodChoice(values) {
   const { since = "", until = "" } = values;
   const isTyping = local(`dates ${since} ${until}`, false);
-  const hasDates = Boolean(until) || (since !== "" && !(since in PERIODS));
+  const isSet = Boolean(until) || (since !== "" && !(since in PERIODS));
   /** @type {Attributes["onchange"]} */
   const onchange = (_, select) => {
     isTyping.value = select.value === "dates";
@@ -110,7 +111,7 @@ function periodChoice(values) {
       field("To", { name: "until", type: "date", ...following(until.slice(0, 10)) }),
       h("button", {}, "Apply"),
     );
-  const isOpen = hasDates || isTyping.value;
+  const isOpen = isSet || isTyping.value;
   return [menu("When", options, { value: isOpen ? "dates" : since, onchange }), isOpen && dates()];
 }
 
@@ -153,9 +154,10 @@ function periodName({ since, until }) {
  * @returns {{name: string, text: string, without: Values}[]}
  */
 export function filtersInWords(values) {
-  const { length, state, stage, language, source, channel, tag } = values;
+  const { length, state, stage, language, source, channel, tag, time_zone = TIME_ZONE } = values;
+  const isElsewhere = hasDates(values) && time_zone !== TIME_ZONE;
   const texts = {
-    since: periodName(values),
+    since: isElsewhere ? `${periodName(values)}, ${time_zone.replaceAll("_", " ")} time` : periodName(values),
     length: length && lengthName(length),
     state: state && (STATES[state] ?? state),
     stage: stage && `At ${stage}`,

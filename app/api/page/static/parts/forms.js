@@ -4,7 +4,7 @@ import { Problem } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { afterDrawing, local } from "../core/store.js";
 import { toastPlace } from "../core/toast.js";
-import { button, div, notice } from "./widgets.js";
+import { button, div, errorNotice } from "./widgets.js";
 
 /** @param {string} text */
 export const submit = (text) => h("button", { class: "primary" }, text);
@@ -48,23 +48,24 @@ export function filePicker(label, attributes, take) {
  * @param {Child[]} children
  */
 export function form(name, handle, attributes, ...children) {
-  const state = local(`form ${name}`, { isBusy: false, refusal: "" });
+  const state = local(`form ${name}`, { isBusy: false, refusal: /** @type {Problem | null} */ (null) });
 
   /** @type {Attributes["onsubmit"]} */
   const onsubmit = async (event, element) => {
     event.preventDefault();
     if (state.value.isBusy) return;
-    state.value = { isBusy: true, refusal: "" };
+    state.value = { isBusy: true, refusal: null };
     try {
       await handle(/** @type {Fields} */ (Object.fromEntries(new FormData(element))), element);
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
-      state.value.refusal = error.message;
+      state.value.refusal = error;
+      afterDrawing(() => element.querySelector(".notice")?.scrollIntoView({ block: "nearest" }));
     } finally {
       state.value.isBusy = false;
     }
   };
-  const refusal = state.value.refusal && div("wide", notice("error", state.value.refusal));
+  const refusal = state.value.refusal && div("wide", errorNotice(state.value.refusal));
   return h("form", { ...attributes, onsubmit, "aria-busy": state.value.isBusy && "true" }, children, refusal);
 }
 
@@ -97,7 +98,7 @@ export const titledDialog = (title, close, ...children) => dialog(title, close, 
 
 /** @type {(title: string, close: () => void, save: (fields: Fields) => Promise<unknown>, ...fields: Child[]) => Child} */
 export function formDialog(title, close, save, ...fields) {
-  const content = form(title, (filled) => save(filled).then(close), {}, fields, formButtons("Save", close));
+  const content = form("dialog", (filled) => save(filled).then(close), {}, fields, formButtons("Save", close));
   return titledDialog(title, close, content);
 }
 

@@ -34,8 +34,8 @@ export function importDialog() {
   /** @param {Fields} fields */
   function watch({ all }) {
     close();
-    const backfill = all ? "all" : null;
-    forEach("Watching", addresses, (url) => url, (url) => call("POST /v1/sources", {}, { body: { url, backfill } }));
+    const how = { backfill: all ? /** @type {const} */ ("all") : null, even_if_down: true };
+    forEach("Watching", addresses, (url) => url, (url) => call("POST /v1/sources", {}, { body: { url, ...how } }));
   }
 
   const listed = addresses.slice(0, MOST_SHOWN).map((url) => h("li", {}, url));

@@ -1,12 +1,28 @@
-import { call } from "../core/api.js";
+import { ask, call } from "../core/api.js";
 import { h } from "../core/elements.js";
+import { local } from "../core/store.js";
 import { toast } from "../core/toast.js";
 import { field, FOCUSED, form, formButtons, textArea, titledDialog } from "./forms.js";
+import { loaded, notice } from "./widgets.js";
 
 /** @typedef {{start_s: number, end_s: number, id?: string, text?: string, tags?: string[]}} Note Without an ID it is new. */
 
-/** @type {(video_id: string, note: Note, quote: string, close: () => unknown) => Child} */
-export function noteForm(video_id, { id, start_s, end_s, ...written }, quote, close) {
+/**
+ * A note that exists is read afresh, since a list may not have caught up with its last edit.
+ * @type {(video_id: string, note: Note, quote: string, close: () => unknown) => Child}
+ */
+export function noteForm(video_id, note, quote, close) {
+  if (!note.id) return filledForm(video_id, note, quote, close);
+  const slot = `note ${note.id}`;
+  const version = local(`opened ${slot}`, performance.now()).value;
+  return loaded(ask("GET /v1/videos/{video_id}/tracks/notes", { video_id }, { slot, version }), ({ spans }) => {
+    const stored = spans.find(({ id }) => id === note.id);
+    return stored ? filledForm(video_id, stored, quote, close) : notice("error", "This saved moment was removed.");
+  });
+}
+
+/** @type {typeof noteForm} */
+function filledForm(video_id, { id, start_s, end_s, ...written }, quote, close) {
   /** @param {Fields} fields */
   async function save({ text, tags }) {
     const body = { text, tags: [tags] };

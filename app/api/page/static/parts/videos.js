@@ -1,7 +1,7 @@
 // What several views show of a video, and do to it.
 
 /** @import { Edit, VideoStatus } from "../answers.d.ts" */
-import { link, playerLink } from "../core/address.js";
+import { current, link, playerLink } from "../core/address.js";
 import { call, callAndRefresh, sleep, TIME_ZONE } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { clock, counted, isoDate, span } from "../core/format.js";
@@ -99,7 +99,7 @@ export async function showWhenDone(video_id) {
 
 /** @type {(video_id: string, start_s: number, end_s: number) => Promise<void>} */
 export async function cite(video_id, start_s, end_s) {
-  const params = { video_id, start_s, end_s, time_zone: TIME_ZONE };
+  const params = { video_id, start_s, end_s, time_zone: current().time_zone ?? TIME_ZONE };
   await copy((await call("GET /v1/videos/{video_id}/citation", params)).text);
 }
 

@@ -1,7 +1,9 @@
 /** @import { Remote } from "../core/store.js" */
 import { link } from "../core/address.js";
-import { Problem } from "../core/api.js";
+import { callAndRefresh, Problem } from "../core/api.js";
 import { h } from "../core/elements.js";
+import { local } from "../core/store.js";
+import { toast } from "../core/toast.js";
 
 export const PHONE = matchMedia("(max-width: 48rem)");
 
@@ -42,6 +44,33 @@ export const button = (text, press, attributes) => h("button", { type: "button",
 export const action = (text, press, of) =>
   button(text, press, { class: "plain", "aria-label": of && `${text}: ${of}` });
 
+/**
+ * One whose work takes a while. It says so meanwhile, and is not pressed twice.
+ * @type {(key: string, texts: [idle: string, busy: string], press: () => Promise<unknown>, of: string) => Child}
+ */
+export function slowAction(key, [idle, busy], press, of) {
+  const isBusy = local(`busy ${idle} ${key}`, false);
+  const text = isBusy.value ? busy : idle;
+
+  async function run() {
+    if (isBusy.value) return;
+    isBusy.value = true;
+    await press().finally(isBusy.reset);
+  }
+
+  return button(text, run, { class: "plain", "aria-label": `${text}: ${of}`, "aria-disabled": isBusy.value && "true" });
+}
+
+/** @param {string} video_id */
+export function liftBanButton(video_id) {
+  async function lift() {
+    await callAndRefresh("DELETE /v1/removals/{video_id}", { video_id });
+    toast("The ban is lifted. The video can be added again.");
+  }
+
+  return slowAction(video_id, ["Lift the ban", "Lifting…"], lift, video_id);
+}
+
 /** @type {(text: string, isOpen: boolean, press: () => unknown) => Child} */
 export const toggle = (text, isOpen, press) => button(text, press, { "aria-expanded": String(isOpen) });
 
@@ -62,12 +91,13 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
 
 /** @type {(error: unknown, query?: string) => Child} The place at which the query went wrong is marked. */
 export function errorNotice(error, query) {
-  if (!query || !(error instanceof Problem) || error.position == null) return notice("error", messageOf(error));
+  const { position, banned } = error instanceof Problem ? error.details : {};
+  if (!query || position == null) return notice("error", messageOf(error), banned && [" ", liftBanButton(banned)]);
   const letters = [...query]; // The API counts code points.
-  const before = letters.slice(0, error.position).join("");
-  const culprit = h("mark", {}, letters[error.position] ?? "…");
-  const after = letters.slice(error.position + 1).join("");
-  return notice("error", error.message, h("p", {}, h("code", {}, before, culprit, after)));
+  const before = letters.slice(0, position).join("");
+  const culprit = h("mark", {}, letters[position] ?? "…");
+  const after = letters.slice(position + 1).join("");
+  return notice("error", messageOf(error), h("p", {}, h("code", {}, before, culprit, after)));
 }
 
 /**

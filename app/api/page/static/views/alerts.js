@@ -7,7 +7,7 @@ import { local, refresh } from "../core/store.js";
 import { toast } from "../core/toast.js";
 import { alertDialog, lastMonth, searchOf } from "../parts/alert-form.js";
 import { filtersInWords } from "../parts/filters.js";
-import { action, actions, loaded, outward, p, quiet, table } from "../parts/widgets.js";
+import { action, actions, loaded, outward, p, quiet, slowAction, table } from "../parts/widgets.js";
 
 const HEADINGS = ["Alert", "Webhook", ""];
 const PREVIEWED_UNASKED = 3; // Each is a search, and only a few may run at once.
@@ -53,7 +53,7 @@ function row(alert, previews, editing) {
   const buttons = [
     outward(alert.feed_url, "Feed"),
     action("Edit", () => (editing.value = alert), name),
-    alert.webhook_host && action("Test", test, name),
+    alert.webhook_host && slowAction(alert_id, ["Test", "Testing…"], test, name),
     action("Remove", remove, name),
   ];
   return { key: alert_id, cells: [about, alert.webhook_host && deliveries(alert), actions(buttons)] };
@@ -66,9 +66,12 @@ function deliveries({ webhook_host, last_delivery }) {
   return h("div", {}, webhook_host, quiet(delivered ?? "Nothing has been delivered yet."));
 }
 
+/** @param {AlertStatus} alert */
+export const isFailing = ({ last_delivery, last_failure }) =>
+  last_failure !== null && !(last_delivery && Date.parse(last_delivery.at) >= Date.parse(last_failure.at));
+
 /** @param {AlertStatus} alert Its feed can fail too, so it need have no webhook. */
-function failure({ last_delivery, last_failure }) {
-  if (!last_failure) return null;
-  const isOver = last_delivery && Date.parse(last_delivery.at) >= Date.parse(last_failure.at);
-  return p(isOver ? "quiet" : "quiet error", `Failed ${ago(last_failure.at)}: ${last_failure.error}`);
+export function failure(alert) {
+  const last = alert.last_failure;
+  return last && p(isFailing(alert) ? "quiet error" : "quiet", `Failed ${ago(last.at)}: ${last.error}`);
 }

@@ -1,5 +1,5 @@
-/** @import { Discard, Group, Library, OperationStatus, StageStatus, VideoStatus } from "../answers.d.ts" */
-import { amend, playerLink } from "../core/address.js";
+/** @import { Discard, Group, Letter, Library, OperationStatus, StageStatus, VideoStatus } from "../answers.d.ts" */
+import { amend, link, playerLink } from "../core/address.js";
 import { ask, callAndRefresh } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { ago, counted, span } from "../core/format.js";
@@ -7,12 +7,27 @@ import { toast } from "../core/toast.js";
 import { forEachVideo } from "../parts/bulk.js";
 import { caller } from "../parts/keys.js";
 import { retry, retryButton, STAGE_LABELS } from "../parts/videos.js";
-import { action, actions, badge, button, buttonLink, div, loaded, outward, p, quiet, table } from "../parts/widgets.js";
+import {
+  action,
+  actions,
+  badge,
+  button,
+  buttonLink,
+  div,
+  loaded,
+  outward,
+  p,
+  quiet,
+  slowAction,
+  table,
+} from "../parts/widgets.js";
+import { failure, isFailing } from "./alerts.js";
 import { everything } from "./library.js";
 
 const STAGE_HEADINGS = ["Stage", "State", "Workers", "Waiting", "Rate", "Oldest", "Retrying", "Failed"];
 const FAILURES_SHOWN = 20;
 const POLLED = { everyMs: 3000 };
+const SELDOM_POLLED = { everyMs: 15_000 }; // There may be thousands.
 
 /** @type {(id: string, ...children: Child[]) => Child} It can be given the focus. */
 const section = (id, ...children) => h("section", { class: "apart", id, tabindex: -1 }, children);
@@ -30,6 +45,8 @@ export function healthView({ stage }) {
       table(STAGE_HEADINGS, Object.entries(stages).map(stageRow), "stages"),
     ]),
     section("failures", loaded(failed, (library) => failures(library, stage))),
+    failingSources(),
+    failingAlerts(),
     isAdmin && otherFailures(),
     isAdmin && operations(),
   ];
@@ -88,21 +105,73 @@ function failures({ total, videos }, stage) {
   ];
 }
 
+function failingSources() {
+  const all = ask("GET /v1/sources", {}, SELDOM_POLLED).value?.sources ?? [];
+  const failing = all.filter(({ state }) => ["failing", "videos_failing", "no_media"].includes(state));
+  const rows = failing.map(({ id, title, url, problem, last_success_at }) => {
+    const name = link({ view: "sources", q: title || url }, { dir: "auto" }, title || url);
+    return { key: id, cells: [name, problem, ago(last_success_at) ?? "Never"] };
+  });
+  return troubled("source", ["Source", "Reason", "Last success"], rows);
+}
+
+function failingAlerts() {
+  const failing = ask("GET /v1/alerts", {}, SELDOM_POLLED).value?.alerts.filter(isFailing) ?? [];
+  const rows = failing.map((alert) => {
+    return { key: alert.id, cells: [link({ view: "alerts" }, { dir: "auto" }, alert.name), failure(alert)] };
+  });
+  return troubled("alert", ["Alert", "Reason"], rows);
+}
+
+/** @type {(noun: string, headings: string[], rows: {key: string, cells: Child[]}[]) => Child} */
+const troubled = (noun, headings, rows) =>
+  rows.length > 0 && section(
+    `failing-${noun}s`,
+    h("h2", {}, counted(rows.length, `failing ${noun}`)),
+    table(headings, rows.slice(0, FAILURES_SHOWN), "troubled"),
+    rows.length > FAILURES_SHOWN && h("p", {}, buttonLink({ view: `${noun}s` }, `See all the ${noun}s`)),
+  );
+
+/** @param {Letter} letter */
+function unposted({ id, alert_name, video_id, title }) {
+  const video = title ? playerLink(video_id, 0, { dir: "auto" }, title) : "a video that is gone";
+  const alert = alert_name ? ["The alert ", h("strong", { dir: "auto" }, alert_name)] : "An alert that is gone";
+  return h("li", { key: id }, alert, " did not post ", video, ".");
+}
+
 /** Those that are not a video's own, such as a webhook's. */
 function otherFailures() {
   const letters = ask("GET /v1/dead-letters", { limit: 0 }, POLLED);
+  const hasPosts = letters.value?.groups.some(({ stage }) => stage === "alert");
+  const posts = hasPosts && ask("GET /v1/dead-letters", { stage: "alert", limit: 100 }, { ...POLLED, slot: "posts" });
 
   /** @param {Group} group */
   function row({ stage, cause, count, example }) {
-    /** @type {(label: string, verb: "redrive" | "discard", outcome: string) => Child} */
-    const settler = (label, verb, outcome) =>
-      action(label, async () => {
-        const body = /** @type {Discard} */ ({ stage, cause });
-        const settled = await callAndRefresh(`POST /v1/dead-letters/${verb}`, {}, { body });
-        toast(`${outcome}: ${settled.count.toLocaleString()} of ${count.toLocaleString()}.`);
-      }, example);
-    const buttons = actions(settler("Send again", "redrive", "Sent again"), settler("Discard", "discard", "Discarded"));
-    return { key: `${stage} ${cause}`, cells: [example, stage, count.toLocaleString(), buttons] };
+    const key = `${stage} ${cause}`;
+    const body = /** @type {Discard} */ ({ stage, cause });
+
+    // Only its stage can tell whether the next try works, so nothing is called sent.
+    async function redrive() {
+      const forced = { body: { ...body, force: true } };
+      const { count, dropped } = await callAndRefresh("POST /v1/dead-letters/redrive", {}, forced);
+      const queued = count > dropped
+        ? `${counted(count - dropped, "is", "are")} queued for another try. Any that fails will be back here.`
+        : "Nothing was sent.";
+      toast(dropped ? `${queued} ${counted(dropped, "was", "were")} for something that is gone.` : queued);
+    }
+
+    async function discard() {
+      const { count } = await callAndRefresh("POST /v1/dead-letters/discard", {}, { body });
+      toast(`Discarded ${count.toLocaleString()}.`);
+    }
+
+    const own = posts && stage === "alert" && posts.value?.letters.filter((letter) => letter.cause === cause) || [];
+    const about = [example, own.length > 0 && h("ul", { class: "failures", tabindex: 0 }, own.map(unposted))];
+    const buttons = actions(
+      slowAction(key, ["Try again", "Queuing…"], redrive, example),
+      slowAction(key, ["Discard", "Discarding…"], discard, example),
+    );
+    return { key, cells: [about, stage, count.toLocaleString(), buttons] };
   }
 
   const groups =

@@ -1,6 +1,7 @@
 /** @import { Edit, Library, VideoStatus } from "../answers.d.ts" */
+/** @import { Named } from "../parts/bulk.js" */
 import { link, playerLink } from "../core/address.js";
-import { ask, call } from "../core/api.js";
+import { ask, call, Problem } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { clock, counted, dateOf } from "../core/format.js";
 import { local } from "../core/store.js";
@@ -41,6 +42,7 @@ import {
   table,
   toggle,
 } from "../parts/widgets.js";
+import { banNotice, bansView } from "./bans.js";
 
 const SORTS = [
   ["", "Last added"],
@@ -55,8 +57,10 @@ const SORTS = [
   ["state", "State"],
 ];
 
-/** @typedef {{id: string, title: string | null}} Named */
-/** @typedef {{chosen: Map<string, Named>, isEverything: boolean}} Selection */
+/** @typedef {{marked: Map<string, Named>, isAllBut: boolean}} Selection Those that are marked, or all but those. */
+
+/** @type {(videos: Named[], isAllBut?: boolean) => Selection} */
+const selectionOf = (videos, isAllBut = false) => ({ marked: new Map(videos.map((one) => [one.id, one])), isAllBut });
 
 /** @param {Values} values */
 function paramsOf(values) {
@@ -66,13 +70,15 @@ function paramsOf(values) {
 
 /** @param {Values} values */
 export function libraryView(values) {
+  if (values.state === "removed") return bansView(values);
   const params = { ...paramsOf(values), cursor: values.cursor };
   const library = ask("GET /v1/videos", params, { everyMs: (shown) => shown?.videos.some(isUnderWay) ? 2000 : 5000 });
   const showsFilters = local("library filters", false);
   const opener = toggle("Filters", showsFilters.value, () => (showsFilters.value = !showsFilters.value));
   const total = library.value && h("small", { "aria-live": "polite" }, ` ${counted(library.value.total, "video")}`);
+  const bans = buttonLink({ view: "library", state: "removed" }, "Bans");
   return [
-    div("row summary", h("h1", {}, "Library", total), PHONE.matches && opener),
+    div("row summary", h("h1", {}, "Library", total), bans, PHONE.matches && opener),
     searchBox(values, "Find in the library", "Words in the title, the description or the speech"),
     (!PHONE.matches || showsFilters.value) && filters(values, library.value),
     chips(values),
@@ -99,16 +105,17 @@ function nothing(values) {
 
 /** @type {(library: Library, values: Values) => Child} */
 function shelf(library, values) {
-  /** @type {Selection} */
-  const none = { chosen: new Map(), isEverything: false };
-  const selection = local(`selection ${JSON.stringify(paramsOf({ ...values, sort: "" }))}`, none);
+  const selection = local(`selection ${JSON.stringify(paramsOf({ ...values, sort: "" }))}`, selectionOf([]));
   const editing = local("editing", /** @type {VideoStatus | null} */ (null));
-  const { chosen, isEverything } = selection.value;
+  const { marked, isAllBut } = selection.value;
+  const count = isAllBut ? library.total - marked.size : marked.size;
+  /** @param {Named} video */
+  const isChosen = ({ id }) => marked.has(id) !== isAllBut;
 
-  /** @type {(videos: VideoStatus[], isChosen: boolean) => void} */
-  function choose(videos, isChosen) {
-    selection.value.isEverything = false;
-    for (const video of videos) isChosen ? chosen.set(video.id, video) : chosen.delete(video.id);
+  /** @type {(videos: Named[], chooses: boolean) => void} */
+  function choose(videos, chooses) {
+    const others = [...selection.value.marked.values()].filter(({ id }) => !videos.some((video) => video.id === id));
+    selection.value = selectionOf(chooses === isAllBut ? others : [...others, ...videos], isAllBut);
   }
 
   /** @param {VideoStatus} video */
@@ -117,7 +124,7 @@ function shelf(library, values) {
     const box = h("input", {
       type: "checkbox",
       "aria-label": `Select ${title}`,
-      checked: isEverything || chosen.has(video.id),
+      checked: isChosen(video),
       onchange: (_, input) => choose([video], input.checked),
     });
     const about = h(
@@ -141,14 +148,13 @@ function shelf(library, values) {
     return { key: video.id, cells };
   }
 
-  const isPageChosen = isEverything || library.videos.every(({ id }) => chosen.has(id));
   const { previous_cursor, next_cursor } = library;
   const wholePage = checkbox("Select this page", {
-    checked: isPageChosen,
+    checked: library.videos.every(isChosen),
     onchange: (_, input) => choose(library.videos, input.checked),
   });
   return [
-    div("row selection", wholePage, (isEverything || chosen.size > 0) && bulkActions(selection, library.total, values)),
+    div("row selection", wholePage, count > 0 && bulkActions(selection, count, library.total, values)),
     table(["Video", "Date", "Length", "State", ""], library.videos.map(row), "library"),
     h(
       "nav",
@@ -161,39 +167,49 @@ function shelf(library, values) {
   ];
 }
 
-/** @type {(selection: {value: Selection}, total: number, values: Values) => Child} */
-function bulkActions(selection, total, values) {
-  const { chosen, isEverything } = selection.value;
-  const count = isEverything ? total : chosen.size;
+/** @type {(selection: {value: Selection}, count: number, total: number, values: Values) => Child} */
+function bulkActions(selection, count, total, values) {
+  const before = selection.value;
   const isEditing = local("editing many", false);
-  const clear = () => (selection.value = { chosen: new Map(), isEverything: false });
 
-  /** @type {(label: string, act: (video_id: string) => Promise<unknown>) => Promise<void>} */
-  async function apply(label, act) {
-    const videos = isEverything ? await everything(values, total) : [...chosen.values()];
-    clear();
-    forEachVideo(label, videos, act);
+  /**
+   * Those that it did not work on stay selected.
+   * @type {(label: string, act: (video_id: string) => Promise<unknown>, after?: (done: Named[]) => Child) => Promise<string | undefined>}
+   */
+  async function apply(label, act, after) {
+    const { marked, isAllBut } = before;
+    const videos = isAllBut ? (await everything(values, total)).filter(({ id }) => !marked.has(id)) : marked.values();
+    const { left, failure } = await forEachVideo(label, [...videos].slice(0, count), act, after);
+    if (selection.value === before) selection.value = selectionOf(left);
+    return failure;
   }
 
-  /** @type {(label: string, body: Edit) => Promise<void>} */
+  /** @type {(label: string, body: Edit) => Promise<string | undefined>} */
   const edit = (label, body) => apply(label, (video_id) => call("PATCH /v1/videos/{video_id}", { video_id }, { body }));
 
+  /** @param {Edit} body The dialog stays open after a failure, with what was typed. */
+  async function save(body) {
+    const failure = await edit("Edited", body);
+    if (failure) throw new Problem(failure);
+  }
+
   function remove() {
-    const videos = counted(count, "video");
-    const question = `Erase ${videos}, with the transcripts, notes and uploads? That cannot be undone.`;
-    return confirm(question) && apply("Removed", (video_id) => call("DELETE /v1/videos/{video_id}", { video_id }));
+    const question = `Erase ${counted(count, "video")}, with the transcripts, notes and uploads? That cannot be ` +
+      "undone. Each is also banned: nothing can add it again until the ban is lifted, under Bans in the Library.";
+    return confirm(question) &&
+      apply("Removed", (video_id) => call("DELETE /v1/videos/{video_id}", { video_id }), banNotice);
   }
 
   return [
     h("strong", { role: "status" }, `${count.toLocaleString()} selected`),
-    count < total && action(`Select all ${total.toLocaleString()}`, () => (selection.value.isEverything = true)),
-    action("Clear", clear),
+    count < total && action(`Select all ${total.toLocaleString()}`, () => (selection.value = selectionOf([], true))),
+    action("Clear", () => (selection.value = selectionOf([]))),
     button("Edit", () => (isEditing.value = true)),
     button("Keep", () => edit("Kept", { keep: true }), { title: "Never let a fetched original expire" }),
     button("Let expire", () => edit("No longer keeping", { keep: false })),
     button("Retry", () => apply("Retried", retry)),
     button("Remove", remove, { class: "error" }),
-    isEditing.value && editManyDialog(count, (body) => edit("Edited", body), isEditing.reset),
+    isEditing.value && editManyDialog(count, save, isEditing.reset),
   ];
 }
 

@@ -1,6 +1,6 @@
 /** @import { AlsoHeard, Covers, NothingFound, Results } from "../answers.d.ts" */
 import { amend, link } from "../core/address.js";
-import { address, call } from "../core/api.js";
+import { address, ask, call } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { counted, day, olderEntries, span } from "../core/format.js";
 import { focusAfterDrawing, local, remote } from "../core/store.js";
@@ -15,12 +15,26 @@ import {
   periodAndLength,
   searchBox,
 } from "../parts/filters.js";
-import { button, buttonLink, div, fileLink, loaded, notice, p, PHONE, quiet, toggle } from "../parts/widgets.js";
+import {
+  action,
+  button,
+  buttonLink,
+  div,
+  errorNotice,
+  fileLink,
+  loaded,
+  notice,
+  p,
+  PHONE,
+  quiet,
+  toggle,
+} from "../parts/widgets.js";
 import { hitCard } from "./hit.js";
-import { timelineChart } from "./timeline.js";
+import { comparedQueries, timelineChart } from "./timeline.js";
 
 const MOST_PAGES = 100;
 const FEW = 10;
+const MOST_FACET_VALUES = 200;
 const TIPS = [
   ['"central bank"', "an exact phrase"],
   ["rates NEAR/5 rising", "within five words"],
@@ -31,24 +45,33 @@ const TIPS = [
   ["bridge -title:council", "without, and in one field"],
 ];
 
-/** @typedef {{question: string, pages: Results[]}} Found */
+/** @typedef {{question: string, pages: Results[], whyNoMore?: unknown}} Found */
+
+/** @param {Values} values */
+const paramsOf = (values) => ({ q: values.q, sort: values.sort, mode: values.mode, ...filterParams(values) });
+const retries = () => local("tries for more", 0);
 
 /** @param {Values} values */
 function search(values) {
-  const params = { q: values.q, sort: values.sort, mode: values.mode, ...filterParams(values) };
+  const params = { ...paramsOf(values), facet_size: FEW + 1 }; // One more shows whether there are others.
   const question = JSON.stringify(params);
   const count = Math.min(MOST_PAGES, Math.max(1, Math.floor(Number(values.pages)) || 1));
 
   /** @type {(signal: AbortSignal, earlier: Found | undefined) => Promise<Found>} */
   async function load(signal, earlier) {
-    const pages = earlier?.question === question ? earlier.pages.slice(0, count) : [];
+    const pages = earlier?.question === question && earlier.pages.length < count ? [...earlier.pages] : [];
     while (pages.length < count && pages.at(-1)?.next_cursor !== null) {
-      pages.push(await call("GET /v1/search", { ...params, cursor: pages.at(-1)?.next_cursor }, { signal }));
+      try {
+        pages.push(await call("GET /v1/search", { ...params, cursor: pages.at(-1)?.next_cursor }, { signal }));
+      } catch (whyNoMore) {
+        if (!pages.length) throw whyNoMore;
+        return { question, pages, whyNoMore };
+      }
     }
     return { question, pages };
   }
 
-  return remote("search", [params, count], load);
+  return remote("search", [params, count, retries().value], load);
 }
 
 /** @param {Values} values */
@@ -72,7 +95,7 @@ export function searchView(values) {
     values.q && button("Save as alert", () => (isSaving.value = true)),
   );
   /** @param {Found} answer */
-  const list = ({ pages }) => pages[0].nothing_found ? nothing(pages[0].nothing_found, values) : hits(pages, values);
+  const list = (answer) => first?.nothing_found ? nothing(first.nothing_found, values) : hits(answer, values);
   const results = div(
     "results",
     bar,
@@ -92,7 +115,8 @@ export function searchView(values) {
 
 /** @param {Values} values */
 function exports(values) {
-  const params = { q: values.q, ...filterParams(values) };
+  const q = comparedQueries(values);
+  const params = { q, ...filterParams(values) };
   /** @type {(label: string, more: {format: string, transcripts?: boolean}) => Child} */
   const file = (label, more) => fileLink(address("GET /v1/export", { ...params, ...more }), label);
   return p(
@@ -100,19 +124,32 @@ function exports(values) {
     file("CSV, a row a moment", { format: "csv" }),
     file("JSON Lines", { format: "jsonl" }),
     file("JSON Lines with whole transcripts", { format: "jsonl", transcripts: true }),
+    q.length > 1 && h("small", { class: "wide" }, `Each has all ${q.length} queries, and says which found what.`),
   );
 }
 
 /** @type {(values: Values, first: Results | undefined) => Child} */
 function filters(values, first) {
-  const facets = namedFacets(first?.facets).map(({ name, title, counts }) => {
-    const rows = counts.map(({ value, label, count }) => {
+  const opened = local("whole facet", "");
+  const more = { ...paramsOf(values), limit: 1, facet_size: MOST_FACET_VALUES };
+  const whole = opened.value ? ask("GET /v1/search", more, { slot: "facets" }) : null;
+  const facets = namedFacets((!whole?.isStale && whole?.value || first)?.facets).map(({ name, title, counts }) => {
+    const isOpen = opened.value === name;
+    const rows = counts.slice(0, isOpen ? Infinity : FEW).map(({ value, label, count }) => {
       const isChosen = values[name] === value;
       const attributes = { key: value, class: "facet", "aria-current": isChosen && "true" };
       const toggled = changed(values, { [name]: isChosen ? "" : value });
       return link(toggled, attributes, h("span", { dir: "auto" }, label), h("small", {}, count.toLocaleString()));
     });
-    return rows.length > 0 && h("section", {}, h("h2", {}, title), rows);
+    return rows.length > 0 && h(
+      "section",
+      { key: name },
+      h("h2", {}, title),
+      rows,
+      isOpen && !!whole?.error && errorNotice(whole.error),
+      rows.length >= MOST_FACET_VALUES && quiet("These are the commonest. Narrow the search to see others."),
+      counts.length > FEW && action(isOpen ? "Fewer" : "More", () => (opened.value = isOpen ? "" : name), title),
+    );
   });
   const order = choice(values, "sort", "Order", [["", "Best match"], ["recency", "Newest first"]]);
   const mode = first?.has_meaning &&
@@ -130,7 +167,7 @@ function filters(values, first) {
 /** @type {(variants: AlsoHeard[], values: Values) => Child} */
 function alsoHeard(variants, values) {
   const offers = variants.map(({ text, videos, query }) => {
-    const attributes = { class: "button", dir: "auto", title: `Add the ${counted(videos, "video")} with this` };
+    const attributes = { class: "button", dir: "auto", title: `${counted(videos, "video")} with this added` };
     return link(changed(values, { q: query }), attributes, text, " ", h("small", {}, videos.toLocaleString()));
   });
   return offers.length > 0 &&
@@ -173,8 +210,8 @@ function caveats(covers, { q = "", mode }) {
   return lines.length > 0 && notice("warning", lines.map((line) => [line, " "]));
 }
 
-/** @type {(pages: Results[], values: Values) => Child} */
-function hits(pages, values) {
+/** @type {(found: Found, values: Values) => Child} */
+function hits({ pages, whyNoMore }, values) {
   const all = pages.flatMap((page) => page.hits);
   const firstNew = local("first new hit", Infinity);
   if (all[firstNew.value]) {
@@ -184,6 +221,7 @@ function hits(pages, values) {
 
   function showMore() {
     firstNew.value = all.length;
+    if (whyNoMore) retries().value++;
     amend({ pages: String(pages.length + 1) }); // Counted from what is shown, so a second press asks for the same.
   }
 
@@ -198,7 +236,7 @@ function hits(pages, values) {
     quiet("These lack your words, and may be about something else. They are not counted."),
   );
   const cards = all.flatMap((hit) => [hit === firstClosest && heading, hitCard(hit, values.q)]);
-  return [cards, pages.at(-1)?.next_cursor && div("more", end)];
+  return [cards, !!whyNoMore && errorNotice(whyNoMore), pages.at(-1)?.next_cursor && div("more", end)];
 }
 
 /** @type {(why: NothingFound, values: Values) => Child} */

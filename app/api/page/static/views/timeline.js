@@ -1,5 +1,5 @@
 /** @import { Period, Timeline } from "../answers.d.ts" */
-import { amend, go } from "../core/address.js";
+import { amend, go, link } from "../core/address.js";
 import { ask } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { counted, date } from "../core/format.js";
@@ -14,15 +14,26 @@ const HEIGHT = 100;
 const LEAST_HEIGHT = 3;
 const LEAST_LANES = 12;
 const MOST_GROUPS = 40; // More periods than this are compared as lines.
-const DAY_MS = 86_400_000;
 const MEASURES = [["", "Videos"], ["mentions", "Mentions"], ["share", "Share of videos"]];
 
 /** @param {Values} values */
+export const comparedQueries = ({ q = "", versus = "" }) =>
+  [...new Set([q, ...q ? versus.split("\n").filter(Boolean) : []])].slice(0, MOST_QUERIES);
+
+/**
+ * The same comparison, listing the videos of another of its queries. Only its words count, as in the chart.
+ * @type {(values: Values, queries: string[], q: string) => Values}
+ */
+const listing = (values, queries, q) =>
+  changed(values, { q, versus: queries.filter((other) => other !== q).join("\n"), mode: "" });
+
+/** @param {Values} values */
 export function timelineChart(values) {
-  const others = (values.versus ?? "").split("\n").filter(Boolean).slice(0, MOST_QUERIES - 1);
-  const q = [values.q ?? "", ...others];
+  const q = comparedQueries(values);
+  const others = q.slice(1);
+  const interval = values.interval ?? "";
   const by = values.chart === "mentions" ? "mentions" : "videos";
-  const timeline = ask("GET /v1/timeline", { q, by, ...filterParams(values) });
+  const timeline = ask("GET /v1/timeline", { q, by, interval, ...filterParams(values) });
   /** @param {string[]} queries */
   const compare = (queries) => amend({ versus: [...new Set(queries)].join("\n") });
 
@@ -35,7 +46,8 @@ export function timelineChart(values) {
   const legend = q.map((query, index) => {
     const remove = index > 0 &&
       action("×", () => compare(others.filter((other) => other !== query)), `stop comparing ${query}`);
-    return h("span", { key: index, class: `legend series-${index}`, dir: "auto" }, query, " ", remove);
+    const name = index > 0 ? link(listing(values, q, query), { title: "List its videos" }, query) : query;
+    return h("span", { key: index, class: `legend series-${index}`, dir: "auto" }, name, " ", remove);
   });
   const box = h("input", {
     name: "versus",
@@ -47,6 +59,11 @@ export function timelineChart(values) {
     value: values.chart ?? "",
     onchange: (_, select) => amend({ chart: select.value }),
   });
+  const intervals = [...new Set(["", ...timeline.value?.intervals ?? [], interval])];
+  const period = menu("Period", intervals.map((name) => [name, name ? `By ${name}` : "Best period"]), {
+    value: interval,
+    onchange: (_, select) => amend({ interval: select.value }),
+  });
   return h(
     "section",
     { class: "card timeline", "aria-label": "Timeline" },
@@ -56,6 +73,7 @@ export function timelineChart(values) {
       others.length > 0 && legend,
       q.length < MOST_QUERIES && form("compare", add, { class: "compare" }, box, h("button", {}, "Compare")),
       measure,
+      period,
     ),
   );
 }
@@ -94,10 +112,16 @@ function chart({ periods, interval, queries, by }, values) {
     const x = left + index * STEP;
     const width = (STEP - 2) / queries.length;
     const point = () => (pointed.value = index);
-    const open = () => go(changed(values, bounds(period, interval)));
+    const { since, until, counts } = period;
+    /** @param {Event} event A bar opens its own query, and the rest of its lane the first that has any videos. */
+    function open({ target }) {
+      const series = /** @type {Element} */ (target).getAttribute("data-series") ?? counts.findIndex(Boolean);
+      go({ ...listing(values, queries, queries[Number(series)]), since, until });
+    }
     const bars = sizes[index].map((size, series) => {
       const height = heightOf(size);
-      return h("rect", { class: `series-${series}`, x: x + 1 + series * width, y: HEIGHT - height, width, height });
+      const shape = { x: x + 1 + series * width, y: HEIGHT - height, width, height };
+      return h("rect", { class: `series-${series}`, "data-series": series, ...shape });
     });
     const pressing = filled.includes(index)
       ? { ...asButton(open), tabindex: index === stop ? 0 : -1, onfocus: point }
@@ -109,6 +133,7 @@ function chart({ periods, interval, queries, by }, values) {
       { key: period.start, onmouseenter: point, "aria-label": label, ...pressing },
       background,
       !asLines && bars,
+      period.gathered && h("line", { x1: x + STEP, x2: x + STEP, y2: HEIGHT }),
     );
   }
 
@@ -135,7 +160,7 @@ function chart({ periods, interval, queries, by }, values) {
 
 /**
  * SVG has no buttons of its own. The arrow keys go from one to the next.
- * @type {(press: () => void) => Attributes}
+ * @type {(press: (event: Event) => void) => Attributes}
  */
 function asButton(press) {
   /** @type {Attributes["onkeydown"]} */
@@ -143,7 +168,7 @@ function asButton(press) {
     const all = [...element.parentElement?.querySelectorAll("[role=button]") ?? []];
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (step) /** @type {SVGElement | undefined} */ (all[all.indexOf(element) + step])?.focus();
-    else if (event.key === "Enter" || event.key === " ") press();
+    else if (event.key === "Enter" || event.key === " ") press(event);
     else return;
     event.preventDefault();
   };
@@ -151,17 +176,11 @@ function asButton(press) {
 }
 
 /**
- * The API gives times in the reader's zone, so their first ten characters are the reader's day.
- * @type {(period: Period, interval: Timeline["interval"]) => {since: string, until: string}}
+ * The API gives times in the page's zone, so their first ten characters are the day there.
+ * @type {(period: Period, interval: Timeline["interval"]) => string}
  */
-function bounds({ start, end }, interval) {
-  if (interval === "minute" || interval === "hour") return { since: start, until: end };
-  const lastDay = new Date(Date.parse(end.slice(0, 10)) - DAY_MS);
-  return { since: start.slice(0, 10), until: lastDay.toISOString().slice(0, 10) };
-}
-
-/** @type {(period: Period, interval: Timeline["interval"]) => string} */
-function periodName({ start }, interval) {
+function periodName({ start, end, gathered }, interval) {
+  if (gathered) return `Before ${date(end.slice(0, 10))}`;
   if (interval === "minute" || interval === "hour") return date(start);
   if (interval === "quarter") return `Q${Math.ceil(Number(start.slice(5, 7)) / 3)} ${start.slice(0, 4)}`;
   const name = date(start.slice(0, { year: 4, month: 7, week: 10, day: 10 }[interval]));
