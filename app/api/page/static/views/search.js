@@ -252,14 +252,12 @@ function nothing(why, values) {
     "empty",
     h("h2", {}, why.hidden_by_filters ? "Hidden by the filters" : "Not found"),
     h("p", {}, why.summary),
-    why.hidden_by_filters ? h("p", {}, buttonLink({ q }, "Search without the filters")) : advice(values),
+    why.hidden_by_filters ? h("p", {}, buttonLink({ q }, "Search without the filters")) : advice(why.try_instead, values),
   );
 }
 
-/** @param {Values} values */
-function advice(values) {
-  const words = (values.q ?? "").replace(/^"(.*)"$/, "$1");
-  if (!/^[\p{L}\p{M} .'’-]+$/u.test(words) || /\b(OR|AND|NOT|NEAR)\b|(^| )-/.test(words)) return null;
-  const bySound = link(changed(values, { q: `sounds:"${words}"` }), {}, "search by its sound");
-  return h("p", {}, "Try fewer words or, if it may have been misheard, ", bySound, ".");
+/** @type {(queries: string[], values: Values) => Child} */
+function advice(queries, values) {
+  const offers = queries.map((q) => link(changed(values, { q }), { class: "chip", dir: "auto" }, q));
+  return offers.length > 0 && p("row more", "Try", offers);
 }
