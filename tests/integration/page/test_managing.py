@@ -199,12 +199,12 @@ def test_on_a_phone_every_control_is_large_enough_for_a_finger(browser, pipeline
     screens = {
         f"q={word}&versus=a&tag=x": (".hit", ["Filters", "Export", "Timeline", "Save as alert"]),
         f"video={video_id}": (".entries", []),
-        f"view=library&q={word}": ("td", ["Filters", "Edit: A"]),
+        f"view=library&q={word}": ("tbody td", ["Filters", "Edit: A"]),
         f"view=saved&q={word}": (".note", []),
         "view=add": (".dropzone", []),
-        "view=sources": ("td", []),
-        "view=alerts": ("td", []),
-        "view=health": ("td", []),
+        "view=sources": ("tbody td", []),
+        "view=alerts": ("tbody td", []),
+        "view=health": ("tbody td", []),
     }
 
     with watched_page(browser, pipeline.url, "phone") as page:
