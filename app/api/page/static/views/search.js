@@ -252,7 +252,9 @@ function nothing(why, values) {
     "empty",
     h("h2", {}, why.hidden_by_filters ? "Hidden by the filters" : "Not found"),
     h("p", {}, why.summary),
-    why.hidden_by_filters ? h("p", {}, buttonLink({ q }, "Search without the filters")) : advice(why.try_instead, values),
+    why.hidden_by_filters
+      ? h("p", {}, buttonLink({ q }, "Search without the filters"))
+      : advice(why.try_instead, values),
   );
 }
 
