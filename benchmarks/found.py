@@ -12,9 +12,10 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from tests.support import media
+from app.text.transcripts.reading import read_words
 from tests.support.pipeline import Pipeline
 from tests.support.servers import running_servers
+from tests.support.transcripts import still
 
 WITHIN_S = 4
 MOST_COUNTED = 5
@@ -37,11 +38,10 @@ def main(folder):
     with running_servers() as servers, Pipeline(servers, transcribe={"model": "tiny"}) as pipeline:
         pipeline.start("fetch", "detect-language", "enrich", "index", "api")
         calls = {}
-        for number, name in enumerate(sorted({row["file"] for row in rows})):
+        for name in sorted({row["file"] for row in rows}):
             transcript = gzip.decompress((folder / name).read_bytes())
-            calls[name] = pipeline.upload(
-                media.encode(media.silence(1 + number / 10)), transcript=transcript, title="-"
-            )
+            seconds = read_words(transcript)[-1].end_ms // 1000
+            calls[name] = pipeline.upload(still(seconds), transcript=transcript, title="-")
         assert all(pipeline.finished(video_id)["state"] == "done" for video_id in calls.values())
         recalled, right = defaultdict(list), defaultdict(list)
         for row in rows:

@@ -175,6 +175,15 @@ class Records:
     async def supply(self, video_id: str, name: str | None) -> VideoRecord:
         return await self._change(video_id, lambda one: transitions.supply(one, name, clock.now()))
 
+    async def refuse_supplied(self, video_id: str, name: str) -> VideoRecord:
+        """Before anything has been made of it. One that has taken its place stays."""
+
+        def refused(record: VideoRecord) -> VideoRecord:
+            is_in_use = record.video and record.video.supplied_transcript == name
+            return transitions.edit(record, {"supplied_transcript": None}, clock.now()) if is_in_use else record
+
+        return await self._change(video_id, refused, work=False)
+
     async def remove(self, video_id: str, accepted_at: datetime | None = None) -> VideoRecord:
         async with self._markers.outbox(video_id):
             return await self.announce(await self._update(video_id, transitions.remove, accepted_at))

@@ -21,11 +21,12 @@ from app.models.messages import (
     Transcription,
     Verdict,
     Video,
+    VideoRecord,
     Word,
     Work,
 )
 from app.models.subtitles import CUES, WORDS
-from app.text.transcripts.reading import words_as_json
+from app.text.transcripts.reading import read_words
 
 Result = TypeVar("Result", Download, Transcription)
 
@@ -124,14 +125,25 @@ class Results:
         await self._objects.put(keys.supplied_words(video_id, name), words_json)
         return name
 
+    async def supplied_file(self, video_id: str, name: str) -> bytes | None:
+        return await self._objects.get(keys.supplied(video_id, name))
+
     async def supplied_words(self, video_id: str, name: str) -> list[Word]:
-        """Those that an earlier release stored do not say which times are estimates, so its files are read again."""
+        """They are read from the file again if an earlier release stored it, or they have been forgotten."""
         key = keys.supplied_words(video_id, name)
         if words_json := await self._objects.get(key):
             return WORDS.validate_json(words_json)
-        if file := await self._objects.get(keys.supplied(video_id, name)):
-            await self._objects.put(key, await asyncio.to_thread(words_as_json, file))
+        if file := await self.supplied_file(video_id, name):
+            return await asyncio.to_thread(read_words, file)
         return await self._words_at(key)
+
+    async def forget_supplied_words(self, before: VideoRecord, after: VideoRecord) -> None:
+        """Of a transcript that has been replaced. Its file, which is far smaller, stays: a backup that is under way
+        may have copied the record that names it, and another user may be supplying it again just now.
+        """
+        name, new_name = (record.video and record.video.supplied_transcript for record in (before, after))
+        if name and name != new_name:
+            await self._objects.delete(keys.supplied_words(before.id, name))
 
     async def without_listening(self, video_id: str, media: Media) -> Transcription:
         """For a video whose transcript was supplied: whatever was heard before, or else a result with no words."""

@@ -4,13 +4,13 @@ import asyncio
 
 from app.catalog.results import Results
 from app.catalog.state import corrections_in_force
-from app.models.messages import Transcript, Video, VideoRecord, Word
+from app.models.messages import Download, Transcript, Video, VideoRecord, Word
 from app.text.transcripts import omissions
 from app.text.transcripts.corrections import corrected
 from app.text.transcripts.names import known_names
-from app.text.transcripts.reading import language_of
+from app.text.transcripts.reading import language_of, stated_language
 from app.text.transcripts.respelling import respelt
-from app.text.transcripts.timing import with_true_times
+from app.text.transcripts.timing import with_true_times, without_timecode
 
 _FEW = 300  # Respelling so few takes less than handing them to a thread.
 
@@ -21,7 +21,9 @@ async def final_words(results: Results, record: VideoRecord, heard: Transcript) 
     assert video is not None
     if video.supplied_transcript:
         words = await results.supplied_words(video.id, video.supplied_transcript)
-        transcript, words = await _checked(results, _supplied(video, words, heard), words, heard)
+        if download := await results.get(video.id, Download):
+            words = await asyncio.to_thread(without_timecode, words, download.media)
+        transcript, words = await _checked(results, await _supplied(results, video, words, heard), words, heard)
     else:
         transcript, words = heard, await results.words_of(heard)
     names = known_names(video) if transcript.method == "model" else []
@@ -36,10 +38,12 @@ async def final_words(results: Results, record: VideoRecord, heard: Transcript) 
     return transcript.model_copy(update={"outcome": "speech"}) if words else transcript, words
 
 
-def _supplied(video: Video, words: list[Word], heard: Transcript) -> Transcript:
+async def _supplied(results: Results, video: Video, words: list[Word], heard: Transcript) -> Transcript:
     candidates = (video.forced_language, language_of(words), *heard.languages, video.declared_language)
-    languages = [language for language in candidates if language][:1]
-    return Transcript(outcome="speech", languages=languages, method="supplied", work=heard.work)
+    language = next(filter(None, candidates), None)
+    if language is None and (file := await results.supplied_file(video.id, video.supplied_transcript or "")):
+        language = await asyncio.to_thread(stated_language, file)
+    return Transcript(outcome="speech", languages=[language] if language else [], method="supplied", work=heard.work)
 
 
 async def _checked(

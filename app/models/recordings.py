@@ -13,7 +13,14 @@ _MEDIA = """
 opus ts vob wav weba webm wma wmv
 """
 _MEDIA_ENDINGS = frozenset(f".{ending}" for ending in _MEDIA.split())
-_TRANSCRIPT_ENDINGS = (".srt", ".vtt", ".json")
+# Of several with one name, the first is used: it is the likeliest to have been corrected by hand.
+TRANSCRIPT_ENDINGS = (".srt", ".vtt", ".sbv", ".ass", ".ssa", ".ttml", ".dfxp", ".json3", ".json")
+# Of previews, snapshots and deleted files, on a NAS, in Windows and in a Mac's ZIP. Others are hidden by a dot.
+_SYSTEM_FOLDERS = re.compile(
+    r"\.(?!\.?$).*|@(eadir|recycle|recently-snapshot|sharebin|tmp|transcode)|[#~](recycle|snapshot)|\$recycle\.bin"
+    r"|recycler|system volume information|__macosx|lost\+found|network trash folder|temporary items",
+    re.IGNORECASE,
+)
 _SOURCE_LIST_ENDINGS = (".opml", ".csv", ".tsv")
 _LEFTOVERS = (".jpg", ".jpeg", ".png", ".webp", ".txt", ".description", ".nfo", ".part", ".ytdl", ".db", ".ini")
 _LABELLED = re.compile(r"(.*?)\.([a-z]{2,3}(?:[-_][\w-]+)?)(?:\.(?:sdh|cc|default))?")
@@ -23,6 +30,7 @@ _LABELLED = re.compile(r"(.*?)\.([a-z]{2,3}(?:[-_][\w-]+)?)(?:\.(?:sdh|cc|defaul
 class Recording:
     name: str
     sidecars: list[str] = field(default_factory=list)
+    suggested: str | None = None  # A lone sidecar that was chosen with it. Ask before using it.
 
 
 @dataclass
@@ -39,7 +47,7 @@ def _comparable(name: str) -> str:
 
 
 def is_sidecar(name: str) -> bool:
-    return name.lower().endswith(_TRANSCRIPT_ENDINGS) and not name.lower().endswith(".live_chat.json")
+    return name.lower().endswith(TRANSCRIPT_ENDINGS) and not name.lower().endswith(".live_chat.json")
 
 
 def subtitles_language(name: str) -> str:
@@ -56,6 +64,14 @@ def _stems(sidecar: str) -> list[str]:
     stem = name.rpartition(".")[0]
     labelled = _LABELLED.fullmatch(stem)
     return [stem, labelled[1]] if labelled else [stem]
+
+
+def without_clutter(names: list[str]) -> list[str]:
+    """Less what is in system folders. A folder that holds them all was chosen, whatever it is called."""
+    folders = [name.split("/")[:-1] for name in names]
+    skip = int(len({tuple(parts[:1]) for parts in folders}) == 1)
+    pairs = zip(names, folders, strict=True)
+    return [name for name, parts in pairs if not any(map(_SYSTEM_FOLDERS.fullmatch, parts[skip:]))]
 
 
 def sort_archive(names: list[str], chosen: frozenset[str] = frozenset()) -> Archive:
@@ -78,8 +94,9 @@ def sort_archive(names: list[str], chosen: frozenset[str] = frozenset()) -> Arch
             archive.others.append(name)
     for name in sidecars:
         owners = next((by_stem[stem] for stem in _stems(name) if stem in by_stem), [])
-        if len(chosen) == 2 and name in chosen:  # Two that were chosen together belong together.
-            owners = owners or [recording for recording in archive.recordings if recording.name in chosen]
+        if len(chosen) == 2 and name in chosen and not owners:
+            for recording in archive.recordings:
+                recording.suggested = name if recording.name in chosen else None
         for recording in owners:
             if len(recording.sidecars) < MAX_SIDECARS:
                 recording.sidecars.append(name)

@@ -12,8 +12,8 @@ MAX_DESCRIPTION = 2000
 MAX_URL = 4096
 MAX_TRANSCRIPT_BYTES = 20_000_000
 
-# Controls would drive a terminal, and lone surrogates cannot be encoded.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+# Controls, and the colours that they start, would drive a terminal. Lone surrogates cannot be encoded.
+_UNPRINTABLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 MAX_TAGS, MAX_TAG_CHARACTERS = 50, 60
 
 

@@ -30,6 +30,7 @@ from app.settings import load_settings
 from app.topology import STAGES, TOPIC_OF, Names, stages_on
 from tests.support import media
 from tests.support.messages import finished_record
+from tests.support.transcripts import still
 from tests.support.waiting import eventually, run
 
 ROOT = Path(__file__).parents[2]
@@ -208,8 +209,9 @@ class Pipeline:
     def spoken(self, text, **fields):
         """A finished video of silence, whose supplied transcript has a word every half second."""
         words = [{"word": word, "start_s": n / 2, "end_s": n / 2 + 0.4} for n, word in enumerate(text.split())]
-        sound = media.unique(media.encode(media.silence(min(60, len(words) / 2))))
-        return self.finished(self.upload(sound, transcript=json.dumps({"words": words}), **fields))["id"]
+        seconds = len(words) / 2
+        file = media.unique(media.encode(media.silence(seconds))) if seconds <= 120 else still(int(seconds))
+        return self.finished(self.upload(file, transcript=json.dumps({"words": words}), **fields))["id"]
 
     def submit(self, url, **fields):
         return self.post("/v1/videos", url=url, **fields)["id"]

@@ -11,7 +11,7 @@ from pathlib import Path
 from app.adapters.scratch import Scratch, Workspace
 from app.adapters.web.client import EGRESS, Web
 from app.agents.fetch.acquire import Acquired, Acquirer, Destination
-from app.agents.fetch.captions import fetch_captions
+from app.agents.fetch.captions import Captions, captions_of_track, fetch_captions
 from app.agents.fetch.download import LiveStreamError
 from app.agents.fetch.others import add_others
 from app.agents.fetch.retention import Retention
@@ -25,11 +25,13 @@ from app.media.opus import MAX_BYTES_PER_MINUTE, encode_opus
 from app.media.own_tags import own_tags
 from app.media.pcm import BYTES_PER_S, BYTES_PER_SAMPLE
 from app.media.pictures.thumbnail import thumbnail_of
+from app.media.subtitle_track import subtitle_track
 from app.models.messages import Download, Listing, Media, VideoRecord
 from app.models.text import one_line, title_from_url
 from app.runtime.native import NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt
+from app.text.transcripts.timing import require_fit
 
 RECIPE = "fetch-1"
 _OF_THE_DOWNLOAD = {"direct", "partial", "skipped_s", "has_thumbnail", "caption_language", "notice"}
@@ -63,6 +65,8 @@ class Ingest:
             pcm = workspace.folder / "audio"
             decoded, thumbnail = await self._decode(acquired.parts, pcm, workspace, attempt)
             located = acquired.located or await self._described_by_tags(listing, acquired.parts[0].path, attempt)
+            has_publishers = bool(kept and earlier and listing.media_url)  # Those that are stored stay.
+            own_captions = None if has_publishers else await self._own_captions(acquired.parts, decoded, attempt)
             voices = await decoded_voices(decoded, self.decoders, workspace, attempt)
             original = await self._joined(acquired.parts, workspace)
             sha256, size_bytes = await asyncio.to_thread(_hash_and_size, original)
@@ -74,7 +78,7 @@ class Ingest:
         if record.video.wants_picture and not (kept and earlier) and (listing.picture_url or not acquired.direct):
             thumbnail = await self._fetch_picture(record.id, listing, attempt) or thumbnail
         caption_tracks = [] if kept and earlier else [*listing.captions, *located.captions]
-        captions = await fetch_captions(self.web, caption_tracks, record.video)
+        captions = await fetch_captions(self.web, caption_tracks, record.video) or own_captions
         if captions:
             await catalog.results.put_captions(record.id, captions.cues_json)
         await self._learn_description(listing, located)
@@ -98,7 +102,30 @@ class Ingest:
         if kept and earlier and listing.media_url:
             media = media.model_copy(update=earlier.media.model_dump(include=_OF_THE_DOWNLOAD))
             thumbnail = earlier.thumbnail
+        if not earlier and (refusal := await self._refuse_misfit(record.id, media)):
+            media = media.model_copy(update={"notice": f"{refusal} {media.notice or ''}".strip()})
         return Download(media=media, thumbnail=thumbnail)
+
+    async def _own_captions(self, parts: list[Part], decoded: Decoded, attempt: Attempt) -> Captions | None:
+        shown = (
+            await self.decoders.run(attempt, subtitle_track, parts[0].path, decoded.track) if len(parts) == 1 else []
+        )
+        return await asyncio.to_thread(captions_of_track, shown) if shown else None
+
+    async def _refuse_misfit(self, video_id: str, media: Media) -> str | None:
+        """A transcript that came before the recording's length was known. Returns why the model listens instead."""
+        catalog = self.services.catalog
+        record = await catalog.records.get(video_id)
+        if name := record.video and record.video.supplied_transcript:
+            words = await catalog.results.supplied_words(video_id, name)
+            try:
+                await asyncio.to_thread(require_fit, words, media)
+            except PermanentError as error:
+                await catalog.results.forget_supplied_words(
+                    record, await catalog.records.refuse_supplied(video_id, name)
+                )
+                return f"The transcript that came with it was not used. {error}"
+        return None
 
     async def _fetch_picture(self, video_id: str, listing: Listing, attempt: Attempt) -> bytes | None:
         """Returns its thumbnail. The words matter more, so a picture that cannot be had fails nothing."""

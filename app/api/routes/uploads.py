@@ -51,12 +51,15 @@ async def add_video(request: Request, response: Response, backend: Backend) -> A
 
 
 @router.post("/videos/{video_id}/sidecars", status_code=202, openapi_extra={"requestBody": {"content": _SIDECARS_FORM}})
-async def add_sidecars(video_id: str, request: Request, backend: Backend) -> Accepted:
-    """Use subtitles or an .info.json for a video that is here already. They replace nothing that a user has set."""
+async def add_sidecars(video_id: str, request: Request, backend: Backend, replace: bool = False) -> Accepted:
+    """Use subtitles or an .info.json for a video that is here already.
+
+    They replace nothing that a user has set, except that with `replace` the subtitles replace its transcript.
+    """
     async with request.form(max_files=MAX_SIDECARS, max_fields=0) as form:
         if set(form) != {"sidecar"}:
             raise HTTPException(400, "Send the files as multipart/form-data, each in a field named `sidecar`.")
-        return await adding.add_sidecars(backend, video_id, await _sidecars_in(form, backend))
+        return await adding.add_sidecars(backend, video_id, await _sidecars_in(form, backend), replace=replace)
 
 
 async def _take_upload(request: Request, backend: Backend) -> Accepted:

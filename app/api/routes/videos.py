@@ -49,7 +49,7 @@ async def get_transcript(
 
 @router.put(f"{VIDEO}/transcript", status_code=202, openapi_extra={"requestBody": _FILE})
 async def supply_transcript(video_id: str, request: Request, backend: Backend) -> VideoStatus:
-    """Use this SRT, WebVTT or JSON file as it is, whatever the sound. No replay or model replaces it."""
+    """Use this SRT, WebVTT, SBV, TTML, ASS or JSON file, if it fits the recording. No replay or model replaces it."""
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise HTTPException(400, "Send the file itself as the body, as curl does with --data-binary, and not a form.")
     return await transcripts.supply_transcript(video_id, await request.body(), backend)

@@ -13,12 +13,12 @@ from app.catalog.records import listing_of
 from app.commands.backend import Backend
 from app.commands.fields import Strict, SubmitOptions
 from app.commands.status import present_record, refuse_if_banned, status_of
-from app.commands.videos.transcripts import Supplied, read_supplied
+from app.commands.videos.transcripts import Supplied, put_in_use, read_supplied, refuse_misfit, why_misfit
 from app.errors import JobError, RefusedError
 from app.models import clock
 from app.models.ids import address_id, canonical_url, digest, upload_id
 from app.models.messages import Video, VideoRecord
-from app.models.recordings import Archive, sort_archive
+from app.models.recordings import Archive, sort_archive, without_clutter
 from app.models.text import one_line, title_from_url, web_url
 from app.runtime.logs import log
 from app.search.index.document import State
@@ -35,7 +35,7 @@ def _checked_url(text: str) -> str:
 
 class Submission(SubmitOptions):
     url: Annotated[str, AfterValidator(_checked_url)]
-    transcript: str | None = None  # The text of an SRT, WebVTT or JSON file.
+    transcript: str | None = None  # The text of a transcript file.
 
 
 class FileNames(Strict):
@@ -54,6 +54,7 @@ class Accepted(BaseModel):
     state: State
     is_new: bool = False
     warnings: list[str] = []  # Of sidecars that were not used.
+    replacement: str | None = None  # The sidecar that could replace its transcript. The last warning is of that.
 
 
 async def check_room(size_bytes: Annotated[int, Field(ge=0, lt=2**62)], backend: Backend) -> None:
@@ -64,7 +65,7 @@ async def check_room(size_bytes: Annotated[int, Field(ge=0, lt=2**62)], backend:
 
 def plan_uploads(files: FileNames) -> Archive:
     """Sort a folder's file names into recordings, each with its subtitles and .info.json, and the rest."""
-    return sort_archive(files.names, frozenset(files.chosen))
+    return sort_archive(without_clutter(files.names), frozenset(files.chosen))
 
 
 async def find_upload(sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")], backend: Backend) -> KnownUpload:
@@ -78,15 +79,18 @@ async def find_upload(sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")], b
     return KnownUpload(id=record.id, state=(await status_of(backend, record.id)).state, lacks=lacks)
 
 
-async def add_sidecars(backend: Backend, video_id: str, sidecars: Sidecars) -> Accepted:
+async def add_sidecars(backend: Backend, video_id: str, sidecars: Sidecars, *, replace: bool) -> Accepted:
     record = await present_record(backend, video_id)
     await backend.require_broker()
-    fields = await _fields_from(sidecars, record, backend)
+    accepted = Accepted(id=video_id, state="queued", warnings=sidecars.warnings)
+    fields = await _fields_from(sidecars, record, backend, accepted, replace=replace)
     supplied = fields.pop("supplied_transcript", None)
-    await backend.catalog.records.edit(video_id, fields)
+    if fields:
+        await backend.catalog.records.edit(video_id, fields)
     if supplied:
-        await backend.catalog.records.supply(video_id, str(supplied))
-    return Accepted(id=video_id, state=(await status_of(backend, video_id)).state, warnings=sidecars.warnings)
+        await put_in_use(backend, video_id, str(supplied))
+    accepted.state = (await status_of(backend, video_id)).state
+    return accepted
 
 
 async def sidecars_from(backend: Backend, files: list[tuple[str, bytes]]) -> Sidecars:
@@ -94,11 +98,21 @@ async def sidecars_from(backend: Backend, files: list[tuple[str, bytes]]) -> Sid
         return await backend.searchers.call(read_sidecars, files)
 
 
-async def _fields_from(sidecars: Sidecars, record: VideoRecord, backend: Backend) -> dict[str, object]:
-    """Those that no user has set."""
+async def _fields_from(
+    sidecars: Sidecars, record: VideoRecord, backend: Backend, accepted: Accepted, *, replace: bool = False
+) -> dict[str, object]:
+    """Those that no user has set. `accepted` is told of a transcript that is not used."""
     fields = {name: value for name, value in sidecars.fields.items() if name not in record.edited}
-    if sidecars.transcript and "supplied_transcript" not in record.edited:
-        fields["supplied_transcript"] = await backend.catalog.results.put_supplied(record.id, *sidecars.transcript)
+    supplied, name = sidecars.transcript, sidecars.transcript_name
+    if supplied is None or (record.video and record.video.supplied_transcript == digest(supplied[0])):
+        return fields
+    if why := await why_misfit(backend, record.id, supplied):
+        accepted.warnings.append(f"{name} was not used. {why}")
+    elif "supplied_transcript" in record.edited and not replace:
+        accepted.warnings.append(f"{name} was not used, since the video has another transcript.")
+        accepted.replacement = name
+    else:
+        fields["supplied_transcript"] = await backend.catalog.results.put_supplied(record.id, *supplied)
     return fields
 
 
@@ -167,17 +181,21 @@ async def _accept(
 ) -> Accepted:
     """A failure takes nothing back, since another process may have accepted the same file. Housekeeping does that."""
     catalog = backend.catalog
+    accepted = Accepted(id=video.id, state="queued", is_new=before.video is None, warnings=sidecars.warnings)
+    if supplied:
+        await refuse_misfit(backend, video.id, supplied)
+        sidecars.transcript = None
     async with catalog.markers.outbox(video.id):
         if file:
             await catalog.files.put_original(video.id, file, kept=True)
-        fields = await _fields_from(sidecars, before, backend) | options.fields_for(before)
+        fields = await _fields_from(sidecars, before, backend, accepted) | options.fields_for(before)
         if supplied:
             fields["supplied_transcript"] = await catalog.results.put_supplied(video.id, *supplied)
         record = await catalog.records.submit(listing_of(video), fields)
     refuse_if_banned(record)
     backend.count_if_pending(record)
     log.info("accepted", video_id=video.id)
-    accepted = Accepted(id=video.id, state="queued", is_new=before.video is None, warnings=sidecars.warnings)
+    await catalog.results.forget_supplied_words(before, record)
     with suppress(JobError, TimeoutError):
         accepted.state = (await asyncio.wait_for(status_of(backend, video.id), 0.5)).state
     return accepted

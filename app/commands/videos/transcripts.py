@@ -4,10 +4,12 @@ from app.commands.backend import Backend
 from app.commands.fields import Times
 from app.commands.status import present_status, require_within, spoken_document, status_of
 from app.errors import PermanentError, RefusedError
-from app.models.messages import Interval
+from app.models.messages import Download, Interval, Media
+from app.models.subtitles import WORDS
 from app.search.answers.transcript import formatted
 from app.search.index.document import VideoStatus
 from app.text.transcripts.reading import words_as_json
+from app.text.transcripts.timing import require_fit
 
 _SHORTEST_STRETCH_S, _MOST_STRETCHES = 0.2, 200
 Supplied = tuple[bytes, bytes]  # The file as it was given, and its words as JSON.
@@ -21,6 +23,31 @@ async def read_supplied(backend: Backend, file: bytes) -> Supplied:
         raise RefusedError("invalid", f"The transcript cannot be used. {error}") from None
 
 
+def _require_fit(words_json: bytes, media: Media) -> None:
+    require_fit(WORDS.validate_json(words_json), media)
+
+
+async def why_misfit(backend: Backend, video_id: str, supplied: Supplied) -> str | None:
+    """Until the recording has been fetched its length is not known, and fetch makes this check."""
+    try:
+        if download := await backend.catalog.results.get(video_id, Download):
+            async with backend.searchers.turn(patient=True):
+                await backend.searchers.call(_require_fit, supplied[1], download.media)
+    except PermanentError as error:
+        return str(error)
+    return None
+
+
+async def refuse_misfit(backend: Backend, video_id: str, supplied: Supplied) -> None:
+    if why := await why_misfit(backend, video_id, supplied):
+        raise RefusedError("invalid", f"The transcript cannot be used. {why}")
+
+
+async def put_in_use(backend: Backend, video_id: str, name: str | None) -> None:
+    before = await backend.catalog.records.get(video_id)
+    await backend.catalog.results.forget_supplied_words(before, await backend.catalog.records.supply(video_id, name))
+
+
 async def get_transcript(video_id: str, backend: Backend, form: str) -> tuple[str | None, str]:
     """Its title, and its words in that form."""
     async with backend.searchers.turn():
@@ -31,8 +58,9 @@ async def get_transcript(video_id: str, backend: Backend, form: str) -> tuple[st
 async def supply_transcript(video_id: str, file: bytes, backend: Backend) -> VideoStatus:
     await present_status(backend, video_id)
     supplied = await read_supplied(backend, file)
+    await refuse_misfit(backend, video_id, supplied)
     await backend.require_broker()
-    await backend.catalog.records.supply(video_id, await backend.catalog.results.put_supplied(video_id, *supplied))
+    await put_in_use(backend, video_id, await backend.catalog.results.put_supplied(video_id, *supplied))
     return await status_of(backend, video_id)
 
 
@@ -64,5 +92,5 @@ async def remove_supplied_transcript(video_id: str, backend: Backend) -> VideoSt
     """Go back to what the model hears."""
     await present_status(backend, video_id)
     await backend.require_broker()
-    await backend.catalog.records.supply(video_id, None)
+    await put_in_use(backend, video_id, None)
     return await status_of(backend, video_id)

@@ -1,9 +1,9 @@
-"""SubRip and WebVTT as they are really published, to the words that are spoken, each once."""
+"""Subtitles as they are really published, to the words that are spoken, each once."""
 
 import html
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from urllib.parse import quote, unquote
@@ -17,12 +17,10 @@ from app.models.tracks import UNKNOWN_SPEAKER
 from app.text import lexicon
 
 LATEST_MS = 2**31 - 1
-_TIME = r"(?:(\d{1,3}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,9}))?"
-_TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s.*)?")
-_LOOKS_LIKE_TIMING = re.compile(r"\s*-?\d+:[\w:.,]*\s*[-–—=]*(?:>|→)|[\s\d:.,]*-->")
-_WORD_TIME = re.compile(rf"<{_TIME}>")
-_NOT_A_CUE = re.compile(r"(?:NOTE|STYLE|REGION)(?:\s|$)")
-_MARKUP = re.compile(r"</?[a-zA-Z][^<>]{0,300}>|\{\\[^{}]{0,300}\}")
+TIME = r"(?:(\d{1,3}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,9}))?"
+_WORD_TIME = re.compile(rf"<{TIME}>")
+# A ruby's reading, whose end tag may be left out, goes with its tags.
+_MARKUP = re.compile(r"<r[tp]\b.{0,300}?(?=</r[tp]>|</ruby>|<r[tpb]\b|$)|</?[a-zA-Z][^<>]{0,300}>|\{\\[^{}]{0,300}\}")
 _MARKS = r"(?:\s*(?:>>+|[-–—](?!\d)))?\s*"  # Of a change of speaker.
 _LABEL = re.compile(
     rf"{_MARKS}([^\W\d](?:[\w.'’ ,&@#-]{{0,40}})(?:\([^()]{{1,30}}\))?|\[[^\[\]]{{1,40}}\])(?::\s|:$|：)"
@@ -31,12 +29,14 @@ _LABEL = re.compile(
 _NOT_SPOKEN = re.compile(
     rf"\[[^\[\]]{{0,200}}\]|^{_MARKS}(?:\([^()]{{0,200}}\):?)?|(?<!\w)\([A-Z ]{{3,200}}\)|>>+|[♪♫]"
 )
-_WORD = regex.compile(r"\s*(?:[\p{Han}\p{Hiragana}\p{Katakana}]\p{P}*|[^\s\p{Han}\p{Hiragana}\p{Katakana}]{1,200})")
-_VOICE = re.compile(r"\s*<v(?:\.[^\s<>]*)?\s+([^<>]{1,100})>")
+_IDEOGRAPH = r"\p{Han}\p{Hiragana}\p{Katakana}"
+_WORD = regex.compile(rf"\s*(?:[{_IDEOGRAPH}][\p{{M}}ﾞﾟ]*\p{{P}}*|[^\s{_IDEOGRAPH}]{{1,200}})")
+_UNSPACED = regex.compile(rf"[{_IDEOGRAPH}\u3001-\u303fーｰﾞﾟ！？，：；（）]{{2}}")
+_VOICE = re.compile(r"\s*<v(?:\.[^\s<>]*)?\s+([^<>]{1,400})>")
 _CHANGE_OF_SPEAKER = re.compile(r"\s*(?:>>|[-–—](?!\d))")
 # Who speaks is carried in the text, joined to their first word, so that it is dropped with a line that is repeated.
 _SPEAKER = re.compile("\0([^\0]*)\0")
-_LONGEST_LINE = 10_000
+LONGEST_LINE = 10_000
 _PARTICLES = lexicon.words("name_particles")
 
 
@@ -45,15 +45,56 @@ def unusable(line: int | None, problem: str) -> PermanentError:
 
 
 @dataclass
-class _Block:
+class Block:
+    """One subtitle, in WebVTT's markup whatever its file's format."""
+
     start_ms: int
     end_ms: int
     lines: list[str] = field(default_factory=list)
 
 
-def read_cues(text: str) -> list[Cue]:
+def timed_block(start_ms: int, end_ms: int, line: int | None, markup: str = "") -> Block:
+    if end_ms < start_ms:
+        raise unusable(line, "the cue ends before it starts.")
+    if start_ms < 0 or end_ms > LATEST_MS:
+        raise unusable(line, "the time is outside any video.")
+    if len(markup) > LONGEST_LINE:
+        raise unusable(line, f"a cue may have at most {LONGEST_LINE:,} characters.")
+    return Block(start_ms, end_ms, markup.splitlines())
+
+
+def marked_up(pieces: Iterable[tuple[int, str]]) -> str:
+    """Plain text whose pieces each have a start. One that starts within a word only goes on with it."""
+    markup, last_ms = "", None
+    for start_ms, piece in pieces:
+        before, whole = markup.rstrip(), markup + html.escape(piece, quote=False)
+        rest = whole[len(before) :]
+        if before and piece.strip() and start_ms != last_ms and (rest[0].isspace() or runs_on(before, rest)):
+            seconds, ms = divmod(start_ms, 1000)
+            whole = f"{before}<{seconds // 3600}:{seconds // 60 % 60}:{seconds % 60}.{ms:03}>{rest}"
+        markup, last_ms = whole, start_ms if piece.strip() else last_ms
+        if len(markup) > LONGEST_LINE:
+            break  # `timed_block` refuses it.
+    return markup
+
+
+def with_speakers(blocks: Sequence[tuple[Block, str]]) -> list[Block]:
+    """For formats in which each cue names its own speaker, so that one with no name is not the last one's."""
+    has_names = any(name for _, name in blocks)
+    for block, name in blocks:
+        if has_names and block.lines:
+            block.lines[0] = (f"<v {html.escape(one_line(name, 60))}>" if name else ">> ") + block.lines[0]
+    return [block for block, _ in blocks]
+
+
+def runs_on(before: str, after: str) -> bool:
+    """Chinese and Japanese have no space where a line or a cue ends."""
+    return bool(_UNSPACED.match(before[-1:] + after[:1]))
+
+
+def spoken_cues(blocks: list[Block]) -> list[Cue]:
     """In order of time. Where the file times its words, each is a cue."""
-    blocks = sorted(_blocks(re.split(r"\r*\n|\r", text)), key=lambda block: block.start_ms)
+    blocks = sorted(blocks, key=lambda block: block.start_ms)
     labels = _speaker_labels(blocks)
     waiting = ""
     for block in blocks:
@@ -64,7 +105,20 @@ def read_cues(text: str) -> list[Cue]:
             if _words(said):
                 block.lines.append(waiting + said)
                 waiting = ""
-    return _by_speaker([cue for block in _without_repeats(blocks) for cue in _cues(block)])
+    blocks = _without_repeats(blocks)
+    _end_rolling_lines(blocks)
+    return _by_speaker([cue for block in blocks for cue in _cues(block)])
+
+
+def _end_rolling_lines(blocks: list[Block]) -> None:
+    """YouTube's lines stay on the screen while the next is said. Lines of people who talk at once do overlap."""
+    overlaps = [(one, later) for one, later in pairwise(blocks) if one.start_ms < later.start_ms < one.end_ms]
+    has_names = any(
+        name != UNKNOWN_SPEAKER for block in blocks for line in block.lines for name in _SPEAKER.findall(line)
+    )
+    if len(overlaps) > max(1, len(blocks) / 2) and not has_names:
+        for block, later in overlaps:
+            block.end_ms = later.start_ms
 
 
 def _by_speaker(cues: list[Cue]) -> list[Cue]:
@@ -100,63 +154,7 @@ def spread(cue: Cue, confidence: float) -> Iterator[Word]:
         )
 
 
-def _blocks(lines: list[str]) -> list[_Block]:
-    """By the lines of times, since empty lines are found inside cues and are missing between them."""
-    is_vtt = next((line for line in lines if line.strip()), "").strip().startswith("WEBVTT")
-    blocks: list[_Block] = []
-    is_note = False
-    for at, line in enumerate(lines):
-        follows_gap = at == 0 or not lines[at - 1].strip()
-        following = next((one for one in lines[at + 1 : at + 3] if one.strip()), "")
-        is_number = line.strip().isdigit()
-        if len(line) > _LONGEST_LINE:
-            raise unusable(at + 1, f"a line may have at most {_LONGEST_LINE:,} characters.")
-        if _LOOKS_LIKE_TIMING.match(line):
-            blocks.append(_timed_block(line, at + 1))
-            is_note = False
-        elif (
-            (_LOOKS_LIKE_TIMING.match(following) and _is_identifier(lines, at, is_vtt))
-            or not line.strip()
-            or (is_vtt and not blocks)
-        ):
-            continue
-        elif not blocks:
-            raise unusable(
-                at + 1, "this is not SRT, WebVTT or JSON. It needs times, as in 00:00:01,000 --> 00:00:02,500."
-            )
-        elif is_number and follows_gap and blocks[-1].lines:
-            raise unusable(at + 2, f"cue {line.strip()[:20]} has no times, as in 00:00:01,000 --> 00:00:02,500.")
-        elif is_vtt and (is_note := (is_note and not follows_gap) or (follows_gap and bool(_NOT_A_CUE.match(line)))):
-            continue
-        else:
-            blocks[-1].lines.append(line)
-    return blocks
-
-
-def _is_identifier(lines: list[str], at: int, is_vtt: bool) -> bool:
-    """Of a line that comes just before one of times."""
-    starts_block = at == 0 or not lines[at - 1].strip()
-    is_next_to_times = bool(lines[at + 1].strip())
-    is_number = lines[at].strip().isdigit()
-    if is_next_to_times:
-        return is_number or (is_vtt and starts_block)
-    is_only_text = any(_LOOKS_LIKE_TIMING.match(line) for line in lines[max(0, at - 2) : at])
-    return is_number and starts_block and not is_only_text  # In a file with an empty line after every line.
-
-
-def _timed_block(line: str, number: int) -> _Block:
-    found = _TIMING.fullmatch(line)
-    if found is None or any(int(found[group]) > 59 for group in (3, 7)):
-        raise unusable(number, f"{one_line(line, 80)!r} is not a pair of times, as in 00:00:01,000 --> 00:00:02,500.")
-    start_ms, end_ms = _ms(*found.groups()[:4]), _ms(*found.groups()[4:])
-    if end_ms < start_ms:
-        raise unusable(number, "the cue ends before it starts.")
-    if end_ms > LATEST_MS:
-        raise unusable(number, "the time is past the end of any video.")
-    return _Block(start_ms, end_ms)
-
-
-def _ms(hours: str | None, minutes: str, seconds: str, fraction: str | None) -> int:
+def ms_of(hours: str | None, minutes: str, seconds: str, fraction: str | None) -> int:
     return (int(hours or 0) * 3600 + int(minutes) * 60 + int(seconds)) * 1000 + int((fraction or "").ljust(3, "0")[:3])
 
 
@@ -164,7 +162,7 @@ def _plain(line: str) -> str:
     return " ".join(html.unescape(_MARKUP.sub("", line)).split())
 
 
-def _speaker_labels(blocks: list[_Block]) -> set[str]:
+def _speaker_labels(blocks: list[Block]) -> set[str]:
     """Speech has colons too. A label is in capitals, or is a name among others, or starts most of the cues."""
     found = [[match[1] for line in block.lines if (match := _LABEL.match(_plain(line)))] for block in blocks]
     counts = Counter(label for labels in found for label in labels)
@@ -193,14 +191,14 @@ def _spoken(line: str, labels: set[str]) -> tuple[str, str | None]:
         line, speaker = line[label.end() :], label[1].strip("[] ")
     if voice:
         speaker = html.unescape(voice[1])
-    return one_line(_NOT_SPOKEN.sub(" ", line), _LONGEST_LINE), speaker and one_line(speaker)
+    return one_line(_NOT_SPOKEN.sub(" ", line), LONGEST_LINE), speaker and one_line(speaker, 100)
 
 
 def _words(line: str) -> list[str]:
     return _SPEAKER.sub("", _WORD_TIME.sub("", line)).split()
 
 
-def _without_repeats(blocks: list[_Block]) -> list[_Block]:
+def _without_repeats(blocks: list[Block]) -> list[Block]:
     """Rolling captions show each line again above the next. In other files, a line shown twice was said twice."""
     distinct = {(block.start_ms, *block.lines): block for block in blocks if block.lines}
     blocks = list(distinct.values())
@@ -223,17 +221,19 @@ def _shown_before(before: list[str], lines: list[str]) -> int:
 
 
 def _after_words(line: str, count: int) -> list[str]:
-    parts = re.sub(rf"(?=<{_TIME}>)", " ", line).split()
+    parts = re.sub(rf"(?=<{TIME}>)", " ", line).split()
     spoken_at = [at for at, part in enumerate(parts) if _words(part)]
     return [" ".join(parts[spoken_at[count - 1] + 1 :])] if count else [line]
 
 
-def _cues(block: _Block) -> list[Cue]:
-    text = " ".join(block.lines)
+def _cues(block: Block) -> list[Cue]:
+    text = ""
+    for line in block.lines:
+        text += line if runs_on(text, line) else f" {line}"
     marks = list(_WORD_TIME.finditer(text))
     edges = [block.start_ms]
     for mark in marks:
-        edges.append(min(max(_ms(*mark.groups()), edges[-1]), block.end_ms))
+        edges.append(min(max(ms_of(*mark.groups()), edges[-1]), block.end_ms))
     pieces = _WORD_TIME.split(text)[::5]
     timed = zip(edges, [*edges[1:], block.end_ms], pieces, strict=True)
     return [

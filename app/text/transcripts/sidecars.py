@@ -10,10 +10,11 @@ from app.models import clock
 from app.models.addresses import public_url
 from app.models.dates import Dated, dated, read_date
 from app.models.languages import known_language
-from app.models.recordings import INFO_ENDING, subtitles_language
+from app.models.recordings import INFO_ENDING, TRANSCRIPT_ENDINGS, subtitles_language
 from app.models.text import MAX_DESCRIPTION, one_line, web_url
 from app.text.transcripts.captions import unusable
-from app.text.transcripts.reading import decoded, parse_json, words_as_json
+from app.text.transcripts.formats.json_layouts import parse_json
+from app.text.transcripts.reading import decoded, words_as_json
 
 _LATEST_TIMESTAMP = 7_000_000_000
 
@@ -22,6 +23,7 @@ _LATEST_TIMESTAMP = 7_000_000_000
 class Sidecars:
     fields: dict[str, object] = field(default_factory=dict)  # Of the video.
     transcript: tuple[bytes, bytes] | None = None  # The file, and its words as JSON.
+    transcript_name: str = ""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -43,7 +45,7 @@ def read_sidecars(files: Iterable[tuple[str, bytes]]) -> Sidecars:
         found.warnings.append(f"No subtitles were used, since {', '.join(subtitles)} may be translated. {why}")
     for name in names:
         try:
-            found.transcript = subtitles[name], words_as_json(subtitles[name])
+            found.transcript, found.transcript_name = (subtitles[name], words_as_json(subtitles[name])), name
         except PermanentError as error:
             found.warnings.append(f"{name} was not used. {error}")
             continue
@@ -63,6 +65,7 @@ def _in_the_spoken_language(names: list[str], spoken: str | None) -> list[str]:
     if len(stated) == 1 and not (spoken and known_language(min(stated))):
         spoken = min(stated)
     usable = [name for name in labels if languages[name] in ("", spoken)]
+    usable.sort(key=lambda name: [not name.lower().endswith(ending) for ending in TRANSCRIPT_ENDINGS])
     return sorted(usable, key=lambda name: (name.endswith(".json"), labels[name].endswith("-orig"), labels[name]))
 
 

@@ -1,4 +1,4 @@
-"""Subtitles time lines, not words. Their words take their true times from the same words as a model heard them."""
+"""Puts supplied words where they are said: within the recording, and at the times at which a model heard them."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -6,7 +6,9 @@ from itertools import accumulate, groupby, pairwise
 
 from rapidfuzz.distance import Levenshtein
 
-from app.models.messages import Word
+from app.errors import PermanentError
+from app.models.clock import timestamp
+from app.models.messages import Media, Word
 from app.text.scripts import plain_terms
 
 # How far from its estimate a word may be found. Chance matches a few words, so those must be near.
@@ -14,7 +16,37 @@ _REACH_MS, _REACH_OF_FEW_MS, _FEW_TERMS = 20_000, 1500, 3
 _LEAST_SHARE_FOUND = 0.3  # With less, the text is a translation, or is of some other recording.
 _MOST_INFERRED = 4  # Words in a row that were not found, and whose times still follow from their neighbours'.
 _MS_PER_CHARACTER = 70
+_HOUR_MS = 3_600_000
+_SLACK_MS = 5000
+_MOST_OVERRUN_MS, _MOST_OVERRUN = 60_000, 0.1  # Subtitles may be of a slightly longer cut, or another frame rate.
 Span = tuple[int, int]  # In milliseconds.
+
+
+def _fits(words: Sequence[Word], media: Media, shift_ms: int = 0) -> bool:
+    if media.duration_s is None:
+        return True
+    end_ms, starts = media.duration_s * 1000, [word.start_ms - shift_ms for word in words]
+    return min(starts) <= end_ms + _SLACK_MS and max(starts) <= end_ms + max(_MOST_OVERRUN_MS, _MOST_OVERRUN * end_ms)
+
+
+def without_timecode(words: list[Word], media: Media) -> list[Word]:
+    """A broadcaster's or an editor's clock starts at a whole hour. It is taken off if only then do the words fit."""
+    shift_ms = (min(word.start_ms for word in words) + _SLACK_MS) // _HOUR_MS * _HOUR_MS
+    if _fits(words, media) or not _fits(words, media, shift_ms):
+        return words
+    spans = ((max(0, word.start_ms - shift_ms), max(0, word.end_ms - shift_ms)) for word in words)
+    return [_at(word, span, estimated=word.estimated) for word, span in zip(words, spans, strict=True)]
+
+
+def require_fit(words: list[Word], media: Media) -> None:
+    """A recording that is known to be cut short may have the transcript of the whole."""
+    if not media.partial and not _fits(without_timecode(words, media), media):
+        first, last = (timestamp(edge(word.start_ms for word in words) / 1000) for edge in (min, max))
+        raise PermanentError(
+            "bad_transcript",
+            f"Its words run from {first} to {last}, but the recording ends at {timestamp(media.duration_s or 0)}. "
+            "It may be of another recording.",
+        )
 
 
 def with_true_times(words: Sequence[Word], recognised: Sequence[Word]) -> list[Word]:
