@@ -1,7 +1,7 @@
 // Generated from the API by `make models`. Only the type checker reads it.
 // deno-fmt-ignore-file
 
-export type Accepted = { id: string; state: "queued" | "processing" | "retrying" | "done" | "failed" | "withdrawn" | "removing" | "removed"; is_new: boolean; warnings: (string)[] };
+export type Accepted = { id: string; state: "queued" | "processing" | "retrying" | "done" | "failed" | "withdrawn" | "removing" | "removed"; is_new: boolean; warnings: (string)[]; replacement: string | null };
 export type Added = { id: string; kind: string; url: string; title: string; state: "new" | "ok" | "paused" | "failing" | "videos_failing" | "no_media" | "removed"; problem: string | null; paused: boolean; vocabulary: (string)[]; picture: boolean; added_at: string; last_success_at: string | null; last_error: string | null; last_error_at: string | null; failures: number; videos_found: number; videos_failed: number; backfill: "all" | number | null; older_left: number; older_uncounted: boolean; gaps: (Gap)[]; is_new: boolean };
 export type AlertChange = { query?: string | null; name?: string | null; webhook_url?: string | null; webhook_format?: "json" | "slack" | null; since?: string | null; until?: string | null; min_duration_s?: number | "" | null; max_duration_s?: number | "" | null; language?: string | null; source?: string | null; channel?: string | null; tag?: string | null; time_zone?: string | null };
 export type AlertStatus = { id: string; name: string; query: string; filters: Record<string, string>; feed_url: string; webhook_host: string | null; webhook_format: string; created_at: string; last_delivery: Delivery | null; last_failure: Delivery | null };
@@ -53,7 +53,7 @@ export type Plan = { stage: string; records: number; audio_hours: number; reused
 export type Preview = { total: number; videos: (VideoStatus)[] };
 export type Reassignment = { start_s: number; end_s: number; speaker: string };
 export type Rebuilt = { index: string; records: number; skipped: number; videos: number };
-export type Recording = { name: string; sidecars: (string)[] };
+export type Recording = { name: string; sidecars: (string)[]; suggested: string | null };
 export type Redrive = { stage?: "discover" | "fetch" | "detect-language" | "transcribe" | "enrich" | "index" | "alert" | "speakers" | "screen" | "meaning" | "operate" | null; cause?: string | null; ids?: (string)[]; since?: string | null; until?: string | null; limit?: number | null; dry_run?: boolean; per_s?: number; force?: boolean };
 export type Renaming = { speaker: string; name: string };
 export type ReplayRequest = { stage: "discover" | "fetch" | "detect-language" | "transcribe" | "enrich" | "index" | "alert" | "speakers" | "screen" | "meaning" | "operate"; from_offset?: number; to_offset?: number | null; partition?: number | null; since?: string | null; until?: string | null; source?: string | null; ids?: (string)[]; force?: boolean; execute?: boolean; per_s?: number };
@@ -89,7 +89,7 @@ export interface Calls {
   "GET /v1/uploads/{sha256}": { names: "sha256"; body: unknown; answer: KnownUpload };
   "POST /v1/videos": { names: never; body: { title?: string | null; description?: string | null; channel?: string | null; published_at?: string | null; tags?: (string)[] | null; keep?: boolean | null; language?: string | null; force_transcription?: boolean | null; url: string; transcript?: string | null }; answer: Accepted };
   "GET /v1/videos": { names: "id" | "q" | "stage" | "sort" | "order" | "limit" | "cursor" | "since" | "until" | "min_duration_s" | "max_duration_s" | "state" | "language" | "source" | "channel" | "tag" | "time_zone"; body: unknown; answer: Library };
-  "POST /v1/videos/{video_id}/sidecars": { names: "video_id"; body: unknown; answer: Accepted };
+  "POST /v1/videos/{video_id}/sidecars": { names: "video_id" | "replace"; body: unknown; answer: Accepted };
   "GET /v1/videos/{video_id}": { names: "video_id"; body: unknown; answer: VideoStatus };
   "PATCH /v1/videos/{video_id}": { names: "video_id"; body: Edit; answer: VideoStatus };
   "DELETE /v1/videos/{video_id}": { names: "video_id"; body: unknown; answer: VideoStatus };
