@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
+from rich.text import Text
 
 from app.cli.client import ApiError, call, patiently, read_at_most
 from app.cli.output import console, counted, errors, print_json
 from app.cli.videos import ENDED, Described, print_video, supply, wait_for
 from app.errors import UserError
 from app.models.addresses import without_secrets
-from app.models.recordings import INFO_ENDING, Archive, is_sidecar, sort_archive
+from app.models.recordings import INFO_ENDING, Archive, is_sidecar, sort_archive, without_clutter
 from app.models.text import MAX_TRANSCRIPT_BYTES, one_line
 
 _PROGRESS_EVERY = 25  # Files, where there is no terminal for a bar.
@@ -44,6 +45,7 @@ def add(
     language: str | None = None,
     force_transcription: bool = False,
     keep: bool = False,
+    replace_transcripts: bool = False,
     json: bool = False,
 ) -> None:
     """Upload files or folders, or submit addresses. A file brings the subtitles and the .info.json of its name.
@@ -51,11 +53,12 @@ def add(
     Args:
         things: Files, folders, or the addresses of media files, HLS playlists or watch pages.
         wait: Wait until each is searchable or has failed.
-        transcript: An SRT, WebVTT or JSON file to use as it is, with no model.
+        transcript: An SRT, WebVTT, SBV, TTML, ASS or JSON file to use in place of the model.
         language: Transcribe in this language, such as de, whatever is detected.
         force_transcription: Run the model even if no speech is detected, the language is not allowed, or captions or
             a copy exist.
         keep: Never let the original that is fetched from an address expire. An upload's never does.
+        replace_transcripts: Let changed subtitles replace the transcript of a file that is here already, unasked.
     """
     how = {"language": language, "force_transcription": force_transcription, "keep": keep}
     options = {name: value for name, value in (asdict(described or Described()) | how).items() if value}
@@ -63,12 +66,12 @@ def add(
         raise UserError("Name at least one file, folder or address.")
     addresses = [thing.strip() for thing in things if _is_address(thing)]
     found: list[str | _Upload] = [*_uploads([thing for thing in things if not _is_address(thing)]), *addresses]
-    if force_transcription:
+    if force_transcription or transcript:
         found = [one if isinstance(one, str) else one.without_subtitles() for one in found]
     if transcript and len(found) > 1:
         raise UserError("A transcript is of one video. Name just that one.")
     words = read_at_most(transcript, MAX_TRANSCRIPT_BYTES) if transcript else None
-    accepted, has_trouble = _send_all(found, options, words, quiet=json)
+    accepted, has_trouble = _send_all(found, options, words, quiet=json, replaces=replace_transcripts)
     for video_id in accepted if wait else ():
         accepted[video_id] |= wait_for(video_id)
         if not json:
@@ -90,21 +93,41 @@ def _uploads(things: list[str]) -> list[_Upload]:
         path = Path(thing).expanduser()
         if not path.exists():
             raise UserError(f"{thing} is not a file, a folder or an http(s) address. Nothing was added.")
-        files = [file for file in sorted(path.rglob("*")) if file.is_file()] if path.is_dir() else [path]
-        names |= dict.fromkeys(file.as_posix() for file in files)
+        names |= dict.fromkeys(file.as_posix() for file in (_files_under(path) if path.is_dir() else [path]))
         if not path.is_dir():
             chosen[path.parent].append(path.as_posix())
     beside = [file.as_posix() for folder in chosen for file in sorted(folder.glob("*")) if is_sidecar(file.name)]
     archive = sort_archive([*names | dict.fromkeys(beside)], frozenset(name for one in chosen.values() for name in one))
+    for one in archive.recordings:
+        if one.suggested and _agrees(f"Use {one_line(one.suggested)} for {one_line(one.name)}? Their names differ."):
+            one.sidecars = [
+                *(name for name in one.sidecars if _kind(Path(name)) != _kind(Path(one.suggested))),
+                one.suggested,
+            ]
+            archive.lone_sidecars.remove(one.suggested)
     _tell_of_the_rest(replace(archive, lone_sidecars=[name for name in archive.lone_sidecars if name in names]))
     if things and not archive.recordings:
         raise UserError(f"There are no audio or video files in {', '.join(things)}. Nothing was added.")
     return [_Upload(Path(one.name), list(map(Path, one.sidecars))) for one in archive.recordings]
 
 
+def _files_under(folder: Path) -> list[Path]:
+    names = [f"./{file.relative_to(folder).as_posix()}" for file in sorted(folder.rglob("*")) if file.is_file()]
+    return [folder / name for name in without_clutter(names)]
+
+
+def _agrees(question: str) -> bool:
+    """Only on a terminal."""
+    try:
+        return sys.stdin.isatty() and errors.input(Text(f"{question} [y/N] ")).strip().lower() in ("y", "yes")
+    except EOFError:
+        return False
+
+
 def _tell_of_the_rest(archive: Archive) -> None:
     for name in archive.lone_sidecars:
-        errors.print(f"Passing over {one_line(name)}: no recording has its name.")
+        advice = "" if _kind(Path(name)) == "info" else " Use --transcript, or `saidwhen transcript ID FILE`."
+        errors.print(f"Passing over {one_line(name)}: no recording has its name.{advice}")
     for name in archive.source_lists:
         errors.print(f"Passing over {one_line(name)}. If it lists sources, use `saidwhen sources import`.")
     if archive.others:
@@ -112,7 +135,7 @@ def _tell_of_the_rest(archive: Archive) -> None:
 
 
 def _send_all(
-    things: list[str | _Upload], options: dict[str, Any], transcript: bytes | None, *, quiet: bool
+    things: list[str | _Upload], options: dict[str, Any], transcript: bytes | None, *, quiet: bool, replaces: bool
 ) -> tuple[dict[str, Any], bool]:
     """The videos by ID, and whether anything could not be used."""
     accepted: dict[str, Any] = {}
@@ -121,6 +144,8 @@ def _send_all(
         name, label = one_line(without_secrets(str(thing))), f"{number:,} of {len(things):,}"
         try:
             video = _send(thing, options, transcript, label)
+            if isinstance(thing, _Upload) and video.get("replacement"):
+                video |= _offer_replacement(video, thing, unasked=replaces)
         except (UserError, OSError) as error:
             if isinstance(error, ApiError) and error.status in (0, 401, 403):
                 raise
@@ -129,7 +154,7 @@ def _send_all(
             continue
         accepted[video["id"]] = video
         new += video["is_new"]
-        warned += len(video["warnings"])
+        warned += len(video["warnings"]) - bool(video.get("replacement"))
         if not quiet:
             console.print(f"{video['id']}  {video['state']}  {name}{'' if video['is_new'] else '  (already here)'}")
         for warning in video["warnings"]:
@@ -176,16 +201,23 @@ def _find(file: Any) -> Any:
 
 
 def _complete(known: Any, upload: _Upload, options: dict[str, Any], transcript: bytes | None) -> Any:
-    """A file that is here already is given only what it lacks."""
+    """A file that is here already is given only what it lacks, and subtitles, which may have been corrected."""
     path = f"/v1/videos/{known['id']}"
     video = {"id": known["id"], "state": known["state"], "is_new": False, "warnings": []}
-    if any(_kind(file) in known["lacks"] for file in upload.sidecars):
+    if any(_kind(file) in ("transcript", *known["lacks"]) for file in upload.sidecars):
         video = patiently(call, "POST", f"{path}/sidecars", files=_parts(upload.sidecars))
     if transcript is not None:
         video["state"] = patiently(supply, known["id"], transcript)["state"]
     if options or known["state"] == "failed":
         video["state"] = patiently(call, "POST", f"{path}/retry", json=options)["state"]
     return video
+
+
+def _offer_replacement(video: Any, upload: _Upload, *, unasked: bool) -> Any:
+    if unasked or _agrees(f"Replace the transcript of {one_line(str(upload))} with {video['replacement']}?"):
+        path = f"/v1/videos/{video['id']}/sidecars"
+        return patiently(call, "POST", path, params={"replace": True}, files=_parts(upload.sidecars))
+    return {"warnings": [*video["warnings"][:-1], f"{video['warnings'][-1]} To use it, give --replace-transcripts."]}
 
 
 def _parts(sidecars: list[Path]) -> list[tuple[str, Any]]:

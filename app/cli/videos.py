@@ -172,7 +172,7 @@ def _for_each(video_ids: tuple[str, ...], act: Callable[[str], None]) -> None:
 
 
 def transcript(video_id: str, file: Path | None = None, /, *, remove: bool = False, wait: bool = False) -> None:
-    """Give a video your own transcript: an SRT, WebVTT or JSON file. No replay or model replaces it.
+    """Give a video your own transcript: SRT, WebVTT, SBV, TTML, ASS or JSON. No replay or model replaces it.
 
     Args:
         remove: Go back to what the model hears.

@@ -16,6 +16,7 @@ import { messageOf } from "./widgets.js";
  * @property {"waiting" | "reading" | "sending" | "sent" | "refused"} phase
  * @property {number} share Of the phase.
  * @property {string} [refusal]
+ * @property {string} [done] What became of subtitles that were dropped.
  * @property {Accepted & Partial<VideoStatus>} [video]
  */
 
@@ -30,6 +31,8 @@ export let jobs = JSON.parse(sessionStorage.getItem(STORAGE) ?? "[]");
 /** @type {(() => Promise<void>)[]} */
 const queue = [];
 let senders = 0;
+/** @type {WeakMap<Job, File>} Subtitles that could replace the transcript of the job's video. */
+export const offers = new WeakMap();
 
 /** @param {Job} job */
 export const isUnsent = ({ phase }) => phase !== "sent" && phase !== "refused";
@@ -94,7 +97,18 @@ async function sendNamed(files) {
   const lists = plan.source_lists.filter((name) => chosen.includes(name));
   if (lists.length === names.length) return offerImport(lists.map(fileOf));
   go({ view: "add" });
-  for (const name of plan.lone_sidecars) addJob(name, { phase: "refused", refusal: LONE_SIDECAR });
+  let lone = plan.lone_sidecars;
+  for (const { name, sidecars, suggested } of plan.recordings) {
+    if (suggested && confirm(`Use ${suggested} for ${name}? Their names differ.`)) {
+      sidecars.push(suggested);
+      lone = lone.filter((other) => other !== suggested);
+    }
+  }
+  for (const name of lone) {
+    const video = chosen.includes(name) && !isInfo(name) ? await videoNamed(name) : undefined;
+    if (!video) addJob(name, { phase: "refused", refusal: LONE_SIDECAR });
+    else offers.set(addJob(name, { phase: "sent", video }), fileOf(name));
+  }
   for (const name of lists) addJob(name, { phase: "refused", refusal: "Import a list of sources under Sources." });
   for (const { name, sidecars } of plan.recordings) {
     const job = addJob(name);
@@ -104,6 +118,41 @@ async function sendNamed(files) {
   if (!plan.recordings.length && !plan.lone_sidecars.length) {
     throw new Problem("There are no audio or video files in that.");
   }
+}
+
+/** @param {string} name */
+const isInfo = (name) => /\.info\.json$/i.test(name);
+
+/** @param {string} path */
+const stemOf = (path) => path.replace(/^.*\/|\.[^./]*$/g, "");
+
+/**
+ * The only video that these subtitles are named after: by the file that this tab sent, or else by its title.
+ * @type {(subtitles: string) => Promise<Job["video"]>}
+ */
+async function videoNamed(subtitles) {
+  const stems = [stemOf(subtitles), stemOf(subtitles).replace(/\.[a-z]{2,3}([-_][\w-]+)?$/i, "")];
+  /** @param {string | null} name */
+  const isNamed = (name) => stems.some((stem) => stem.toLowerCase() === name?.toLowerCase());
+  const sent = jobs.flatMap(({ name, video }) => video && isNamed(stemOf(name)) ? [video.id] : []);
+  const asked = sent.length ? { id: [...new Set(sent)] } : { q: `title:"${stems[1].replaceAll('"', " ")}"` };
+  const { videos } = await call("GET /v1/videos", asked).catch(() => ({ videos: [] }));
+  const found = videos.filter((video) => !isGone(video) && (sent.length || isNamed(video.title)));
+  const warnings = [`${subtitles} has not been used yet.`];
+  return found.length === 1 ? { ...found[0], is_new: false, warnings, replacement: subtitles } : undefined;
+}
+
+/** @param {{state: VideoStatus["state"]}} video */
+export const isGone = ({ state }) => ["removing", "removed", "withdrawn"].includes(state);
+
+/** @param {Job} job */
+export async function replaceTranscript(job) {
+  const file = offers.get(job);
+  if (!job.video || !file) return;
+  const status = await call("PUT /v1/videos/{video_id}/transcript", { video_id: job.video.id }, { body: file });
+  Object.assign(job.video, status, { warnings: job.video.warnings.slice(0, -1), replacement: null });
+  job.done = `Its transcript is now ${file.name}.`;
+  offers.delete(job);
 }
 
 async function sendQueued() {
@@ -130,6 +179,8 @@ async function send(job, file, sidecars) {
       job.video = await upload(form, progress("sending"));
     }
     job.phase = "sent";
+    const offered = sidecars.find(({ name }) => name.replace(/\s+/g, " ") === job.video?.replacement);
+    if (offered) offers.set(job, offered);
   } catch (error) {
     Object.assign(job, { phase: "refused", refusal: messageOf(error) });
     if (error instanceof Problem && error.status === 415) await offerImport([file]).catch(() => {});
@@ -138,7 +189,7 @@ async function send(job, file, sidecars) {
 }
 
 /**
- * A file that is here already is given only what it lacks.
+ * A file that is here already is given only what it lacks, and subtitles, which may have been corrected.
  * @type {(sha256: string, sidecars: File[], form: FormData) => Promise<Accepted | undefined>}
  */
 async function completeIfHere(sha256, sidecars, form) {
@@ -147,23 +198,25 @@ async function completeIfHere(sha256, sidecars, form) {
   });
   if (!known) return;
   const video_id = known.id;
-  const isWanted = sidecars.some(({ name }) =>
-    known.lacks.includes(/\.info\.json$/i.test(name) ? "info" : "transcript")
-  );
+  const isWanted = sidecars.some(({ name }) => !isInfo(name) || known.lacks.includes("info"));
   const given = isWanted ? await call("POST /v1/videos/{video_id}/sidecars", { video_id }, { body: form }) : null;
   if (known.state === "failed") await retry(video_id);
-  return { id: video_id, state: "processing", is_new: false, warnings: given?.warnings ?? [] };
+  return { id: video_id, is_new: false, warnings: [], replacement: null, ...given, state: "processing" };
 }
 
+/** @param {Job} job */
+export const isAwaited = ({ video }) => video !== undefined && (isUnderWay(video) || !("title" in video));
+
 /**
- * One call asks after them all.
- * @param {AbortSignal} signal
+ * One call asks after them all. A video that is not known has been removed, and its ban lifted.
+ * @type {(some: Job[], signal: AbortSignal) => Promise<true>}
  */
-export async function followJobs(signal) {
-  const followed = jobs.flatMap(({ video }) => video && (isUnderWay(video) || !("title" in video)) ? [video] : []);
-  const id = followed.slice(0, IDS_A_CALL).map((video) => video.id);
+export async function followJobs(some, signal) {
+  const followed = some.flatMap(({ video }) => video ?? []).slice(0, IDS_A_CALL);
+  const id = followed.map((video) => video.id);
   const { videos } = id.length ? await call("GET /v1/videos", { id }, { signal }) : { videos: [] };
-  for (const video of followed) Object.assign(video, videos.find((found) => found.id === video.id));
+  const unknown = { state: "removed", title: null, reason: null, live: false };
+  for (const video of followed) Object.assign(video, videos.find((found) => found.id === video.id) ?? unknown);
   return true;
 }
 

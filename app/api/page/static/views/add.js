@@ -6,24 +6,31 @@ import { field, filePicker, form, submit } from "../parts/forms.js";
 import {
   clearFinished,
   followJobs,
+  isAwaited,
+  isGone,
   isSending,
   isUnfinished,
   isUnsent,
   jobs,
+  offers,
+  replaceTranscript,
   sendAddress,
   sendFiles,
 } from "../parts/uploads.js";
 import { isUnderWay, STAGE_LABELS, stateName, stopButton } from "../parts/videos.js";
-import { action, div, errorNotice, notice, p, quiet } from "../parts/widgets.js";
+import { action, button, div, errorNotice, notice, p, quiet } from "../parts/widgets.js";
 
 const POLL_EVERY_MS = 1000;
+const RECHECK_EVERY_MS = 5000; // A finished video may be removed, in this tab or another.
 const MOST_SHOWN = 100;
 const ADDRESS_LABEL = "Or paste the address of a file, a stream or a watch page";
 const STAGES = Object.keys(STAGE_LABELS);
 const PHASES = { waiting: "Waiting to be sent", reading: "Reading", sending: "Sending" };
 
 export function addView() {
-  const { error } = remote("jobs", null, followJobs, POLL_EVERY_MS);
+  const shown = jobs.toReversed().sort((a, b) => urgency(b) - urgency(a)).slice(0, MOST_SHOWN);
+  const { error } = remote("jobs", null, (signal) => followJobs(jobs.filter(isAwaited), signal), POLL_EVERY_MS);
+  remote("shown jobs", null, (signal) => followJobs(shown.filter((job) => !isAwaited(job)), signal), RECHECK_EVERY_MS);
 
   /** @type {(fields: Fields, element: HTMLFormElement) => Promise<void>} */
   async function add({ url }, element) {
@@ -36,7 +43,6 @@ export function addView() {
     filePicker("Choose files", { multiple: true }, sendFiles),
     filePicker("Choose a folder", { webkitdirectory: true }, sendFiles),
   ];
-  const shown = jobs.toReversed().sort((a, b) => urgency(b) - urgency(a)).slice(0, MOST_SHOWN);
   const rest = jobs.length > shown.length &&
     quiet("The rest are in the ", link({ view: "library" }, {}, "library"), ".");
   return h(
@@ -47,7 +53,7 @@ export function addView() {
       "dropzone",
       h("p", {}, "Drop recordings, or a whole folder, anywhere on this page"),
       p("row", pickers),
-      quiet("Each brings the .srt, .vtt and .info.json of its name. Nothing is sent twice."),
+      quiet("Each brings the subtitles and the .info.json of its name. Nothing is sent twice."),
     ),
     form("address", add, { class: "row" }, addressField, submit("Add")),
     !!error && errorNotice(error),
@@ -77,7 +83,8 @@ function summary() {
     "to send": count(isUnsent),
     "being transcribed": count(({ video }) => video?.is_new && isUnderWay(video)),
     "searchable": count(({ video }) => video?.is_new && video.state === "done"),
-    "already here": count(({ video }) => video && !video.is_new),
+    "already here": count(({ video }) => video && !video.is_new && !isGone(video)),
+    "removed": count(({ video }) => video && isGone(video)),
     "not added": count(({ phase, video }) => phase === "refused" || (video?.is_new && video.state === "failed")),
   };
   const text = Object.entries(counts).flatMap(([name, number]) => number ? `${number.toLocaleString()} ${name}` : [])
@@ -102,6 +109,9 @@ function card(job, isOutOfTouch) {
       h("progress", { max: 2 + STAGES.length, value: step, "aria-label": `Progress of ${job.name}` }),
     status(job, isOutOfTouch),
     video?.warnings.map((warning) => notice("warning", warning)),
+    video && !isGone(video) && offers.has(job) &&
+      p("row", button(`Replace its transcript with ${video.replacement}`, () => replaceTranscript(job))),
+    job.done && h("p", { role: "status" }, job.done),
   );
 }
 
@@ -110,9 +120,10 @@ function status({ video, phase, refusal }, isOutOfTouch) {
   if (!video) {
     return refusal ? p("error", refusal) : quiet(PHASES[/** @type {"waiting"} */ (phase)]);
   }
+  if (isGone(video)) return p("error", video.state === "withdrawn" ? video.reason : "It was removed.");
   const known = video.is_new ? "" : "Already here. ";
   if (video.state === "done") return quiet(known, video.reason ?? "Searchable now.");
-  if (!isUnderWay(video)) return p("error", known, video.reason ?? "It was removed.");
+  if (!isUnderWay(video)) return p("error", known, video.reason);
   if (video.live && !isOutOfTouch) {
     return quiet("Live. Its words are searchable as they are said. ", stopButton(video));
   }
