@@ -119,8 +119,10 @@ export interface Calls {
   "POST /v1/videos/{video_id}/turns": { names: "video_id"; body: Reassignment; answer: ShownTrack };
   "GET /v1/notes/export": { names: "q" | "tag" | "format" | "time_zone"; body: unknown; answer: unknown };
   "GET /v1/videos/{video_id}/media": { names: "video_id" | "audio" | "original" | "until_s"; body: unknown; answer: unknown };
+  "GET /v1/videos/{video_id}/media/part": { names: "video_id" | "start_s" | "end_s"; body: unknown; answer: unknown };
   "GET /v1/videos/{video_id}/thumbnail": { names: "video_id" | "at_s"; body: unknown; answer: unknown };
-  "GET /v1/videos/{video_id}/clip": { names: "video_id" | "start_s" | "end_s" | "subtitles"; body: unknown; answer: unknown };
+  "GET /v1/videos/{video_id}/clip": { names: "video_id" | "start_s" | "end_s" | "subtitles" | "burn" | "words" | "audio"; body: unknown; answer: unknown };
+  "GET /v1/videos/{video_id}/clip/times": { names: "video_id" | "start_s" | "end_s"; body: unknown; answer: Interval };
   "GET /v1/alerts": { names: never; body: unknown; answer: Alerts };
   "POST /v1/alerts": { names: never; body: NewAlert; answer: Created };
   "GET /v1/alerts/preview": { names: "q" | "since" | "until" | "min_duration_s" | "max_duration_s" | "state" | "language" | "source" | "channel" | "tag" | "time_zone"; body: unknown; answer: Preview };
