@@ -1,64 +1,105 @@
-"""Whether each file in a folder is heard from the page, and gives a clip that is.
+"""Whether each file in a folder, and a finished live recording, moves and is heard on the page, and gives such a clip.
 
-python -m benchmarks.playback FOLDER
+python -m benchmarks.playback FOLDER [--firefox]
 
-A subfolder with a playlist is served and fetched as HLS.
+A subfolder with a playlist is served and fetched as HLS. Firefox is the `firefox-esr` or `firefox` on the path. It is driven
+by Marionette, since Playwright needs a build of its own: pip install marionette-driver
 """
 
+import shutil
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
-from tests.support import media
-from tests.support.browser import chromium, loudest, watched_page
+from tests.support import moving
+from tests.support.broadcast import Broadcast
+from tests.support.browser import chromium, watched_page
 from tests.support.pipeline import Pipeline
 from tests.support.servers import running_servers
 from tests.support.site import Site
 
+WORDS = "WEBVTT\n\n00:00.000 --> 00:00.100\nWords.\n"  # So that no time goes on transcription.
+WATCH = """async (clip) => {
+  const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms)), player = () => document.querySelector("video");
+  const note = () => document.querySelector(".screen :is(p, .notice)")?.textContent ?? "";
+  const isSettled = () => player()?.readyState >= 2 && (player().videoWidth || note());
+  for (let tries = 0; tries < 150 && !isSettled(); tries++) await sleep(100);
+  if (!isSettled()) return `FAILED ${note()}`;
+  const video = clip ? Object.assign(document.createElement("video"), { src: clip }) : player();
+  if (clip) player().pause();
+  const context = new AudioContext(), meter = new AnalyserNode(context, { fftSize: 32768 });
+  const samples = new Float32Array(32768), canvas = new OffscreenCanvas(64, 64).getContext("2d"), seen = new Set();
+  context.createMediaElementSource(video).connect(meter).connect(context.destination);
+  video.currentTime = 0;
+  await video.play();
+  let peak = 0;
+  for (let tries = 0; tries < 80 && !video.ended && (peak < 0.01 || (video.videoWidth && seen.size < 3)); tries++) {
+    await sleep(40);
+    meter.getFloatTimeDomainData(samples);
+    peak = samples.reduce((most, sample) => Math.max(most, Math.abs(sample)), peak);
+    if (!video.videoWidth) continue;
+    canvas.drawImage(video, 0, 0, 64, 64);
+    seen.add(canvas.getImageData(0, 0, 64, 64).data.join());
+  }
+  video.pause();
+  context.close();
+  const picture = ["no picture", "still"][seen.size] ?? "moves";
+  return `${picture}, peak ${peak.toFixed(3)}${video.src.startsWith("blob:") ? ", converted" : ""} ${clip ? "" : note()}`;
+}"""
+
+
+@contextmanager
+def in_chromium(url):
+    with chromium() as browser, watched_page(browser, url) as page:
+        yield page.goto, lambda clip: page.evaluate(WATCH, clip)
+
+
+@contextmanager
+def in_firefox(_):
+    from marionette_driver.marionette import Marionette
+
+    binary = shutil.which("firefox-esr") or shutil.which("firefox")
+    browser = Marionette(bin=binary, headless=True, prefs={"media.autoplay.default": 0}, gecko_log="/dev/null")
+    browser.start_session()
+    script = f"({WATCH})(arguments[0]).then(arguments[1], (error) => arguments[1](`FAILED ${{error}}`))"
+    try:
+        yield browser.navigate, lambda clip: browser.execute_async_script(script, [clip], sandbox=None)
+    finally:
+        browser.cleanup()
+
 
 def send(pipeline, site, path):
     if path.is_file():
-        return pipeline.upload(path.read_bytes(), path.name)
+        return pipeline.upload(path.read_bytes(), path.name, WORDS)
     urls = {file: site.put(f"/{file.relative_to(path.parent)}", file.read_bytes()) for file in path.rglob("*.*")}
     lists = [file for file in urls if file.suffix == ".m3u8"]
     return pipeline.submit(urls[max(lists, key=lambda file: "EXT-X-STREAM-INF" in file.read_text())])
 
 
-def heard(page):
-    page.wait_for_function("() => document.querySelector('video')?.readyState >= 2")
-    return loudest(page), page.evaluate("document.querySelector('video').videoWidth > 0")
+def record(pipeline, site):
+    broadcast = Broadcast(site, moving.brightening_segments(10)).air(2)
+    video_id = pipeline.submit(broadcast.url)
+    pipeline.eventually(lambda: pipeline.video(video_id)["duration_s"])
+    broadcast.air().ends = True
+    return video_id
 
 
-def measure(pipeline, browser, name, video):
-    address = f"/v1/videos/{video['id']}"
-    sound = pipeline.http.get(f"{address}/media?audio=true")
-    if sound.status_code != 200:
-        print(f"{name:32} {video['reason']}")
-        return
-    clip = f"{address}/clip?start_s=0&end_s={min(5, video['duration_s'])}"
-    with watched_page(browser, pipeline.url) as page:
-        page.goto(f"/?video={video['id']}")
-        played = heard(page)
-        page.reload()
-        page.locator("video").evaluate("(video, address) => video.src = address", clip)
-        clipped = heard(page)
-    print(
-        f"{name:32} stored: peak {np.abs(media.samples_of(sound.content)).max():.3f} ",
-        *(
-            f"{what}: peak {peak:.3f}, {'picture' if shows else 'no picture':10}"
-            for what, (peak, shows) in (("player", played), ("clip", clipped))
-        ),
-    )
-
-
-def main(folder):
-    with running_servers() as servers, Pipeline(servers) as pipeline, Site() as site, chromium() as browser:
+def main(folder, open_browser):
+    with running_servers() as servers, Pipeline(servers) as pipeline, Site() as site:
         pipeline.start()
-        ids = {path.name: send(pipeline, site, path) for path in sorted(folder.iterdir()) if path.suffix != ".vtt"}
-        for name, video_id in ids.items():
-            measure(pipeline, browser, name, pipeline.finished(video_id))
+        ids = {"a finished live recording": record(pipeline, site)}
+        ids |= {path.name: send(pipeline, site, path) for path in sorted(folder.iterdir()) if path.suffix != ".vtt"}
+        with open_browser(pipeline.url) as (go_to, watch):
+            for name, video_id in ids.items():
+                video = pipeline.finished(video_id)
+                if not video["duration_s"]:
+                    print(f"{name:32} {video['reason']}")
+                    continue
+                go_to(f"{pipeline.url}/?video={video_id}")
+                played = watch(None)
+                clip = f"/v1/videos/{video_id}/clip?start_s=0&end_s={min(3, video['duration_s'])}"
+                print(f"{name:32} player: {played:50} clip: {'FAILED' in played or watch(clip)}", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), in_firefox if "--firefox" in sys.argv else in_chromium)

@@ -28,6 +28,9 @@ ARG MODELS="large-v3-turbo"
 RUN saidwhen models tiny base $MODELS
 
 FROM python:3.12-slim AS runtime
+# For subtitles that are burnt into clips.
+RUN apt-get update && apt-get install --yes --no-install-recommends fonts-dejavu-core fonts-noto-core fonts-noto-cjk libfribidi0 \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --home-dir /tmp --no-create-home saidwhen && install -d -o saidwhen /scratch /objects
 ENV PATH=/opt/saidwhen/bin:$PATH SAIDWHEN_CACHE_DIR=/opt/cache SAIDWHEN_DATA_DIR=/scratch
 USER 10001

@@ -49,14 +49,28 @@ def transcribe(video_id: str, start: str | None = None, end: str | None = None, 
     print_video(wait_for(video["id"]) if wait else video)
 
 
-def clip(video_id: str, start: str, end: str, /, *, subtitles: bool = False, output: Output = None) -> None:
+def clip(
+    video_id: str,
+    start: str,
+    end: str,
+    /,
+    *,
+    words: bool = False,
+    subtitles: bool = False,
+    burn: bool = False,
+    audio: bool = False,
+    output: Output = None,
+) -> None:
     """Cut out an MP4 of up to ten minutes. Times are like 83.5 or 1:23.5.
 
     Args:
+        words: Move each end to the nearest break between words, so that none is cut in half.
         subtitles: Add the transcript as a track that players can show.
+        burn: Draw the subtitles into the picture, for browsers and social sites.
+        audio: Only the sound, which is quick to make and listen to.
         output: A file, or - for standard output. Default: a new file here, named by the video's title.
     """
-    params = {**times(start, end), "subtitles": subtitles}
+    params = {**times(start, end), "words": words, "subtitles": subtitles, "burn": burn, "audio": audio}
     with stream("GET", video_path(video_id, "clip"), params=params) as response:
         content = response.read()
     if output == Path("-"):

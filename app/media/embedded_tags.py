@@ -14,6 +14,7 @@ ID3V2_HEADER = re.compile(rb"ID3[\x02-\x04]\x00.([\x00-\x7f]{4})", re.DOTALL)
 _MP3_SYNC = re.compile(rb"\xff[\xe0-\xff]")
 _EMPTY_VORBIS_COMMENTS = b"\x03vorbis" + bytes(8) + b"\x01"
 _OGG_HEADERS = (b"OpusHead", b"OpusTags", b"\x01vorbis", b"\x03vorbis", b"\x05vorbis")
+_START_CODE = b"\0\0\1"
 _SEI_USER_DATA = 5
 _SEI_HEADER = re.compile(rb"(\xff*[^\xff])(\xff*[^\xff])")  # A type and a size, each the sum of its bytes.
 
@@ -74,6 +75,9 @@ def without_vorbis_comments(extradata: bytes) -> bytes:
 
 def without_user_data(frame: bytes, codec: str, extradata: bytes) -> bytes:
     """A frame of H.264 or HEVC without the SEI units in which camcorders and drones write their position."""
+    if extradata[:1] in (b"", b"\0"):  # A broadcast marks where each unit starts, and gives no lengths.
+        units = (unit for unit in frame.split(_START_CODE)[1:] if unit)
+        return b"".join(_START_CODE + unit for unit in units if _SEI_USER_DATA not in _sei_types(unit, codec))
     place = 4 if codec == "h264" else 21
     if extradata[:1] != b"\x01" or len(extradata) <= place:
         raise ValueError("The picture's units have no lengths.")

@@ -234,13 +234,14 @@ def test_a_timeline_that_would_move_is_refused(remux):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: tagged("mpegts"),
-        lambda: tagged("flv"),
+        lambda: tagged("mpegts", picture="mpeg2video"),
+        lambda: tagged("mpegts", picture="h264") * 2,
+        lambda: tagged("flv", picture="flv"),
         lambda: tagged("mov", picture="mjpeg"),
         lambda: tagged("ogg", "libopus") + tagged("ogg", "libopus"),
         lambda: b"text" * 99,
     ],
-    ids=["broadcast", "FLV", "MJPEG", "chained Ogg", "not media"],
+    ids=["MPEG-2", "spliced broadcast", "Sorenson", "MJPEG", "chained Ogg", "not media"],
 )
 def test_what_cannot_be_made_safe_is_refused(remux, make):
     assert remux(make()) is None
@@ -266,3 +267,25 @@ def test_a_position_that_a_camera_wrote_into_each_frame_goes(remux, picture, sei
     assert source.count(SECRET.encode()) == 30
     assert SECRET.encode() not in output
     assert seen(output) == seen(source)
+
+
+@pytest.mark.parametrize(
+    ("form", "picture", "start_s"), [("mpegts", "libx264", 700), ("mpegts", "libx265", 0), ("flv", "libx264", 5)]
+)
+def test_a_broadcast_or_flv_moves_to_an_mp4_that_starts_at_0(remux, heard, form, picture, start_s):
+    source = media.signalled(form, picture, "aac", at_s=4, start_s=start_s, tags=TAGS)
+
+    output = remux(source)
+
+    assert (output[4:8], SECRET.encode() in output) == (b"ftyp", False)
+    assert (b"x26" in source, b"x26" in output) == (True, False)  # The encoder signs its work as a camera does.
+    assert [pixels for _, _, pixels in seen(output)] == [pixels for _, _, pixels in seen(source)]
+    flash_s = next(at_s for at_s, _, pixels in seen(output) if pixels[0] > 128)
+    assert (flash_s, np.argmax(np.abs(heard(output)) > 0.1) / RATE) == pytest.approx((4, 4), abs=0.1)
+
+
+def test_a_broadcast_that_is_shorter_than_its_transcribed_sound_is_refused(tmp_path):
+    (source := tmp_path / "source").write_bytes(tagged("mpegts", picture="h264"))
+
+    assert remux_for_playback(source, tmp_path / "output", duration_s=2.2)
+    assert not remux_for_playback(source, tmp_path / "output", duration_s=20)

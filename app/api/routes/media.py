@@ -14,9 +14,10 @@ from app.api.routing import Router
 from app.commands.backend import Backend
 from app.commands.fields import Second
 from app.commands.status import present_status
+from app.commands.videos.clips import clip_of, get_clip_times
 from app.commands.videos.media import NOT_STORED, Body, media_of, picture_of
-from app.commands.videos.quotes import clip_of
 from app.media.container import file_ending
+from app.media.pictures.clip import Stretch
 from app.models.clock import timestamp
 from app.models.text import web_url
 
@@ -39,18 +40,27 @@ async def get_media(
     ] = None,
     range: Annotated[str, Header()] = "",
     sec_fetch_dest: Annotated[str, Header(include_in_schema=False)] = "document",
+    user_agent: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
     """The picture and sound, or only the sound if it is live, has expired or cannot be played in a browser."""
     if original:
         require_role(request, Role.WRITE)
     status = await present_status(backend, video_id)
-    body = await media_of(backend, status, audio=audio, original=original, until_s=until_s)
+    # Safari plays Ogg only from 18.4, and its `Accept` does not say so. Every browser on an iPhone is Safari within.
+    plays_ogg = "Apple" not in user_agent or "Chrome/" in user_agent
+    body = await media_of(backend, status, audio=audio, original=original, until_s=until_s, plays_ogg=plays_ogg)
     if body is not None:
         return _ranged(body, range, named(status.title, file_ending(body.content_type), inline=True))
     # A link can be followed to a page, but a player cannot use one.
     if web_url(status.page_url) and sec_fetch_dest == "document" and not original:
         return RedirectResponse(str(status.page_url))
     raise HTTPException(404, NOT_STORED)
+
+
+@router.get("/{video_id}/media/part", response_class=Response)
+async def get_media_part(video_id: str, backend: Backend, start_s: Second, end_s: Second) -> Response:
+    """A stretch as fragmented H.264 and AAC, timed from 0, for Media Source Extensions. 404 if there is no picture."""
+    return await _mp4(backend, video_id, Stretch(start_s, end_s, is_part=True), subtitles=False)
 
 
 @router.get("/{video_id}/thumbnail", response_class=Response)
@@ -66,14 +76,32 @@ async def get_clip(
     start_s: Second,
     end_s: Second,
     subtitles: Annotated[bool, Query(description="Add the transcript as a track that players can show.")] = False,
+    burn: Annotated[bool, Query(description="Draw the subtitles into the picture, or on black.")] = False,
+    words: Annotated[
+        bool, Query(description="Cut around the words between these times, as `clip/times` does.")
+    ] = False,
+    audio: Annotated[bool, Query(description="Only the sound, which is quick to make.")] = False,
 ) -> Response:
     """An MP4 of up to ten minutes. It has only the sound while the video is live, and once the original has expired."""
+    if audio and burn:
+        raise HTTPException(400, "`burn` needs a picture, and `audio` leaves it out.")
+    if words:
+        times = await get_clip_times(video_id, backend, start_s, end_s)
+        start_s, end_s = times.start_s, times.end_s
+    stretch = Stretch(start_s, end_s, burns_cues=burn, has_picture=not audio)
+    return await _mp4(backend, video_id, stretch, subtitles=subtitles or burn)
+
+
+router.get("/{video_id}/clip/times")(get_clip_times)
+
+
+async def _mp4(backend: Backend, video_id: str, stretch: Stretch, *, subtitles: bool) -> Response:
     headers: dict[str, str] = {}
 
     async def content() -> AsyncGenerator[bytes]:
         with backend.scratch.workspace() as workspace:
-            title, path = await clip_of(backend, video_id, start_s, end_s, subtitles=subtitles, workspace=workspace)
-            headers.update(named(title, f" {timestamp(start_s).replace(':', '.')}.mp4"))
+            title, path = await clip_of(backend, video_id, stretch, subtitles=subtitles, workspace=workspace)
+            headers.update(named(title, f" {timestamp(stretch.start_s).replace(':', '.')}.mp4"))
             headers["Content-Length"] = str(path.stat().st_size)
             with path.open("rb") as file:
                 while chunk := await asyncio.to_thread(file.read, _CHUNK_BYTES):

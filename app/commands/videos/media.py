@@ -12,9 +12,10 @@ from app.commands.status import require_id
 from app.errors import NotYetError, RefusedError, TransientError
 from app.media.opus import MAX_BYTES_PER_MINUTE, encode_opus
 from app.media.pcm import BYTES_PER_SAMPLE, RATE, wav_header
-from app.media.pictures.remux import remux_for_playback
+from app.media.pictures.remux import playable_type, remux_for_playback
 from app.media.pictures.thumbnail import frame_at
 from app.models.messages import Download, Media
+from app.runtime.audio import AudioReader
 from app.runtime.native import Meter, NativePool
 from app.search.index.document import VideoStatus
 
@@ -34,7 +35,7 @@ def _body(file: StoredFile | None, content_type: str, head: bytes = b"") -> Body
 
 
 async def media_of(
-    backend: Backend, video: VideoStatus, *, audio: bool, original: bool, until_s: float | None
+    backend: Backend, video: VideoStatus, *, audio: bool, original: bool, until_s: float | None, plays_ogg: bool
 ) -> Body | None:
     download = await backend.catalog.results.get(video.id, Download)
     if original:  # Even one that could not be decoded.
@@ -42,10 +43,15 @@ async def media_of(
         return _body(await backend.catalog.files.original(video.id), content_type)
     if download is None:
         return await _recorded(backend, video.id, until_s) if video.stream_id else None
+    media = download.media
+    body = None if audio else await _playable(backend, video.id, media)
+    if body and (plays_ogg or body.content_type != "audio/ogg"):
+        return body
+    if not plays_ogg:
+        return await _wav(backend, video.id) or await _restored_wav(backend, video.id, media) or body
     if audio:
         return await _wav(backend, video.id) or await _opus(backend, video.id)
-    body = await _playable(backend, video.id, download.media)
-    return body or await _opus(backend, video.id) or await _wav(backend, video.id)
+    return await _opus(backend, video.id) or await _wav(backend, video.id)
 
 
 async def picture_of(backend: Backend, video_id: str, at_s: float | None) -> bytes:
@@ -77,6 +83,15 @@ async def _wav(backend: Backend, video_id: str) -> Body | None:
     return _body(file, "audio/wav", wav_header(file.size_bytes)) if file else None
 
 
+async def _restored_wav(backend: Backend, video_id: str, media: Media) -> Body | None:
+    """It is stored, since a player asks for one range after another, and it expires as before."""
+    if await backend.catalog.files.opus(video_id):
+        async with backend.remuxing.hold(video_id):
+            await AudioReader(backend.services, backend.remuxers, 1).open(video_id, media, Meter())
+        await backend.catalog.records.erase_again_if_removed(video_id)
+    return await _wav(backend, video_id)
+
+
 async def _recorded(backend: Backend, video_id: str, until_s: float | None) -> Body | None:
     audio = await backend.catalog.recordings.audio(video_id)
     if audio is None or not audio.samples:
@@ -94,7 +109,7 @@ async def _playable(backend: Backend, video_id: str, media: Media) -> Body | Non
             with suppress(TransientError, NotYetError):  # With no room for it, the sound still plays.
                 await _make_playable(backend, video_id, media)
             file = await files.playable(video_id, media.sha256)
-    return _body(file, media.content_type) if file and file.size_bytes else None
+    return _body(file, playable_type(media.content_type)) if file and file.size_bytes else None
 
 
 async def _make_playable(backend: Backend, video_id: str, media: Media) -> None:
@@ -107,7 +122,10 @@ async def _make_playable(backend: Backend, video_id: str, media: Media) -> None:
         copy = workspace.folder / "playable"
         opus = await opus_on_disk(catalog.files, video_id, media, backend.remuxers, workspace)
         source = await original.on_disk(workspace)
-        is_made = await backend.remuxers.run(Meter(), remux_for_playback, source, copy, opus, remixed=media.remixed)
+        duration_s = media.duration_s if media.audio == "decoded" else None
+        is_made = await backend.remuxers.run(
+            Meter(), remux_for_playback, source, copy, opus, remixed=media.remixed, duration_s=duration_s
+        )
         await catalog.files.put_playable(video_id, media.sha256, copy if is_made else b"")
     await catalog.records.erase_again_if_removed(video_id)
 
@@ -115,10 +133,10 @@ async def _make_playable(backend: Backend, video_id: str, media: Media) -> None:
 async def opus_on_disk(
     files: Files, video_id: str, media: Media, decoders: NativePool[object], workspace: Workspace
 ) -> Path | None:
-    """If none is kept, and the original would leave somebody out, it is made for the occasion."""
+    """If none is kept, and the original would leave somebody out or close a gap, it is made for the occasion."""
     if opus := await files.opus(video_id):
         return await opus.on_disk(workspace)
-    pcm = await files.pcm(video_id) if media.remixed else None
+    pcm = await files.pcm(video_id) if media.remixed or media.gaps else None
     if pcm is None:
         return None
     workspace.reserve(workspace.reserved_bytes + (media.duration_s or 0) / 60 * MAX_BYTES_PER_MINUTE)

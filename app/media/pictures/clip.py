@@ -4,9 +4,9 @@ import heapq
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import av
 import numpy as np
 from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
+from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 from av.video.stream import VideoStream
 
 from app.media.container import open_media
@@ -21,9 +22,11 @@ from app.media.decode import Part
 from app.media.duration import measure_s, placed_packets
 from app.media.extents import WHOLE, extents_of
 from app.media.pcm import Samples
+from app.media.pictures.lettering import burn
 from app.media.pictures.picture import fitted_size, frames_from, main_picture
-from app.media.tracks import Packet, TrackClock, decoding_time_s, is_broadcast
-from app.models.messages import Cue, Media
+from app.media.pictures.rendering import quarter_turns, rendered
+from app.media.tracks import Packet, TrackClock, decoding_time_s, is_broadcast, sound_tracks
+from app.models.messages import Cue, Interval, Media
 from app.models.subtitles import one_at_a_time
 
 MAX_CLIP_S = 600
@@ -32,6 +35,10 @@ _RATE = 48_000
 _LONGEST_SIDE = 1280
 _FRAME_RATES = (10, 30)
 _PICTURE_OPTIONS = {"preset": "veryfast", "crf": "23", "maxrate": "4M", "bufsize": "4M"}
+_PART_OPTIONS = _PICTURE_OPTIONS | {"preset": "ultrafast"}  # Somebody is waiting. It also reorders no frames.
+_BT709_MATRIX = 1
+_LEAST_SIDE_FOR_TEXT = 480
+_AAC_OVERLAP = 2048  # Samples. A part is encoded with its neighbours' edges, or each join would click.
 _WARM_UP_S = 1  # A decoder needs what came just before.
 _DRIFT_S = 0.15
 _MAX_TIMELINE_ERROR_S = 0.25
@@ -47,56 +54,80 @@ class Stretch:
     start_s: float
     end_s: float
     cues: Sequence[Cue] = ()  # Timed from its start.
+    burns_cues: bool = False
+    has_picture: bool = True
+    is_part: bool = False  # Fragments with both picture and sound, which a player joins to other parts.
 
     @property
     def length_s(self) -> float:
         return self.end_s - self.start_s
 
 
-def make_clip(source: Path, sound_track: int | None, stretch: Stretch, output: Path, mix: Path | None = None) -> bool:
-    """False if the source has nothing to put in it. None of its metadata is copied. `mix` replaces its sound."""
-    options = {"movflags": "+faststart", "fflags": "+bitexact"}
+def make_clip(
+    source: Path,
+    sound_track: int | None,
+    stretch: Stretch,
+    output: Path,
+    mix: Path | None = None,
+    lost: Sequence[Interval] = (),
+) -> bool:
+    """False if the source has nothing to put in it, or no picture for a part. None of its metadata is copied.
+
+    No `sound_track` means the main one. `mix` replaces it. The picture holds still through what the source has `lost`.
+    """
+    layout = "empty_moov+default_base_moof+frag_keyframe" if stretch.is_part else "+faststart"
     with ExitStack() as files:
+        options = {"movflags": layout, "fflags": "+bitexact"}
         target = files.enter_context(av.open(str(output), "w", "mp4", container_options=options))
-        tracks = [_picture(files.enter_context(open_media(source)), target, stretch)]
-        if mix is not None:
-            tracks.append(_sound(files.enter_context(open_media(mix)), 0, target, stretch))
-        elif sound_track is not None:
-            tracks.append(_sound(files.enter_context(open_media(source)), sound_track, target, stretch))
+        tracks = [_picture(files.enter_context(open_media(source)), target, stretch, lost)]
+        if stretch.is_part and not target.streams:
+            return False
+        tracks.append(
+            _sound(files.enter_context(open_media(mix or source)), 0 if mix else sound_track, target, stretch)
+        )
         if not target.streams:
             return False
-        if stretch.cues:
+        if stretch.cues and not stretch.burns_cues:
             tracks.append(_subtitles(target, stretch.cues))
         for packet in heapq.merge(*tracks, key=decoding_time_s):
             target.mux(packet)
     return True
 
 
-def keeps_its_timeline(original: Path, media: Media) -> bool:
-    """A stream's pieces are stored end to end, which loses its gaps. A wrong header ends a file early."""
+def _lost_from(original: Path, media: Media) -> list[Interval] | None:
+    """The stretches of the timeline that a player of the file would jump over. None if that is not known.
+
+    A stream's pieces are stored end to end, which may close its gaps. A wrong header ends a file early.
+    """
     with open_media(original) as container:
         may_be_pieces = is_broadcast(container) or (media.partial and not media.direct)
     if media.audio != "decoded" or (not may_be_pieces and extents_of(original) == [WHOLE]):
-        return True
-    played_s = measure_s([Part(original, extent=WHOLE)], math.inf)
-    return abs(played_s - (media.duration_s or 0)) <= _MAX_TIMELINE_ERROR_S
+        return []
+    missing_s = (media.duration_s or 0) - measure_s([Part(original, extent=WHOLE)], math.inf)
+    gaps = sorted(media.gaps, key=lambda gap: gap.start_s - gap.end_s)  # Timestamps keep the shortest open.
+    errors_s = [abs(missing_s - sum_s) for sum_s in accumulate((gap.end_s - gap.start_s for gap in gaps), initial=0)]
+    is_explained = min(errors_s) <= _MAX_TIMELINE_ERROR_S * len(errors_s)
+    return gaps[: errors_s.index(min(errors_s))] if is_explained else None
 
 
-def _sound(container: InputContainer, index: int, target: OutputContainer, stretch: Stretch) -> Packets:
-    source = container.streams[index]
-    assert isinstance(source, AudioStream)
+def _sound(container: InputContainer, index: int | None, target: OutputContainer, stretch: Stretch) -> Packets:
+    source = next((one for one in sound_tracks(container) if index in (None, one.index)), None)
+    if source is None and not stretch.is_part:
+        return iter(())
     stream = target.add_stream("aac", _RATE, layout="stereo", bit_rate=128_000)
+    length, overlap = round(stretch.length_s * _RATE), _AAC_OVERLAP * stretch.is_part
+    wider = replace(stretch, start_s=stretch.start_s - overlap / _RATE)
 
     def packets() -> Packets:
-        position = 0
-        for samples in _cut(_placed_samples(container, source, stretch), round(stretch.length_s * _RATE)):
+        position = -overlap
+        for samples in _cut(_placed_samples(container, source, wider) if source else iter(()), length + 2 * overlap):
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples), "fltp", "stereo")
             frame.sample_rate, frame.time_base, frame.pts = _RATE, Fraction(1, _RATE), position
             position += frame.samples
             yield from stream.encode(frame)
         yield from stream.encode()
 
-    return packets()
+    return (packet for packet in packets() if not overlap or 0 <= (packet.pts or 0) < length)
 
 
 def _placed_samples(container: InputContainer, stream: AudioStream, stretch: Stretch) -> Iterator[tuple[int, Samples]]:
@@ -136,27 +167,57 @@ def _cut(pieces: Iterator[tuple[int, Samples]], length: int) -> Iterator[Samples
             yield wanted
 
 
-def _picture(container: InputContainer, target: OutputContainer, stretch: Stretch) -> Packets:
-    source = main_picture(container)
-    frames = frames_from(container, source, stretch.start_s) if source else iter(())
-    first = next(frames, None)
-    if source is None or first is None:
+def _picture(container: InputContainer, target: OutputContainer, stretch: Stretch, lost: Sequence[Interval]) -> Packets:
+    def stored_s(at_s: float) -> float:
+        return at_s - sum(min(max(at_s, gap.start_s), gap.end_s) - gap.start_s for gap in lost)
+
+    source = main_picture(container) if stretch.has_picture else None
+    frames = frames_from(container, source, stored_s(stretch.start_s)) if source else iter(())
+    first = next((frame for _, frame in frames), None)
+    if source and first:
+        rate, size = _frame_rate(source), fitted_size(first, source, _LONGEST_SIDE)
+    elif stretch.burns_cues:
+        rate, size = Fraction(_FRAME_RATES[0]), [1280, 720]
+        first = av.VideoFrame.from_ndarray(np.zeros((2, 2, 3), np.uint8), "rgb24")
+    else:
         return iter(())
-    rate = _frame_rate(source)
-    stream = target.add_stream("libx264", rate, _PICTURE_OPTIONS)
-    stream.width, stream.height = fitted_size(first[1], source, _LONGEST_SIDE)
-    stream.pix_fmt = "yuv420p"
-    stream.set_display_rotation(first[1].rotation)
+    if stretch.burns_cues:
+        size = [side * math.ceil(_LEAST_SIDE_FOR_TEXT / max(size)) for side in size]
+    turns = quarter_turns(first) if stretch.burns_cues or stretch.is_part else 0
+    stream = _add_h264(target, rate, size[::-1] if turns % 2 else size, stretch)
+    stream.set_display_rotation(0 if turns else first.rotation)
+    cues = list(one_at_a_time(stretch.cues)) if stretch.burns_cues else []
+
+    def shown(frame: av.VideoFrame) -> Iterator[av.VideoFrame]:
+        following = next(frames, None)
+        for number in range(max(1, (math.ceil if stretch.is_part else round)(round(stretch.length_s * rate, 3)))):
+            while following and following[0] <= stored_s(stretch.start_s + (number + 0.5) / rate):
+                frame, following = following[1], next(frames, None)
+            yield frame
 
     def packets() -> Packets:
-        shown, following = first[1], next(frames, None)
-        for number in range(max(1, round(stretch.length_s * rate))):
-            while following and following[0] <= stretch.start_s + (number + 0.5) / rate:
-                shown, following = following[1], next(frames, None)
-            yield from stream.encode(_bare(shown, stream, number, rate))
+        for number, frame in enumerate(rendered(shown(first), size, turns)):
+            # Only the pixels, since an encoder would pass on a frame's captions and camera data.
+            pixels: Any = frame.to_ndarray().copy()
+            for cue in cues:
+                if cue.start_ms <= (number + 0.5) * 1000 / rate < cue.end_ms:
+                    burn(pixels, cue.text)
+            bare = av.VideoFrame.from_ndarray(pixels, "yuv420p")
+            bare.pts, bare.time_base = number, 1 / rate
+            yield from stream.encode(bare)
         yield from stream.encode()
 
     return packets()
+
+
+def _add_h264(target: OutputContainer, rate: Fraction, size: list[int], stretch: Stretch) -> VideoStream:
+    stream = target.add_stream("libx264", rate, _PART_OPTIONS if stretch.is_part else _PICTURE_OPTIONS)
+    stream.width, stream.height = size
+    stream.pix_fmt = "yuv420p"
+    encoder = stream.codec_context
+    encoder.colorspace, encoder.color_range = _BT709_MATRIX, ColorRange.MPEG
+    encoder.color_primaries, encoder.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
+    return stream
 
 
 def _frame_rate(source: VideoStream) -> Fraction:
@@ -164,14 +225,6 @@ def _frame_rate(source: VideoStream) -> Fraction:
     while rate > _FRAME_RATES[1] + 1:
         rate /= 2
     return max(Fraction(_FRAME_RATES[0]), rate).limit_denominator(1001)
-
-
-def _bare(frame: av.VideoFrame, stream: VideoStream, number: int, rate: Fraction) -> av.VideoFrame:
-    """Only the pixels, since an encoder would pass on a frame's captions and camera data."""
-    pixels = frame.reformat(stream.width, stream.height, "yuv420p", dst_color_range="MPEG").to_ndarray()
-    bare = av.VideoFrame.from_ndarray(pixels, "yuv420p")
-    bare.pts, bare.time_base = number, 1 / rate
-    return bare
 
 
 def _subtitles(target: OutputContainer, cues: Sequence[Cue]) -> Packets:
@@ -193,6 +246,7 @@ def _subtitles(target: OutputContainer, cues: Sequence[Cue]) -> Packets:
 
 def clip_of_video(original: Path | None, opus: Path | None, media: Media, stretch: Stretch, output: Path) -> bool:
     """From the original if that will do, and otherwise from the kept sound."""
-    if original and (opus is None or keeps_its_timeline(original, media)):
-        return make_clip(original, media.audio_track, stretch, output, opus if media.remixed else None)
+    if original and (lost := [] if opus is None else _lost_from(original, media)) is not None:
+        mix = opus if media.remixed or media.gaps else None
+        return make_clip(original, media.audio_track, stretch, output, mix, lost)
     return opus is not None and make_clip(opus, 0, stretch, output)

@@ -1,7 +1,9 @@
 """Finds a file's picture, and decodes it in bounded memory. No other module decodes an untrusted picture."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -10,10 +12,11 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from app.media.tracks import Packet, PacketReader, duration_of_s, is_broadcast
+from app.media.tracks import Packet, PacketReader, decoding_time_s, duration_of_s, is_broadcast
 
 _MAX_PIXELS = 8192 * 4320
-_LONGEST_BROADCAST_GROUP_S = 15  # From one key frame to the next.
+_LONGEST_GROUP = 3000  # Frames from one key frame to the next.
+_REORDERING_S = 1  # A key frame may be shown this long after it is decoded.
 _SPLICE_S = (-0.5, 10)  # A step between timestamps that is outside these.
 
 
@@ -45,7 +48,7 @@ def frames_from(container: InputContainer, stream: VideoStream, from_s: float) -
     origin_s, tick_s = (container.start_time or 0) / av.time_base, float(stream.time_base or 0)
     packets: Iterable[Packet] = PacketReader(container, [stream])
     if is_broadcast(container):
-        packets = _spliced(packets, origin_s + from_s - _LONGEST_BROADCAST_GROUP_S)
+        packets = _from_key_frame(_spliced(packets), origin_s + from_s - _REORDERING_S)
     elif from_s > 0:
         with suppress(av.FFmpegError):
             container.seek(int((origin_s + from_s) / tick_s), stream=stream)
@@ -57,23 +60,28 @@ def frames_from(container: InputContainer, stream: VideoStream, from_s: float) -
                     yield ticks * tick_s - origin_s, frame
 
 
+def pixel_shape(stream: VideoStream) -> Fraction:
+    """MPEG-TS and FLV leave it to the codec, which knows it once a frame has been decoded."""
+    return stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or Fraction(1)
+
+
 def fitted_size(frame: av.VideoFrame, stream: VideoStream, longest_side: int) -> list[int]:
     """Its width and height in square pixels, shrunk to fit, and even."""
-    width = frame.width * float(stream.sample_aspect_ratio or 1)
+    width = frame.width * float(pixel_shape(stream))
     scale = min(1, longest_side / max(width, frame.height))
     return [max(2, round(side * scale / 2) * 2) for side in (width, frame.height)]
 
 
 def upright(frame: av.VideoFrame, stream: VideoStream, longest_side: int, form: str) -> NDArray[np.uint8]:
-    """Its pixels as a player shows them."""
+    """Its pixels in the shape that a player shows. It is quicker than `rendered`, and leaves the colours alone."""
     width, height = fitted_size(frame, stream, longest_side)
     pixels = frame.reformat(width, height, form, threads=1).to_ndarray()
     return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
 
 
-def _spliced(packets: Iterable[Packet], from_s: float) -> Iterator[Packet]:
+def _spliced(packets: Iterable[Packet]) -> Iterator[Packet]:
     """A broadcast's timestamps start again at each splice, so it is read from its start, and they are made to go on."""
-    shift, expected_s, has_begun = 0, None, False
+    shift, expected_s = 0, None
     for packet in packets:
         if packet.dts is not None and packet.pts is not None:
             step_s = 0 if expected_s is None else float((packet.dts + shift) * packet.time_base) - expected_s
@@ -81,6 +89,18 @@ def _spliced(packets: Iterable[Packet], from_s: float) -> Iterator[Packet]:
                 shift -= round(step_s / packet.time_base)
             packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
             expected_s = float(packet.dts * packet.time_base) + duration_of_s(packet)
-            has_begun |= packet.is_keyframe and expected_s >= from_s
-        if has_begun:
-            yield packet
+        yield packet
+
+
+def _from_key_frame(packets: Iterator[Packet], from_s: float) -> Iterator[Packet]:
+    """From the last one before that time."""
+    group: deque[Packet] = deque(maxlen=_LONGEST_GROUP)
+    for packet in packets:
+        is_due = decoding_time_s(packet) > from_s if packet.size else True
+        if packet.is_keyframe and not is_due:
+            group.clear()
+        group.append(packet)
+        if is_due:
+            break
+    yield from group
+    yield from packets

@@ -1,7 +1,7 @@
 """A copy of a file that is safe to serve: its picture and main sound track as they are, and nothing else.
 
 A browser that lacks a sound's codec plays the picture in silence, with no error. So the kept Opus takes its place,
-as it does where the main track does not have everybody.
+as it does where the main track does not have everybody. H.264 and HEVC move to MP4 from containers that browsers lack.
 """
 
 import errno
@@ -23,7 +23,7 @@ from app.media import embedded_tags
 from app.media.container import content_type, open_media
 from app.media.decode import Part
 from app.media.duration import measure_s
-from app.media.pictures.picture import main_picture, next_frame
+from app.media.pictures.picture import main_picture, next_frame, pixel_shape
 from app.media.tracks import Packet, PacketReader, decoding_time_s, sound_tracks
 
 # The muxer that browsers know best comes first. The second takes codecs that the first refuses.
@@ -35,6 +35,7 @@ _MUXERS = {
     "audio/flac": ("flac",),
     "audio/wav": ("wav",),
 }
+_MOVED_TO_MP4 = {"video/mp2t", "video/x-flv"}
 _MUXER_OPTIONS = {
     "mp4": {"movflags": "+faststart"},
     "mov": {"movflags": "+faststart"},
@@ -56,12 +57,24 @@ _MOST_REORDERED_FRAMES = 16
 _MAX_TIMELINE_ERROR_S = 0.25
 
 
-def remux_for_playback(source: Path, output: Path, opus: Path | None = None, *, remixed: bool = False) -> bool:
-    """False, with no output left, unless the copy has the source's content type and timeline."""
+def playable_type(source_type: str) -> str:
+    return "video/mp4" if source_type in _MOVED_TO_MP4 else source_type
+
+
+def remux_for_playback(
+    source: Path, output: Path, opus: Path | None = None, *, remixed: bool = False, duration_s: float | None = None
+) -> bool:
+    """False, with no output left, unless the copy has the source's `playable_type` and timeline.
+
+    `duration_s` is that of the sound as it was transcribed. A stream that was stored without its gaps is shorter.
+    """
     try:
         with open_media(source) as container:
-            muxers = _MUXERS.get(content_type(container), ())
+            source_type = content_type(container)
+        muxers = _MUXERS.get(playable_type(source_type), ())
         is_copied = any(_try_muxer(source, opus, output, muxer, remixed) for muxer in muxers)
+        if is_copied and duration_s and source_type in _MOVED_TO_MP4:
+            is_copied = abs(measure_s([Part(source)], math.inf) - duration_s) <= _MAX_TIMELINE_ERROR_S
     except PermanentError:
         is_copied = False
     if not is_copied:
@@ -89,20 +102,39 @@ def _remux(source: Path, opus: Path | None, output: Path, muxer: str, remixed: b
         copies: dict[Stream, Stream] = {}
         other_sound: Iterable[Packet] = ()
         picture = main_picture(container)
+        is_moved = content_type(container) in _MOVED_TO_MP4
+        sound_codecs = _SOUND_CODECS[playable_type(content_type(container))]
+        start_time = container.start_time or 0
         if picture is not None:
-            copies[picture] = _add_picture(target, picture, source)
+            copies[picture] = _add_picture(target, picture, source, is_moved)
         for sound in sound_tracks(container)[:1]:
-            if not remixed and sound.codec_context.codec.canonical_name in _SOUND_CODECS[content_type(container)]:
+            if not remixed and sound.codec_context.codec.canonical_name in sound_codecs:
                 copies[sound] = _add_sound(target, sound)
             elif opus is None or picture is None:
                 raise ValueError("Browsers cannot play its sound.")
             else:
-                other_sound = _add_opus(target, files.enter_context(open_media(opus)), container.start_time or 0)
+                other_sound = _add_opus(target, files.enter_context(open_media(opus)), 0 if is_moved else start_time)
         if not copies:
             raise ValueError("There is nothing to play.")
         target.start_encoding()
-        for packet in heapq.merge(_copied_packets(container, copies, source), other_sound, key=decoding_time_s):
+        packets = _copied_packets(container, copies, source)
+        if is_moved:
+            packets = _from_the_start(packets, start_time)
+        for packet in heapq.merge(packets, other_sound, key=decoding_time_s):
             target.mux(packet)
+
+
+def _from_the_start(packets: Iterable[Packet], start_time: int) -> Iterator[Packet]:
+    """A broadcast's clock starts anywhere, and it may have been joined between two key frames."""
+    has_key_frame = False
+    for packet in packets:
+        if packet.pts is None or packet.dts is None:
+            raise ValueError("A packet has no time.")
+        shift = round(start_time / av.time_base / packet.time_base)
+        packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
+        has_key_frame |= packet.stream.type == "video" and packet.is_keyframe
+        if has_key_frame or packet.stream.type != "video":
+            yield packet
 
 
 def _add_opus(target: OutputContainer, kept: InputContainer, start_time: int) -> Iterator[Packet]:
@@ -119,11 +151,13 @@ def _add_opus(target: OutputContainer, kept: InputContainer, start_time: int) ->
     return packets()
 
 
-def _add_picture(target: OutputContainer, picture: VideoStream, source: Path) -> VideoStream:
-    if not picture.codec_context or picture.codec_context.codec.canonical_name not in _PICTURE_CODECS:
+def _add_picture(target: OutputContainer, picture: VideoStream, source: Path, is_moved: bool) -> VideoStream:
+    codec = picture.codec_context and picture.codec_context.codec.canonical_name
+    if codec not in ({"h264", "hevc"} if is_moved else _PICTURE_CODECS):
         raise ValueError("The picture's codec is not one that is served.")
     with open_media(source) as again:  # Decoding would use up packets that are to be copied.
-        frame = next_frame(again, next(one for one in again.streams.video if one.index == picture.index))
+        same = next(one for one in again.streams.video if one.index == picture.index)
+        frame, shape = next_frame(again, same), pixel_shape(same)
     if frame is None:
         raise ValueError("The picture is damaged or too large.")
     copy = target.add_stream_from_template(picture, opaque=True)
@@ -131,7 +165,10 @@ def _add_picture(target: OutputContainer, picture: VideoStream, source: Path) ->
     copy.pix_fmt = frame.format.name
     copy.width = picture.width or frame.width
     copy.height = picture.height or frame.height
-    if picture.codec_context.codec_tag == "hvc1":  # Safari does not play FFmpeg's default, hev1.
+    if is_moved:
+        copy.codec_context.sample_aspect_ratio = shape
+    # Safari does not play FFmpeg's default, hev1.
+    if codec == "hevc" and (is_moved or picture.codec_context.codec_tag == "hvc1"):
         copy.codec_context.codec_tag = "hvc1"
     return copy
 

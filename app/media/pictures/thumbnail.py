@@ -7,7 +7,8 @@ import av
 from av.video.stream import VideoStream
 
 from app.media.container import open_media
-from app.media.pictures.picture import frames_from, main_picture, next_frame, upright
+from app.media.pictures.picture import fitted_size, frames_from, main_picture, next_frame
+from app.media.pictures.rendering import rendered_still
 
 _SIZE = 320
 _LEGIBLE_SIZE = 640
@@ -43,7 +44,8 @@ def frame_at(path: Path, at_ms: int) -> bytes | None:
 
 
 def _jpeg(frame: av.VideoFrame, stream: VideoStream, size: int) -> bytes:
-    small = av.VideoFrame.from_ndarray(upright(frame, stream, size, "rgb24"), "rgb24")
+    pixels = rendered_still(frame, fitted_size(frame, stream, size)).to_ndarray()
+    small = av.VideoFrame.from_ndarray(pixels, "rgb24")
     encoder = av.CodecContext.create("mjpeg", "w")
     encoder.width, encoder.height = small.width, small.height
     encoder.pix_fmt = "yuvj420p"

@@ -157,7 +157,7 @@ function links({ id: video_id, page_url }, transcript) {
     ),
     p(
       "row links",
-      filePicker("Use my transcript", { accept: ".srt,.vtt,.json" }, supply),
+      filePicker("Use my transcript", { accept: ".srt,.vtt,.sbv,.ttml,.dfxp,.xml,.ass,.ssa,.json3,.json" }, supply),
       transcript?.method === "supplied" && action("Use the model's", revert),
     ),
     refusal.value && notice("error", refusal.value),

@@ -2,15 +2,14 @@
 
 /** @import { Elsewhere, Span, TimedWord, VideoStatus, VideoTranscript } from "../answers.d.ts" */
 /** @import { Playback } from "./playback.js" */
-import { address, call, download, Problem } from "../core/api.js";
+import { call } from "../core/api.js";
 import { h } from "../core/elements.js";
-import { clock, counted, exactClock, secondsIn } from "../core/format.js";
+import { clock, counted } from "../core/format.js";
 import { focusAfterDrawing } from "../core/store.js";
-import { toast } from "../core/toast.js";
-import { checkbox, field, FOCUSED, form, formButtons } from "../parts/forms.js";
 import { noteForm } from "../parts/note-form.js";
 import { cite, tagLabels } from "../parts/videos.js";
-import { action, button, div } from "../parts/widgets.js";
+import { action, button } from "../parts/widgets.js";
+import { clipForm } from "./clip.js";
 import { correctionForm, mendForm } from "./corrections.js";
 import { entry, entryList } from "./entries.js";
 import { turnForm } from "./tracks.js";
@@ -20,7 +19,6 @@ import { selected, sentenceAt, textOf, timesOf, wordAt } from "./transcript.js";
 /** @typedef {{kind: "correct" | "save" | "clip" | "turn", stretch: Stretch, note?: Span} | {kind: "mend", elsewhere: Elsewhere}} Task */
 
 const WORDLESS_S = 10;
-const CLIP_MARGIN_S = 0.15; // A model's times for words are that far off.
 
 /** @type {(video: VideoStatus, transcript: VideoTranscript | undefined, state: Playback) => Stretch} */
 function stretchOf({ duration_s }, transcript, state) {
@@ -99,35 +97,6 @@ function taskPanel(video, words, state, task, reloadNotes) {
     ? task.kind
     : JSON.stringify([task.kind, task.stretch.start_s, task.stretch.end_s, task.note?.id]);
   return h("div", { key, class: "task", onkeydown }, content());
-}
-
-/** @type {(video: VideoStatus, stretch: Stretch, close: () => void) => Child} */
-function clipForm({ id: video_id, duration_s }, stretch, close) {
-  /** @param {Fields} fields */
-  async function cut({ from, to, subtitles }) {
-    const [start_s, end_s] = [from, to].map(secondsIn);
-    if (Number.isNaN(start_s + end_s)) throw new Problem("Write each time like 1:23.5.");
-    toast("Making the clip…");
-    const params = { video_id, start_s, end_s, subtitles: Boolean(subtitles) };
-    await download(address("GET /v1/videos/{video_id}/clip", params)).finally(() => toast(""));
-    toast("The clip is saved.");
-    close();
-  }
-
-  const from = exactClock(Math.max(0, stretch.start_s - CLIP_MARGIN_S));
-  const to = exactClock(Math.min(duration_s ?? Infinity, stretch.end_s + CLIP_MARGIN_S));
-  return form(
-    "clip",
-    cut,
-    {},
-    div(
-      "row pair",
-      field("From", { name: "from", defaultValue: from, ...FOCUSED }),
-      field("To", { name: "to", defaultValue: to }),
-    ),
-    stretch.quote && checkbox("With subtitles", { name: "subtitles" }),
-    formButtons("Download the clip", close),
-  );
 }
 
 /** @type {(video_id: string, notes: Span[], state: Playback, reloadNotes: () => unknown) => Child} */

@@ -1,0 +1,95 @@
+"""Whether a clip holds the words that were selected, and no others.
+
+python -m benchmarks.clips FOLDER [--only en_] [--seconds 60] [--count 30] [--seed 0]
+
+FOLDER has a manifest.tsv. Runs of 4 to 20 words are chosen at random from the start of its recordings, clipped as the page
+clips them, and transcribed again. A clip is *exact* if that gives every word, and at most one more. It is *whole* if no
+word is missing and at most one is added, though the model may now write a word otherwise.
+
+The cues are the model's words in lines of twelve, so their words' times are estimates until they are checked against the
+sound. The manifest's words are tidied, so they would not all be heard in any clip.
+"""
+
+import argparse
+import asyncio
+import random
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from rapidfuzz.distance import Levenshtein
+
+from app.media.pcm import RATE
+from app.media.pictures.clip import Stretch, make_clip
+from app.models.messages import Cue
+from app.models.subtitles import text_of
+from app.runtime.logs import configure_logs
+from app.text.scripts import plain_terms
+from app.text.transcripts.captions import spread
+from app.text.transcripts.edges import edges_ms
+from app.text.transcripts.timing import with_true_times
+from benchmarks import corpus
+from benchmarks.real import normalised
+from benchmarks.stages import our_stages
+from benchmarks.word_times import WORDS_A_CUE
+
+FEWEST_WORDS, MOST_WORDS = 4, 20
+
+
+def from_cues(words):
+    lines = [words[at : at + WORDS_A_CUE] for at in range(0, len(words), WORDS_A_CUE)]
+    cues = (Cue(start_ms=line[0].start_ms, end_ms=line[-1].end_ms, text=text_of(line)) for line in lines)
+    return [word for cue in cues for word in spread(cue, 1)]
+
+
+def selection(chance, folder, recording, words):
+    count = chance.randint(FEWEST_WORDS, MOST_WORDS)
+    chosen = words[(first := chance.randrange(len(words) - count)) : first + count]
+    start_ms, end_ms = edges_ms(words, min(word.start_ms for word in chosen), max(word.end_ms for word in chosen))
+    source = next(path for path in folder.glob(f"{recording.name}.*") if path.suffix != ".rttm")
+    with tempfile.NamedTemporaryFile() as file:
+        make_clip(source, None, Stretch(start_ms / 1000, end_ms / 1000), Path(file.name))
+        return replace(recording, reference=text_of(chosen), samples=corpus.decoded(file.name))
+
+
+def report(name, clips, messages):
+    exact = whole = 0
+    for clip, message in zip(clips, messages, strict=True):
+        texts = clip.reference, text_of(message.transcript.words)
+        terms = (normalised(text).split() if clip.language == "en" else plain_terms(text) for text in texts)
+        edits = [edit.tag for edit in Levenshtein.editops(*terms)]
+        exact += edits in ([], ["insert"])
+        whole += "delete" not in edits and edits.count("insert") <= 1
+        if edits not in ([], ["insert"]):
+            print(f"  {clip.name}: {texts[0]!r} is heard as {texts[1]!r}")
+    print(f"{name}: of {len(clips)} clips, {exact} are exact and {whole} are whole", flush=True)
+
+
+async def main(options):
+    configure_logs("warning")
+    named = (one for one in corpus.load(options.folder) if one.name.startswith(options.only))
+    recordings = [replace(one, samples=one.samples[: options.seconds * RATE]) for one in named]
+    chance = random.Random(options.seed)
+    async with our_stages("") as run:
+        _, messages = await run(recordings)
+        heard = [(one, message.transcript.words) for one, message in zip(recordings, messages, strict=True)]
+        heard = [(one, words) for one, words in heard if len(words) > 2 * MOST_WORDS]
+        kinds = {
+            "The model's transcript": lambda words: words,
+            "Cues, once checked": lambda words: with_true_times(from_cues(words), words),
+            "Cues, never checked": from_cues,
+        }
+        for name, timed in kinds.items():
+            chosen = chance.choices(heard, k=options.count)
+            clips = [selection(chance, options.folder, one, timed(words)) for one, words in chosen]
+            report(name, clips, (await run(clips))[1])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", default="")
+    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--count", type=int, default=30)
+    parser.add_argument("--seed", type=int, default=0)
+    asyncio.run(main(parser.parse_args()))
