@@ -2,6 +2,7 @@
 
 import io
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import av
@@ -128,7 +129,9 @@ def test_tags_go_and_the_sound_and_content_type_stay(remux, heard, tmp_path, for
     ],
 )
 def test_every_frame_keeps_its_pixels_time_and_rotation(remux, heard, form, codec, picture):
-    source = tagged(form, codec, picture, rotation=90)
+    # Under root, SVT-AV1 gives its caller's thread real-time priority, which every later server would inherit.
+    with ThreadPoolExecutor() as apart:
+        source = apart.submit(tagged, form, codec, picture, rotation=90).result()
 
     output = remux(source)
 
