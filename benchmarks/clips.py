@@ -19,6 +19,8 @@ from pathlib import Path
 
 from rapidfuzz.distance import Levenshtein
 
+from app.media import pcm
+from app.media.edges import edges_of
 from app.media.pcm import RATE
 from app.media.pictures.clip import Stretch, make_clip
 from app.models.messages import Cue
@@ -26,7 +28,6 @@ from app.models.subtitles import text_of
 from app.runtime.logs import configure_logs
 from app.text.scripts import plain_terms
 from app.text.transcripts.captions import spread
-from app.text.transcripts.edges import edges_ms
 from app.text.transcripts.timing import with_true_times
 from benchmarks import corpus
 from benchmarks.real import normalised
@@ -45,7 +46,9 @@ def from_cues(words):
 def selection(chance, folder, recording, words):
     count = chance.randint(FEWEST_WORDS, MOST_WORDS)
     chosen = words[(first := chance.randrange(len(words) - count)) : first + count]
-    start_ms, end_ms = edges_ms(words, min(word.start_ms for word in chosen), max(word.end_ms for word in chosen))
+    edges = edges_of(chosen, words[:first] + words[first + count :])
+    sounds = (pcm.to_bytes(recording.samples[edge.sound[0] :][: edge.sound[1]]) for edge in edges)
+    start_ms, end_ms = (edge.quietest_ms(sound) for edge, sound in zip(edges, sounds, strict=True))
     source = next(path for path in folder.glob(f"{recording.name}.*") if path.suffix != ".rttm")
     with tempfile.NamedTemporaryFile() as file:
         make_clip(source, None, Stretch(start_ms / 1000, end_ms / 1000), Path(file.name))

@@ -1,10 +1,13 @@
 """A clip of some words holds all of each, and nothing of another."""
 
+import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from app.media import pcm
+from app.media.edges import edges_of
 from app.models.messages import Word
-from app.text.transcripts.edges import edges_ms
 from app.text.transcripts.stretches import runs_within
 
 
@@ -21,14 +24,22 @@ def test_margins_stop_short_of_the_neighbours_so_subtitles_have_just_the_selecti
     first = data.draw(st.integers(0, len(words) - 1))
     last = data.draw(st.integers(first, len(words) - 1))
 
-    start_ms, end_ms = edges_ms(words, words[first].start_ms, words[last].end_ms)
+    start, end = edges_of(words[first : last + 1], words[:first] + words[last + 1 :])
 
-    assert runs_within(words, start_ms, end_ms) == [(first, last + 1)]
-    assert 0 <= start_ms <= words[first].start_ms < words[last].end_ms <= end_ms
+    assert min(start) >= 0
+    for start_ms, end_ms in zip(start, end, strict=True):
+        assert runs_within(words, start_ms, end_ms) == [(first, last + 1)]
 
 
-def test_rough_times_move_out_to_whole_words_and_a_pause_stays_as_it_is():
-    words = timed((1000, 1400), (1400, 1800), (5000, 5400))
+@pytest.mark.parametrize(("breaks_ms", "cuts_ms"), [((1330, 1870), (1330, 1870)), ((1100, 2100), (1400, 1800))])
+def test_a_cut_moves_to_a_break_in_the_sound_that_is_near(breaks_ms, cuts_ms):
+    before, chosen, after = timed((1000, 1400), (1400, 1800), (1800, 2200))
+    samples = np.sin(np.arange(3 * pcm.RATE) * np.pi / 8) * 0.3
+    for at_ms in breaks_ms:
+        samples[(at_ms - 15) * 16 : (at_ms + 15) * 16] = 0
 
-    assert edges_ms(words, 1100, 1700) == (850, 2000)
-    assert edges_ms(words, 2500, 3000) == (2500, 3000)
+    edges = edges_of([chosen], [before, after])
+
+    sounds = [pcm.to_bytes(samples[edge.sound[0] :][: edge.sound[1]]) for edge in edges]
+    assert tuple(edge.quietest_ms(sound) for edge, sound in zip(edges, sounds, strict=True)) == cuts_ms
+    assert [edge.quietest_ms(b"") for edge in edges] == [1400, 1800]

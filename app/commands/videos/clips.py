@@ -9,8 +9,9 @@ from app.catalog.recordings import RecordedAudio
 from app.commands.backend import Backend
 from app.commands.fields import Second
 from app.commands.status import present_status, require_within, spoken_document
-from app.commands.videos.media import NOT_STORED, opus_on_disk
+from app.commands.videos.media import NOT_STORED, opus_on_disk, sound_of
 from app.errors import RefusedError, UserError
+from app.media.edges import Edge, edges_of
 from app.media.pcm import RATE, wav_header
 from app.media.pictures.clip import MAX_CLIP_S, MOST_BYTES_PER_S, Stretch, clip_of_video, make_clip
 from app.models.messages import Download, Interval, Media
@@ -18,7 +19,7 @@ from app.runtime.native import Meter
 from app.search.answers.transcript import cues_within
 from app.search.index.document import Document
 from app.search.index.speech import Speech
-from app.text.transcripts.edges import edges_ms
+from app.text.transcripts.stretches import runs_within
 
 _SHORTEST_CLIP_S = 0.05
 _NO_PICTURE = "Its picture is not stored."
@@ -31,12 +32,20 @@ async def get_clip_times(video_id: str, backend: Backend, start_s: Second, end_s
     status = await present_status(backend, video_id)
     async with backend.searchers.turn():
         document = await spoken_document(backend, video_id)
-        start_s, end_s = await backend.searchers.call(_edges_s, document, start_s, end_s)
+        edges = await backend.searchers.call(_edges_in, document, round(start_s * 1000), round(end_s * 1000))
+    if edges:
+        download = await backend.catalog.results.get(video_id, Download)
+        recordings = backend.catalog.recordings
+        audio = await (sound_of(backend, video_id, download.media) if download else recordings.audio(video_id))
+        start_s, end_s = [edge.quietest_ms(await audio.read(*edge.sound) if audio else b"") / 1000 for edge in edges]
     return Interval(start_s=start_s, end_s=min(end_s, status.duration_s or end_s))
 
 
-def _edges_s(document: Document, start_s: float, end_s: float) -> list[float]:
-    return [ms / 1000 for ms in edges_ms(Speech(document).words, round(start_s * 1000), round(end_s * 1000))]
+def _edges_in(document: Document, start_ms: int, end_ms: int) -> tuple[Edge, Edge] | None:
+    words = Speech(document).words
+    places = {at for first, end in runs_within(words, start_ms, end_ms) for at in range(first, end)}
+    others = [word for at, word in enumerate(words) if at not in places]
+    return edges_of([words[at] for at in places], others) if places else None
 
 
 async def clip_of(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.adapters.scratch import Workspace
-from app.catalog.files import Files, StoredFile
+from app.catalog.files import Files, StoredAudio, StoredFile
 from app.commands.backend import Backend
 from app.commands.status import require_id
 from app.errors import NotYetError, RefusedError, TransientError
@@ -48,7 +48,7 @@ async def media_of(
     if body and (plays_ogg or body.content_type != "audio/ogg"):
         return body
     if not plays_ogg:
-        return await _wav(backend, video.id) or await _restored_wav(backend, video.id, media) or body
+        return await _wav(backend, video.id) if await sound_of(backend, video.id, media) else body
     if audio:
         return await _wav(backend, video.id) or await _opus(backend, video.id)
     return await _opus(backend, video.id) or await _wav(backend, video.id)
@@ -83,13 +83,15 @@ async def _wav(backend: Backend, video_id: str) -> Body | None:
     return _body(file, "audio/wav", wav_header(file.size_bytes)) if file else None
 
 
-async def _restored_wav(backend: Backend, video_id: str, media: Media) -> Body | None:
-    """It is stored, since a player asks for one range after another, and it expires as before."""
-    if await backend.catalog.files.opus(video_id):
+async def sound_of(backend: Backend, video_id: str, media: Media) -> StoredAudio | None:
+    """If the decoded sound has expired, it is made again from the kept Opus, and expires as before."""
+    catalog = backend.catalog
+    audio = await catalog.files.open_pcm(video_id, 1)
+    if audio is None and await catalog.files.opus(video_id):
         async with backend.remuxing.hold(video_id):
-            await AudioReader(backend.services, backend.remuxers, 1).open(video_id, media, Meter())
-        await backend.catalog.records.erase_again_if_removed(video_id)
-    return await _wav(backend, video_id)
+            audio = await AudioReader(backend.services, backend.remuxers, 1).open(video_id, media, Meter())
+        await catalog.records.erase_again_if_removed(video_id)
+    return audio
 
 
 async def _recorded(backend: Backend, video_id: str, until_s: float | None) -> Body | None:
