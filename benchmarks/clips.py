@@ -1,8 +1,8 @@
 """Whether a clip holds the words that were selected, and no others.
 
-python -m benchmarks.clips FOLDER [--only en_] [--seconds 60] [--count 30] [--seed 0]
+python -m benchmarks.clips FOLDER [--only en_] [--seconds 60] [--count 30] [--seed 0] [--sentences] [--whisper small]
 
-FOLDER has a manifest.tsv. Runs of 4 to 20 words are chosen at random from the start of its recordings, clipped as the page
+FOLDER has a manifest.tsv. Runs of 4 to 20 words, or sentences, are chosen at random from the start of its recordings, clipped as the page
 clips them, and transcribed again. A clip is *exact* if that gives every word, and at most one more. It is *whole* if no
 word is missing and at most one is added, though the model may now write a word otherwise.
 
@@ -15,6 +15,7 @@ import asyncio
 import random
 import tempfile
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from rapidfuzz.distance import Levenshtein
@@ -24,14 +25,14 @@ from app.media.edges import edges_of
 from app.media.pcm import RATE
 from app.media.pictures.clip import Stretch, make_clip
 from app.models.messages import Cue
-from app.models.subtitles import text_of
+from app.models.subtitles import SENTENCE_ENDS, text_of
 from app.runtime.logs import configure_logs
 from app.text.scripts import plain_terms
 from app.text.transcripts.captions import spread
 from app.text.transcripts.timing import with_true_times
 from benchmarks import corpus
-from benchmarks.real import normalised
-from benchmarks.stages import our_stages
+from benchmarks.real import normalised, their_model
+from benchmarks.stages import our_stages, texts
 from benchmarks.word_times import WORDS_A_CUE
 
 FEWEST_WORDS, MOST_WORDS = 4, 20
@@ -43,9 +44,19 @@ def from_cues(words):
     return [word for cue in cues for word in spread(cue, 1)]
 
 
-def selection(chance, folder, recording, words):
+def any_words(chance, words):
     count = chance.randint(FEWEST_WORDS, MOST_WORDS)
-    chosen = words[(first := chance.randrange(len(words) - count)) : first + count]
+    return chance.randrange(len(words) - count), count
+
+
+def a_sentence(chance, words):
+    ends = [0, *(at + 1 for at, word in enumerate(words) if word.text.endswith(SENTENCE_ENDS))]
+    sentences = [(first, end - first) for first, end in pairwise(ends) if end - first >= FEWEST_WORDS]
+    return chance.choice(sentences) if sentences else any_words(chance, words)
+
+
+def clipped(folder, recording, words, first, count):
+    chosen = words[first : first + count]
     edges = edges_of(chosen, words[:first] + words[first + count :])
     sounds = (pcm.to_bytes(recording.samples[edge.sound[0] :][: edge.sound[1]]) for edge in edges)
     start_ms, end_ms = (edge.quietest_ms(sound) for edge, sound in zip(edges, sounds, strict=True))
@@ -55,16 +66,21 @@ def selection(chance, folder, recording, words):
         return replace(recording, reference=text_of(chosen), samples=corpus.decoded(file.name))
 
 
-def report(name, clips, messages):
+def by_whisper(name, clip):
+    segments, _ = their_model(name).transcribe(clip.samples, clip.language, temperature=0, without_timestamps=True)
+    return "".join(segment.text for segment in segments).strip()
+
+
+def report(name, clips, heard):
     exact = whole = 0
-    for clip, message in zip(clips, messages, strict=True):
-        texts = clip.reference, text_of(message.transcript.words)
-        terms = (normalised(text).split() if clip.language == "en" else plain_terms(text) for text in texts)
+    for clip, text in zip(clips, heard, strict=True):
+        both = clip.reference, text
+        terms = (normalised(text).split() if clip.language == "en" else plain_terms(text) for text in both)
         edits = [edit.tag for edit in Levenshtein.editops(*terms)]
         exact += edits in ([], ["insert"])
         whole += "delete" not in edits and edits.count("insert") <= 1
         if edits not in ([], ["insert"]):
-            print(f"  {clip.name}: {texts[0]!r} is heard as {texts[1]!r}")
+            print(f"  {clip.name}: {clip.reference!r} is heard as {text!r}")
     print(f"{name}: of {len(clips)} clips, {exact} are exact and {whole} are whole", flush=True)
 
 
@@ -80,12 +96,14 @@ async def main(options):
         kinds = {
             "The model's transcript": lambda words: words,
             "Cues, once checked": lambda words: with_true_times(from_cues(words), words),
-            "Cues, never checked": from_cues,
         }
+        select = a_sentence if options.sentences else any_words
         for name, timed in kinds.items():
-            chosen = chance.choices(heard, k=options.count)
-            clips = [selection(chance, options.folder, one, timed(words)) for one, words in chosen]
-            report(name, clips, (await run(clips))[1])
+            chosen = [(one, timed(words)) for one, words in chance.choices(heard, k=options.count)]
+            clips = [clipped(options.folder, one, words, *select(chance, words)) for one, words in chosen]
+            report(name, clips, texts((await run(clips))[1]))
+            if options.whisper:
+                report(f"The same, by {options.whisper}", clips, [by_whisper(options.whisper, one) for one in clips])
 
 
 if __name__ == "__main__":
@@ -95,4 +113,6 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--count", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--sentences", action="store_true")
+    parser.add_argument("--whisper", help="Also transcribe each clip with plain faster-whisper and this model.")
     asyncio.run(main(parser.parse_args()))

@@ -30,6 +30,7 @@ WATCH = """async (clip) => {
   const context = new AudioContext(), meter = new AnalyserNode(context, { fftSize: 32768 });
   const samples = new Float32Array(32768), canvas = new OffscreenCanvas(64, 64).getContext("2d"), seen = new Set();
   context.createMediaElementSource(video).connect(meter).connect(context.destination);
+  context.resume();
   video.currentTime = 0;
   await video.play();
   let peak = 0;
@@ -59,7 +60,8 @@ def in_firefox(_):
     from marionette_driver.marionette import Marionette
 
     binary = shutil.which("firefox-esr") or shutil.which("firefox")
-    browser = Marionette(bin=binary, headless=True, prefs={"media.autoplay.default": 0}, gecko_log="/dev/null")
+    prefs = {"media.autoplay.default": 0, "media.cubeb.force_mock_context": True}  # A server has no loudspeaker.
+    browser = Marionette(bin=binary, headless=True, prefs=prefs, gecko_log="/dev/null")
     browser.start_session()
     script = f"({WATCH})(arguments[0]).then(arguments[1], (error) => arguments[1](`FAILED ${{error}}`))"
     try:
