@@ -11,7 +11,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support import moving
+from tests.support import media, moving
 from tests.support.broadcast import Broadcast
 from tests.support.browser import chromium, watched_page
 from tests.support.pipeline import Pipeline
@@ -100,7 +100,10 @@ def main(folder, open_browser):
                 go_to(f"{pipeline.url}/?video={video_id}")
                 played = watch(None)
                 clip = f"/v1/videos/{video_id}/clip?start_s=0&end_s={min(3, video['duration_s'])}"
-                print(f"{name:32} player: {played:50} clip: {'FAILED' in played or watch(clip)}", flush=True)
+                sound = pipeline.http.get(f"/v1/videos/{video_id}/media?audio=true")
+                peak = abs(media.samples_of(sound.content)).max() if sound.is_success else 0
+                clipped = "" if "FAILED" in played else watch(clip)
+                print(f"{name:26} stored: peak {peak:.3f}  player: {played:44} clip: {clipped}", flush=True)
 
 
 if __name__ == "__main__":
