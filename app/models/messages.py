@@ -76,6 +76,17 @@ class Word(Record):
     estimated: bool = False
 
 
+class Cookie(Record):
+    """What a host asked to have sent back. Only fetch may see it."""
+
+    name: str
+    value: str | None
+    domain: str
+    path: str
+    is_secure: bool
+    expires_at_s: int | None
+
+
 class Correction(Record):
     """What a user says was said. The words around it find its place again in another model's transcript."""
 
@@ -251,15 +262,6 @@ class Push(Record):
     lease_s: int | None = None
 
 
-class Stream(Record):
-    """Where a live stream is read. Only fetch may see it."""
-
-    url: str
-    is_hls: bool
-    headers: dict[str, str] = {}
-    obeys_robots: bool = True
-
-
 class StreamPosition(Record):
     """How far a live stream has been read."""
 
@@ -349,6 +351,17 @@ class Checkpoint(Record):
     model_s: dict[str, float] = {}
 
 
+class Stream(Record):
+    """Where a live stream is read. Only fetch may see it."""
+
+    url: str
+    is_hls: bool
+    headers: dict[str, str] = {}
+    obeys_robots: bool = True
+    cookies: list[Cookie] = []
+    variables: dict[str, str] = {}
+
+
 class Cursor(Record):
     """Where discover has got to with one source."""
 
@@ -412,24 +425,6 @@ class Verdict(Record):
     work: Work
 
 
-class Recording(Record):
-    """What has been recorded of one video from a live stream. It is changed only by compare-and-swap."""
-
-    stream: Stream | None = None
-    position: StreamPosition | None = None
-    started_at: datetime
-    watched_since: datetime
-    received_at: datetime
-    pieces: list[Piece] = []
-    gaps: list[Interval] = []
-    content_type: str = ""
-    is_spliced: bool = False
-    is_stalled: bool = False
-    next_id: str | None = None
-    cause: str | None = None
-    detail: str = ""
-
-
 class Seen(Record):
     """The entries that discover has met at one source."""
 
@@ -477,6 +472,24 @@ class LiveWords(Record):
     """More of a live video has been transcribed. The words are in its checkpoints."""
 
     video: Video
+
+
+class Recording(Record):
+    """What has been recorded of one video from a live stream. It is changed only by compare-and-swap."""
+
+    stream: Stream | None = None
+    position: StreamPosition | None = None
+    started_at: datetime
+    watched_since: datetime
+    received_at: datetime
+    pieces: list[Piece] = []
+    gaps: list[Interval] = []
+    content_type: str = ""
+    is_spliced: bool = False
+    is_stalled: bool = False
+    next_id: str | None = None
+    cause: str | None = None
+    detail: str = ""
 
 
 class Download(Record):
