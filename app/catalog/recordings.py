@@ -11,7 +11,7 @@ from app.adapters.objects import PIECE_BYTES, Objects
 from app.adapters.stored import Store
 from app.catalog import keys
 from app.catalog.files import StoredAudio
-from app.errors import PermanentError
+from app.errors import JobError, PermanentError
 from app.media.pcm import BYTES_PER_SAMPLE, RATE
 from app.models.messages import Piece, Recording
 
@@ -26,7 +26,7 @@ def extent_of(recording: Recording) -> dict[str, Any]:
     """The fields of its media that are known before it ends."""
     return {
         "duration_s": round(samples_in(recording) / RATE, 3),
-        "partial": bool(recording.gaps),
+        "partial": bool(recording.gaps or recording.cause),
         "skipped_s": round(sum(gap.end_s - gap.start_s for gap in recording.gaps), 3),
         "gaps": recording.gaps,
         "followed_by": recording.next_id,
@@ -126,13 +126,14 @@ class Recordings:
             video_id = recording.next_id
         return video_id, recording
 
-    async def stop(self, stream_id: str) -> str | None:
+    async def stop(self, stream_id: str, failure: JobError | None = None) -> str | None:
         """The ID of the video that it ended, if the stream was being recorded."""
+        why = {"cause": failure.cause, "detail": failure.detail} if failure else {}
         while True:
             video_id, recording = await self.latest(stream_id)
             if recording is None or recording.stream is None:
                 return None
-            if await self.replace(video_id, recording, recording.model_copy(update={"stream": None})):
+            if await self.replace(video_id, recording, recording.model_copy(update={"stream": None, **why})):
                 return video_id
 
     async def active(self) -> Active:

@@ -15,6 +15,17 @@ MAX_TRANSCRIPT_BYTES = 20_000_000
 # Controls would drive a terminal, and lone surrogates cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 MAX_TAGS, MAX_TAG_CHARACTERS = 50, 60
+_PLAYLIST_ENDINGS = (".m3u8", ".m3u", ".pls", ".mpd")
+_PACKAGERS_WORDS = """
+aac abr aud audio chunklist chunks dash default dvr event fmp hd hi high hls index isml kbps listen live
+livestream llhls lo low main manifest master media medium mono mp multi out output play playlist prog sd smil
+source stereo stream streaming streams track tracks ts variant video videos vod
+"""
+_NAMELESS = frozenset(_PACKAGERS_WORDS.split())
+# No more than words, since a folder's name may be a token.
+_FOLDER_NAME = re.compile(
+    r"(?:(?:[^\W\d_A-Z]{1,14}|[A-Z][^\W\d_A-Z]{1,14}|[A-Z]{1,5})\d{0,2}(?:[ _-]|$)|\d{1,4}(?:[ _-]|$))+"
+)
 
 
 def one_line(text: str, limit: int = MAX_TITLE) -> str:
@@ -49,9 +60,21 @@ def linked_url(base: str, reference: str | None) -> str | None:
         return None
 
 
+def _is_nameless(name: str) -> bool:
+    """Such as index, master_720p or chunklist_w1234, which any stream may be called."""
+    return all(word in _NAMELESS or len(word) == 1 for word in re.findall(r"[^\W\d_]+", name.lower()))
+
+
 def title_from_url(url: str) -> str:
+    """The file's name. If that says nothing, as a stream's seldom does, then its folder's, or else the host's."""
     parts = urlsplit(url)
-    return one_line(PurePosixPath(unquote(parts.path)).stem or parts.hostname or "")
+    path = PurePosixPath(unquote(parts.path))
+    is_playlist = path.name.lower().endswith(_PLAYLIST_ENDINGS)
+    if path.stem and not (_is_nameless(path.stem) if is_playlist else path.stem.lower() in _NAMELESS):
+        return one_line(path.stem)
+    folders = (PurePosixPath(folder).stem for folder in reversed(path.parent.parts))
+    named = (name for name in folders if _FOLDER_NAME.fullmatch(name) and not _is_nameless(name))
+    return one_line(next(named, parts.hostname or ""))
 
 
 def tag_of(typed: str) -> str:

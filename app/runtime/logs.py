@@ -7,7 +7,8 @@ from typing import Any
 import structlog
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger("saidwhen")
-_CHATTY = ("aiokafka", "faust", "mode", "httpx", "httpcore", "uvicorn", "huggingface_hub")
+_CHATTY = ("aiokafka", "faust", "mode", "uvicorn", "huggingface_hub")
+_INDISCREET = ("httpx", "httpcore")  # They log cookies, and addresses with their tokens.
 
 
 class _NotTooOften(logging.Filter):
@@ -48,7 +49,6 @@ def configure_logs(level: str, **always: str) -> None:
     handler.addFilter(_NotTooOften())
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     logging.captureWarnings(True)
-    if level != "debug":
-        for name in _CHATTY:
-            logging.getLogger(name).setLevel(logging.WARNING)
+    for name in _INDISCREET if level == "debug" else (*_INDISCREET, *_CHATTY):
+        logging.getLogger(name).setLevel(logging.WARNING)
     logging.getLogger("opensearch").setLevel(logging.ERROR)  # It logs a traceback for every expected 404.

@@ -5,7 +5,9 @@ import tempfile
 import time
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import av
 import m3u8
@@ -124,6 +126,34 @@ class Broadcast:
         return "\n".join(lines)
 
 
+class TokenAuth:
+    """As Akamai's: a short token opens the master playlist, whose answer sets the cookie that all the rest needs."""
+
+    def __init__(self, site, playlist_url):
+        self.token, self.session = "exp=1~hmac=5f3a", "exp=2~acl=%2f*~data=hdntl~hmac=9c1e77d0"
+        self.accepted = {self.session}
+        folder = urlsplit(playlist_url).path.rpartition("/")[0]
+        for path, page in list(site.pages.items()):
+            if path.startswith(f"{folder}/"):
+                site.put(path, partial(self._guarded, page))
+        self.url = site.put(f"{folder}/master.m3u8", partial(self._master, playlist_url)) + f"?hdnts={self.token}"
+
+    def _master(self, playlist_url, request):
+        if request.query.get("hdnts") != [self.token]:
+            return 403
+        return request.reply(200, master_of(playlist_url).encode(), Set_Cookie=f"hdntl={self.session}; path=/")
+
+    def _guarded(self, page, request):
+        if request.headers["Cookie"] not in {f"hdntl={one}" for one in self.accepted}:
+            return 403
+        request.always = {"Set_Cookie": f"hdntl={self.session}; path=/"}
+        return page(request) if callable(page) else page
+
+
+def master_of(playlist_url, *lines):
+    return "\n".join(["#EXTM3U", *lines, '#EXT-X-STREAM-INF:BANDWIDTH=64000,CODECS="mp4a.40.2"', playlist_url])
+
+
 class Radio:
     """It plays by the clock from its first listener on. Each new one gets any header, and `burst_s` at once."""
 
@@ -142,7 +172,7 @@ class Radio:
         if self._played() >= len(self.data):
             return 404
         request.reply(
-            200, Content_Length=None, Content_Type=self.content_type, icy_name="Radio" if self.is_icecast else None
+            200, Content_Length=None, Content_Type=self.content_type, icy_name="Harbour FM" if self.is_icecast else None
         )
         if sent and self.data.startswith(b"OggS"):
             request.wfile.write(self.data[: self.data.index(b"OggS", self.data.index(b"OpusTags"))])

@@ -15,6 +15,7 @@ class Exchange(BaseHTTPRequestHandler):
         address = urlsplit(self.path)
         self.route, self.query = address.path, parse_qs(address.query)
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.always = {}  # Headers for whatever the reply is.
         site = self.server.site
         site.requests.append(self)
         page = site.pages.get(self.route)
@@ -30,7 +31,7 @@ class Exchange(BaseHTTPRequestHandler):
     def reply(self, status, body=b"", **headers):
         self.send_response(status)
         self.status = status
-        for name, value in ({"Content_Length": len(body)} | headers).items():
+        for name, value in ({"Content_Length": len(body)} | self.always | headers).items():
             if value is not None:
                 self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()

@@ -53,6 +53,25 @@ def test_a_sites_refusal_is_sorted_by_what_to_do_next(message, kind):
     assert type(failure_of(f"ERROR: [youtube] abc: {message}")) is kind
 
 
+@pytest.mark.parametrize(("is_live", "expected"), [(True, "small.m3u8"), (False, "sound/1.m4s")])
+def test_muxed_hls_is_chosen_over_dash_sound_only_while_it_is_live(is_live, expected):
+    def offer(name, protocol, **more):
+        return {"format_id": name, "url": f"http://127.0.0.1:1/{name}", "ext": "mp4", "protocol": protocol, **more}
+
+    fragments = {"fragment_base_url": "http://127.0.0.1:1/sound/", "fragments": [{"path": "1.m4s"}]}
+    formats = [
+        offer("sound.mpd", "http_dash_segments", vcodec="none", acodec="aac", abr=64, **fragments),
+        offer("mute.m3u8", "m3u8_native", vcodec="h264", acodec="none", height=90),
+        offer("small.m3u8", "m3u8_native", vcodec="h264", acodec="aac", height=144),
+        offer("large.m3u8", "m3u8_native", vcodec="h264", acodec="aac", height=720),
+    ]
+    page = {"id": "a", "title": "A", "extractor": "x", "extractor_key": "X", "formats": formats, "is_live": is_live}
+    with YoutubeDL(CHOICE | {"quiet": True}) as chooser:
+        info = chooser.process_ie_result(page, download=False)
+
+    assert located_by(info).urls == [f"http://127.0.0.1:1/{expected}"]
+
+
 def test_a_live_item_is_recorded_if_it_is_hls_and_otherwise_waits():
     live = {"live_status": "is_live", "url": "http://127.0.0.1:1/now"}
 

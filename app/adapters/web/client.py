@@ -16,6 +16,7 @@ from app import settings
 from app.adapters.limits import KeyedLimits, Rate, Recent
 from app.adapters.objects import Objects
 from app.adapters.web.allowance import Allowance
+from app.adapters.web.cookies import Cookies
 from app.adapters.web.egress import EgressProbe
 from app.adapters.web.guard import Guard, GuardedBackend, port_of
 from app.adapters.web.redirects import Chain
@@ -95,11 +96,16 @@ class Web:
         headers: Mapping[str, str] | None = None,
         *,
         robots: bool = False,
+        cookies: Cookies | None = None,
         method: str = "GET",
         **body: Any,
     ) -> AsyncIterator[httpx.Response]:
-        """A 2xx or 304 response whose body is still to be read. Anything else is an error that says what to do next."""
-        chain = Chain(url, headers or {})
+        """A 2xx or 304 response whose body is still to be read. Anything else is an error that says what to do next.
+
+        Cookies are kept in `cookies`. Without it, they last for this one chain of redirects.
+        """
+        cookies = cookies or Cookies()
+        chain = Chain(url, headers or {}, cookies)
         for _ in range(MAX_REDIRECTS + 1):
             request = self._request(chain, method, body)
             if robots and not await self._robots_allow(request.url):
@@ -107,6 +113,7 @@ class Web:
                     continue
                 raise _disallowed(request.url)
             async with self._hop(request) as response:
+                cookies.take_from(response)
                 # httpx's own following would read a redirect's body to its end, however long.
                 if not response.has_redirect_location or method != "GET":
                     self._check_status(response)
@@ -121,9 +128,9 @@ class Web:
             if web_url(chain.url) is None:
                 raise httpx.InvalidURL("it is not http or https")
             request = self._client.build_request(method, chain.url, headers=chain.headers(), **body)
+            chain.add_cookies(request)
         except (httpx.InvalidURL, UnicodeError) as error:
             raise PermanentError("bad_address", f"The address cannot be fetched: {error}.") from error
-        chain.add_cookies(request)
         return request
 
     @asynccontextmanager

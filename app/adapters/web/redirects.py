@@ -1,4 +1,4 @@
-"""What a client carries along one chain of redirects, and forgets at its end."""
+"""What a client carries along one chain of redirects."""
 
 import re
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from urllib.parse import quote_from_bytes
 
 import httpx
 
+from app.adapters.web.cookies import Cookies
 from app.errors import PermanentError
 from app.models.addresses import shares_login, with_login
 from app.models.text import web_url
@@ -18,12 +19,12 @@ _WRAPPED = re.compile(rf"/(https?://)?((?:{_HOST})(?::\d+)?)(/.+)")
 
 
 class Chain:
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
+    def __init__(self, url: str, headers: Mapping[str, str], cookies: Cookies) -> None:
         self.url = url
         self.permanent_url = url  # As far as every redirect has been a permanent one.
         self._first_url = url
         self._headers = headers
-        self._cookies = httpx.Cookies()
+        self._cookies = cookies
         self._is_permanent = True
 
     def headers(self) -> dict[str, str]:
@@ -33,14 +34,11 @@ class Chain:
 
     def add_cookies(self, request: httpx.Request) -> None:
         request.headers.encoding = "latin-1"
-        given = request.headers.pop("Cookie", None)
-        self._cookies.set_cookie_header(request)
-        if given:
-            request.headers["Cookie"] = "; ".join(filter(None, [request.headers.get("Cookie"), given]))
+        if cookies := "; ".join(filter(None, [self._cookies.header_for(request.url), request.headers.get("Cookie")])):
+            request.headers["Cookie"] = cookies
 
     def follow(self, redirect: httpx.Response) -> None:
         redirect.headers.encoding = "latin-1"  # So that each byte goes back as it came.
-        self._cookies.extract_cookies(redirect)
         self._is_permanent = self._is_permanent and redirect.status_code in _PERMANENT
         self._go_to(redirect.url, _decoded(redirect.headers.get_list("Location")[0].encode("latin-1")))
 

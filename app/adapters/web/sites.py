@@ -8,8 +8,10 @@ from typing import Any
 
 from app import settings
 from app.adapters.web.client import Web
+from app.adapters.web.cookies import cookies_in
 from app.adapters.web.tunnel import Tunnel
 from app.errors import JobError, NotYetError, PermanentError, TransientError
+from app.models.messages import Cookie
 
 _THROTTLED = re.compile(r"try again later|rate.?limit|captcha|not a bot|HTTP Error 429", re.IGNORECASE)
 _UPCOMING = re.compile(r"premieres? in|live event will begin|has not (yet )?(started|begun)", re.IGNORECASE)
@@ -19,7 +21,7 @@ _THROTTLE_WAIT_S = 600
 @dataclass(frozen=True)
 class Extracted:
     info: dict[str, Any]
-    cookies: Any  # yt-dlp's jar.
+    cookies: list[Cookie]
     warning: str  # When it finds no formats, this is why.
 
 
@@ -44,7 +46,8 @@ class Extractor:
         }
         try:
             with YoutubeDL(usual | options) as downloader:
-                return Extracted(downloader.extract_info(url, download=False), downloader.cookiejar, warnings.last)
+                info = downloader.extract_info(url, download=False)
+                return Extracted(info, cookies_in(downloader.cookiejar), warnings.last)
         except DownloadError as error:
             raise failure_of(str(error)) from None
 

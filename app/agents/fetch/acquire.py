@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from app.adapters.web import bluesky
 from app.adapters.web.client import HttpStatusError, Web
+from app.adapters.web.cookies import Cookies
 from app.adapters.web.sites import guarded_extractor
 from app.agents.fetch import platforms
 from app.agents.fetch.download import MAX_TEXT_BYTES, Downloader, LiveStreamError, text_kind
@@ -45,6 +46,7 @@ class Destination:
     reserve: Callable[[int], None]
     max_bytes: float
     wants_picture: bool = False  # Where there is a choice. Otherwise the sound decides.
+    is_recording: bool = False  # A playlist is then a stream to follow, even if it has just ended.
 
 
 class Acquirer:
@@ -58,8 +60,9 @@ class Acquirer:
         """Raises LiveStreamError if that is what it leads to."""
         url = str(listing.media_url)
         others: list[Other] = []
+        cookies = Cookies()
         for followed in range(_MOST_POINTERS + 1):
-            found = await self._acquire(url, listing.video.declared_language, destination, meter)
+            found = await self._acquire(url, listing.video.declared_language, destination, cookies, meter)
             if isinstance(found, Acquired):
                 return replace(found, direct=found.direct and not followed, others=[*found.others, *others])
             if not found:
@@ -69,28 +72,29 @@ class Acquirer:
         raise PermanentError("bad_playlist", "The playlist leads only to more playlists.")
 
     async def find_stream(self, listing: Listing, folder: Path) -> Stream | None:
-        """Where a stream is now, if it is still live."""
+        """Where a stream that is being recorded is now."""
         try:
             with suppress(JobError):
-                await self.acquire(listing, Destination(folder, lambda _: None, MAX_TEXT_BYTES), Meter())
+                destination = Destination(folder, lambda _: None, MAX_TEXT_BYTES, is_recording=True)
+                await self.acquire(listing, destination, Meter())
         except LiveStreamError as found:
             return found.stream
         return None
 
     async def _acquire(
-        self, url: str, language: str | None, destination: Destination, meter: Meter
+        self, url: str, language: str | None, destination: Destination, cookies: Cookies, meter: Meter
     ) -> Acquired | list[str]:
         """Or the addresses that it only points to."""
         url = url.replace("https://www.youtube.com/", f"{self._services.youtube_url}/", 1)
         located = await self._ask_platform(url, destination.wants_picture)
         if located is None:
-            if (found := await self._download(Located([url]), language, destination)) is not None:
+            if (found := await self._download(Located([url]), language, destination, cookies)) is not None:
                 return found
             async with guarded_extractor(self._web, self._config) as extractor:
                 located = await self._locators.call(meter, Locator.locate, url, extractor, destination.wants_picture)
         await asyncio.sleep(located.available_at_s - time.time())  # As long as the site's adverts would have run.
         try:
-            found = await self._download(located, language, destination)
+            found = await self._download(located, language, destination, cookies)
         except HttpStatusError as error:
             if error.status in (403, 404):  # The site just gave this address, so it is not ready yet or has expired.
                 raise TransientError(error.cause, error.detail) from error
@@ -111,13 +115,20 @@ class Acquirer:
         return None
 
     async def _download(
-        self, located: Located, language: str | None, destination: Destination
+        self, located: Located, language: str | None, destination: Destination, cookies: Cookies
     ) -> Acquired | list[str] | None:
         """None if it is a page."""
         # A video site's robots.txt speaks for its pages. Its media servers shut out every crawler, and expect players.
         obeys_robots = not located.by_site_rules
+        cookies.add(located.cookies)
         downloader = Downloader(
-            self._web, destination.max_bytes, destination.reserve, located.headers, obeys_robots, located.urls[0]
+            self._web,
+            destination.max_bytes,
+            destination.reserve,
+            located.headers,
+            obeys_robots,
+            located.urls[0],
+            cookies,
         )
         path = destination.folder / "original"
         try:
@@ -131,20 +142,20 @@ class Acquirer:
             if len(start) < MAX_POINTER_BYTES and (addresses := pointed_to(start, url)) is not None:
                 return [with_login(address, url) for address in addresses]
             if text_kind(start) == "playlist":
-                return await self._download_hls(downloader, path, url, language, destination.wants_picture)
+                return await self._download_hls(downloader, path, url, language, destination)
         except LiveStreamError as found:
-            found.located = located
+            found.located = replace(located, title=located.title or found.located.title)
             raise
         return None if text_kind(start) == "page" else Acquired([Part(path)], direct=True)
 
     async def _download_hls(
-        self, downloader: Downloader, path: Path, url: str, language: str | None, picture: bool
+        self, downloader: Downloader, path: Path, url: str, language: str | None, destination: Destination
     ) -> Acquired:
-        playlist = await open_playlist(
-            downloader, await asyncio.to_thread(path.read_bytes), url, language, picture=picture
-        )
-        if not playlist.has_ended:
-            raise LiveStreamError(downloader.stream_at(playlist.url, is_hls=True))
+        text = await asyncio.to_thread(path.read_bytes)
+        playlist = await open_playlist(downloader, text, url, language, picture=destination.wants_picture)
+        if destination.is_recording or not playlist.has_ended:
+            stream = downloader.stream_at(playlist.url, is_hls=True)
+            raise LiveStreamError(stream.model_copy(update={"variables": playlist.imports}))
         limit_s = self._config.max_duration_s
         parts, missing_s = await download_segments(downloader, playlist.segments, path.parent, limit_s)
         return Acquired(parts, missing_s=missing_s, lacks_its_start=playlist.lacks_its_start)

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import httpx
 
 from app.adapters.web.client import Web
+from app.adapters.web.cookies import Cookies
 from app.agents.fetch.watch_page import Located
 from app.errors import PermanentError, TransientError
 from app.models.addresses import with_login
@@ -18,6 +19,7 @@ MAX_TEXT_BYTES = 8_000_000
 _MAX_RESUMES = 20
 _CONTENT_RANGE = re.compile(r"bytes (\d{1,18})-\d+/(\d{1,18}|\*)")
 _STREAMED_SOUND = re.compile(r"(audio|application)/(x-)?(mpeg|mp3|aacp?|ogg|opus)\b")
+_NO_NAMES = ("", "no name", "unspecified name", "unnamed server")
 _TRICKLE_S = 3
 _FASTEST_STREAM_BYTES_PER_S = 50_000
 
@@ -49,6 +51,7 @@ class Downloader:
     headers: Mapping[str, str] = field(default_factory=dict)
     robots: bool = True
     origin: str = ""  # The address that led here. Its password goes with any other on the same server.
+    cookies: Cookies = field(default_factory=Cookies)
     received_bytes: int = 0
 
     async def append(
@@ -72,7 +75,7 @@ class Downloader:
             had = transfer.written
             headers = {**self.headers, **transfer.headers(piece)}
             try:
-                async with self.web.open(url, headers, robots=self.robots) as response:
+                async with self.web.open(url, headers, robots=self.robots, cookies=self.cookies) as response:
                     transfer.begin(response)
                     self._refuse_past(self.received_bytes + (transfer.total or 0) - transfer.written)
                     pace = _Pace(response) if may_be_endless and transfer.total is None else None
@@ -82,7 +85,7 @@ class Downloader:
                         if pace and pace.is_a_broadcasts(len(chunk)):
                             file.seek(0)
                             received = b"" if pace.is_icecast else file.read()
-                            raise LiveStreamError(self.stream_at(url, is_hls=False), received)
+                            raise LiveStreamError(self.stream_at(url, is_hls=False), received, _station(response))
                 if transfer.is_whole():
                     return str(response.url)
                 if transfer.written <= had:
@@ -93,7 +96,8 @@ class Downloader:
                     raise
 
     def stream_at(self, url: str, *, is_hls: bool) -> Stream:
-        return Stream(url=url, is_hls=is_hls, headers=dict(self.headers), obeys_robots=self.robots)
+        headers, cookies = dict(self.headers), self.cookies.stored()
+        return Stream(url=url, is_hls=is_hls, headers=headers, obeys_robots=self.robots, cookies=cookies)
 
     def _count(self, size_bytes: int) -> None:
         self.received_bytes += size_bytes
@@ -103,6 +107,11 @@ class Downloader:
         if size_bytes > self.max_bytes:
             raise PermanentError("too_large", f"It is larger than the limit of {self.max_bytes / 1e6:g} MB.")
         self.reserve(size_bytes)
+
+
+def _station(response: httpx.Response) -> Located:
+    name = response.headers.get("icy-name", "")
+    return Located([], title=None if name.lower() in _NO_NAMES else name)
 
 
 class _Pace:

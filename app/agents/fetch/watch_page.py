@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 from app.adapters.web.sites import Extractor, failure_of
 from app.errors import NotYetError
 from app.models.dates import Dated
-from app.models.messages import CaptionTrack
+from app.models.messages import CaptionTrack, Cookie
 from app.models.text import web_url
 from app.text.transcripts.sidecars import published_in
 
@@ -30,6 +30,7 @@ class Located:
 
     urls: list[str]
     headers: dict[str, str] = field(default_factory=dict)
+    cookies: list[Cookie] = field(default_factory=list)
     captions: list[CaptionTrack] = field(default_factory=list)
     piece_bytes: int | None = None
     title: str | None = None
@@ -50,17 +51,28 @@ class Locator:
         if info.get("_type") in ("url", "url_transparent"):
             found = extractor.extract(url, **options, playlist_items="1")
             info = next(iter(found.info.get("entries") or [found.info]), None) or {}
-        cookies = found.cookies.get_cookie_header(info["url"]) if info.get("url") else None
         others = {entry["url"]: entry.get("title") for entry in rest if web_url(entry.get("url"))}
         others.pop(info.get("url"), None)
-        return replace(located_by(info, cookies, found.warning), others=list(map(Other._make, others.items())))
+        located = located_by(info, found.warning)
+        return replace(located, cookies=found.cookies, others=list(map(Other._make, others.items())))
 
 
-def located_by(info: dict[str, Any], cookies: str | None = None, warning: str = "") -> Located:
+def _as_hls(info: dict[str, Any]) -> dict[str, Any]:
+    """Live DASH cannot be recorded, and the choice falls on it if only DASH has the sound apart."""
+    formats = [
+        one for one in info.get("formats") or () if one["protocol"].startswith("m3u8") and one.get("acodec") != "none"
+    ]
+    if not formats:
+        raise NotYetError("live", "It is live, but not as HLS. It will be fetched when it has ended.")
+    best = max(reversed(formats), key=lambda one: one.get("vcodec") == "none")  # yt-dlp sorts the best last.
+    return {**info, "fragments": (), "downloader_options": None, **best}
+
+
+def located_by(info: dict[str, Any], warning: str = "") -> Located:
     if info.get("live_status") in ("is_upcoming", "post_live"):
         raise NotYetError("live", "It is yet to start, or is being prepared. It will be fetched when it is ready.")
     if info.get("live_status") == "is_live" and (not info.get("url") or "dash" in info.get("protocol", "")):
-        raise NotYetError("live", "It is live, but not as HLS. It will be fetched when it has ended.")
+        info = _as_hls(info)
     if not info.get("url"):
         raise failure_of(warning or "It offers no format that can be downloaded.")
     fragments = [
@@ -72,13 +84,10 @@ def located_by(info: dict[str, Any], cookies: str | None = None, warning: str = 
         for track in tracks
         if track.get("ext") in ("vtt", "srt") and track.get("url")
     ]
-    headers = dict(info.get("http_headers") or {})
-    if cookies:
-        headers["Cookie"] = cookies
     by_site_rules = info.get("extractor_key") not in ("Generic", "HTML5MediaEmbed")
     return Located(
         urls=fragments or [info["url"]],
-        headers=headers,
+        headers=dict(info.get("http_headers") or {}),
         captions=sorted(captions, key=lambda track: track.language != info.get("language")),
         piece_bytes=(info.get("downloader_options") or {}).get("http_chunk_size"),
         title=info.get("title"),

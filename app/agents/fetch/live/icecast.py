@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 
 from app.adapters.web.client import Web
+from app.adapters.web.cookies import Cookies
 from app.agents.fetch.live.writer import Run
 from app.errors import JobError, TransientError
 from app.models.ids import digest
@@ -89,11 +90,11 @@ class IcecastFollower:
         self._received = _Framer()
         self._received.buffer += received
 
-    async def runs(self, stream: Stream, web: Web) -> AsyncGenerator[Run | None]:
+    async def runs(self, stream: Stream, web: Web, cookies: Cookies) -> AsyncGenerator[Run | None]:
         """It returns only if the response proves to be a file, all of which has been read."""
         headers = stream.headers | {"Accept-Encoding": "identity"}
         async with (
-            web.open(stream.url, headers, robots=stream.obeys_robots) as response,
+            web.open(stream.url, headers, robots=stream.obeys_robots, cookies=cookies) as response,
             aclosing(_framed(web.chunks(response))) as framed,
         ):
             for header, data in self._received.take():

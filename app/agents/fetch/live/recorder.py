@@ -1,6 +1,7 @@
 """Records one stream until it ends. All that it knows is in the store, so any worker can take over at any moment."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -9,13 +10,14 @@ from pathlib import Path
 
 from app.adapters.scratch import Scratch
 from app.adapters.web.client import EGRESS, Web
+from app.adapters.web.cookies import Cookies
 from app.agents.fetch.acquire import Acquirer
 from app.agents.fetch.download import Downloader
 from app.agents.fetch.live.icecast import IcecastFollower
 from app.agents.fetch.live.playlist import PlaylistFollower
 from app.agents.fetch.live.writer import RecordingWriter, Run
 from app.catalog import state
-from app.errors import DependencyDownError, JobError, NotYetError, PermanentError
+from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 from app.models.messages import LiveAudio, Recording, Source, Stream, VideoRecord
 from app.runtime.logs import log
 from app.runtime.services import Services
@@ -27,6 +29,8 @@ _ASK_THE_SITE_EVERY_S = 15
 _LONGEST_PATIENCE_S = 1800
 _SOURCES_LAST_S = 5
 _NO_SOUND = PermanentError("not_media", "The live stream gave nothing that could be decoded.")
+_STALLED = TransientError("stalled", "The live stream stopped sending.")
+_STILL_ON_AIR = ("rate_limited", "protected")  # Causes that end a recording, but not its broadcast.
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,35 @@ class Recorder:
         self._stream_id = stream_id
         self._received = received
         self._heard_at = time.monotonic()
-        self._asked_at = 0.0
+        self._asked_at = -math.inf
+        self._excused_s = 0.0  # The wait that its host has asked for since it was last heard.
+        self._failure: JobError = _NO_SOUND
+        self._cookies = Cookies()
         self._video_id = ""
         self._recording: Recording
+        self._watched_s = 0.0
 
     async def record(self) -> None:
-        """Returns once the stream's last video is on its way to being put together."""
+        """Returns once the stream's last video is on its way to being put together. After an error, call it again."""
         while recording := await self._open_latest():
             self._recording = recording
+            self._cookies = Cookies(self._stream.cookies)
             with suppress(_OvertakenError), self._deps.scratch.workspace() as workspace:
                 await self._follow(workspace.folder)
+
+    @property
+    def _patience_s(self) -> float:
+        """A channel that has run for hours is likelier to come back than a briefing is."""
+        return max(self._config.live_patience_s, min(self._watched_s / 10, _LONGEST_PATIENCE_S))
+
+    @property
+    def has_waited_too_long(self) -> bool:
+        return time.monotonic() - self._heard_at > self._patience_s + self._excused_s
+
+    async def give_up(self, failure: JobError) -> None:
+        """Ends the recording with what it has."""
+        await self._catalog.recordings.stop(self._stream_id, failure)
+        await self._open_latest()
 
     async def _open_latest(self) -> Recording | None:
         """Completes any cut or ending, which may have been left half done. None if the stream is over."""
@@ -98,26 +121,39 @@ class Recorder:
     async def _follow(self, folder: Path) -> None:
         """Returns when the last video has ended."""
         follower = await self._follower()
-        failure: JobError = _NO_SOUND
         while await self._is_worth_waiting_for():
-            try:
-                async with aclosing(self._runs(follower, folder)) as runs:
-                    async for run in runs:
-                        has_grown = run is not None and await self._add(run)
-                        if not has_grown and not await self._is_worth_waiting_for():
-                            break
+            async with aclosing(self._runs(follower, folder)) as runs:
+                error = await self._add_all(runs)
+            if error is None:
                 break
+            if (error.cause, error.detail) != (self._failure.cause, self._failure.detail):
+                log.warning("the stream failed", cause=error.cause, detail=error.detail)
+            self._failure = error
+            if error.cause == "protected" and not self._recording.pieces:
+                break
+            await self._recover_from(error, folder)
+        failure = self._failure
+        is_cut_short = failure.cause in _STILL_ON_AIR and self.has_waited_too_long
+        why = {"cause": failure.cause, "detail": failure.detail} if is_cut_short or not self._recording.pieces else {}
+        await self._replace(self._recording.model_copy(update={"stream": None, **why}))
+
+    async def _add_all(self, runs: AsyncGenerator[Run | None]) -> JobError | None:
+        """Returns the stream's own failure. Ours is raised, so that it is read again from what is stored."""
+        while True:
+            try:
+                async with asyncio.timeout(self._patience_s + _STALLED_AFTER_S):  # A host may drip bytes for ever.
+                    run = await anext(runs)
+            except StopAsyncIteration:
+                return None
+            except TimeoutError:
+                return _STALLED
             except JobError as error:
                 if isinstance(error, DependencyDownError) and error.cause != EGRESS:
                     raise
-                if (error.cause, error.detail) != (failure.cause, failure.detail):
-                    log.warning("the stream failed", cause=error.cause, detail=error.detail)
-                failure = error
-                if error.cause == "protected" and not self._recording.pieces:
-                    break
-                await self._recover_from(error, folder)
-        why = {} if self._recording.pieces else {"cause": failure.cause, "detail": failure.detail}
-        await self._replace(self._recording.model_copy(update={"stream": None, **why}))
+                return error
+            has_grown = run is not None and await self._add(run)
+            if not has_grown and not await self._is_worth_waiting_for():
+                return None
 
     async def _follower(self) -> PlaylistFollower | IcecastFollower:
         recording = self._recording
@@ -132,13 +168,15 @@ class Recorder:
     def _runs(self, follower: PlaylistFollower | IcecastFollower, folder: Path) -> AsyncGenerator[Run | None]:
         stream, web = self._stream, self._deps.web
         if isinstance(follower, IcecastFollower):
-            return follower.runs(stream, web)
+            return follower.runs(stream, web, self._cookies)
         most_bytes = self._config.max_media_mb * 1e6
 
         def downloader() -> Downloader:
-            return Downloader(web, most_bytes, lambda _: None, stream.headers, stream.obeys_robots, stream.url)
+            return Downloader(
+                web, most_bytes, lambda _: None, stream.headers, stream.obeys_robots, stream.url, self._cookies
+            )
 
-        return follower.runs(stream.url, downloader, folder)
+        return follower.runs(stream, downloader, folder)
 
     @property
     def _stream(self) -> Stream:
@@ -148,10 +186,8 @@ class Recorder:
     async def _add(self, run: Run) -> bool:
         """Whether it had any sound."""
         record, before = await self._wanted_record(), self._recording
-        try:
-            extended = await self._deps.writer.extended(self._video_id, before, run)
-        except JobError as error:  # No fault of the stream's, which is read again from what is stored.
-            raise DependencyDownError(error.cause, error.detail) from error
+        stream = self._stream.model_copy(update={"cookies": self._cookies.stored()})  # For whoever takes over.
+        extended = await self._deps.writer.extended(self._video_id, before.model_copy(update={"stream": stream}), run)
         if extended.pieces and not before.pieces:
             dated = {"published_at": extended.started_at, "published_precision": "time"}
             record = await self._catalog.records.describe(record.id, state.listing_to_fetch(record).source_id, dated)
@@ -165,7 +201,7 @@ class Recorder:
             await self._tell(record, extended)
         else:
             return False
-        self._heard_at = time.monotonic()
+        self._heard_at, self._excused_s, self._failure = time.monotonic(), 0.0, _NO_SOUND
         return True
 
     async def _replace(self, recording: Recording) -> None:
@@ -190,25 +226,27 @@ class Recorder:
         return record
 
     async def _is_worth_waiting_for(self) -> bool:
-        """A channel that has run for hours is likelier to come back than a briefing is."""
         record, recording = await self._wanted_record(), self._recording
+        self._watched_s = (recording.received_at - recording.watched_since).total_seconds()
         if await self._catalog.recordings.get(self._video_id) != recording:
             raise _OvertakenError
-        idle_s = time.monotonic() - self._heard_at
-        if idle_s > _STALLED_AFTER_S and not recording.is_stalled:
+        if time.monotonic() - self._heard_at > _STALLED_AFTER_S and not recording.is_stalled:
             await self._replace(recording.model_copy(update={"is_stalled": True}))
             await self._tell(record, self._recording)
-        watched_s = (recording.received_at - recording.watched_since).total_seconds()
-        return idle_s <= max(self._config.live_patience_s, min(watched_s / 10, _LONGEST_PATIENCE_S))
+        return not self.has_waited_too_long
 
     async def _recover_from(self, error: JobError, folder: Path) -> None:
-        """A site's addresses expire, so after a refusal it is asked for a new one."""
+        """A site's addresses expire, and its publisher may come back at another, so it is asked for a new one."""
         await asyncio.sleep(_RETRY_S)
         if isinstance(error, NotYetError):
-            self._heard_at += _RETRY_S
-        if isinstance(error, PermanentError) and time.monotonic() - self._asked_at > _ASK_THE_SITE_EVERY_S:
+            self._excused_s = self._excused_s or min(error.delay_s, _LONGEST_PATIENCE_S)
+            return
+        has_expired = error.cause == "forbidden" and self._heard_at > self._asked_at
+        is_lost = isinstance(error, PermanentError) or self._recording.is_stalled
+        if has_expired or (is_lost and time.monotonic() - self._asked_at > _ASK_THE_SITE_EVERY_S):
             self._asked_at = time.monotonic()
             listing = state.listing_to_fetch(await self._wanted_record())
             stream = await self._deps.acquirer.find_stream(listing, folder)
-            if stream and stream != self._stream and stream.is_hls == self._stream.is_hls:
+            if stream and stream.is_hls == self._stream.is_hls:
                 await self._replace(self._recording.model_copy(update={"stream": stream}))
+                self._cookies.add(stream.cookies)

@@ -19,6 +19,7 @@ from app.runtime.logs import log
 from app.topology import DISCOVERED
 
 _LOOK_EVERY_S = 2
+_BUG = PermanentError("recorder_failed", "The recorder kept failing. The fetch stage's log says why.")
 
 
 class Recorders:
@@ -100,15 +101,36 @@ class Recorders:
             self._tasks[key] = asyncio.create_task(self._record(*key))
 
     async def _record(self, stream_id: str, first_id: str) -> None:
-        """If it fails, the next look starts it again."""
+        """After an outage, the next look starts it again, with all its patience."""
         structlog.contextvars.bind_contextvars(stream_id=stream_id)
         recordings = self._catalog.recordings
         try:
-            await Recorder(self._deps, stream_id, self._received.pop(stream_id, b"")).record()
+            has_ended = await _persist(Recorder(self._deps, stream_id, self._received.pop(stream_id, b"")))
             await recordings.change_active(lambda active: dict(active.items() - {(stream_id, first_id)}))
             video_id, latest = await recordings.latest(stream_id)
-            if latest and latest.stream:  # It was begun in the meantime.
+            if has_ended and latest and latest.stream:  # It was begun in the meantime.
                 await self.resume(video_id, stream_id)
         except Exception as error:
-            log.warning("cannot record the stream", detail=str(error), exc_info=not isinstance(error, JobError))
-            await asyncio.sleep(jittered(_LOOK_EVERY_S))
+            await _rest_after(error)
+
+
+async def _persist(recorder: Recorder) -> bool:
+    """Until the recording ends, or has failed for too long to keep its place. False if it could not even be ended."""
+    failure: JobError | None = None
+    while True:
+        is_last_try = failure is not None and recorder.has_waited_too_long
+        try:
+            await (recorder.give_up(failure) if failure and is_last_try else recorder.record())
+            return True
+        except DependencyDownError:
+            raise
+        except Exception as error:
+            await _rest_after(error)
+            if is_last_try:
+                return False
+            failure = error if isinstance(error, JobError) else _BUG
+
+
+async def _rest_after(error: Exception) -> None:
+    log.warning("cannot record the stream", detail=str(error), exc_info=not isinstance(error, JobError))
+    await asyncio.sleep(jittered(_LOOK_EVERY_S))
