@@ -72,7 +72,7 @@ class Backend:
         load = partial(load_embedder, self.settings.meaning.model, self.settings.cache_dir)
         self.embedders = NativePool(load, 1, _EMBED_TIMEOUT_S, niceness=3, idle_s=idle_s)
         self.web = Web(self.settings.fetch, services.objects)
-        self.monitor = Monitor(services.cluster, services.names, self.letters, stages_on(self.settings))
+        self.monitor = Monitor(services, self.letters, stages_on(self.settings))
         self.coverage = View(services, Coverage)
         self.sources = Definitions(services, Source)
         self.cursors = View(services, Cursor)

@@ -8,10 +8,10 @@ from app.media.pcm import RATE
 from app.models.messages import Enriched
 from app.text.scripts import plain_terms
 from tests.support import media
-from tests.support.broadcast import Broadcast, Radio, numbers_in, segments_of, spliced, tones
+from tests.support.broadcast import Broadcast, Radio, TokenAuth, master_of, numbers_in, segments_of, spliced, tones
 from tests.support.pipeline import Pipeline
 from tests.support.platforms import PeerTube
-from tests.support.site import item, rss
+from tests.support.site import Site, item, rss
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 VIDEO_S = 60
@@ -133,12 +133,13 @@ def test_a_hiccup_and_a_stale_copy_of_the_playlist_lose_and_repeat_nothing(own, 
     assert not own.video(video_id)["partial"]
 
 
-def test_a_restarted_sequence_with_the_same_names_is_new(own, site):
+@pytest.mark.parametrize("back_with", [3, 5], ids=["fewer segments", "more segments"])
+def test_a_restarted_sequence_with_the_same_names_is_new(own, site, back_with):
     broadcast = Broadcast(site, segments_of(tones(range(4))))
     video_id = on_air(own, broadcast, 4)
     broadcast.failure = 503
     broadcast.restart(segments_of(tones(range(10, 15))))
-    broadcast.air(3).failure = None
+    broadcast.air(back_with).failure = None
     recorded_past(own, video_id, 13)
     broadcast.air().ends = True
 
@@ -237,7 +238,10 @@ def test_killed_workers_leave_no_hole_and_no_repeat(own, site):
     for stage in ("transcribe", "fetch"):
         own.workers.pop(stage)[0].kill()
         if stage == "transcribe":  # Recording goes on without it.
-            recorded_past(own, video_id, broadcast.ends_s[broadcast.air(3).out - 1] - 1)
+            while own.stages()["transcribe"]["lag"] < 3 and broadcast.out < len(broadcast.segments):
+                recorded_past(own, video_id, broadcast.ends_s[broadcast.air(1).out - 1] - 1)
+            assert own.stages()["transcribe"]["lag"] >= 3
+            own.eventually(lambda: own.get("/v1/search")["covers"]["in_pipeline"] == 1)
     broadcast.air().ends = True
     own.start("fetch", "transcribe")
 
@@ -268,6 +272,7 @@ def test_an_endless_response_is_recorded_through_a_dropped_connection(own, site,
 
     assert numbers_of(own, video_id) == list(range(count))
     assert (own.video(video_id)["partial"], own.video(video_id)["reason"]) == (False, "Nobody speaks in it.")
+    assert own.video(video_id)["title"] == ("Harbour FM" if is_icecast else "127.0.0.1")
 
 
 def test_a_stream_is_found_through_a_watch_page_and_through_a_feed(own, site):
@@ -312,6 +317,58 @@ def test_an_address_that_expires_is_asked_for_again(own, site):
     to_its_end(own, new, video_id)
 
     assert numbers_of(own, video_id) == list(range(6))
+
+
+def test_sessions_are_renewed_at_once_and_the_last_one_may_have_ended(own, site):
+    segments = segments_of(tones(range(7)))
+    first, second, last = (Broadcast(site, segments, f"/session/{number}") for number in range(3))
+    video_id = own.submit(site.put("/hearing/master.m3u8", master_of(first.air(3).url)))
+    recorded_past(own, video_id, 5)
+    site.put("/hearing/master.m3u8", master_of(second.air(4).url))
+    first.failure = 403
+    recorded_past(own, video_id, 7)
+    last.air().ends = True
+    site.put("/hearing/master.m3u8", master_of(last.url))
+    second.failure = 403
+
+    assert numbers_of(own, video_id) == list(range(7))
+    assert (own.video(video_id)["title"], own.video(video_id)["partial"]) == ("hearing", False)
+    assert len(site.asked_for("/session/2/6.ts")) == 1
+
+
+def test_a_streams_cookies_outlast_its_token_and_its_worker_and_are_never_logged(own, site):
+    own.restart("fetch", log_level="debug")
+    broadcast = Broadcast(site, segments_of(tones(range(6))), encrypted=True).air(2)
+    auth = TokenAuth(site, broadcast.url)
+    video_id = own.submit(auth.url)
+    recorded_past(own, video_id, 3)
+    auth.token, auth.session = "expired", auth.session + "renewed"
+    auth.accepted.add(auth.session)
+    recorded_past(own, video_id, broadcast.ends_s[broadcast.air(1).out - 1] - 1)
+    own.stop("fetch")
+    auth.accepted = {auth.session}
+    broadcast.air().ends = True
+    own.start("fetch")
+
+    assert numbers_of(own, video_id) == list(range(6))
+    shown = [log.read_bytes() for log in (own.folder / "logs").glob("*.log")]
+    stored = [path.read_bytes() for path in (own.objects / "videos" / video_id).rglob("*.avro")]
+    assert stored
+    assert not any(b"9c1e77d0" in text for text in [*shown, *stored])
+
+
+def test_recorders_that_keep_failing_give_up_their_places_and_say_so(own, site):
+    segments = segments_of(tones(range(3)))
+    with Site() as other:
+        refusing, unstorable = Broadcast(other, segments), Broadcast(site, segments)
+        video_ids = [on_air(own, broadcast) for broadcast in (refusing, unstorable)]
+        other.put("/live/index.m3u8", lambda request: request.reply(429, Retry_After=1))
+        unstorable.restart(segments_of(tones(range(5, 8))), first_number=2**63)  # Too large for the store.
+        unstorable.air()
+
+        assert [numbers_of(own, video_id) for video_id in video_ids] == [[0, 1, 2]] * 2
+    assert [own.video(video_id)["partial"] for video_id in video_ids] == [True, True]
+    own.eventually(lambda: not own.with_services(lambda services: services.catalog.recordings.active()))
 
 
 def test_a_protected_stream_fails_with_its_reason(own, site):
