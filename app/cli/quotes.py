@@ -28,9 +28,13 @@ def _seconds(text: str) -> float:
     return sum(float(part) * 60.0**place for place, part in enumerate(reversed(parts)))
 
 
-def cite(video_id: str, start: str, end: str, /, *, time_zone: str | None = None) -> None:
-    """Print the sentences that are said between two times, with the title, the date and a link."""
-    params = {**times(start, end), "time_zone": time_zone}
+def cite(video_id: str, start: str, end: str, /, *, exact: bool = False, time_zone: str | None = None) -> None:
+    """Print the sentences that are said between two times, with the title, the date and a link.
+
+    Args:
+        exact: Only the words between the times.
+    """
+    params = {**times(start, end), "exact": exact, "time_zone": time_zone}
     console.print(call("GET", video_path(video_id, "citation"), params=params)["text"])
 
 

@@ -69,3 +69,15 @@ def test_typing_over_a_name_keeps_its_comma(page, pipeline):
     page.keyboard.type("Smyth\n")
 
     expect(transcript).to_contain_text("We thank Smyth, who left.")
+
+
+def test_the_player_and_the_command_cite_just_the_chosen_words(page, pipeline):
+    video_id = pipeline.spoken("It rained. Then he left.")
+    page.goto(f"/?video={video_id}")
+    page.get_by_role("region", name="Transcript").get_by_text("he", exact=True).click()
+
+    press(button(page, "Cite"))
+    press(button(page, "Only my words"))
+
+    expect(page.get_by_role("group", name="Citation").locator("mark")).to_have_text("… he …")
+    assert pipeline.cli("cite", video_id, "1.5", "1.9", "--exact").stdout.startswith("“… he …”")

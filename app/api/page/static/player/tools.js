@@ -6,6 +6,7 @@ import { call } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { clock, counted } from "../core/format.js";
 import { focusAfterDrawing } from "../core/store.js";
+import { citationPanel } from "../parts/citation.js";
 import { noteForm } from "../parts/note-form.js";
 import { cite, tagLabels } from "../parts/videos.js";
 import { action, button } from "../parts/widgets.js";
@@ -16,7 +17,7 @@ import { turnForm } from "./tracks.js";
 import { selected, sentenceAt, textOf, timesOf, wordAt } from "./transcript.js";
 
 /** @typedef {{start_s: number, end_s: number, quote: string}} Stretch */
-/** @typedef {{kind: "correct" | "save" | "clip" | "turn", stretch: Stretch, note?: Span} | {kind: "mend", elsewhere: Elsewhere}} Task */
+/** @typedef {{kind: "correct" | "save" | "clip" | "turn" | "cite", stretch: Stretch, note?: Span} | {kind: "mend", elsewhere: Elsewhere}} Task */
 
 const WORDLESS_S = 10;
 
@@ -58,7 +59,10 @@ export function toolbar(video, transcript, state, reloadNotes) {
       quote && video.state === "done" && starter("Speaker", "turn"),
       starter("Save moment", "save"),
       starter("Clip", "clip"),
-      quote && button("Cite", () => cite(video.id, start_s, end_s)),
+      quote && button("Cite", () => {
+        state.task = { kind: "cite", stretch };
+        return cite(video.id, start_s, end_s);
+      }),
     ),
     state.task && taskPanel(video, transcript?.words ?? [], state, state.task, reloadNotes),
   ];
@@ -81,6 +85,7 @@ function taskPanel(video, words, state, task, reloadNotes) {
   }
 
   function content() {
+    if (task.kind === "cite") return citationPanel(video.id, task.stretch, () => close());
     if (task.kind === "mend") return mendForm(video.id, task.elsewhere, () => close());
     if (task.kind === "turn") return turnForm(video.id, task.stretch, words, () => close());
     if (task.kind === "clip") return clipForm(video, task.stretch, () => close());
