@@ -16,6 +16,7 @@ import { messageOf } from "./widgets.js";
  * @property {"waiting" | "reading" | "sending" | "sent" | "refused"} phase
  * @property {number} share Of the phase.
  * @property {string} [refusal]
+ * @property {string} [banned] The ID under which it is refused.
  * @property {string} [done] What became of subtitles that were dropped.
  * @property {Accepted & Partial<VideoStatus>} [video]
  */
@@ -182,7 +183,8 @@ async function send(job, file, sidecars) {
     const offered = sidecars.find(({ name }) => name.replace(/\s+/g, " ") === job.video?.replacement);
     if (offered) offers.set(job, offered);
   } catch (error) {
-    Object.assign(job, { phase: "refused", refusal: messageOf(error) });
+    const banned = error instanceof Problem ? error.details.banned : undefined;
+    Object.assign(job, { phase: "refused", refusal: messageOf(error), banned });
     if (error instanceof Problem && error.status === 415) await offerImport([file]).catch(() => {});
   }
   redraw();

@@ -18,7 +18,7 @@ import {
   sendFiles,
 } from "../parts/uploads.js";
 import { isUnderWay, STAGE_LABELS, stateName, stopButton } from "../parts/videos.js";
-import { action, button, div, errorNotice, notice, p, quiet } from "../parts/widgets.js";
+import { action, button, div, errorNotice, liftBanButton, notice, p, quiet } from "../parts/widgets.js";
 
 const POLL_EVERY_MS = 1000;
 const RECHECK_EVERY_MS = 5000; // A finished video may be removed, in this tab or another.
@@ -116,9 +116,11 @@ function card(job, isOutOfTouch) {
 }
 
 /** @type {(job: Job, isOutOfTouch: boolean) => Child} */
-function status({ video, phase, refusal }, isOutOfTouch) {
+function status({ video, phase, refusal, banned }, isOutOfTouch) {
   if (!video) {
-    return refusal ? p("error", refusal) : quiet(PHASES[/** @type {"waiting"} */ (phase)]);
+    return refusal
+      ? p("error", refusal, banned && [" ", liftBanButton(banned)])
+      : quiet(PHASES[/** @type {"waiting"} */ (phase)]);
   }
   if (isGone(video)) return p("error", video.state === "withdrawn" ? video.reason : "It was removed.");
   const known = video.is_new ? "" : "Already here. ";
