@@ -5,7 +5,7 @@ import json
 from bisect import bisect_right
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 from app.adapters.objects import PIECE_BYTES, Objects
 from app.adapters.stored import Store
@@ -74,6 +74,10 @@ class RecordedAudio:
 
 
 Audio = StoredAudio | RecordedAudio
+
+
+def is_growing(audio: Audio) -> TypeGuard[RecordedAudio]:
+    return isinstance(audio, RecordedAudio) and audio.recording.stream is not None
 
 
 def _bytes(start_sample: int, end_sample: int, origin: int) -> slice:

@@ -174,7 +174,7 @@ def test_what_is_played_has_none_of_the_files_metadata(own):
 
 def test_a_full_budget_refuses_the_new_upload_and_deletes_no_old_one(own, site):
     clips = [media.encode(media.music(4, seed), "wav", "pcm_s16le") for seed in range(3)]
-    used = sum(path.stat().st_size for path in own.objects.glob("*/*/original"))
+    used = sum(path.stat().st_size for path in own.objects.glob("kept/*/original"))
     budget = {"media_retention_days": 7, "media_budget_gb": (used + 2.5 * len(clips[0])) / 1e9}
     own.restart("fetch", store=budget)
     fetched = own.finished(own.submit(site.put("/a.wav", clips[2])))["id"]

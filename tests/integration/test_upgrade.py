@@ -241,7 +241,7 @@ def test_all_that_users_wrote_under_the_second_release_opens_whole_and_so_does_i
     alert = own.post("/v1/alerts", query="anything")["id"]
     url = site.put(f"/{token}/a.mp4", media.encode(media.silence(2)))
     source, entry = own.watch(site.put(f"/{token}/feed", rss(item("Entry", url, "1")))), address_id(url)
-    talk = own.spoken("bridge " + "long talk " * 11_000, tags="mine")
+    talk = own.spoken("bridge " + "long talk " * 12_000, tags="mine")
     for text in ("first", "second", "viaduct"):
         own.post(f"/v1/videos/{talk}/corrections", **span, text=text)
         own.finished(talk)
@@ -251,6 +251,7 @@ def test_all_that_users_wrote_under_the_second_release_opens_whole_and_so_does_i
         own.http.put(f"/v1/videos/{video_id}/tracks/{name}", json={"spans": [span | {"text": text}]}).raise_for_status()
     own.post(f"/v1/videos/{talk}/speakers", speaker="Speaker 1", name="Ada")
     before = own.eventually(lambda: (answers := seen(own))[-1] and answers)
+    assert len(list((own.objects / "videos" / talk).glob("words-*"))) > 1
     run_old("backup", str(backup))
     broadcast = Broadcast(site, segments_of(tones(range(12))), window=99).air(4)
     live = own.submit(broadcast.url)

@@ -11,7 +11,7 @@ from app.agents.transcribe.batcher import Batcher, Rank
 from app.agents.transcribe.downloads import Downloads
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.catalog import Catalog
-from app.catalog.recordings import Audio, RecordedAudio
+from app.catalog.recordings import Audio, is_growing
 from app.catalog.spoken import Spoken, most_first, spoken_in
 from app.errors import NotYetError, TransientError
 from app.media.pcm import RATE
@@ -77,7 +77,7 @@ class TranscriptionJob:
     @property
     def _least_stretch(self) -> int:
         """More than 1 only while the audio is growing."""
-        if not isinstance(self.audio, RecordedAudio) or self.audio.recording.stream is None:
+        if not is_growing(self.audio):
             return 1
         return _STALLED_STEP if self.audio.recording.is_stalled else _LIVE_STEP
 

@@ -17,7 +17,7 @@ from app.agents.transcribe.mending import mended, timed_captions, with_stretches
 from app.agents.transcribe.preprocessor import READ_AHEAD, STRETCH, Preprocessor
 from app.agents.transcribe.voices import hear_everybody
 from app.catalog import Catalog
-from app.catalog.recordings import Audio
+from app.catalog.recordings import Audio, is_growing
 from app.catalog.results import as_message
 from app.catalog.spoken import LiveCheckpoints, Spoken
 from app.catalog.versions import has_same_input, is_reusable, is_same_sound, method_of, version_of
@@ -84,8 +84,11 @@ class Transcribe:
 
     async def keep_up(self, step: LiveSpeech, attempt: Attempt) -> list[Record]:
         """If a worker dies between transcribing and telling, the next step tells of both."""
+        audio = await self.audio.open_live(step.video)
+        if not is_growing(audio):  # The whole video's job hears the rest, and may have done so already.
+            return []
         with self.batcher.expecting_windows():
-            job = await self._job(step, await self.audio.open_live(step.video), attempt)
+            job = await self._job(step, audio, attempt)
             name = self._stream_checkpoints(job)
             new = await job.hear_on(name, await self.live.of(step.video.id, name))
         return [LiveWords(video=step.video)] if new else []
