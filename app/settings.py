@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from datetime import time
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -193,6 +194,23 @@ class Meaning(Annotator):
     model: str
 
 
+class Entities(Annotator):
+    model: str
+    languages: Languages
+
+
+class Email(Section):
+    host: str
+    port: Port
+    security: Literal["starttls", "tls", "none"]
+    username: str
+    password: SecretStr
+    ca_file: str
+    sender: str
+    allowed_domains: Names
+    digest_at: time
+
+
 class Registry(Section):
     url: str
     username: str
@@ -224,6 +242,8 @@ class Settings(BaseSettings):
     speakers: Speakers
     screen: Annotator
     meaning: Meaning
+    entities: Entities
+    email: Email
     operate: Operate
     registry: Registry
 

@@ -66,7 +66,7 @@ EVENTS = Topic("videos.events", JobEvent, "Retries, holds and failures.")
 CHANGES = Topic("videos.changes", Changed, "Videos of which something has changed in the store.")
 MEDIA = Topic("media.stored", StoredMedia, "Media files, in the order that they expire.", single_partition=True)
 ALERTS = Topic("alerts", Alert, "Saved searches, by alert ID.", single_partition=True)
-MATCHES = Topic("alerts.matches", Match, "Matches to post to webhooks.", compacted=False)
+MATCHES = Topic("alerts.matches", Match, "Matches to post to webhooks, or to mail.", compacted=False)
 LETTERS = Topic("dead-letters.states", DeadLetter, "Which dead letters are open.", single_partition=True)
 OPERATIONS = Topic("operations", OperationRequest, "Long operations to run.", single_partition=True, compacted=False)
 
@@ -144,7 +144,7 @@ def key_of(message: Record) -> str:
         case Push():
             return message.source_id
         case Match():  # A key of its own, so that one failing webhook holds up no other.
-            return digest(message.alert_id, message.video_id)
+            return digest(message.alert_id, message.video_id, *(["email"] if message.by_email else []))
         case DeadLetter():  # Apart, so that compaction cannot let a late closing hide a newer failure.
             return digest(message.id, message.closed_as is None)
         case StoredMedia():

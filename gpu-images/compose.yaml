@@ -70,4 +70,5 @@ services:
   speakers: {<<: *ours, command: [run, speakers]}
   screen: {<<: *ours, command: [run, screen]}
   meaning: {<<: *ours, command: [run, meaning]}
+  entities: {<<: *ours, command: [run, entities]}
   operate: {<<: *ours, command: [run, operate]}

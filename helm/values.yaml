@@ -94,6 +94,10 @@ stages:
     maxReplicas: 48
     scratchSize: 20Gi
     resources: {requests: {cpu: "1", memory: 768Mi}, limits: {memory: 3Gi}}
+  entities:
+    minReplicas: 0
+    maxReplicas: 48
+    resources: {requests: {cpu: "1", memory: 768Mi}, limits: {memory: 2Gi}}
   meaning:
     minReplicas: 0
     maxReplicas: 48

@@ -9,7 +9,7 @@ from filelock import FileLock
 from app.errors import UserError
 from app.models.ids import digest
 
-_FILES = ["*.json", "model.bin", "model.safetensors", "model-*.safetensors", "vocabulary.*"]
+_FILES = ["*.json", "model.bin", "model.safetensors", "model-*.safetensors", "vocabulary.*", "vocab.txt"]
 Converter = Callable[[Path, Path], None]  # From a checkpoint's folder into an empty one.
 
 

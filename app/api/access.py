@@ -32,6 +32,7 @@ _FROM_ANYWHERE = re.compile(r"/(healthz|readyz|websub/.*)")
 _OWN_PROOF = re.compile(r"/v1/alerts/\w+/feed/\w+")
 _OPERATORS = re.compile(r"/v1/(dead-letters|replays|reindex|operations|removals|backup|doctor).*")
 _ERASES = re.compile(r"/v1/videos/[^/]+(/transcript)?/?")
+_TAKES_MEDIA = re.compile(r"/v1/videos(/[^/]+/recording)?")
 _HOLDS_FILES = re.compile(r"/v1/(videos/[^/]+/sidecars|uploads/plan|sources/lists)")
 _FORWARDED = re.compile(r"forwarded|via|x-forwarded-.*|x-real-ip|x-original-.*|.*-(client|connecting)-ip")
 _SAFETY = {
@@ -67,7 +68,7 @@ def refuse_unprotected(config: settings.Api) -> None:
 def _needed_role(method: str, path: str) -> Role:
     if _OPERATORS.fullmatch(path):
         return Role.ADMIN
-    if method in ("GET", "HEAD") or path.startswith("/registry/"):
+    if method in ("GET", "HEAD") or path.startswith("/registry/") or path == "/mcp":
         return Role.READ
     if path == "/v1/coverage" or (method == "DELETE" and _ERASES.fullmatch(path)):
         return Role.ADMIN
@@ -82,7 +83,7 @@ def require_role(request: Request, needed: Role) -> None:
 def is_upload(request: Request) -> bool:
     """Only a form is spooled to disk as it comes. Any other body is held whole, and so must be small."""
     is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
-    return is_form and request.method == "POST" and request.scope["path"] == "/v1/videos"
+    return is_form and request.method == "POST" and bool(_TAKES_MEDIA.fullmatch(request.scope["path"]))
 
 
 def _hashed(key: str) -> bytes:
@@ -120,7 +121,8 @@ class Access:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers.update(_SAFETY)
+                for name, value in _SAFETY.items():
+                    headers.setdefault(name, value)
                 headers.setdefault("Cache-Control", "no-store")  # Or Back would show it after Sign out.
                 route = getattr(scope.get("route"), "path", "other")
                 metrics.REQUESTS.labels(route, message["status"]).observe(time.monotonic() - started)

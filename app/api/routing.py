@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from app.commands.backend import Backend
-from app.commands.fields import BaseUrl, Name, Seconds, Time, checked, unknown_names
+from app.commands.fields import BaseUrl, Confidence, Name, Seconds, Time, checked, unknown_names
 from app.search.cursors import Place
 from app.search.index.document import State
 from app.search.query.filters import Filters, FilterValues, parse_zone
@@ -18,13 +18,13 @@ from app.search.query.filters import Filters, FilterValues, parse_zone
 ZoneName = Annotated[str | None, Query(description="Such as Europe/Berlin. Default: UTC.", max_length=60)]
 
 
-async def _backend(request: Request) -> Backend:
+async def backend_of(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
     await backend.wake()
     return backend
 
 
-async def _base_url(request: Request) -> str:
+async def base_url_of(request: Request) -> str:
     return str(request.app.state.backend.settings.api.public_url or request.base_url).rstrip("/")
 
 
@@ -38,6 +38,14 @@ async def _filter_values(
     source: Name = None,
     channel: Name = None,
     tag: Name = None,
+    video: Annotated[Name, Query(description="One video's ID.")] = None,
+    added_since: Time = None,
+    added_until: Time = None,
+    transcribed_since: Time = None,
+    transcribed_until: Time = None,
+    model: Name = None,
+    processing_version: Annotated[Name, Query(description="A whole one, or its first three parts.")] = None,
+    max_confidence: Confidence | None = None,
     time_zone: ZoneName = None,
 ) -> FilterValues:
     return FilterValues.model_validate(locals())
@@ -57,8 +65,8 @@ async def _zone(time_zone: ZoneName = None) -> tzinfo:
 
 
 _SUPPLIED: dict[Any, Callable[..., Any]] = {
-    Backend: _backend,
-    BaseUrl: _base_url,
+    Backend: backend_of,
+    BaseUrl: base_url_of,
     Filters: _filters,
     FilterValues: _filter_values,
     tzinfo: _zone,

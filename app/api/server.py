@@ -7,8 +7,9 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import Depends, FastAPI
 from prometheus_client import start_http_server
+from starlette.routing import Route
 
-from app.api import page
+from app.api import mcp, page
 from app.api.access import Access, refuse_unprotected
 from app.api.problems import DOCUMENTED, answer_errors_as_problems
 from app.api.routes import alerts, backup, media, operations, probes, registry, search, sources, tracks, uploads, videos
@@ -30,6 +31,7 @@ def create_api(settings: Settings) -> FastAPI:
     for module in (search, uploads, videos, tracks, media, alerts, sources, operations, backup, registry, probes, page):
         api.include_router(module.router)
     api.include_router(sources.hubs)
+    api.router.routes.append(Route("/mcp", mcp.Endpoint()))
     api.mount("/page", page.Files(directory=page.FOLDER))
     answer_errors_as_problems(api)
     api.add_middleware(Access, config=settings.api)

@@ -12,13 +12,14 @@ SOUND_HASHES = "sound-hashes"
 AUTHORS = "authors"
 NAMES = "corrected-names"
 HELD = "held"
+DIGESTS = "digests"
 OUTBOX = "outbox"
 RESTORING = "restoring"
 STREAMS = "streams"
 EXPIRED_TO = "expired-to"
 RECORDING_NOW = "recording-now.json"
 # All that a backup needs besides the records. The rest can be made again, or means nothing to another installation.
-BACKED_UP = (VIDEOS, KEPT, MEDIA, SOUND_HASHES, AUTHORS, STREAMS, NAMES)
+BACKED_UP = (VIDEOS, KEPT, MEDIA, SOUND_HASHES, AUTHORS, STREAMS, NAMES, DIGESTS)
 
 
 def record(video_id: str) -> str:

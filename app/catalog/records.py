@@ -175,6 +175,9 @@ class Records:
     async def supply(self, video_id: str, name: str | None) -> VideoRecord:
         return await self._change(video_id, lambda one: transitions.supply(one, name, clock.now()))
 
+    async def attach_recording(self, video_id: str) -> VideoRecord:
+        return await self._change(video_id, lambda one: transitions.attach_recording(one, clock.now()))
+
     async def refuse_supplied(self, video_id: str, name: str) -> VideoRecord:
         """Before anything has been made of it. One that has taken its place stays."""
 

@@ -48,6 +48,11 @@ def as_message(video: Video, result: Transcription) -> Transcribed:
     return Transcribed(video=video, media=result.media, verdict=result.verdict, transcript=result.transcript)
 
 
+def without_recording(work: Work) -> Media:
+    """Of a transcript that was added alone."""
+    return Media(sha256="", size_bytes=0, content_type="", audio="absent", work=work)
+
+
 class Results:
     def __init__(self, store: Store) -> None:
         self._store = store

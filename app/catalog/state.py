@@ -11,7 +11,7 @@ from app.text.transcripts.names import known_names
 
 Outcome = Literal["pending", "done", "failed"]
 SOURCE_PAUSED, SOURCE_REMOVED = "source_paused", "source_removed"
-ENRICHMENT = 1  # Raise it when enrich makes something else of the same results, so that a replay is a new revision.
+ENRICHMENT = 2  # Raise it when enrich makes something else of the same results, so that a replay is a new revision.
 
 
 def outcome(record: VideoRecord) -> Outcome | None:

@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 
 from app.catalog import state
+from app.errors import RefusedError
 from app.models.clock import to_ms
 from app.models.messages import Correction, Finish, Interval, JobEvent, Listing, Note, Video, VideoRecord
+from app.models.text import MAX_METADATA
 
 Fields = Mapping[str, object]
 MAX_SOURCES = 20
@@ -82,9 +84,14 @@ def release(record: VideoRecord, now: datetime) -> VideoRecord:
 
 
 def edit(record: VideoRecord, fields: Fields, now: datetime) -> VideoRecord:
-    """What a user sets outlives anything that a source says later."""
+    """What a user sets outlives anything that a source says later. Metadata is added to what there is."""
     if record.video is None:
         return record
+    if isinstance(given := fields.get("metadata"), dict):
+        metadata = {key: value for key, value in (record.video.metadata | given).items() if value}
+        if len(metadata) > MAX_METADATA:
+            raise RefusedError("conflict", f"A video may have {MAX_METADATA} keys of metadata. Take one away first.")
+        fields = {**fields, "metadata": metadata}
     video = record.video.model_copy(update=fields)
     if video != record.video:
         video = video.model_copy(update={"updated_at": _later(video, now)})
@@ -114,6 +121,12 @@ def supply(record: VideoRecord, name: str | None, now: datetime) -> VideoRecord:
         return record
     record = edit(record, {"supplied_transcript": name}, now)
     return resubmit(record, now, requested=True) if name is None or state.outcome(record) != "done" else record
+
+
+def attach_recording(record: VideoRecord, now: datetime) -> VideoRecord:
+    if record.video is None or record.video.has_recording:
+        return record
+    return resubmit(edit(record, {"has_recording": True}, now), now, requested=True)
 
 
 def describe(record: VideoRecord, source_id: str | None, fields: Fields, now: datetime) -> VideoRecord:

@@ -15,6 +15,7 @@ from app.catalog.results import Results
 from app.catalog.spoken import LiveCheckpoints, spoken_in
 from app.catalog.words import final_words
 from app.models.messages import FinalTranscript, Transcript, Transcription, VideoRecord, Word, Work
+from app.text.analysis import DEFAULT_LANGUAGE
 from app.text.transcripts.key_phrases import key_phrases
 
 _LEAD_IN_WORDS = 30
@@ -81,9 +82,8 @@ class Views:
     async def _final(self, record: VideoRecord, heard: Transcript, key: str = "") -> FinalTranscript:
         transcript, words = await final_words(self._results, record, heard)
         own = {"words": words, "words_object": None, "lead_in": await self._lead_in(record)}
-        return FinalTranscript(
-            words_key=key, transcript=transcript.model_copy(update=own), key_phrases=key_phrases(words)
-        )
+        phrases = key_phrases(words, next(iter(transcript.languages), DEFAULT_LANGUAGE))
+        return FinalTranscript(words_key=key, transcript=transcript.model_copy(update=own), key_phrases=phrases)
 
     async def _while_live(self, record: VideoRecord) -> VideoView | None:
         latest = await self._results.latest_checkpoint(record.id)

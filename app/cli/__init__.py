@@ -9,7 +9,7 @@ from typing import Any
 
 from cyclopts import App, Parameter
 
-from app.cli import add, alerts, notes, quotes, search, sources, tracks, videos
+from app.cli import add, alerts, answers, assistants, notes, quotes, search, sources, tracks, videos
 from app.cli.operators import backup, dead_letters, operate, operations, serve
 from app.cli.output import errors
 from app.errors import JobError, UserError
@@ -21,8 +21,9 @@ cli = App(
     default_parameter=Parameter(negative=()),
 )
 _COMMANDS: list[Any] = [
-    *(add.add, videos.edit, videos.retry, videos.stop, videos.transcript, videos.remove, videos.unban),
+    *(add.add, videos.edit, videos.retry, videos.stop, videos.transcript, videos.attach, videos.remove, videos.unban),
     *(search.search, search.export, search.timeline, alerts.commands),
+    *(answers.passages, answers.entities, answers.report, assistants.mcp),
     *(quotes.cite, quotes.clip, quotes.transcribe, quotes.corrections),
     *(notes.commands, tracks.commands, tracks.speakers),
     *(sources.commands, sources.coverage, serve.up, serve.run, serve.setup, serve.models),

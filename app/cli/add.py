@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from app.cli.output import console, counted, errors, print_json
 from app.cli.videos import ENDED, Described, print_video, supply, wait_for
 from app.errors import UserError
 from app.models.addresses import without_secrets
-from app.models.recordings import INFO_ENDING, Archive, is_sidecar, sort_archive, without_clutter
+from app.models.recordings import INFO_ENDING, Archive, is_sidecar, sort_archive, subtitles_language, without_clutter
 from app.models.text import MAX_TRANSCRIPT_BYTES, one_line
 
 _PROGRESS_EVERY = 25  # Files, where there is no terminal for a bar.
@@ -25,12 +25,13 @@ _PROGRESS_EVERY = 25  # Files, where there is no terminal for a bar.
 class _Upload:
     path: Path
     sidecars: list[Path]
+    is_a_transcript: bool = False  # With no recording.
 
     def __str__(self) -> str:
         return str(self.path)
 
     def without_subtitles(self) -> "_Upload":
-        return _Upload(self.path, [file for file in self.sidecars if _kind(file) == "info"])
+        return replace(self, sidecars=[file for file in self.sidecars if _kind(file) == "info"])
 
 
 def _kind(sidecar: Path) -> str:
@@ -51,7 +52,8 @@ def add(
     """Upload files or folders, or submit addresses. A file brings the subtitles and the .info.json of its name.
 
     Args:
-        things: Files, folders, or the addresses of media files, HLS playlists or watch pages.
+        things: Files, folders, or the addresses of media files, HLS playlists or watch pages. A transcript with no
+            recording of its name is added alone.
         wait: Wait until each is searchable or has failed.
         transcript: An SRT, WebVTT, SBV, TTML, ASS or JSON file to use in place of the model.
         language: Transcribe in this language, such as de, whatever is detected.
@@ -61,7 +63,9 @@ def add(
         replace_transcripts: Let changed subtitles replace the transcript of a file that is here already, unasked.
     """
     how = {"language": language, "force_transcription": force_transcription, "keep": keep}
-    options = {name: value for name, value in (asdict(described or Described()) | how).items() if value}
+    options = {name: value for name, value in ((described or Described()).fields() | how).items() if value}
+    if transcript and not things:
+        things, transcript = (str(transcript),), None
     if not things:
         raise UserError("Name at least one file, folder or address.")
     addresses = [thing.strip() for thing in things if _is_address(thing)]
@@ -105,10 +109,32 @@ def _uploads(things: list[str]) -> list[_Upload]:
                 one.suggested,
             ]
             archive.lone_sidecars.remove(one.suggested)
-    _tell_of_the_rest(replace(archive, lone_sidecars=[name for name in archive.lone_sidecars if name in names]))
-    if things and not archive.recordings:
+    lone = [name for name in archive.lone_sidecars if name in names]
+    suggested = {one.suggested for one in archive.recordings}
+    alone = [
+        one
+        for one in archive.transcripts
+        if one.name in lone and one.name not in suggested and _stands_alone(one.name, things)
+    ]
+    used = {name for one in alone for name in (one.name, *one.sidecars)}
+    _tell_of_the_rest(replace(archive, lone_sidecars=[name for name in lone if name not in used]))
+    if things and not archive.recordings and not alone:
         raise UserError(f"There are no audio or video files in {', '.join(things)}. Nothing was added.")
-    return [_Upload(Path(one.name), list(map(Path, one.sidecars))) for one in archive.recordings]
+    return [
+        _Upload(Path(one.name), list(map(Path, one.sidecars)), one in alone) for one in (*archive.recordings, *alone)
+    ]
+
+
+def _stands_alone(name: str, things: list[str]) -> bool:
+    """One that is named by itself is more likely a correction, if a video with a recording has its name."""
+    path = Path(name)
+    if path not in (Path(thing).expanduser() for thing in things):
+        return True
+    title = path.stem.rpartition(".")[0] if subtitles_language(path.name) else path.stem
+    if not any(map(str.isalnum, title)):
+        return True
+    namesakes = call("GET", "/v1/videos", params={"q": 'title:"{}"'.format(title.replace('"', " "))})["videos"]
+    return not any(one["has_recording"] and one["title"].lower() == title.lower() for one in namesakes)
 
 
 def _files_under(folder: Path) -> list[Path]:
@@ -139,7 +165,7 @@ def _send_all(
 ) -> tuple[dict[str, Any], bool]:
     """The videos by ID, and whether anything could not be used."""
     accepted: dict[str, Any] = {}
-    new = refused = warned = 0
+    new = refused = warned = strays = 0  # A folder's JSON files are often no transcripts.
     for number, thing in enumerate(things, 1):
         name, label = one_line(without_secrets(str(thing))), f"{number:,} of {len(things):,}"
         try:
@@ -150,6 +176,7 @@ def _send_all(
             if isinstance(error, ApiError) and error.status in (0, 401, 403):
                 raise
             refused += 1
+            strays += isinstance(thing, _Upload) and thing.path.suffix.lower() == ".json" and len(things) > 1
             errors.print(f"{name}: {error}")
             continue
         accepted[video["id"]] = video
@@ -163,13 +190,16 @@ def _send_all(
             errors.print(label)
     if len(things) > 1:
         errors.print(f"Added {counted(new, 'video')}; {len(things) - new - refused} already here; {refused} refused.")
-    return accepted, bool(refused or warned)
+    return accepted, bool(refused - strays or warned)
 
 
 def _send(thing: str | _Upload, options: dict[str, Any], transcript: bytes | None, label: str) -> Any:
     if isinstance(thing, str):
         video = patiently(call, "POST", "/v1/videos", json={"url": thing, **options})
         return video | (patiently(supply, video["id"], transcript) if transcript is not None else {})
+    if thing.is_a_transcript:
+        words = ("transcript", (one_line(thing.path.name), read_at_most(thing.path, MAX_TRANSCRIPT_BYTES)))
+        return patiently(call, "POST", "/v1/videos", files=[words, *_parts(thing.sidecars)], data=options)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn()
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
         name, size_bytes = one_line(thing.path.name), thing.path.stat().st_size

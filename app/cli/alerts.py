@@ -31,11 +31,20 @@ def add(
     name: str | None = None,
     webhook: str | None = None,
     format: Format = None,
+    email: str | None = None,
+    email_schedule: Literal["at_once", "daily"] | None = None,
     narrow: Narrow | None = None,
     json: bool = False,
 ) -> None:
-    """Save a search, with its filters. It gets an Atom feed, and with --webhook each match is also posted there."""
-    request = {"name": name, "webhook_url": webhook, "webhook_format": format, **asdict(narrow or Narrow())}
+    """Save a search, with its filters. It gets an Atom feed. With --webhook or --email, matches are sent too."""
+    request = {
+        "name": name,
+        "webhook_url": webhook,
+        "webhook_format": format,
+        "email": email,
+        "email_schedule": email_schedule,
+        **asdict(narrow or Narrow()),
+    }
     _save("POST", "/v1/alerts", query, request, json=json)
 
 
@@ -47,15 +56,24 @@ def edit(
     name: str | None = None,
     webhook: str | None = None,
     format: Format = None,
+    email: str | None = None,
+    email_schedule: Literal["at_once", "daily"] | None = None,
     narrow: Narrow | None = None,
     clear_filters: bool = False,
     json: bool = False,
 ) -> None:
-    """Change an alert. It keeps its feed and its secret. An empty value takes a webhook or a filter away."""
+    """Change an alert. It keeps its feed and its secret. An empty value takes an address or a filter away."""
     filters = asdict(narrow or Narrow())
     if clear_filters:
         filters = {name: "" if value is None else value for name, value in filters.items() if name != "state"}
-    request = {"name": name, "webhook_url": webhook, "webhook_format": format, **filters}
+    request = {
+        "name": name,
+        "webhook_url": webhook,
+        "webhook_format": format,
+        "email": email,
+        "email_schedule": email_schedule,
+        **filters,
+    }
     _save("PATCH", f"/v1/alerts/{segment(alert_id)}", query, request, json=json)
 
 
@@ -68,7 +86,7 @@ def list_(*, json: bool = False) -> None:
     elif not answer["alerts"]:
         console.print("There are no alerts. Save one with `saidwhen alerts add QUERY`.")
     else:
-        headings = ("ID", "NAME", "QUERY", "WEBHOOK", "FEED", "FILTERS", "DELIVERED", "FAILED")
+        headings = ("ID", "NAME", "QUERY", "WEBHOOK", "FEED", "FILTERS", "DELIVERED", "FAILED", "EMAIL")
         print_table(headings, map(_row, answer["alerts"]))
 
 
@@ -79,6 +97,7 @@ def _row(alert: Any) -> list[object]:
         " ".join(f"{name}={value}" for name, value in alert["filters"].items()) or None,
         delivery and ago(delivery["at"]),
         failure and f"{ago(failure['at'])}: {failure['error']}",
+        alert["email"],
     ]
 
 
@@ -99,7 +118,7 @@ def preview(*query: Words, narrow: Narrow | None = None, json: bool = False) -> 
 
 @commands.command
 def test(alert_id: str, /) -> None:
-    """Post a test to an alert's webhook."""
+    """Send a test to an alert's webhook and email address."""
     if error := call("POST", f"/v1/alerts/{segment(alert_id)}/test")["error"]:
         raise UserError(f"It was not delivered. {error}")
     console.print("Delivered.")

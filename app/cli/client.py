@@ -30,16 +30,22 @@ class ApiError(UserError):
         self.status, self.retry_after_s = status, retry_after_s
 
 
-@cache
-def _client() -> httpx.Client:
+def api_address() -> tuple[str, dict[str, str]]:
+    """And the headers that present the key."""
     settings = load_settings()
     key = settings.api_key.get_secret_value().strip()
     if not key.isascii() or not key.isprintable():
         raise UserError("That API key is wrong: it has a character that no key has." + _KEY_HINTS[True])
     url = settings.url if "://" in settings.url else f"http://{settings.url}"
+    return url.rstrip("/"), {"Authorization": f"Bearer {key}"} if key else {}
+
+
+@cache
+def _client() -> httpx.Client:
+    url, headers = api_address()
     return httpx.Client(
         base_url=url,
-        headers={"Authorization": f"Bearer {key}"} if key else {},
+        headers=headers,
         timeout=httpx.Timeout(None, connect=10),  # Storing a large upload can take minutes.
         mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
     )

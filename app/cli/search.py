@@ -38,6 +38,17 @@ class Narrow:
     "Such as done or failed."
     min_duration_s: float | None = None
     max_duration_s: float | None = None
+    video: str | None = None
+    "One video's ID."
+    added_since: str | None = None
+    added_until: str | None = None
+    transcribed_since: str | None = None
+    transcribed_until: str | None = None
+    model: str | None = None
+    "The one that transcribed it."
+    processing_version: str | None = None
+    max_confidence: float | None = None
+    "From 0 to 1."
     time_zone: str | None = None
     "Such as Europe/Berlin. Default: UTC."
 
@@ -59,20 +70,27 @@ def search(
     sort: Literal["relevance", "recency"] = "relevance",
     cursor: str | None = None,
     meaning: bool = False,
+    context_words: int | None = None,
     json: bool = False,
 ) -> None:
     """Find the videos in which something is said, and the second.
 
     Args:
         query: Words, '"a phrase"', OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:name, title:, said:,
-            speaker:, shown:, track.NAME:, channel:, source:, lang:, tag:
-        meaning: After the matches, the passages that are closest in meaning, in any language.
+            speaker:, shown:, track.NAME:, channel:, source:, lang:, tag:, entity:, label:, meta.KEY:, DURING.
+            A question gets passages.
+        meaning: Rank videos by their best passages, in any language, whether or not they have the words.
         cursor: From the end of an earlier page.
     """
     params = {"limit": limit, "sort": sort, "cursor": cursor, "mode": "meaning" if meaning else None}
+    params |= {"context_words": context_words, "moments": None if json else "best"}
     results = call("GET", "/v1/search", params=query_params(query, narrow) | params)
     if json:
         print_json(results)
+        return
+    if results["passages"]:
+        print_passages(results["passages"])
+        print_caveats(results["covers"])
         return
     for hit in results["hits"]:
         _print_hit(hit)
@@ -87,13 +105,24 @@ def search(
     if shown := results["on_screen"]:
         command = f"saidwhen search {shlex.quote(shown['query'])}"
         console.print(f"On screen in {counted(shown['videos'], 'video')}: {command}")
-    _print_caveats(results["covers"])
+    print_caveats(results["covers"])
 
 
 def date_of(video: Any) -> str:
     if not video["published_at"]:
         return f"added {video['accepted_at'][:10]}"
     return dated(datetime.fromisoformat(video["published_at"]), video["published_precision"]).iso(UTC)
+
+
+def print_passages(passages: Any) -> None:
+    for passage in passages:
+        repeats = passage["repeats"] and f"nearly the same in {passage['repeats']:,} more"
+        facts = [passage["speaker"], passage["channel"], passage["video_id"], repeats]
+        console.print(Text.assemble((passage["title"], "bold"), (f"  {' · '.join(filter(None, facts))}", "dim")))
+        text = Text(passage["text"])
+        text.highlight_words(passage["matched"], "bold yellow")
+        console.print(Text.assemble((f"  {timestamp(passage['start_s'])}  ", "cyan"), text))
+        console.print(f"  {passage['url']}\n", style="dim")
 
 
 def _print_hit(hit: Any) -> None:
@@ -142,7 +171,7 @@ def older_count(of: Any) -> str:
     return f"{of['older_left']:,}"
 
 
-def _print_caveats(covers: Any) -> None:
+def print_caveats(covers: Any) -> None:
     warn = partial(console.print, style="yellow")
     if covers["rebuilding"]:
         warn("The index is being rebuilt. Until then, some forms of a word are missed.")
@@ -199,4 +228,4 @@ def timeline(
         for period in answer["periods"]
     )
     print_table((answer["interval"].upper(), *answer["queries"], "ALL VIDEOS"), rows)
-    _print_caveats(answer["covers"])
+    print_caveats(answer["covers"])

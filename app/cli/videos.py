@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from json import dumps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,6 +32,15 @@ class Described:
     "2014, 2014-05, 2014-05-06 or 2014-05-06T09:30+01:00."
     tags: Tags = None
     "Give it again, or with commas, for several."
+    meta: list[str] | None = None
+    "As in ticker=MMM. Give it again for several. With no value, it takes that key away."
+
+    def fields(self) -> dict[str, Any]:
+        fields = asdict(self)
+        pairs = [pair.partition("=") for pair in fields.pop("meta") or ()]
+        if not all(sign for _, sign, _ in pairs):
+            raise UserError("Write metadata as in --meta ticker=MMM.")
+        return fields | {"metadata": dumps({key: value for key, _, value in pairs}) if pairs else None}
 
 
 def list_videos(
@@ -96,9 +106,10 @@ def _state(video: Any) -> str:
 
 
 def print_video(video: Any) -> None:
-    facts = [
+    facts: list[Any] = [
         video["language"],
         video["duration_s"] and timestamp(video["duration_s"]),
+        not video["has_recording"] and "no recording",
         video["partial"] and "partly missing",
         *doubts_about(video),
     ]
@@ -125,7 +136,7 @@ def edit(
     Args:
         keep: Never let a fetched original expire.
     """
-    fields = asdict(described or Described()) | {"add_tags": add_tag, "remove_tags": remove_tag, "keep": keep}
+    fields = (described or Described()).fields() | {"add_tags": add_tag, "remove_tags": remove_tag, "keep": keep}
     if all(value is None for value in fields.values()):
         raise UserError("Say what to change, as with --title.")
 
@@ -184,6 +195,15 @@ def transcript(video_id: str, file: Path | None = None, /, *, remove: bool = Fal
         video = supply(video_id, read_at_most(file, MAX_TRANSCRIPT_BYTES))
     else:
         video = call("DELETE", video_path(video_id, "transcript"))
+    print_video(wait_for(video["id"]) if wait else video)
+
+
+def attach(video_id: str, recording: Path, /, *, wait: bool = False) -> None:
+    """Give a transcript that was added alone its recording."""
+    if not recording.is_file():
+        raise UserError(f"{recording} is not a file.")
+    with recording.open("rb") as file:
+        video = call("POST", video_path(video_id, "recording"), files={"file": (one_line(recording.name), file)})
     print_video(wait_for(video["id"]) if wait else video)
 
 

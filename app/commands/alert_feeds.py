@@ -16,7 +16,7 @@ from app.search.answers.moments import first_moments
 from app.search.answers.quoting import Moment, link
 from app.search.index.document import Document
 from app.search.query.dsl import Json
-from app.search.query.filters import FilterValues
+from app.search.query.filters import Filters, FilterValues
 from app.search.query.syntax import QueryError
 from app.text.transcripts.turns import are_worth_showing
 
@@ -29,8 +29,15 @@ def _feed_token(alert: Alert) -> str:
     return hmac.digest(alert.secret.encode(), b"feed", "sha256").hex()[:32]
 
 
-def query_of(backend: Backend, alert: Alert) -> Json:
-    return alert_query(alert.query, FilterValues.model_validate(alert.filters), backend.settings.stages_off)
+def lasting_filters(values: FilterValues) -> Filters:
+    """An alert's, but for the times that it counts from each video."""
+    return values.model_copy(update={"since": None, "until": None}).at(clock.now())
+
+
+async def query_of(backend: Backend, alert: Alert) -> Json:
+    values = FilterValues.model_validate(alert.filters)
+    query = await backend.resolved(saved_query(alert.query).query, lasting_filters(values))
+    return alert_query(alert.query, query, values, backend.settings.stages_off)
 
 
 def feed_url(alert: Alert, base_url: str) -> str:
@@ -45,7 +52,7 @@ async def atom_feed(alert_id: str, token: str, backend: Backend, base_url: BaseU
     async with backend.searchers.turn():
         try:
             _, documents = await latest_matches(
-                backend.index, query_of(backend, alert), since_ms, _FEED_ENTRIES, by_tracks=bool(saved.tracks)
+                backend.index, await query_of(backend, alert), since_ms, _FEED_ENTRIES, by_tracks=bool(saved.tracks)
             )
         except QueryError as error:  # The archive has grown since it was saved, and nobody reads a feed's errors.
             await backend.catalog.deliveries.put(alert.id, Delivery(at=clock.now(), error=f"Its feed failed. {error}"))

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import re
 import secrets
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
@@ -9,15 +10,16 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field
 
+from app import settings
 from app.adapters.web.guard import Guard, port_of
-from app.commands.alert_feeds import feed_url, query_of
+from app.commands.alert_feeds import feed_url, lasting_filters, query_of
 from app.commands.backend import Backend
-from app.commands.fields import BaseUrl, Seconds, Strict, Words, checked
+from app.commands.fields import BaseUrl, Confidence, Seconds, Strict, Words, checked
 from app.errors import JobError, RefusedError, UserError
 from app.models import clock
 from app.models.messages import Alert, Delivery
 from app.models.text import one_line, web_url
-from app.operations import webhooks
+from app.operations import emails, webhooks
 from app.search.alerts import alert_query, latest_matches, saved_query
 from app.search.index.document import Document, VideoStatus
 from app.search.query.filters import FilterValues
@@ -26,6 +28,7 @@ from app.search.query.tree import EVERYTHING
 
 MAX_ALERTS = 1000
 _PREVIEWED, _MOST_PREVIEWED = timedelta(days=30), 10
+_ADDRESS = re.compile(r"[\w+'-]+(\.[\w+'-]+)*@[a-z0-9-]+(\.[a-z0-9-]+)*", re.ASCII | re.IGNORECASE)
 Text = Annotated[str, Field(max_length=500)]
 
 
@@ -36,6 +39,8 @@ class AlertChange(Strict):
     name: Annotated[str, Field(max_length=200)] | None = None
     webhook_url: str | None = None
     webhook_format: Literal["json", "slack"] | None = None
+    email: Annotated[str, Field(max_length=254)] | None = None
+    email_schedule: Literal["at_once", "daily"] | None = None
     since: Text | None = None
     until: Text | None = None
     min_duration_s: Seconds | Literal[""] | None = None
@@ -44,6 +49,14 @@ class AlertChange(Strict):
     source: Text | None = None
     channel: Text | None = None
     tag: Text | None = None
+    video: Text | None = None
+    added_since: Text | None = None
+    added_until: Text | None = None
+    transcribed_since: Text | None = None
+    transcribed_until: Text | None = None
+    model: Text | None = None
+    processing_version: Text | None = None
+    max_confidence: Confidence | Literal[""] | None = None
     time_zone: Text | None = None
 
 
@@ -61,6 +74,8 @@ class AlertStatus(BaseModel):
     feed_url: str
     webhook_host: str | None  # The rest of a webhook's address is often its password.
     webhook_format: str
+    email: str | None
+    email_schedule: str
     created_at: datetime
     last_delivery: Delivery | None
     last_failure: Delivery | None
@@ -76,6 +91,7 @@ class Edited(AlertStatus):
 
 class Alerts(BaseModel):
     alerts: list[AlertStatus]
+    can_email: bool  # The operator has set an SMTP server.
 
 
 class Preview(BaseModel):
@@ -112,6 +128,16 @@ async def _checked_webhook(text: str, guard: Guard) -> str:
     return url
 
 
+def _checked_address(text: str, config: settings.Email) -> str:
+    if not config.host:
+        raise RefusedError("conflict", "Alerts cannot be mailed until an operator sets email.host.")
+    if not _ADDRESS.fullmatch(text):
+        raise RefusedError("invalid", "That is not one email address. Write it as in name@example.org.")
+    if config.allowed_domains and text.partition("@")[2].lower() not in map(str.lower, config.allowed_domains):
+        raise RefusedError("invalid", f"Alerts may be mailed only to {', '.join(config.allowed_domains)}.")
+    return text
+
+
 async def _changed(backend: Backend, alert: Alert, change: AlertChange) -> Alert:
     given = change.model_dump(include=set(FilterValues.model_fields), exclude_none=True)
     filters = alert.filters | {name: one_line(str(value)) for name, value in given.items()}
@@ -130,9 +156,13 @@ async def _changed(backend: Backend, alert: Alert, change: AlertChange) -> Alert
         fields |= {"webhook_url": url, "webhook_format": "slack" if is_slack else "json"}
     if change.webhook_format:
         fields["webhook_format"] = change.webhook_format
+    if change.email is not None:
+        fields["email"] = _checked_address(change.email.strip(), backend.settings.email) if change.email else None
+    if change.email_schedule:
+        fields["email_schedule"] = change.email_schedule
     changed = alert.model_copy(update=fields)
     if (changed.query, changed.filters) != (alert.query, alert.filters):  # It may be too broad.
-        await latest_matches(backend.index, query_of(backend, changed), clock.to_ms(clock.now()), 1)
+        await latest_matches(backend.index, await query_of(backend, changed), clock.to_ms(clock.now()), 1)
     return changed
 
 
@@ -150,15 +180,21 @@ async def add_alert(new: NewAlert, backend: Backend, base_url: BaseUrl) -> Creat
 async def list_alerts(backend: Backend, base_url: BaseUrl) -> Alerts:
     """Every saved search, with its webhook's last delivery and last failure."""
     alerts = list((await backend.alerts.read()).values())
-    return Alerts(alerts=await asyncio.gather(*(_status(backend, alert, base_url) for alert in alerts)))
+    return Alerts(
+        alerts=await asyncio.gather(*(_status(backend, alert, base_url) for alert in alerts)),
+        can_email=bool(backend.settings.email.host),
+    )
 
 
 async def preview_alert(backend: Backend, values: FilterValues, q: Words) -> Preview:
     """What an alert with this query and these filters would have matched in the last 30 days."""
     checked(values)
-    parse(q)
-    since_ms, matching = clock.to_ms(clock.now() - _PREVIEWED), alert_query(q, values, backend.settings.stages_off)
     async with backend.searchers.turn():
+        query = await backend.resolved(parse(q), lasting_filters(values))
+        since_ms, matching = (
+            clock.to_ms(clock.now() - _PREVIEWED),
+            alert_query(q, query, values, backend.settings.stages_off),
+        )
         total, documents = await latest_matches(backend.index, matching, since_ms, _MOST_PREVIEWED)
     return Preview(total=total, videos=[document.status() for document in documents])
 
@@ -170,12 +206,13 @@ async def edit_alert(alert_id: str, change: AlertChange, backend: Backend, base_
     async def edited(current: Alert | None) -> Alert:
         earlier.append(before := _found(current, alert_id))
         alert = await _changed(backend, before, change)
-        if (alert.query, alert.filters) != (before.query, before.filters) or _is_first_webhook(before, alert):
+        is_newly_sent = _is_first_webhook(before, alert) or (alert.email and not before.email)
+        if (alert.query, alert.filters) != (before.query, before.filters) or is_newly_sent:
             alert = alert.model_copy(update={"changed_at": clock.after(before.changed_at or before.created_at)})
         return alert
 
     alert, before = _found(await backend.alerts.change(alert_id, edited), alert_id), earlier[-1]
-    if alert.webhook_url != before.webhook_url:
+    if (alert.webhook_url, alert.email) != (before.webhook_url, before.email):
         await backend.catalog.deliveries.forget(alert_id)
     secret = alert.secret if _is_first_webhook(before, alert) else None
     return Edited(**dict(await _status(backend, alert, base_url)), secret=secret)
@@ -186,16 +223,21 @@ def _is_first_webhook(before: Alert, alert: Alert) -> bool:
 
 
 async def test_alert(alert_id: str, backend: Backend) -> Delivery:
-    """Post its latest match, or a made-up video, marked as a test. The answer has the receiver's failure, if any."""
+    """Send its latest match, or a made-up video, marked as a test. The answer has the receiver's failure, if any."""
     alert = _found((await backend.alerts.read()).get(alert_id), alert_id)
-    if not alert.webhook_url:
-        raise RefusedError("conflict", "This alert has no webhook to test.")
+    if not alert.webhook_url and not alert.email:
+        raise RefusedError("conflict", "This alert has no webhook or email address to test.")
     async with backend.searchers.turn():
-        _, documents = await latest_matches(backend.index, query_of(backend, alert), 0, 1)
+        _, documents = await latest_matches(backend.index, await query_of(backend, alert), 0, 1)
         documents = await backend.index.with_children(documents, saved_query(alert.query).query)
     document = documents[0] if documents else Document(id="0" * 20, title="An example", page_url=alert.base_url)
-    body = await asyncio.to_thread(webhooks.payload, alert, document, is_test=True)
     try:
+        if alert.email:
+            body = await asyncio.to_thread(webhooks.payload, webhooks.as_json(alert), document)
+            delivery = await emails.mail(backend.services, alert, [body], is_test=True)
+            if not alert.webhook_url:
+                return delivery
+        body = await asyncio.to_thread(webhooks.payload, alert, document, is_test=True)
         return await webhooks.post(backend.web, backend.catalog, alert, secrets.token_hex(10), body, is_test=True)
     except JobError as error:
         return Delivery(at=clock.now(), is_test=True, error=error.detail)

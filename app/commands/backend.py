@@ -29,6 +29,10 @@ from app.runtime.background import running
 from app.runtime.native import DECODING, NativePool
 from app.runtime.services import Services, open_services
 from app.runtime.views import Definitions, View
+from app.search import during
+from app.search.answers.moments import moment_counts
+from app.search.query.filters import Filters
+from app.search.query.tree import Query
 from app.search.reader import IndexReader, Layout
 from app.settings import Settings
 from app.topology import CHANGES, stages_on
@@ -87,6 +91,12 @@ class Backend:
     async def require_broker(self) -> None:
         """Before a change is made, so that one which cannot be announced is refused whole."""
         await asyncio.to_thread(self.services.cluster.ping, self.services.names.topic(CHANGES))
+
+    async def resolved(self, query: Query, filters: Filters) -> Query:
+        """Every query passes through here before the index is asked."""
+        return await during.resolved(
+            self.index, query, filters, lambda asked, page: self.searchers.call(moment_counts, asked, page)
+        )
 
     async def index_now(self, writing: Awaitable[None]) -> None:
         """The index stage does the same, but may be behind, and the user is waiting to see it."""

@@ -7,19 +7,21 @@ from difflib import get_close_matches
 from typing import Annotated, Any, NewType, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import from_json
 
 from app.errors import RefusedError
 from app.models import clock
 from app.models.dates import Dated, read_date
 from app.models.languages import language_code
 from app.models.messages import VideoRecord
-from app.models.text import MAX_DESCRIPTION, MAX_TAGS, distinct_tags, one_line
+from app.models.text import MAX_DESCRIPTION, MAX_TAGS, checked_metadata, distinct_tags, one_line
 from app.search.cursors import MAX_CHARACTERS
 from app.search.query.filters import Filters, FilterValues, time_ago
 
 LATEST_S = 2_000_000  # Times in a video are stored as 32-bit milliseconds.
 _QUERY = (
-    'Words, "phrases", AND, OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:, speaker:, shown:, title:, tag:'
+    'Words, "phrases", AND, OR, NOT, -word, (groups), prefix*, NEAR/5, name~, sounds:, speaker:, shown:, title:, tag:, '
+    "entity:, label:, meta.KEY:, DURING"
 )
 _TIME = "24h, 7d, 2026-01-31 or 2026-01-31T09:30+01:00. In `time_zone` unless it says otherwise."
 
@@ -27,6 +29,10 @@ BaseUrl = NewType("BaseUrl", str)  # Of the API, for links.
 Words = Annotated[str, Field(description=_QUERY)]
 Time = Annotated[str | None, Field(description=_TIME)]
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
+Confidence = Annotated[float, Field(ge=0, le=1)]
+ContextWords = Annotated[
+    int | None, Field(ge=0, le=200, description="On each side of a moment. Default: about 50 characters.")
+]
 Name = Annotated[str | None, Field(max_length=500)]
 CursorText = Annotated[str | None, Field(max_length=MAX_CHARACTERS)]
 Second = Annotated[float, Field(ge=0, le=LATEST_S)]
@@ -97,6 +103,15 @@ def _date_text(text: str) -> str:
     return text
 
 
+def _as_pairs(given: object) -> object:
+    """A form sends JSON as text, and a table's cells may be numbers."""
+    if isinstance(given, str):
+        given = from_json(given or "{}")
+    if not isinstance(given, dict):
+        return given
+    return {key: str(one) if isinstance(one, int | float) else "" if one is None else one for key, one in given.items()}
+
+
 def _written(text: str) -> str:
     return one_line(unicodedata.normalize("NFC", text), MAX_WRITTEN)
 
@@ -105,6 +120,14 @@ Tags = Annotated[
     list[str],
     BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
     AfterValidator(distinct_tags),
+]
+Metadata = Annotated[
+    dict[str, str],
+    BeforeValidator(_as_pairs),
+    AfterValidator(checked_metadata),
+    Field(
+        description='Such as {"ticker": "MMM"}. They are added to those that it has, and an empty value takes one away.'
+    ),
 ]
 Written = Annotated[str, Field(max_length=MAX_WRITTEN), AfterValidator(_written)]
 Language = Annotated[Annotated[str, AfterValidator(language_code)] | None, BeforeValidator(lambda text: text or None)]
@@ -116,6 +139,7 @@ class Description(Strict):
     channel: Annotated[str, AfterValidator(one_line)] | None = None
     published_at: Annotated[str, AfterValidator(_date_text), Field(description=_DATES)] | None = None
     tags: Tags | None = None
+    metadata: Metadata | None = None
     keep: bool | None = None
 
     def fields(self) -> dict[str, object]:
@@ -133,7 +157,7 @@ class SubmitOptions(Description):
 
     def fields_for(self, record: VideoRecord) -> dict[str, object]:
         """A form sends a field that was left empty, and that changes nothing. Tags are added to any that it has."""
-        fields = self.model_copy(update={name: None for name, value in self if value in ("", [])}).fields()
+        fields = self.model_copy(update={name: None for name, value in self if value in ("", [], {})}).fields()
         if self.tags and record.video:
             known = {tag.lower() for tag in record.video.tags}
             fields["tags"] = [*record.video.tags, *(tag for tag in self.tags if tag.lower() not in known)][:MAX_TAGS]

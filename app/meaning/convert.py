@@ -1,11 +1,12 @@
-"""A sentence-transformers checkpoint of BERT or RoBERTa to CTranslate2's format."""
+"""A checkpoint of BERT or RoBERTa to CTranslate2's format: a sentence model, or a classifier of tokens."""
 
 import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ctranslate2 import specs
-from tokenizers import Tokenizer
+from tokenizers import BertWordPieceTokenizer, Tokenizer
 
 from app.adapters.weights import Weights
 
@@ -14,13 +15,28 @@ _STEPS = {"Transformer", "Pooling", "Normalize"}
 _POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "first"}
 
 
-def convert(source: Path, target: Path) -> dict[str, Any]:
-    """Writes int8 weights and the tokenizer. Returns what else is needed to use them."""
+def convert_sentence_model(source: Path, target: Path) -> dict[str, Any]:
+    """Returns what else is needed to use it."""
+    pooling = _pooling(source)
+    config, _ = _convert_encoder(source, target)
+    return {"dimensions": config["hidden_size"], "pooling": pooling}
+
+
+def convert_classifier(source: Path, target: Path) -> dict[str, Any]:
+    """Returns its last layer, which CTranslate2 does not run, and the label of each row."""
+    config, weights = _convert_encoder(source, target)
+    if "classifier.weight" not in weights:
+        raise ValueError("it does not classify tokens")
+    labels = [config["id2label"][str(row)] for row in range(len(config["id2label"]))]
+    return {"labels": np.array(labels), "weight": weights["classifier.weight"], "bias": weights["classifier.bias"]}
+
+
+def _convert_encoder(source: Path, target: Path) -> tuple[dict[str, Any], Weights]:
+    """Writes int8 weights and the tokenizer."""
     config = json.loads((source / "config.json").read_bytes())
     kind = config.get("model_type")
     if kind not in _PREFIXES or config["hidden_act"] != "gelu":
         raise ValueError(f"it is {kind}, and not a plain BERT, RoBERTa or XLM-RoBERTa")
-    pooling = _pooling(source)
     weights = Weights(source, _PREFIXES[kind])
     encoder = specs.TransformerEncoderSpec(
         config["num_hidden_layers"],
@@ -47,11 +63,19 @@ def convert(source: Path, target: Path) -> dict[str, Any]:
     spec.optimize(quantization="int8_float32")
     spec.save(str(target))
 
-    tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
+    tokenizer = _tokenizer(source)
     tokenizer.no_padding()
     tokenizer.enable_truncation(_json(source / "sentence_bert_config.json", {}).get("max_seq_length") or len(positions))
     tokenizer.save(str(target / "tokenizer.json"), pretty=False)
-    return {"dimensions": config["hidden_size"], "pooling": pooling}
+    return config, weights
+
+
+def _tokenizer(source: Path) -> Any:
+    """Older checkpoints of BERT have only a list of tokens."""
+    if (source / "tokenizer.json").exists():
+        return Tokenizer.from_file(str(source / "tokenizer.json"))
+    is_uncased = _json(source / "tokenizer_config.json", {}).get("do_lower_case", True)
+    return BertWordPieceTokenizer(str(source / "vocab.txt"), lowercase=is_uncased)
 
 
 def _pooling(source: Path) -> str:

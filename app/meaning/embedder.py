@@ -40,9 +40,9 @@ def get_model(name: str, cache: Path) -> SentenceModel:
 
 
 def _convert(source: Path, target: Path) -> None:
-    from app.meaning.convert import convert
+    from app.meaning.convert import convert_sentence_model
 
-    (target / _DESCRIPTION).write_text(json.dumps(convert(source, target)))
+    (target / _DESCRIPTION).write_text(json.dumps(convert_sentence_model(source, target)))
 
 
 class Embedder:

@@ -23,6 +23,8 @@ class Alert(Record):
     created_at: datetime
     filters: dict[str, str] = {}
     changed_at: datetime | None = None
+    email: str | None = None
+    email_schedule: Literal["at_once", "daily"] = "at_once"
 
 
 class BackCatalogue(Record):
@@ -196,10 +198,11 @@ class JobEvent(Record):
 
 
 class Match(Record):
-    """A video that an alert matched, to be posted to its webhook."""
+    """A video that an alert matched, to be posted to its webhook or mailed."""
 
     alert_id: str
     video_id: str
+    by_email: bool = False
 
 
 class Work(Record):
@@ -300,6 +303,8 @@ class TrackSpan(Record):
     text: str
     vector: bytes | None = None
     merged_from: list[str] = []
+    score: float | None = None
+    kind: str | None = None
 
 
 class Video(Record):
@@ -338,6 +343,8 @@ class Video(Record):
     wants_picture: bool = False
     transcribe_anyway: list[Interval] = []
     deleted_at_source: bool = False
+    metadata: dict[str, str] = {}
+    has_recording: bool = True
 
 
 class Checkpoint(Record):

@@ -37,6 +37,7 @@ class Recording:
 class Archive:
     recordings: list[Recording] = field(default_factory=list)
     lone_sidecars: list[str] = field(default_factory=list)  # No recording has their name.
+    transcripts: list[Recording] = field(default_factory=list)  # Those of them that could be added alone.
     source_lists: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
 
@@ -102,4 +103,8 @@ def sort_archive(names: list[str], chosen: frozenset[str] = frozenset()) -> Arch
                 recording.sidecars.append(name)
         if not owners:
             archive.lone_sidecars.append(name)
+    infos = {_stems(name)[0]: name for name in archive.lone_sidecars if name.lower().endswith(INFO_ENDING)}
+    for name in archive.lone_sidecars:
+        if not name.lower().endswith(INFO_ENDING):
+            archive.transcripts.append(Recording(name, [infos[stem] for stem in _stems(name) if stem in infos][:1]))
     return archive

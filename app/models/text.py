@@ -3,9 +3,11 @@
 import html
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urljoin, urlsplit
+
+from app.models.tracks import NAME_PATTERN
 
 MAX_TITLE = 500
 MAX_DESCRIPTION = 2000
@@ -15,6 +17,7 @@ MAX_TRANSCRIPT_BYTES = 20_000_000
 # Controls, and the colours that they start, would drive a terminal. Lone surrogates cannot be encoded.
 _UNPRINTABLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 MAX_TAGS, MAX_TAG_CHARACTERS = 50, 60
+MAX_METADATA, MAX_METADATA_CHARACTERS = 30, 200
 _PLAYLIST_ENDINGS = (".m3u8", ".m3u", ".pls", ".mpd")
 _PACKAGERS_WORDS = """
 aac abr aud audio chunklist chunks dash default dvr event fmp hd hi high hls index isml kbps listen live
@@ -92,3 +95,13 @@ def distinct_tags(typed: Iterable[str]) -> list[str]:
         if len(tags) > MAX_TAGS:
             raise ValueError(f"there may be at most {MAX_TAGS} tags")
     return list(tags.values())
+
+
+def checked_metadata(given: Mapping[str, str]) -> dict[str, str]:
+    """With its keys in lower case. Raises ValueError past a limit."""
+    metadata = {key.strip().lower(): tag_of(value) for key, value in given.items()}
+    if wrong := [key for key in metadata if not re.fullmatch(NAME_PATTERN, key)]:
+        raise ValueError(f"the key {wrong[0][:40]!r} must start with a letter, and have only letters, digits, - and _")
+    if len(metadata) > MAX_METADATA or any(len(value) > MAX_METADATA_CHARACTERS for value in metadata.values()):
+        raise ValueError(f"there may be {MAX_METADATA} keys, each with at most {MAX_METADATA_CHARACTERS} characters")
+    return metadata

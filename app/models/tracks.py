@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 NAME_PATTERN = "[a-z][a-z0-9_-]{0,39}"
-NOTES, SPEAKERS, SCREEN, MEANING = "notes", "speakers", "screen", "meaning"
+NOTES, SPEAKERS, SCREEN, MEANING, ENTITIES = "notes", "speakers", "screen", "meaning", "entities"
 UNKNOWN_SPEAKER = "unknown"
 MAX_TRACKS, MAX_SPANS = 20, 10_000
 
@@ -12,7 +12,7 @@ MAX_TRACKS, MAX_SPANS = 20, 10_000
 @dataclass(frozen=True)
 class TrackKind:
     annotates: Literal["speech", "picture"] | None = None  # The stage of its name makes it, for videos that have this.
-    holds: Literal["text", "turns", "vectors", "notes"] = "text"  # How it is checked, stored and indexed.
+    holds: Literal["labels", "text", "turns", "vectors", "names", "notes"] = "labels"  # How it is checked and indexed.
     users_may_write: bool = True  # With a PUT of plain spans.
     is_public: bool = True  # It is on the tracks topic.
 
@@ -20,8 +20,9 @@ class TrackKind:
 USERS_OWN = TrackKind()
 TRACK_KINDS = {
     SPEAKERS: TrackKind("speech", "turns"),
-    SCREEN: TrackKind("picture"),
+    SCREEN: TrackKind("picture", "text"),
     MEANING: TrackKind("speech", "vectors", users_may_write=False),
+    ENTITIES: TrackKind("speech", "names"),
     NOTES: TrackKind(holds="notes", users_may_write=False, is_public=False),
 }
 

@@ -27,6 +27,11 @@ def payload(alert: Alert, document: Document, speech: Speech | None = None, *, i
     return json.dumps(_content(alert, document, moments, is_test)).encode()
 
 
+def as_json(alert: Alert) -> Alert:
+    """A mail is made from the JSON form, whatever its webhook's is."""
+    return alert.model_copy(update={"webhook_format": "json"})
+
+
 def _content(alert: Alert, document: Document, moments: list[Moment], is_test: bool) -> dict[str, Any]:
     url = moments[0].url if moments else document.page_url or link(document, alert.base_url, 0)
     if alert.webhook_format == "json":

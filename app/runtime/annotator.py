@@ -18,6 +18,7 @@ from app.runtime.audio import AudioReader
 from app.runtime.native import IDLE_PRIORITY, NativePool
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
+from app.text.transcripts.names import known_names
 
 M = TypeVar("M")
 _FIRST_SAMPLES = 120 * RATE
@@ -85,6 +86,17 @@ class Annotator(Generic[M]):
             if error.cause not in ("media_expired", "words_missing"):
                 raise
         return None
+
+
+def published_words(record: Enriched) -> object:
+    """The input of an annotator that reads them."""
+    transcript = record.transcript
+    if transcript.outcome != "speech":
+        return None
+    if transcript.words_object:
+        video = record.video
+        return transcript.work.finished_at, video.supplied_transcript, video.corrected_at, known_names(video)
+    return [(word.text, word.start_ms, word.end_ms) for word in transcript.words]
 
 
 def _is_reusable(track: Track | None, version: str, attempt: Attempt) -> bool:

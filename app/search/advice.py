@@ -1,16 +1,18 @@
-"""What a query that found nothing may have been meant to say."""
+"""What a query may have been meant to say."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from itertools import takewhile
 from typing import NamedTuple
 
 from lark import Token, Tree
 
+from app.models.tracks import ENTITIES
 from app.search.query.dsl import compile_query
 from app.search.query.filters import SHOWN
-from app.search.query.parser import is_plain_word
+from app.search.query.parser import is_plain_word, parse
 from app.search.query.syntax import FIELDS, MAX_CLAUSES, Node, QueryError, leaves_of, syntax_tree
 from app.search.query.tokens import speaker_token
 from app.search.query.tree import Speaks
@@ -19,6 +21,7 @@ from app.text.scripts import plain_terms
 from app.text.sounds import sound_of
 
 _LIKE_A_FIELD = re.compile(r"([A-Za-z]{3,20}):")
+_A_NAME = re.compile(r"(?i)\bentity:")
 _SINGLE_QUOTES = "'‘’‚‹›`"
 _LONGEST_NAME = 4  # In words.
 
@@ -36,6 +39,9 @@ async def advice_on(index: IndexReader, text: str) -> list[Advice]:
     advice = [one for leaf in leaves_of(tree) if (one := _on_a_field(text, leaf))]
     for name, following in _speakers_in(tree):
         advice += await _on_a_speaker(index, text, name, following)
+    if _A_NAME.search(text):
+        reason = "entity: asks for a whole name, as the facet gives it."
+        advice.append(Advice(reason, _A_NAME.sub(f"track.{ENTITIES}:", text)))
     return advice or _on_words(tree)
 
 
@@ -89,7 +95,21 @@ def _on_words(tree: Node) -> list[Advice]:
     if not is_phrase:
         return by_sound
     loose = " ".join(
-        word.lstrip("-") if word not in ("OR", "AND", "NOT", "NEAR") else word.lower() for word in words.split()
+        word.lstrip("-") if word not in ("OR", "AND", "NOT", "NEAR", "DURING") else word.lower()
+        for word in words.split()
     )
     reason = "Quotation marks, straight or curly, ask for just those words in that order."
     return [Advice(reason, loose if len(words.split()) <= MAX_CLAUSES else ""), *by_sound]
+
+
+def at_the_same_moment(text: str) -> str | None:
+    """Of words beside a track, which may lie anywhere in one video: the query that asks for them together."""
+    with suppress(QueryError):
+        tree = syntax_tree(text)
+        parts = tree.children if isinstance(tree, Tree) and tree.data == "all" else []
+        words = [part for part in parts if isinstance(part, Token)]
+        others = [part.children for part in parts if isinstance(part, Tree) and part.data == "scoped"]
+        if words and len(others) == len(parts) - len(words) == 1 and isinstance(others[0][1], Token):
+            together = " ".join(f"{word} DURING {others[0][0]}{others[0][1]}" for word in words)
+            return together if "entity:" not in together and parse(together) else None
+    return None

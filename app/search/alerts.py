@@ -58,15 +58,15 @@ def _ruled_out(saved: SavedQuery, stages_off: Collection[str]) -> list[Json]:
     return clauses
 
 
-def alert_query(text: str, values: FilterValues, stages_off: Collection[str]) -> Json:
-    """A time such as 24h is counted back from when each video was finished."""
+def alert_query(text: str, query: tree.Query, values: FilterValues, stages_off: Collection[str]) -> Json:
+    """A time such as 24h is counted back from when each video was finished. `query` is the text's, resolved."""
     saved, clauses = saved_query(text), []
     for name, comparison in (("since", "<="), ("until", ">")):
         if (ago := time_ago(getattr(values, name) or "")) is not None:
             source = f"doc['finished_at'].size() > 0 && doc['date'].size() > 0 && {_AGE_MS} {comparison} params.ms"
             clauses.append({"script": {"script": {"source": source, "params": {"ms": ago.total_seconds() * 1000}}}})
             values = values.model_copy(update={name: None})
-    clauses += [compile_query(saved.query), *values.at(clock.now()).narrowing()]
+    clauses += [compile_query(query), *values.at(clock.now()).narrowing()]
     return {"bool": {"filter": clauses, "must_not": _ruled_out(saved, stages_off)}}
 
 
@@ -116,6 +116,8 @@ class Matcher:
                 return self._matches(exact) or self._matches(alike)
             case tree.Readings():
                 return self._matches(query.in_language(self.document.language or DEFAULT_LANGUAGE))
+            case tree.During():
+                return len(Moments(query, self.document, "", self.speech)) > 0
             case tree.Is(field, value):
                 return self._passes({"term": {field: value}})
             case tree.Speaks(names):

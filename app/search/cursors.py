@@ -43,4 +43,3 @@ class Cursor(Place):
     shown: Annotated[list[Id], Field(max_length=2 * MOST_LISTED)] = []
     snapshot: str | None = None
     after: tuple[Number, Id] | None = None
-    closest: Annotated[int, Field(ge=0, le=100)] | None = None  # How many, once the exact matches have run out.

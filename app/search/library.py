@@ -26,6 +26,7 @@ _SORTS: dict[Sort, tuple[str, str, int | str]] = {
 }
 _WITHDRAWN = {"exists": {"field": "withdrawn_at"}}
 _VALUES_A_FACET = 100
+_FACETS = FACETS | {"model": "model", "processing_version": "recipe"}
 
 
 class LibraryCursor(Place):
@@ -79,7 +80,7 @@ async def library_page(index: IndexReader, matching: Json, cursor: LibraryCursor
         "sort": [{field: {"order": order, "missing": missing, "unmapped_type": kind}}, {"id": order}],
         "_source": {"excludes": UNUSED["excludes"] + SPEECH},
         "track_total_hits": True,
-        "aggs": {name: {"terms": {"field": field, "size": _VALUES_A_FACET}} for name, field in FACETS.items()},
+        "aggs": {name: {"terms": {"field": field, "size": _VALUES_A_FACET}} for name, field in _FACETS.items()},
     }
     if cursor.beyond:
         key, video_id = cursor.beyond

@@ -21,6 +21,9 @@ FACETS = {
     "channel": "channel",
     "tag": "tags",
 }
+# These are narrowed by a query, and not by a filter.
+QUERIED_FACETS = {"meta": "metadata_pairs", "label": "tracks.labels", "entity": "tracks.entities"}
+NAME_FORMS = "entity_forms"  # No facet. It says how each name is written.
 Facets = dict[str, list[tuple[str, int]]]
 Copies = dict[str, tuple[int, list[Document]]]  # By the original's ID: how many of its copies match, and some of them.
 
@@ -46,7 +49,9 @@ def search_body(query: Query, filters: Filters, cursor: Cursor, limit: int, face
         key, video_id = cursor.after
         body["search_after"] = [key if cursor.sort == "relevance" else int(key), video_id]
     if not cursor.shown and not cursor.after:
-        body["aggs"] = {name: {"terms": {"field": field, "size": facet_size}} for name, field in FACETS.items()}
+        fields = FACETS | QUERIED_FACETS
+        body["aggs"] = {name: {"terms": {"field": field, "size": facet_size}} for name, field in fields.items()}
+        body["aggs"][NAME_FORMS] = {"terms": {"field": f"tracks.{NAME_FORMS}", "size": 5 * facet_size}}
     return body | {"track_total_hits": True}
 
 
@@ -60,9 +65,6 @@ async def page_of(
     collapse: bool,
     facet_size: int = FACET_SIZE,
 ) -> Page:
-    if cursor.closest is not None:  # The matches have all been shown.
-        counted = await index.counts({"total": matching_query(query, filters)}, [])
-        return Page(counted["total"], [], None, {}, {})
     if len(cursor.shown) >= MOST_LISTED and not cursor.snapshot:
         cursor = cursor.model_copy(update={"snapshot": await index.open_snapshot()})
     body = search_body(query, filters, cursor, limit, facet_size)
@@ -85,7 +87,7 @@ async def page_of(
     return Page(
         reply["hits"]["total"]["value"] + len(cursor.shown),
         documents,
-        _after(cursor, hits[:limit]) if len(hits) > limit else None,
+        _after(cursor, hits[:limit]) if len(hits) > limit > 0 else None,
         facets_in(reply),
         copies,
     )

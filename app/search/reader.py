@@ -1,7 +1,9 @@
 """Reads the index."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable
+import math
+import time
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +15,7 @@ from app.errors import DependencyDownError
 from app.search.cursors import Sort
 from app.search.index import speech
 from app.search.index.children import POSTINGS_SCRIPT, child_id, entries_needed
-from app.search.index.document import SPEECH_PART, Document, track_part
+from app.search.index.document import SPEECH_PART, TRACK_FACETS, Document, track_part
 from app.search.index.mapping import INDEX_FORMAT, layouts_of
 from app.search.query.dsl import Json, compile_query
 from app.search.query.filters import SHOWN, Filters
@@ -25,13 +27,17 @@ SORTS: dict[Sort, list[Json]] = {
     "recency": [{"date": "desc"}, {"id": "asc"}],
 }
 TERMS = ["title_terms", "description_terms", "channel_terms", "notes_terms"]  # No answer needs these.
-TERMS += ["speaker_terms", "passages"]
+TERMS += ["speaker_terms", "passages", "paragraphs", *(f"tracks.{name}" for name in TRACK_FACETS)]
 UNUSED = {"excludes": [*TERMS, "notes"]}
 SPEECH = [*speech.FIELDS, "tracks"]
 SNAPSHOT_LIFE = "10m"
+# By default OpenSearch leaves out any shard that has no context to spare, and does not say so.
+_WHOLE_SNAPSHOT = {"keep_alive": SNAPSHOT_LIFE, "allow_partial_pit_creation": "false"}
 _TOO_BROAD = ("too_many_clauses", "too_many_nested_clauses", "maxClauseCount", "too_complex")
 _EXPORT_PAGE, _COUNTED_PAGE = 100, 500
-_MOST_SOURCES = 20_000
+_STATISTICS_LAST_S = 5
+_DOCUMENTS_A_PARAGRAPH = 3.3  # With its vectors.
+_MOST_SOURCES, _MOST_KEYS = 20_000, 1000
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class IndexReader:
     def __init__(self, client: AsyncOpenSearch, alias: str) -> None:
         self._client = client
         self._alias = alias
+        self._rarest = (-math.inf, 0.0)  # And when it was found.
         self._closing: set[asyncio.Task[None]] = set()
 
     async def get(self, video_id: str, *, with_speech: bool = False) -> Document | None:
@@ -60,13 +67,12 @@ class IndexReader:
         documents: list[Document],
         query: Query = EVERYTHING,
         *,
-        tracks: Iterable[str] = (),
         entries: list[str] | None = None,
         only_to_count: bool = False,
         point: Json | None = None,
     ) -> list[Document]:
         """With their long speech and large tracks, as far as the query's moments need them."""
-        parts = {SPEECH_PART, *map(track_part, {*tracks, *tracks_in(query)})}
+        parts = {SPEECH_PART, *map(track_part, tracks_in(query))}
         ids = [child_id(one.id, part) for one in documents for part in one.apart if part in parts]
         if not ids:
             return documents
@@ -80,7 +86,7 @@ class IndexReader:
         if only_to_count and len(parts) == 1 and not has_sounds(query):
             body["stored_fields"] = "_none_"
         else:
-            body["_source"] = {"excludes": ["passages"]} if tracks else True
+            body["_source"] = True
         whole = {document.id: document for document in documents}
         for hit in (await self.ask(body | ({"pit": point} if point else {})))["hits"]["hits"]:
             (video_id,), (postings,) = hit["fields"]["id"], hit["fields"]["postings"]
@@ -132,6 +138,24 @@ class IndexReader:
         is_outdated = any(layout.get("format") != INDEX_FORMAT for layout in layouts)
         return Layout(is_outdated, has_vectors=all(layout.get("has_vectors") for layout in layouts))
 
+    async def rarest_score(self) -> float:
+        """About what BM25 gives a word that only one paragraph has. It grows with the index."""
+        if time.monotonic() - self._rarest[0] > _STATISTICS_LAST_S:
+            with outages():
+                about, sizes = await asyncio.gather(
+                    self._client.info(), self._client.indices.stats(index=self._alias, metric="docs")
+                )
+            # Before its third version, which its compatibility mode calls 7, OpenSearch multiplied BM25 by 1 + k1.
+            scale = 2.2 if about["version"]["number"].startswith(("2.", "7.")) else 1
+            paragraphs = sizes["_all"]["primaries"]["docs"]["count"] / _DOCUMENTS_A_PARAGRAPH
+            self._rarest = time.monotonic(), scale * math.log(2 + paragraphs) / 2.2
+        return self._rarest[1]
+
+    async def metadata_keys(self, matching: Json) -> list[str]:
+        keys = {"terms": {"field": "metadata_keys", "size": _MOST_KEYS, "order": {"_key": "asc"}}}
+        reply = await self.ask({"query": matching, "size": 0, "aggs": {"keys": keys}})
+        return [bucket["key"] for bucket in reply["aggregations"]["keys"]["buckets"]]
+
     async def states_by_source(self) -> dict[str, dict[str, int]]:
         """How many of each source's videos are done, and how many failed."""
         states = {"terms": {"field": "state"}}
@@ -175,7 +199,7 @@ class IndexReader:
 
     async def open_snapshot(self) -> str:
         with outages():
-            opened = await self._client.create_pit(index=self._alias, params={"keep_alive": SNAPSHOT_LIFE})
+            opened = await self._client.create_pit(index=self._alias, params=_WHOLE_SNAPSHOT)
         return str(opened["pit_id"])
 
     async def close_snapshot(self, point: str) -> None:
@@ -196,7 +220,8 @@ class IndexReader:
         if any(sign in str(failures) for sign in _TOO_BROAD):
             raise QueryError("The query stands for too many words. Lengthen a prefix, quote some words, or use fewer.")
         if failures or reply["timed_out"] or reply["_shards"]["successful"] < reply["_shards"]["total"]:
-            raise outage("part of the index did not answer, so the result would be incomplete")
+            why = f" ({failures[0].get('reason')!s:.300})" if failures else ""
+            raise outage(f"part of the index did not answer{why}, so the result would be incomplete")
         return reply
 
 

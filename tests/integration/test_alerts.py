@@ -58,7 +58,7 @@ def test_a_match_reaches_the_feed_and_the_webhook_once_whatever_is_replayed(own,
     expected = hmac.digest(base64.b64decode(alert["secret"][6:]), signed, "sha256")
     assert headers["webhook-signature"] == f"v1,{base64.b64encode(expected).decode()}"
     (entry,) = own.eventually(lambda: entries(own, alert))
-    assert (entry.title, entry.title_detail.type, entry.link[-7:]) == ("<b>Open</b> & shut", "text/plain", "#t=1.00")
+    assert (entry.title, entry.title_detail.type, entry.link[-7:]) == ("<b>Open</b> & shut", "text/plain", "&t=1.00")
     assert own.dead_letters() == []
     listed = own.cli("alerts", "list", "--json").stdout
     assert alert["secret"] not in listed

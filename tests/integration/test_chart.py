@@ -90,7 +90,9 @@ def test_autoscalers_watch_the_groups_and_topics_of_the_code_and_stop_at_the_par
         ]
         assert watched == [(names.group(stage), topic) for topic in names.inputs(stage)]
         assert scaler["spec"]["maxReplicaCount"] <= 6
-        assert (scaler["spec"]["minReplicaCount"] == 0) == (stage in ("transcribe", "speakers", "screen", "meaning"))
+        assert (scaler["spec"]["minReplicaCount"] == 0) == (
+            stage in ("transcribe", "speakers", "screen", "meaning", "entities")
+        )
 
 
 def test_alert_rules_the_dashboard_and_the_docs_use_the_metrics_and_labels_of_the_code():

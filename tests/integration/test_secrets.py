@@ -41,8 +41,8 @@ def test_a_private_feeds_video_is_played_from_our_copy_and_nothing_shows_its_tok
     assert leaks(added, hit, posted.body, *exports, *answers, *stored, *logs) == []
     assert hit["page_url"] == f"{site.url}/page?p=4"
     link = hit["moments"][0]["url"]
-    assert link.startswith(f"{pipeline.url}/v1/videos/{hit['id']}/media#t=")
-    assert pipeline.http.get(link).headers["Content-Type"] == "video/mp4"
+    assert link.startswith(f"{pipeline.url}/?video={hit['id']}&t=")
+    assert pipeline.http.get(f"/v1/videos/{hit['id']}/media").headers["Content-Type"] == "video/mp4"
 
 
 def test_a_dead_letter_shows_no_password_and_its_redrive_still_has_it(pipeline, site):

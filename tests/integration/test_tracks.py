@@ -37,7 +37,7 @@ def own(servers):
 
 def annotated(pipeline, video_id):
     assert pipeline.finished(video_id)["state"] == "done"
-    pipeline.eventually(lambda: not any(pipeline.get("/v1/search")["covers"]["tracks"].values()), 600)
+    pipeline.annotated()
     return video_id
 
 
@@ -188,7 +188,7 @@ def test_voices_are_told_apart_and_what_a_user_makes_of_them_outlives_a_replay_a
     assert own.http.post(f"/v1/videos/{video_id}/speakers", json={"speaker": "Nobody", "name": "A"}).status_code == 404
 
 
-def test_meaning_follows_exact_matches_crosses_languages_and_is_never_counted(own):
+def test_meaning_ranks_videos_by_their_passages_crosses_languages_and_is_never_counted(own):
     texts = {
         "bribe": "I never took a bribe, and nobody ever paid me for a favour.",
         "exact": "The corruption index was published today.",
@@ -202,7 +202,7 @@ def test_meaning_follows_exact_matches_crosses_languages_and_is_never_counted(ow
 
     found = search("corruption")
     assert [hit["id"] for hit in found["hits"]][:2] == [ids["exact"], ids["bribe"]]
-    assert [hit["moments"][0]["kind"] for hit in found["hits"]] == ["said", "meaning", "meaning", "meaning"]
+    assert [hit["moments"][0]["kind"] for hit in found["hits"]] == ["meaning"] * 4
     assert found["hits"][1]["moments"][0]["quote"] == texts["bribe"]
     assert (found["total"], found["facets"]["channel"]) == (1, [{"value": "exact", "label": "exact", "count": 1}])
     assert search("plane crash")["hits"][0]["id"] == ids["french"]

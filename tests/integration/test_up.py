@@ -69,7 +69,7 @@ def test_it_serves_the_demo_restarts_a_stage_and_keeps_its_data_through_kill_9(t
             eventually(lambda: not any(api.get("/v1/search").json()["covers"]["tracks"].values()), 600)
             hits = found()
             assert {hit["title"] for hit in hits} == {"Morning markets", "Town council"}
-            assert api.get(hits[0]["moments"][0]["url"]).headers["Content-Type"] == "video/mp4"
+            assert api.get(f"/v1/videos/{hits[0]['id']}/media").headers["Content-Type"] == "video/mp4"
             assert (
                 'saidwhen_jobs_total{outcome="done",process="stages",stage="transcribe"} 3.0'
                 in api.get("/metrics").text

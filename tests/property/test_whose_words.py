@@ -17,11 +17,11 @@ from app.search.answers.citations import Citations, Ends
 from app.search.answers.exports import MATCH_COLUMNS, Export
 from app.search.answers.moments import Moments
 from app.search.answers.notes import WantedNotes
-from app.search.answers.passages import passage_moments
+from app.search.answers.passages import Quoting
 from app.search.answers.transcript import formatted
-from app.search.closest import question_of
-from app.search.index.document import StoredTrack
 from app.search.query.parser import parse
+from app.search.query.question import question_of
+from app.search.ranking import Place
 from tests.support.messages import START
 from tests.support.turns import conversation
 
@@ -108,17 +108,21 @@ def test_everybody_who_says_a_word_is_found_by_it_and_only_for_their_own(said, w
 
 @given(turns, whose)
 def test_by_meaning(said, who):
-    passage = StoredTrack(name="meaning", at=START, spans=[(0, 60_000, "")])
-    document = spoken(said).model_copy(update={"tracks": [passage]})
+    document = spoken(said)
     allowed = {"": set(ACCENTS), "speaker:Ann": {"Ann"}, "-speaker:Ann": set(ACCENTS) - {"Ann"}}.get(
         who, {"Ann", "Bob"}
     )
 
-    moments = passage_moments(document, [(0, 0.9)], question_of(f"{who} traffic").speakers, "")
+    places = [Place(document.id, *paragraph["at_s"], None) for paragraph in document.paragraphs]
+    quoted = [one for own in Quoting(question_of(f"{who} traffic"), "", UTC).of([document], places) for one in own]
+    moments = [one.moment for one in quoted]
 
     for moment in moments:
         assert_true_moment(asdict(moment))
-    assert sayers(" ".join(moment.text for moment in moments)) == allowed & sayers(document.words)
+    for passage, _ in quoted:
+        assert passage.speaker is None or sayers(passage.text) <= {passage.speaker}
+    found, possible = sayers(" ".join(moment.text for moment in moments)), allowed & sayers(document.words)
+    assert found == possible if who else found <= possible  # A few words before another's answer may be left out.
 
 
 @given(turns, st.integers(0, 20), st.integers(0, 8), st.builds(Ends, st.booleans(), *[st.integers(-3, 3)] * 2))

@@ -213,6 +213,24 @@ class Pipeline:
         file = media.unique(media.encode(media.silence(seconds))) if seconds <= 120 else still(int(seconds))
         return self.finished(self.upload(file, transcript=json.dumps({"words": words}), **fields))["id"]
 
+    def written(self, *turns, name="talk.json", **fields):
+        """A finished transcript with no recording, of a word every half second. A turn is a text, or a speaker and a text."""
+        said = [
+            (turn[0], word) if isinstance(turn, tuple) else (None, word)
+            for turn in turns
+            for word in (turn[1] if isinstance(turn, tuple) else turn).split()
+        ]
+        words = [
+            {"word": word, "start_s": n / 2, "end_s": n / 2 + 0.4, "speaker": speaker}
+            for n, (speaker, word) in enumerate(said)
+        ]
+        response = self.http.post("/v1/videos", files={"transcript": (name, json.dumps({"words": words}))}, data=fields)
+        assert response.status_code == 202, response.text
+        return self.finished(response.json()["id"])["id"]
+
+    def annotated(self):
+        self.eventually(lambda: not any(self.get("/v1/search")["covers"]["tracks"].values()), 5 * PATIENCE_S)
+
     def submit(self, url, **fields):
         return self.post("/v1/videos", url=url, **fields)["id"]
 

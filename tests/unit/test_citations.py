@@ -109,9 +109,7 @@ def test_a_row_always_has_a_date_and_a_citation_never_that_of_the_upload(fields,
         io.StringIO(Export(parse("left"), "csv", "http://s", NEW_YORK).of([video]).decode()), MATCH_COLUMNS
     )
 
-    assert (
-        row["citation"] == f"“He left.” — Talk, News, {in_words}, at 0:01. http://s/v1/videos/{video.id}/media#t=1.00"
-    )
+    assert row["citation"] == f"“He left.” — Talk, News, {in_words}, at 0:01. http://s/?video={video.id}&t=1.00"
     assert [row["date"], row["date_kind"]] == cells
 
 

@@ -1,4 +1,4 @@
-"""Matches finished and live videos against saved searches, and posts each match once."""
+"""Matches finished and live videos against saved searches, and posts or mails each match once."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from app.catalog import state
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
 from app.models import clock
 from app.models.messages import Alert, Changed, Delivery, Enriched, LiveWords, Match, Record, VideoRecord
-from app.operations import webhooks
+from app.operations import emails, webhooks
 from app.operations.indexing import add_tracks, words_update
 from app.runtime.assignment import Assignment
 from app.runtime.delivery.retry import as_job_error
@@ -46,8 +46,8 @@ class Alerting:
             started_s = time.time()
             await self.alerts.read()
             self.read_at_s = started_s
-        # An alert's feed is answered by search, so only those with a webhook are matched here.
-        alerts = [alert for alert in self.alerts.last_read.values() if alert.webhook_url]
+        # An alert's feed is answered by search, so only those with a webhook or an address are matched here.
+        alerts = [alert for alert in self.alerts.last_read.values() if alert.webhook_url or alert.email]
         if isinstance(message, Match):
             for alert in (alert for alert in alerts if alert.id == message.alert_id):
                 await self._deliver(alert, message, attempt)
@@ -92,13 +92,18 @@ class Alerting:
     async def _queue(self, document: Document, alerts: list[Alert]) -> list[Record]:
         catalog, matches = self.services.catalog, list[Record]()
         bodies = await asyncio.to_thread(_bodies, Matcher(document, self.services.settings.stages_off), alerts)
-        for alert_id, body in bodies.items():
+        daily = {alert.id for alert in alerts if alert.email_schedule == "daily"}
+        for match, body in bodies.items():
+            alert_id = match.alert_id
             if isinstance(body, Exception):
                 log.warning("could not match an alert", alert_id=alert_id, exc_info=body)
                 error = f"It could not be matched against the video {document.id}. {as_job_error(body).detail}"
                 await catalog.deliveries.put(alert_id, Delivery(at=clock.now(), error=error))
-            elif await catalog.results.queue_webhook(document.id, alert_id, body):
-                matches.append(Match(alert_id=alert_id, video_id=document.id))
+            elif await catalog.results.queue_webhook(document.id, _queue_of(match), body):
+                if match.by_email and alert_id in daily:
+                    await catalog.markers.add_to_digest(alert_id, document.id)
+                else:
+                    matches.append(match)
         return matches if bodies and await self._is_present(document.id) else []
 
     async def _is_present(self, video_id: str) -> bool:
@@ -107,19 +112,26 @@ class Alerting:
 
     async def _deliver(self, alert: Alert, match: Match, attempt: Attempt) -> None:
         results = self.services.catalog.results
-        content = await results.unposted_webhook(match.video_id, alert.id)
-        if not content or not await self._is_present(match.video_id):
+        content = await results.unposted_webhook(match.video_id, _queue_of(match))
+        is_still_wanted = alert.email if match.by_email else alert.webhook_url
+        if not content or not is_still_wanted or not await self._is_present(match.video_id):
             return
         try:
-            await webhooks.post(self.web, self.services.catalog, alert, key_of(match), content)
+            if match.by_email:
+                await emails.mail(self.services, alert, [content])
+            else:
+                await webhooks.post(self.web, self.services.catalog, alert, key_of(match), content)
         except (TransientError, NotYetError, DependencyDownError) as error:
             # Three quick attempts are too few for a receiver that is being redeployed.
-            waited_s = time.time() - attempt.first_written_at_s
+            waited_s, cause = (
+                time.time() - attempt.first_written_at_s,
+                "email_down" if match.by_email else "webhook_down",
+            )
             if waited_s > self.services.settings.alert.patience_s:
-                raise PermanentError("webhook_down", error.detail) from error
+                raise PermanentError(cause, error.detail) from error
             delay_s = min(max(self.services.settings.worker.backoff_s, waited_s), _LONGEST_PAUSE_S)
-            raise NotYetError("webhook_down", error.detail, max(delay_s, getattr(error, "delay_s", 0))) from error
-        await results.mark_posted(match.video_id, alert.id)
+            raise NotYetError(cause, error.detail, max(delay_s, getattr(error, "delay_s", 0))) from error
+        await results.mark_posted(match.video_id, _queue_of(match))
         log.info("posted", alert_id=alert.id, video_id=match.video_id)
 
 
@@ -132,15 +144,24 @@ def _tracks_named_by(alerts: list[Alert]) -> dict[str, set[str]]:
     return named
 
 
-def _bodies(matcher: Matcher, alerts: list[Alert]) -> dict[str, bytes | Exception]:
+def _queue_of(match: Match) -> str:
+    return emails.queue_name(match.alert_id) if match.by_email else match.alert_id
+
+
+def _bodies(matcher: Matcher, alerts: list[Alert]) -> dict[Match, bytes | Exception]:
     """Of the alerts that match. One's fault stays its own."""
-    bodies: dict[str, bytes | Exception] = {}
+    bodies: dict[Match, bytes | Exception] = {}
     for alert in alerts:
+        posted, mailed = (Match(alert_id=alert.id, video_id=matcher.document.id, by_email=one) for one in (False, True))
         try:
-            if matcher.is_about(alert):
-                bodies[alert.id] = webhooks.payload(alert, matcher.document, matcher.speech)
+            if not matcher.is_about(alert):
+                continue
+            if alert.webhook_url:
+                bodies[posted] = webhooks.payload(alert, matcher.document, matcher.speech)
+            if alert.email:
+                bodies[mailed] = webhooks.payload(webhooks.as_json(alert), matcher.document, matcher.speech)
         except Exception as error:
-            bodies[alert.id] = error
+            bodies[posted] = error
     return bodies
 
 

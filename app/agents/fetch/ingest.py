@@ -18,6 +18,7 @@ from app.agents.fetch.retention import Retention
 from app.agents.fetch.watch_page import Located
 from app.catalog import state
 from app.catalog.recordings import RecordedAudio, Recordings, extent_of
+from app.catalog.results import without_recording
 from app.errors import DependencyDownError, NotYetError, PermanentError, TransientError
 from app.media.decode import Decoded, Part, decode_audio, decode_voice
 from app.media.duration import measure_s
@@ -51,6 +52,8 @@ class Ingest:
     async def run(self, record: VideoRecord, earlier: Download | None, attempt: Attempt) -> Download:
         """A kept original is decoded again and never replaced, whatever its address now serves."""
         assert record.video is not None
+        if not record.video.has_recording:
+            return Download(media=without_recording(attempt.work(RECIPE)))
         catalog, listing = self.services.catalog, state.listing_to_fetch(record)
         self.scratch.require_space()
         kept = await catalog.files.original(record.id) if state.keeps_original(record) else None

@@ -79,7 +79,8 @@ class Fetch:
 
         def is_usable(stored: Download) -> bool:
             not_before = sound_lost_by if stored.media.audio == "decoded" else None
-            return is_reusable(stored.media.work, RECIPE, not_before or attempt.forced_at)
+            was_attached_since = record.video and record.video.has_recording and not stored.media.sha256
+            return not was_attached_since and is_reusable(stored.media.work, RECIPE, not_before or attempt.forced_at)
 
         return await self.catalog.results.get_or_compute(
             record.id, Download, is_usable, lambda earlier: self.ingest.run(record, earlier, attempt)

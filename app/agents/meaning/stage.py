@@ -4,24 +4,13 @@ from functools import partial
 
 from app.meaning.embedder import Embedder, load_embedder, recipe_of
 from app.meaning.passages import passages_of
-from app.models.messages import Enriched, TrackSpan
+from app.models.messages import TrackSpan
 from app.models.tracks import MEANING
-from app.runtime.annotator import Annotation, Annotator
+from app.runtime.annotator import Annotation, Annotator, published_words
 from app.runtime.stage import Stage
 from app.settings import Settings
-from app.text.transcripts.names import known_names
 
 _PASSAGES_A_CALL = 200
-
-
-def _input_of(record: Enriched) -> object:
-    transcript = record.transcript
-    if transcript.outcome != "speech":
-        return None
-    if transcript.words_object:
-        video = record.video
-        return transcript.work.finished_at, video.supplied_transcript, video.corrected_at, known_names(video)
-    return [(word.text, word.start_ms, word.end_ms) for word in transcript.words]
 
 
 async def _annotate(job: Annotation[Embedder]) -> list[TrackSpan]:
@@ -42,4 +31,4 @@ async def _annotate(job: Annotation[Embedder]) -> list[TrackSpan]:
 def stage(settings: Settings) -> Stage:
     config = settings.meaning
     load = partial(load_embedder, config.model, settings.cache_dir)
-    return Annotator(MEANING, recipe_of(config.model), load, _input_of, _annotate).stage(config)
+    return Annotator(MEANING, recipe_of(config.model), load, published_words, _annotate).stage(config)

@@ -13,6 +13,7 @@ from app.errors import JobError
 from app.models import clock
 from app.models.messages import Fetched, Transcription
 from app.operations import upgrade
+from app.operations.emails import Digests
 from app.operations.indexing import dead_letter_index
 from app.operations.kinds import KINDS
 from app.operations.store import Operations, has_ended
@@ -86,6 +87,7 @@ class Housekeeping:
             self._announce_changes,
             self._erase_withdrawn,
             self._forget_the_old,
+            Digests(self._services).send_those_due,
         )
         await asyncio.gather(
             _repeat(self._config.sweep_interval_s, *duties), _repeat(_CHECKS_EVERY_S, self._checks.send_next)

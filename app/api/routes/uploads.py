@@ -1,6 +1,8 @@
 """Uploads, addresses, and the files that come with them."""
 
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -18,6 +20,7 @@ from app.commands.videos.adding import Accepted, Submission
 from app.commands.videos.transcripts import Supplied, read_supplied
 from app.models.recordings import MAX_SIDECARS
 from app.models.text import MAX_TAGS, MAX_TRANSCRIPT_BYTES, one_line
+from app.search.index.document import VideoStatus
 from app.text.transcripts.sidecars import Sidecars
 
 _FILE = {"type": "string", "format": "binary"}
@@ -25,8 +28,9 @@ _FILES = {"file": _FILE, "transcript": _FILE}
 _SIDECARS = {"sidecar": {"type": "array", "items": _FILE}}
 _REPEATED = ("sidecar", "tags")
 _FORM = SubmitOptions.model_json_schema()
-_FORM |= {"properties": _FORM["properties"] | _FILES | _SIDECARS, "required": ["file"]}
+_FORM |= {"properties": _FORM["properties"] | _FILES | _SIDECARS}
 _BODIES = {"application/json": {"schema": Submission.model_json_schema()}, "multipart/form-data": {"schema": _FORM}}
+_FILE_FORM = {"multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}}}}
 _SIDECARS_FORM = {"multipart/form-data": {"schema": {"type": "object", "properties": _SIDECARS}}}
 
 router = Router(prefix="/v1", tags=["videos"])
@@ -37,7 +41,10 @@ router.get("/uploads/{sha256}")(adding.find_upload)
 
 @router.post("/videos", status_code=202, openapi_extra={"requestBody": {"required": True, "content": _BODIES}})
 async def add_video(request: Request, response: Response, backend: Backend) -> Accepted:
-    """Upload a file, or give the address of a file, an HLS playlist or a watch page. One video keeps one ID."""
+    """Upload a file, or give the address of a file, an HLS playlist or a watch page. One video keeps one ID.
+
+    A form with a `transcript` and no `file` adds the words alone.
+    """
     backend.capacity.require_for_video()
     try:
         if is_upload(request):
@@ -62,15 +69,36 @@ async def add_sidecars(video_id: str, request: Request, backend: Backend, replac
         return await adding.add_sidecars(backend, video_id, await _sidecars_in(form, backend), replace=replace)
 
 
+@router.post("/videos/{video_id}/recording", status_code=202, openapi_extra={"requestBody": {"content": _FILE_FORM}})
+async def attach_recording(video_id: str, request: Request, backend: Backend) -> VideoStatus:
+    """Give a transcript that was added alone its recording. Its notes, tracks and links stay."""
+    async with _spooled(request, backend) as (form, workspace):
+        upload = form.get("file")
+        if not isinstance(upload, UploadFile) or len(form.multi_items()) > 1:
+            raise HTTPException(400, "Send the recording as multipart/form-data, alone, in a field named `file`.")
+        return await adding.attach_recording(backend, video_id, upload.file, workspace)
+
+
 async def _take_upload(request: Request, backend: Backend) -> Accepted:
+    async with _spooled(request, backend) as (form, _):
+        upload, options = form.get("file"), _options_in(form)
+        supplied, sidecars = await _transcript_in(form, backend), await _sidecars_in(form, backend)
+        if isinstance(upload, UploadFile) and (upload.size or upload.filename or not supplied):
+            return await adding.add_upload(backend, upload.file, upload.filename or "", options, supplied, sidecars)
+        if supplied is None or (upload and isinstance(upload, str)):
+            raise HTTPException(400, "The form has no file in a field named `file`.")
+        name = getattr(form["transcript"], "filename", None) or ""
+        return await adding.add_transcript(backend, supplied, name, options, sidecars)
+
+
+@asynccontextmanager
+async def _spooled(request: Request, backend: Backend) -> AsyncIterator[tuple[FormData, Workspace]]:
     announced_bytes = int(request.headers.get("content-length", 0))
     await backend.capacity.require_for_upload(max(0, announced_bytes - FORM_OVERHEAD_BYTES))
     with backend.scratch.workspace() as workspace:
         workspace.reserve(announced_bytes)
         async with _reserving(request, workspace).form(max_files=2 + MAX_SIDECARS, max_fields=20 + MAX_TAGS) as form:
-            upload, options = _parts_of(form)
-            supplied, sidecars = await _transcript_in(form, backend), await _sidecars_in(form, backend)
-            return await adding.add_upload(backend, upload.file, upload.filename or "", options, supplied, sidecars)
+            yield form, workspace
 
 
 def _reserving(request: Request, workspace: Workspace) -> Request:
@@ -87,15 +115,12 @@ def _reserving(request: Request, workspace: Workspace) -> Request:
     return Request(request.scope, receive)
 
 
-def _parts_of(form: FormData) -> tuple[UploadFile, SubmitOptions]:
-    upload = form.get("file")
-    if not isinstance(upload, UploadFile):
-        raise HTTPException(400, "The form has no file in a field named `file`.")
+def _options_in(form: FormData) -> SubmitOptions:
     for name, count in Counter(name for name, _ in form.multi_items()).items():
         if count > 1 and name not in _REPEATED:
             raise HTTPException(400, f"`{name[:60]}` is given {count} times, and takes one value.")
     fields = {name: value for name, value in form.items() if name not in (*_FILES, *_REPEATED)}
-    return upload, SubmitOptions.model_validate(fields | {"tags": form.getlist("tags")})
+    return SubmitOptions.model_validate(fields | {"tags": form.getlist("tags")})
 
 
 async def _transcript_in(form: FormData, backend: Backend) -> Supplied | None:

@@ -7,11 +7,11 @@ from fastapi import HTTPException, Query, Request, Response
 from app.api.downloads import named
 from app.api.routing import Router
 from app.commands.backend import Backend
-from app.commands.fields import CursorText, Words
+from app.commands.fields import CursorText, Name, Second, Words
 from app.commands.operations import StageName
 from app.commands.search import library
 from app.commands.videos import corrections, editing, quotes, transcripts
-from app.search.answers.transcript import VideoTranscript
+from app.search.answers.transcript import Excerpt, VideoTranscript
 from app.search.cursors import Id
 from app.search.index.document import VideoStatus
 from app.search.library import Order, Sort
@@ -41,10 +41,15 @@ router.delete(f"{VIDEO}/transcript", status_code=202)(transcripts.remove_supplie
 
 @router.get(f"{VIDEO}/transcript", response_model=VideoTranscript)
 async def get_transcript(
-    video_id: str, backend: Backend, format: Literal["json", "vtt", "srt", "txt"] = "json"
+    video_id: str,
+    backend: Backend,
+    format: Literal["json", "vtt", "srt", "txt"] = "json",
+    start_s: Second = 0,
+    end_s: Second | None = None,
+    speaker: Annotated[Name, Query(description="Only their words. A part of the name will do.")] = None,
 ) -> Response:
-    """The words with their times, or subtitles. Empty if nobody speaks."""
-    title, content = await transcripts.get_transcript(video_id, backend, format)
+    """The words with their times, or subtitles: all, or those between two times. Empty if nobody speaks."""
+    title, content = await transcripts.get_transcript(video_id, backend, format, Excerpt(start_s, end_s, speaker))
     return Response(content, headers=named(title, f".{format}", inline=True), media_type=_TYPES[format])
 
 

@@ -4,6 +4,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import datetime
 
 from app.adapters.objects import ObjectInfo, Objects
 from app.catalog import keys
@@ -36,6 +37,20 @@ class Markers:
 
     async def unhold(self, source_id: str, video_id: str) -> None:
         await self._objects.delete(f"{keys.HELD}/{source_id}/{video_id}")
+
+    async def add_to_digest(self, alert_id: str, video_id: str) -> None:
+        await self._objects.create(f"{keys.DIGESTS}/{alert_id}/{video_id}", b"")
+
+    async def for_digests(self) -> dict[str, dict[str, datetime]]:
+        """By alert, the videos that wait to be mailed, and when each matched."""
+        waiting: dict[str, dict[str, datetime]] = defaultdict(dict)
+        async for found in self._objects.under(keys.DIGESTS):
+            _, alert_id, video_id = found.key.split("/")
+            waiting[alert_id][video_id] = found.modified_at
+        return waiting
+
+    async def drop_from_digest(self, alert_id: str, video_id: str) -> None:
+        await self._objects.delete(f"{keys.DIGESTS}/{alert_id}/{video_id}")
 
     async def credit(self, author: str, video_id: str, source_id: str) -> None:
         """A stream is too long for a table, so its videos are found again by their author."""

@@ -81,9 +81,9 @@ def models(*names: str, annotators: bool = False) -> None:
     Parameters
     ----------
     annotators
-        Those for speakers and meaning too.
+        Those for speakers, meaning and names too.
     """
-    from app.meaning import embedder
+    from app.meaning import embedder, recogniser
     from app.speech.models import get_model
     from app.speech.speakers.models import get_segmentation, get_speaker_models
 
@@ -94,3 +94,4 @@ def models(*names: str, annotators: bool = False) -> None:
     if annotators:
         console.print(str(get_speaker_models(settings.cache_dir).embedder.parent))
         console.print(str(embedder.get_model(settings.meaning.model, settings.cache_dir).folder))
+        console.print(str(recogniser.get_model(settings.entities.model, settings.cache_dir)))

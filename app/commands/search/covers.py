@@ -3,7 +3,7 @@
 import asyncio
 from datetime import datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.commands.backend import Backend
 from app.meaning.embedder import recipe_of
@@ -12,9 +12,10 @@ from app.models.messages import Cursor
 from app.models.tracks import kind_of
 from app.runtime.views import coverage_in
 from app.search.nothing_found import INCOMPLETE
-from app.search.pages import Facets
+from app.search.pages import NAME_FORMS, QUERIED_FACETS, Facets
 from app.search.query.dsl import Json
 from app.search.query.filters import ANNOTATED, Filters
+from app.search.query.syntax import in_quotes
 from app.search.query.tree import Query, tracks_in
 from app.topology import stages_on
 
@@ -44,11 +45,28 @@ class Covers(BaseModel):
     unchecked: int  # Those whose words have not been checked against their sound, and so may have more.
     as_of: datetime
 
+    def in_words(self) -> list[str]:
+        """A sentence for each thing that may be missing."""
+        videos = {
+            "Videos that are not searchable yet": self.in_pipeline + self.held,
+            "Videos with sound that may be speech and has no words": self.partly_untranscribed,
+            "Videos whose words have not been checked against their sound": self.unchecked,
+            **{f"Videos that the {name} track has yet to reach": count for name, count in self.tracks.items()},
+            "Gaps at sources in this period": len(self.gaps),
+            "Older entries at sources that were not taken": self.older_left,
+            "Sources with older entries that they do not count": self.older_uncounted,
+        }
+        sentences = [f"{what}: {count:,}." for what, count in videos.items() if count]
+        if self.coverage < 1:
+            sentences.append(f"Only {self.coverage:.0%} of discovered videos are being taken.")
+        return sentences + (["The index is being rebuilt, so some words are missed."] if self.rebuilding else [])
+
 
 class FacetValue(BaseModel):
     value: str
     label: str
     count: int
+    query: str | None = Field(None, exclude_if=lambda query: query is None)  # To add, where no filter takes it.
 
 
 async def covers_of(backend: Backend, filters: Filters, *queries: Query) -> Covers:
@@ -106,7 +124,21 @@ def labelled(backend: Backend, facets: Facets) -> dict[str, list[FacetValue]]:
         source = backend.sources.last_read.get(value) if facet == "source" else None
         return source.title or public_source_url(source) if source else value
 
+    forms = [form.split("\t") for form, _ in reversed(facets.get(NAME_FORMS, []))]
+    names = {key: name for _, key, name in forms}
     return {
-        name: [FacetValue(value=value, label=label(name, value), count=count) for value, count in values]
-        for name, values in facets.items()
+        facet: [
+            _queried(facet, names.get(value, value) if facet == "entity" else value, count)
+            if facet in QUERIED_FACETS
+            else FacetValue(value=value, label=label(facet, value), count=count)
+            for value, count in values
+        ]
+        for facet, values in facets.items()
+        if facet != NAME_FORMS
     }
+
+
+def _queried(facet: str, value: str, count: int) -> FacetValue:
+    key, _, rest = value.partition(":")
+    query = f"meta.{key}:{in_quotes(rest)}" if facet == "meta" else f"{facet}:{in_quotes(value)}"
+    return FacetValue(value=value, label=value if facet == "entity" else f"{key}: {rest}", count=count, query=query)

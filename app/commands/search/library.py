@@ -13,7 +13,7 @@ from app.models import clock
 from app.search.cursors import Id
 from app.search.index.document import VideoStatus
 from app.search.library import LibraryCursor, Order, Sort, library_page, library_query, removed_ids, usual_order
-from app.search.query.filters import Filters
+from app.search.query.filters import SHOWN, Filters
 from app.search.query.parser import parse
 
 _REMOVALS_A_PAGE = 100
@@ -54,13 +54,16 @@ async def list_videos(
     order: Order | None,
     limit: int,
     cursor: str | None,
+    *,
+    with_withdrawn: bool = True,
 ) -> Library:
     first = LibraryCursor(sort=sort, order=order or usual_order(sort), began_ms=clock.to_ms(clock.now()))
     place = LibraryCursor.decoded(cursor) if cursor else first
     if (place.sort, place.order) != (first.sort, first.order) or not place.fits():
         raise RefusedError("invalid", "The cursor is from a list in another order.")
-    matching = library_query(parse(q), filters, stage)
     async with backend.searchers.turn():
+        matching = library_query(await backend.resolved(parse(q), filters), filters, stage)
+        matching = matching if with_withdrawn else {"bool": {"filter": [matching, SHOWN]}}
         page = await library_page(backend.index, matching, place, limit)
     videos = await statuses_of(backend, [document.id for document in page.documents], page.documents)
     return Library(

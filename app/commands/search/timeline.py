@@ -52,8 +52,8 @@ def compared(q: list[str]) -> list[str]:
 
 async def timeline(backend: Backend, filters: Filters, q: list[str], by: Unit, interval: Interval | None) -> Timeline:
     texts, index, zone = compared(q), backend.index, filters.zone
-    queries = [parse(text) for text in texts]
     async with backend.searchers.turn():
+        queries = [await backend.resolved(parse(text), filters) for text in texts]
         dates, covers = await dates_of(index, queries, filters), await covers_of(backend, filters, *queries)
         if dates is None:
             return Timeline(queries=texts, by=by, interval=interval or "day", intervals=[], periods=[], covers=covers)

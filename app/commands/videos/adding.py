@@ -3,27 +3,34 @@
 import asyncio
 import hashlib
 import os
+import shutil
 from contextlib import suppress
 from pathlib import PureWindowsPath
 from typing import Annotated, BinaryIO, Literal
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from app.adapters.scratch import Workspace
 from app.catalog.records import listing_of
+from app.catalog.results import without_recording
 from app.commands.backend import Backend
 from app.commands.fields import Strict, SubmitOptions
 from app.commands.status import present_record, refuse_if_banned, status_of
 from app.commands.videos.transcripts import Supplied, put_in_use, read_supplied, refuse_misfit, why_misfit
-from app.errors import JobError, RefusedError
+from app.errors import JobError, PermanentError, RefusedError
+from app.media.decode import Part
+from app.media.duration import measure_s
 from app.models import clock
 from app.models.ids import address_id, canonical_url, digest, upload_id
-from app.models.messages import Video, VideoRecord
-from app.models.recordings import Archive, sort_archive, without_clutter
+from app.models.messages import Video, VideoRecord, Work
+from app.models.recordings import Archive, sort_archive, subtitles_language, without_clutter
 from app.models.text import one_line, title_from_url, web_url
 from app.runtime.logs import log
-from app.search.index.document import State
+from app.runtime.native import Meter
+from app.search.index.document import State, VideoStatus
 from app.text.source_lists import is_opml
 from app.text.transcripts.sidecars import Sidecars, read_sidecars
+from app.text.transcripts.timing import require_fit
 
 
 def _checked_url(text: str) -> str:
@@ -153,6 +160,43 @@ async def add_upload(
     accepted = await _accept(backend, await _open_record(backend, video.id), video, options, supplied, sidecars, file)
     backend.capacity.count_bytes(size_bytes)
     return accepted
+
+
+async def add_transcript(
+    backend: Backend, supplied: Supplied, name: str, options: SubmitOptions, sidecars: Sidecars
+) -> Accepted:
+    """One with no recording. Sending it again does not undo a later change of transcript."""
+    stem = PureWindowsPath(name).stem
+    title = one_line(stem.rpartition(".")[0] if subtitles_language(name) else stem) or "Transcript"
+    video = _new_video(digest("transcript", digest(supplied[0])), title, "upload")
+    before, sidecars.transcript = await _open_record(backend, video.id), None
+    video = video.model_copy(update={"has_recording": False})
+    return await _accept(backend, before, video, options, None if before.video else supplied, sidecars)
+
+
+async def attach_recording(backend: Backend, video_id: str, file: BinaryIO, workspace: Workspace) -> VideoStatus:
+    """The transcript stays, so a recording that it does not fit is refused."""
+    catalog, video = backend.catalog, (await present_record(backend, video_id)).video
+    if video is None or video.has_recording or video.supplied_transcript is None:
+        raise RefusedError("conflict", "It has a recording already.")
+    size_bytes, path = file.seek(0, os.SEEK_END), workspace.folder / "recording"
+    await backend.capacity.require_for_upload(size_bytes)
+    workspace.reserve(2 * size_bytes)
+    file.seek(0)
+    with path.open("wb") as copy:
+        await asyncio.to_thread(shutil.copyfileobj, file, copy)
+    duration_s = await backend.remuxers.run(Meter(), measure_s, [Part(path)], backend.settings.fetch.max_duration_s)
+    words = await catalog.results.supplied_words(video_id, video.supplied_transcript)
+    media = without_recording(Work(version="", finished_at=clock.now(), wall_s=0, compute_s=0))
+    try:
+        await asyncio.to_thread(require_fit, words, media.model_copy(update={"duration_s": duration_s}))
+    except PermanentError as error:
+        raise RefusedError("invalid", f"The transcript does not fit that recording. {error}") from None
+    await backend.require_broker()
+    await catalog.files.put_original(video_id, path, kept=True)
+    backend.count_if_pending(await catalog.records.attach_recording(video_id))
+    backend.capacity.count_bytes(size_bytes)
+    return await status_of(backend, video_id)
 
 
 def _new_video(video_id: str, title: str, source_kind: str, url: str | None = None) -> Video:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat
 
 from app.catalog.tracks import is_a_users
 from app.commands.backend import Backend
@@ -15,6 +15,7 @@ from app.errors import RefusedError
 from app.models.messages import Track, TrackSpan, VideoRecord
 from app.models.text import one_line
 from app.models.tracks import MAX_SPANS, MAX_TRACKS, NAME_PATTERN, SPEAKERS, USERS_OWN, kind_of
+from app.search.entities import Kind
 from app.search.index.speech import Speech
 from app.text.transcripts.stretches import words_within
 from app.text.transcripts.turns import speakers_by_word, turns_of
@@ -30,6 +31,8 @@ def _lines(text: str) -> str:
 
 class GivenSpan(Times):
     text: Annotated[str, Field(max_length=MAX_WRITTEN), AfterValidator(_lines)]
+    score: FiniteFloat | None = None
+    kind: Kind | None = Field(None, description="Of a name, in the track `entities`.")
 
 
 class GivenTrack(Strict):
@@ -40,6 +43,8 @@ class ShownSpan(BaseModel):
     start_s: float
     end_s: float
     text: str
+    score: float | None = Field(None, exclude_if=lambda score: score is None)
+    kind: str | None = Field(None, exclude_if=lambda kind: kind is None)
 
 
 class ShownTrack(BaseModel):
@@ -51,7 +56,10 @@ class VideoTracks(BaseModel):
 
 
 def shown(track: Track) -> ShownTrack:
-    spans = [ShownSpan(start_s=one.start_ms / 1000, end_s=one.end_ms / 1000, text=one.text) for one in track.spans]
+    spans = [
+        ShownSpan(start_s=one.start_ms / 1000, end_s=one.end_ms / 1000, text=one.text, score=one.score, kind=one.kind)
+        for one in track.spans
+    ]
     return ShownTrack(spans=spans)
 
 
@@ -74,7 +82,7 @@ async def get_track(video_id: str, name: Name, backend: Backend) -> ShownTrack:
 async def put_track(video_id: str, name: Name, given: GivenTrack, backend: Backend) -> ShownTrack:
     """Replace it. It is then found by `track.NAME:word`. No annotator writes over it, unless it has no spans."""
     record = await present_record(backend, video_id)
-    spans = [TrackSpan(**span.in_ms(), text=span.text) for span in given.spans]
+    spans = [TrackSpan(**span.in_ms(), text=span.text, score=span.score, kind=span.kind) for span in given.spans]
     if kind_of(name).holds != "turns":  # Where people talk at once, turns are in the order of their words.
         spans.sort(key=lambda span: span.start_ms)
     elif not all(0 < len(span.text) <= MAX_SPEAKER_NAME for span in spans):
@@ -83,7 +91,7 @@ async def put_track(video_id: str, name: Name, given: GivenTrack, backend: Backe
 
 
 async def delete_track(video_id: str, name: Name, backend: Backend) -> None:
-    """Free its name. A `speakers` or `screen` track that a user changed goes back to its annotator."""
+    """Free its name. An annotator's track that a user changed goes back to its annotator."""
     record = await present_record(backend, video_id)
     await get_track(video_id, name, backend)
     if name not in record.user_tracks and kind_of(name) is not USERS_OWN:

@@ -1,13 +1,17 @@
 """A video's transcript: reading it, and supplying one."""
 
+from datetime import tzinfo
+
 from app.commands.backend import Backend
 from app.commands.fields import Times
 from app.commands.status import present_status, require_within, spoken_document, status_of
 from app.errors import PermanentError, RefusedError
 from app.models.messages import Download, Interval, Media
 from app.models.subtitles import WORDS
-from app.search.answers.transcript import formatted
-from app.search.index.document import VideoStatus
+from app.search.answers.citations import Citation
+from app.search.answers.transcript import Excerpt, formatted, quoted
+from app.search.index.document import Document, VideoStatus
+from app.search.query.tokens import speaker_token
 from app.text.transcripts.reading import words_as_json
 from app.text.transcripts.timing import require_fit
 
@@ -48,11 +52,31 @@ async def put_in_use(backend: Backend, video_id: str, name: str | None) -> None:
     await backend.catalog.results.forget_supplied_words(before, await backend.catalog.records.supply(video_id, name))
 
 
-async def get_transcript(video_id: str, backend: Backend, form: str) -> tuple[str | None, str]:
+async def get_transcript(video_id: str, backend: Backend, form: str, excerpt: Excerpt) -> tuple[str | None, str]:
     """Its title, and its words in that form."""
     async with backend.searchers.turn():
-        document = await spoken_document(backend, video_id)
-        return document.title, await backend.searchers.call(formatted, document, form)
+        document = await _document_with(backend, video_id, excerpt)
+        return document.title, await backend.searchers.call(formatted, document, form, excerpt)
+
+
+async def get_paragraphs(
+    video_id: str, backend: Backend, excerpt: Excerpt, base_url: str, zone: tzinfo, most: int
+) -> tuple[VideoStatus, list[Citation]]:
+    async with backend.searchers.turn():
+        document = await _document_with(backend, video_id, excerpt)
+        return document.status(), await backend.searchers.call(quoted, document, excerpt, base_url, zone, most)
+
+
+async def _document_with(backend: Backend, video_id: str, excerpt: Excerpt) -> Document:
+    if excerpt.end_s is not None and excerpt.end_s < excerpt.start_s:
+        raise RefusedError("invalid", "`end_s` is before `start_s`.")
+    document = await spoken_document(backend, video_id)
+    speakers = list(dict.fromkeys(name for _, name in document.turns))
+    if excerpt.speaker and not any(speaker_token(excerpt.speaker) in speaker_token(name) for name in speakers):
+        raise RefusedError(
+            "not_found", f"No speaker is called that. The video has: {', '.join(speakers) or 'none yet'}."
+        )
+    return document
 
 
 async def supply_transcript(video_id: str, file: bytes, backend: Backend) -> VideoStatus:
@@ -90,7 +114,10 @@ async def transcribe_anyway(video_id: str, times: Times, backend: Backend) -> Vi
 
 async def remove_supplied_transcript(video_id: str, backend: Backend) -> VideoStatus:
     """Go back to what the model hears."""
-    await present_status(backend, video_id)
+    if not (await present_status(backend, video_id)).has_recording:
+        raise RefusedError(
+            "conflict", "It has no recording for a model to hear. Attach one first, or remove the video."
+        )
     await backend.require_broker()
     await put_in_use(backend, video_id, None)
     return await status_of(backend, video_id)

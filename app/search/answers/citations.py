@@ -27,6 +27,7 @@ class Citation:
     end_s: float
     before: str = ""  # What is said on each side, by which to judge whether the quote is fair.
     after: str = ""
+    speaker: str | None = None  # Who says all of the quote, where that is worth showing.
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Citations:
         quote = f"{opening}{self._said(first, last, speaker)}{closing}"
         return replace(
             self._citation(quote, *speech.span(first, last)[:2], speaker),
+            speaker=speaker,
             before=self._said(max(0, first - _WORDS_OF_CONTEXT), first - 1, speaker),
             after=self._said(last + 1, min(final, last + _WORDS_OF_CONTEXT), speaker),
         )

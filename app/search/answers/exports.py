@@ -9,7 +9,7 @@ from datetime import tzinfo
 from typing import Any, Literal
 
 from app.search.answers.citations import Citations
-from app.search.answers.moments import Moments
+from app.search.answers.moments import Moments, Showing
 from app.search.answers.transcript import transcript_of
 from app.search.index.document import Document
 from app.search.index.speech import Speech
@@ -19,9 +19,9 @@ Form = Literal["csv", "jsonl"]
 _MATCH_COLUMNS = """
 id title channel source_kind language published_at duration_s state copy_of page_url
 start_s end_s quote text confidence url kind crosses_sentence heard corrected date date_kind tags citation speaker track
-query crosses_turn
+query crosses_turn score
 """
-_NOTE_COLUMNS = "citation quote text tags video_id title channel date date_kind start_s end_s url saved_at"
+_NOTE_COLUMNS = "citation quote text tags video_id title channel date date_kind start_s end_s url saved_at speaker"
 MATCH_COLUMNS, NOTE_COLUMNS = _MATCH_COLUMNS.split(), _NOTE_COLUMNS.split()
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
@@ -34,17 +34,23 @@ class Export:
     zone: tzinfo
     with_transcripts: bool = False
     asked: str = ""  # The query as it was written.
+    metadata_keys: Sequence[str] = ()
+    context_words: int | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [*MATCH_COLUMNS, *(f"meta.{key}" for key in self.metadata_keys)]
 
     def of(self, documents: list[Document]) -> bytes:
         videos = map(self._video, documents)
         if self.form == "csv":
-            rows = (video | _as_known(video) | moment for video in videos for moment in video["moments"] or [{}])
-            return csv_rows(MATCH_COLUMNS, rows)
+            rows = (video | _flattened(video) | moment for video in videos for moment in video["moments"] or [{}])
+            return csv_rows(self.columns, rows)
         return json_lines(videos)
 
     def _video(self, document: Document) -> dict[str, Any]:
         speech = Speech(document)
-        found = Moments(self.query, document, self.base_url, speech)
+        found = Moments(self.query, document, self.base_url, speech, Showing(self.context_words))
         citations = Citations(document, self.base_url, self.zone, speech)
         moments = [
             asdict(moment)
@@ -58,9 +64,11 @@ class Export:
         return video
 
 
-def _as_known(video: dict[str, Any]) -> dict[str, Any]:
+def _flattened(video: dict[str, Any]) -> dict[str, Any]:
     """CSV has no column for a date's precision, so a day must not pass for its midnight."""
-    return {"published_at": video["date"]} if video["published_precision"] != "time" and video["published_at"] else {}
+    has_no_time = video["published_precision"] != "time" and video["published_at"]
+    metadata = {f"meta.{key}": value for key, value in video["metadata"].items()}
+    return metadata | ({"published_at": video["date"]} if has_no_time else {})
 
 
 def date_of(document: Document, zone: tzinfo) -> dict[str, Any]:

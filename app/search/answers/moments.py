@@ -1,10 +1,13 @@
 """Where in a video's speech a query matches."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import NamedTuple
 
+import numpy as np
 from pydantic_core import to_json
 
 from app.models.tracks import kind_of
@@ -14,12 +17,26 @@ from app.search.index.speech import Speech, Turn
 from app.search.query.match import Either, Pattern, Span, spans_of
 from app.search.query.sound_tokens import LONGEST_NAME
 from app.search.query.tokens import STANDS_APART, speaker_token
-from app.search.query.tree import TRACK, All, AnyOf, Near, Not, Query, Readings, Sounds, Speakers, Text, turns_asked_for
+from app.search.query.tree import (
+    TRACK,
+    All,
+    AnyOf,
+    During,
+    Near,
+    Not,
+    Query,
+    Readings,
+    Sounds,
+    Speakers,
+    Text,
+    turns_asked_for,
+)
 from app.text.analysis import DEFAULT_LANGUAGE
 from app.text.sounds import likeness
 
-__all__ = ["Moment", "Moments", "all_moments", "first_moments", "link", "moment_counts", "spans_by"]
+__all__ = ["Moment", "Moments", "Showing", "all_moments", "first_moments", "link", "moment_counts", "spans_by"]
 _WORDS_OF_A_TURN = 60
+_CLOSE, _NEARBY, _AGAIN = 5, 50, 0.2
 _CLEARLY_ALIKE, _ALIKE_IF_DOUBTED = 0.65, 0.5
 
 
@@ -31,6 +48,13 @@ class _Found(NamedTuple):
     first: int
     last: int
     lead_in: str = ""  # Its words in the stream's video before this one.
+    part: int = 0  # Which of the query's words or phrases it is.
+
+
+@dataclass(frozen=True)
+class Showing:
+    context_words: int | None = None
+    best_first: bool = False  # Those that have most of the query around them, and not the earliest.
 
 
 class Moments:
@@ -39,7 +63,15 @@ class Moments:
     Matches that overlap, or touch within a turn, are one moment.
     """
 
-    def __init__(self, query: Query, document: Document, base_url: str, speech: Speech | None = None) -> None:
+    def __init__(
+        self,
+        query: Query,
+        document: Document,
+        base_url: str,
+        speech: Speech | None = None,
+        showing: Showing = Showing(),
+    ) -> None:
+        self._context_words = showing.context_words
         self._speech = speech or Speech(document)
         self._document = document
         self._base_url = base_url
@@ -54,6 +86,8 @@ class Moments:
             else:
                 merged.append(found)
         self._found = sorted(merged)
+        if showing.best_first and len(merged) > 1:
+            self._found = _best_first(self._found, matches)
         speakers = Speakers(turns_asked_for(query))
         self._turns = [turn for turn in self._speech.turns if speakers.include(turn.speaker)] if speakers else []
 
@@ -73,7 +107,8 @@ class Moments:
     def word_ranges(self) -> list[tuple[int, int] | None]:
         """The first and last word of each that is said, in the same order."""
         said = (self._speech.words_at(found.first, found.last) for found in self._found)
-        return [*said, *((turn.first, turn.last) for turn in self._turns), *[None] * len(self._in_tracks)]
+        in_tracks = (self._words_of_a_name(name, number) for _, name, number in sorted(self._in_tracks))
+        return [*said, *((turn.first, turn.last) for turn in self._turns), *in_tracks]
 
     def sound_alikes(self) -> set[tuple[str, tuple[str, ...]]]:
         """Each as it is written, and its terms."""
@@ -94,6 +129,8 @@ class Moments:
             case Readings():
                 language = self._document.language or DEFAULT_LANGUAGE
                 yield from self._matches(query.in_language(language), negated=negated)
+            case During() if not negated:
+                yield from self._during(query)
             case Sounds(exact) if not negated:
                 said = list(self._matches(exact, negated=False))
                 yield from said
@@ -102,10 +139,21 @@ class Moments:
                 self._find_in_track(query.fields[0].removeprefix(TRACK), query)
             case Text() | Near() if "said" in query.fields and not negated:
                 for first, last in self._spans(query):
-                    yield _Found(False, isinstance(query, Text) and self._has_sentence_end(first, last), first, last)
+                    crosses = isinstance(query, Text) and self._has_sentence_end(first, last)
+                    yield _Found(False, crosses, first, last, part=id(query))
                 terms = query.terms if isinstance(query, Text) and not query.speakers else ()
                 if terms and (across := self._speech.across_cut(terms)):
                     yield _Found(False, False, 0, across[1], across[0])
+
+    def _during(self, query: During) -> Iterator[_Found]:
+        in_tracks = Moments(query.track, self._document, "", self._speech)._in_tracks
+        spans_ms = sorted(self._tracks[name].track.spans[number][:2] for _, name, number in in_tracks)
+        ends_ms = list(accumulate((end_ms for _, end_ms in spans_ms), max))
+        for found in self._matches(query.said, negated=False) if spans_ms else ():
+            start_s, end_s, _ = self._speech.span(*self._speech.words_at(found.first, found.last))
+            begun = bisect_left(spans_ms, (round(end_s * 1000), 0))
+            if begun and ends_ms[begun - 1] > round(start_s * 1000):
+                yield found
 
     def _spans(self, query: Text | Near) -> list[Span]:
         def find(pattern: Pattern) -> list[Span]:
@@ -131,8 +179,15 @@ class Moments:
             known = self._in_tracks.get(key, (first, last))
             self._in_tracks[key] = (min(first, known[0]), max(last, known[1]))
 
-    def _track_moment(self, name: str, number: int, span: Span) -> Moment:
+    def _words_of_a_name(self, name: str, number: int) -> tuple[int, int] | None:
         start_ms, end_ms, _ = self._tracks[name].track.spans[number]
+        return self._speech.words_between(start_ms / 1000, end_ms / 1000) if kind_of(name).holds == "names" else None
+
+    def _track_moment(self, name: str, number: int, span: Span) -> Moment:
+        if words := self._words_of_a_name(name, number):
+            return moment_of(self._document, self._speech, self._base_url, *words, "said", "", self._context_words)
+        track = self._tracks[name].track
+        start_ms, end_ms, _ = track.spans[number]
         frame = f"{self._base_url}/v1/videos/{self._document.id}/thumbnail?at_s={start_ms / 1000}"
         before, quote, after = self._tracks[name].quoted(*span)
         is_shown = kind_of(name).annotates == "picture"
@@ -147,6 +202,7 @@ class Moments:
             url=link(self._document, self._base_url, start_ms / 1000),
             kind="shown" if is_shown else "track",
             track=name,
+            score=track.scores[number] if track.scores else None,
             picture_url=frame if is_shown else None,
         )
 
@@ -182,7 +238,8 @@ class Moments:
     def _moment(self, found: _Found) -> Moment:
         first, last = self._speech.words_at(found.first, found.last)
         kind: Kind = "sounds_like" if found.sounds_like else "said"
-        moment = moment_of(self._document, self._speech, self._base_url, first, last, kind, found.lead_in)
+        where = self._document, self._speech, self._base_url
+        moment = moment_of(*where, first, last, kind, found.lead_in, self._context_words)
         return replace(moment, crosses_sentence=True) if found.crosses_sentence else moment
 
     def _turn_moment(self, turn: Turn, *, is_brief: bool) -> Moment:
@@ -200,6 +257,21 @@ def spans_by(query: Text | Near, find: Callable[[Pattern], list[Span]]) -> list[
     return [*_followed_by(left, right, query.distance), *_followed_by(right, left, query.distance)]
 
 
+def _best_first(moments: list[_Found], matches: list[_Found]) -> list[_Found]:
+    """Each part of the query counts by how near it is said, and the rarer parts count more. So does saying it again."""
+    places = defaultdict(list)
+    for found in matches:
+        places[found.part].append(found.first)
+    firsts, scores = np.array([found.first for found in moments]), np.zeros(len(moments))
+    for own in map(np.array, places.values()):
+        following = np.searchsorted(own, firsts).clip(max=len(own) - 1)
+        distances = np.minimum(abs(own[following] - firsts), abs(own[(following - 1).clip(min=0)] - firsts))
+        nearby = np.searchsorted(own, firsts + _NEARBY) - np.searchsorted(own, firsts - _NEARBY)
+        scores += (1 / (1 + distances / _CLOSE) + _AGAIN * np.log1p(nearby)) * np.log1p(len(matches) / len(own))
+    ranked = zip(moments, scores.tolist(), strict=True)
+    return [found for found, _ in sorted(ranked, key=lambda pair: (*pair[0][:2], -round(pair[1], 6)))]
+
+
 def _together(earlier: _Found, later: _Found) -> _Found:
     sounds_like = earlier.sounds_like or later.sounds_like
     crosses = earlier.crosses_sentence or later.crosses_sentence
@@ -214,9 +286,11 @@ def _followed_by(earlier: list[Span], later: list[Span], distance: int) -> Itera
             yield first, later[following][1]
 
 
-def first_moments(query: Query, documents: list[Document], base_url: str, limit: int) -> list[tuple[list[Moment], int]]:
+def first_moments(
+    query: Query, documents: list[Document], base_url: str, limit: int, showing: Showing = Showing()
+) -> list[tuple[list[Moment], int]]:
     """For each document, its first moments and how many it has."""
-    found = (Moments(query, document, base_url) for document in documents)
+    found = (Moments(query, document, base_url, None, showing) for document in documents)
     return [(moments.first(limit), len(moments)) for moments in found]
 
 
@@ -224,5 +298,5 @@ def moment_counts(query: Query, documents: list[Document]) -> list[int]:
     return [len(Moments(query, document, "")) for document in documents]
 
 
-def all_moments(query: Query, document: Document, base_url: str) -> bytes:
-    return to_json({"moments": Moments(query, document, base_url).first()})
+def all_moments(query: Query, document: Document, base_url: str, showing: Showing = Showing()) -> bytes:
+    return to_json({"moments": Moments(query, document, base_url, None, showing).first()})

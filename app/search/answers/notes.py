@@ -36,6 +36,7 @@ class SavedMoment(BaseModel):
     text: str  # The note.
     tags: list[str]
     quote: str
+    speaker: str | None
     citation: str
     url: str
     saved_at: datetime
@@ -84,7 +85,12 @@ class WantedNotes:
             if self.text and not _matches(parse(self.text, "said"), note, citation.quote, document.language):
                 continue
             times = {"start_s": note.start_ms / 1000, "end_s": note.end_ms / 1000, "saved_at": note.at}
-            cited = {"quote": citation.quote, "citation": citation.text, "url": citation.url}
+            cited = {
+                "quote": citation.quote,
+                "citation": citation.text,
+                "url": citation.url,
+                "speaker": citation.speaker,
+            }
             saved.append(SavedMoment.model_validate(dict(note) | about | date_of(document, self.zone) | times | cited))
         return saved
 

@@ -28,17 +28,28 @@ class Moment:
     speaker: str | None = None  # Who says all of `text`.
     crosses_turn: bool = False  # Several people say the quote. It has no speaker, and `text` names each.
     track: str | None = None  # That it is in, if it is not speech.
+    score: float | None = None  # That its span was given.
     picture_url: str | None = None  # The frame, of something that is shown.
 
 
 def moment_of(
-    document: Document, speech: Speech, base_url: str, first: int, last: int, kind: Kind, lead_in: str = ""
+    document: Document,
+    speech: Speech,
+    base_url: str,
+    first: int,
+    last: int,
+    kind: Kind,
+    lead_in: str = "",
+    context_words: int | None = None,
 ) -> Moment:
     """Matched words get a context, which stops at a turn. Nobody knows who said `lead_in`, in the video before."""
     texts, turns = speech.texts, speech.turns_over(first, last)
-    reach = _CONTEXT_CHARACTERS if kind in ("said", "sounds_like") else 0
-    start = first - len(_context(texts[max(turns[0].first, first - reach) : first][::-1]))
-    stop = last + len(_context(texts[last + 1 : min(turns[-1].last, last + reach) + 1]))
+    usual = _CONTEXT_CHARACTERS if kind in ("said", "sounds_like") else 0
+    reach = usual if context_words is None else context_words
+    start, stop = max(turns[0].first, first - reach), min(turns[-1].last, last + reach)
+    if context_words is None:
+        start = first - len(_context(texts[start:first][::-1]))
+        stop = last + len(_context(texts[last + 1 : stop + 1]))
     before, quote, after = map("".join, (texts[start:first], texts[first : last + 1], texts[last + 1 : stop + 1]))
     heard = "".join(speech.heard.get(number, texts[number]) for number in range(first, last + 1))
     as_heard = heard.strip() if heard != quote else None
@@ -74,8 +85,8 @@ def _context(texts: list[str]) -> list[str]:
 
 
 def link(document: Document, base_url: str, start_s: float) -> str:
-    """An address that opens the video at a time: the publisher's own where it takes one, and otherwise our copy."""
-    own_copy = f"{base_url}/v1/videos/{document.id}/media#t={start_s:.2f}"
+    """An address that opens the video at a time: the publisher's own where it takes one, and otherwise our player."""
+    own_copy = f"{base_url}/?video={document.id}&t={start_s:.2f}"
     if document.private_address:
         return own_copy
     page = (document.page_url or "").partition("#")[0]

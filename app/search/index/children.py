@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate, pairwise
 from typing import Any
 
-from app.search.index.document import CHILD, PARENT
+from app.search.index.document import CHILD, PARENT, TRACK_FACETS
 from app.search.query import tokens
 from app.search.query.match import Fuzzy, OneOf
 from app.search.query.sound_tokens import DOUBTED
@@ -20,7 +20,8 @@ SENTENCE_ENDS = ""  # As a token, for the positions that end one.
 _LARGE_BYTES = 30_000  # About five minutes of speech.
 _BYTES_A_VECTOR = 1200
 _ONLY_INDEXED = ("said_terms", "speaker_terms")
-_BULK = (*_ONLY_INDEXED, "words", "times", "places", "turns", "heard", "corrected", "passages", "tracks")
+_BULK = [*_ONLY_INDEXED, "words", "times", "places", "turns", "heard", "corrected", "passages", "tracks"]
+_BULK += ["paragraphs", "paragraph_starts"]
 CHILD_PROPERTIES = {
     "family": {"type": "join", "relations": {PARENT: CHILD}},
     UNSTORED: {
@@ -61,7 +62,9 @@ def take_bulk(fields: dict[str, Any]) -> dict[str, Any] | None:
     bulk = {name: fields[name] for name in _BULK if fields.get(name)}
     fields |= dict.fromkeys(bulk)
     if tracks:
-        fields["tracks"] = [{"name": track["name"], "at": track["at"]} for track in tracks]
+        kept = ("name", "at", *TRACK_FACETS)
+        fields["tracks"] = [{name: track[name] for name in kept if name in track} for track in tracks]
+        bulk["tracks"] = [{name: track[name] for name in track if name not in TRACK_FACETS} for track in tracks]
     if said_terms:
         bulk["terms"], ends = terms_and_ends(said_terms)
         entries = (_entry(*pair) for pair in (tokens.places_of(said_terms) | {SENTENCE_ENDS: ends}).items() if pair[1])
@@ -83,6 +86,8 @@ def _entry(token: str, places: list[int]) -> str:
 def child_source(video_id: str, bulk: dict[str, Any]) -> dict[str, Any]:
     source = dict(bulk)
     unstored = {name: source.pop(name) for name in _ONLY_INDEXED if name in source}
+    if paragraphs := source.get("paragraphs"):
+        source["paragraphs"] = [one | {"keywords": "", UNSTORED: one["keywords"]} for one in paragraphs]
     if postings := source.pop("postings", ""):
         unstored["postings"] = base64.b64encode(postings.encode()).decode()
     return source | {"id": video_id, "family": {"name": CHILD, "parent": video_id}, UNSTORED: unstored}

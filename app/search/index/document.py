@@ -24,7 +24,16 @@ _TERMS = {"type": "text", "analyzer": "stacked", "search_analyzer": "whitespace"
 _DATE = {"type": "date", "format": "epoch_millis"}
 _FLAG = {"type": "boolean"}
 _NUMBER = {"type": "double"}
-_TRACKS = {"properties": {"name": _KEYWORD, "at": _DATE, "terms": _TERMS}}
+# What a track gives to the facets. It stays in the video's own document, and only aggregations read it.
+TRACK_FACETS = ("labels", "entities", "entity_forms", "entity_mentions")
+_TRACKS = {"properties": {"name": _KEYWORD, "at": _DATE, "terms": _TERMS} | dict.fromkeys(TRACK_FACETS, _KEYWORD)}
+_PARAGRAPH = {
+    "keywords": {"type": "text", "analyzer": "whitespace"},
+    "unstored": {"type": "text", "index": False, "copy_to": "paragraphs.keywords"},  # A child's keywords.
+    "speakers": {"type": "text", "analyzer": "whitespace", "index_options": "docs", "norms": False},
+    "at_s": {"type": "integer", "index": False},
+    "checksum": {"type": "long", "index": False},
+}
 SPEECH_PART = "speech"
 PARENT, CHILD = "video", "part"  # In the join field.
 # It reads what tokens.as_text writes.
@@ -65,6 +74,8 @@ class VideoStatus(BaseModel):
     published_precision: Annotated[Precision, Field("video")] = "time"
     accepted_at: Annotated[Time | None, Field("video", _DATE)] = None
     tags: Annotated[list[str], Field("video", _TAGS)] = []
+    metadata: Annotated[dict[str, str], Field("video")] = {}
+    has_recording: Annotated[bool, Field("video")] = True
     keep: Annotated[bool, Field("video")] = False
     deleted_at_source: Annotated[bool, Field("video")] = False  # It stays because a user kept it or worked on it.
     live: Annotated[bool, Field("video")] = False
@@ -86,6 +97,8 @@ class VideoStatus(BaseModel):
     doubtful: Annotated[bool, Field("speech")] = False
     estimated_times: Annotated[bool, Field("speech")] = False
     sound_check: Annotated[Literal["pending", "done", "skipped"] | None, Field("speech", _KEYWORD)] = None
+    model: Annotated[str | None, Field("speech", _KEYWORD)] = None
+    processing_version: Annotated[str | None, Field("speech", _KEYWORD)] = None
     key_phrases: Annotated[list[str], Field("speech")] = []
 
     def published(self) -> Dated | None:
@@ -96,6 +109,7 @@ class StoredTrack(BaseModel):
     name: str
     at: Time
     spans: list[tuple[int, int, str]] = []
+    scores: list[float | None] = []  # Of each span, if any has one.
     terms: str = ""
 
 
@@ -116,6 +130,9 @@ class Document(VideoStatus):
     title_terms: Annotated[str, Field("video", _TERMS)] = ""
     description_terms: Annotated[str, Field("video", _TERMS)] = ""
     channel_terms: Annotated[str, Field("video", _TERMS)] = ""
+    metadata_keys: Annotated[list[str], Field("video", _KEYWORD)] = []
+    metadata_pairs: Annotated[list[str], Field("video", _KEYWORD)] = []  # As they were written, for the facet.
+    metadata_terms: Annotated[list[str], Field("video", _ADDRESS)] = []  # In lower case, for queries.
     media_sha256: Annotated[str | None, Field("media")] = None
     direct: Annotated[bool, Field("media")] = False
     said_terms: Annotated[str, Field("speech", _TERMS)] = ""
@@ -133,12 +150,15 @@ class Document(VideoStatus):
     outcome: Annotated[str | None, Field("speech", _KEYWORD)] = None
     supplied_transcript: Annotated[str | None, Field("speech")] = None
     method: Annotated[str | None, Field("speech", _KEYWORD)] = None
-    model: Annotated[str | None, Field("speech")] = None
-    processing_version: Annotated[str | None, Field("speech")] = None
+    recipe: Annotated[str | None, Field("speech", _KEYWORD)] = None  # The start of its processing version.
+    transcribed_at: Annotated[Time | None, Field("speech", _DATE)] = None
+    said_digest: Annotated[str | None, Field("speech", _KEYWORD)] = None  # The same for videos with the same words.
+    paragraphs: Annotated[list[dict[str, Any]], Field("speech", {"type": "nested", "properties": _PARAGRAPH})] = []
+    paragraph_starts: Annotated[list[int], Field("speech")] = []  # Each one's first word.
     finished_at: Annotated[Time | None, Field("speech", _DATE)] = None
     tracks: Annotated[list[StoredTrack], Field(None, _TRACKS)] = []  # Each is a part of its own.
     speaker_terms: Annotated[str, Field("speech", _TERMS)] = ""
-    passages: Annotated[list[dict[str, list[int]]], Field("vectors")] = []  # mapping.py maps it, if the server can.
+    passages: Annotated[list[dict[str, Any]], Field("vectors")] = []  # mapping.py maps it, if the server can.
     passages_by: Annotated[str | None, Field("vectors", _KEYWORD)] = None
 
     def track(self, name: str) -> StoredTrack | None:

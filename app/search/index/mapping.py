@@ -64,7 +64,8 @@ _VECTOR = {
     "space_type": "cosinesimil",
     "method": {"name": "hnsw", "engine": "lucene"},
 }
-_PASSAGES = {"passages": {"type": "nested", "properties": {"vector": _VECTOR}}}
+_SECONDS = {"type": "integer", "index": False}
+_PASSAGES = {"passages": {"type": "nested", "properties": {"vector": _VECTOR, "at_s": _SECONDS}}}
 
 
 async def has_knn_plugin(client: AsyncOpenSearch) -> bool:
@@ -91,7 +92,7 @@ def index_body(settings: OpenSearch, *, has_vectors: bool) -> dict[str, Any]:
         },
         "mappings": {
             "dynamic": False,
-            "_source": {"excludes": [UNSTORED]},
+            "_source": {"excludes": [UNSTORED, f"paragraphs.{UNSTORED}"]},
             "properties": PROPERTIES | CHILD_PROPERTIES | (_PASSAGES if has_vectors else {}),
         },
     }

@@ -33,6 +33,7 @@ from app.search.index.children import take_bulk
 from app.search.index.document import FIELDS, SPEECH_PART, Document, track_part
 from app.search.index.speech import quality_of
 from app.search.query import tokens
+from app.search.query.syntax import unquoted
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.topology import VIDEO_PATH, VideoJob, next_stage
 
@@ -138,12 +139,19 @@ def speech_update(
         supplied_transcript=record.video.supplied_transcript,
         corrected_at=record.video.corrected_at,
         processing_version=transcript.work.version,
+        recipe=recipe_in(transcript.work.version),
+        transcribed_at=transcript.work.finished_at,
         **more,
     )
     if media and record.finish:
         done = _done(transcript, media, record.finish.submission, revision)
         update.merge(_update(record, {"media": media_part(media), "job": done}))
     return update
+
+
+def recipe_in(version: str) -> str:
+    """Its stage, its number and the hash of its settings, without the hashes of its input."""
+    return "-".join(version.split("-")[:3])
 
 
 def speech_version(words_revision: int, speakers: Track | None) -> list[int]:
@@ -162,10 +170,17 @@ def track_update(track: Track) -> Update:
         "at": track.revision,
         "spans": [[span.start_ms, span.end_ms, "" if has_vectors else span.text] for span in track.spans],
         "terms": "" if has_vectors else tracks.terms_of(track.name, track.spans),
+        **tracks.facets_of(track.name, track.spans),
     }
+    if any(span.score is not None for span in track.spans):
+        stored["scores"] = [span.score for span in track.spans]
     fields: dict[str, Any] = {"tracks": [stored]}
     if has_vectors:
-        fields["passages"] = [{"vector": numbers_of(span.vector)} for span in track.spans if span.vector] or None
+        middles_s = ((span.start_ms + span.end_ms) // 2000 for span in track.spans)
+        vectors = zip(track.spans, middles_s, strict=True)
+        fields["passages"] = [
+            {"vector": numbers_of(one.vector), "at_s": at} for one, at in vectors if one.vector
+        ] or None
         fields["passages_by"] = (track.version or "").rpartition("-")[0] or None
     part = Part(_sortable([track.revision]), fields, take_bulk(fields), track.revision)
     return Update(track.video_id, track.accepted_at, track.generation, {track_part(track.name): part})
@@ -203,7 +218,9 @@ def _video(
     published = dated(video.published_at, video.published_precision) if video.published_at else None
     # A date in the future would keep a video at the top of every list.
     date = min(published.place(), video.accepted_at) if published else video.accepted_at
-    derived = {"source": video.source_id, "date": date, "withdrawn_at": withdrawn_at}
+    pairs = [f"{key}:{value}" for key, value in sorted(video.metadata.items())]
+    derived = {"source": video.source_id, "date": date, "withdrawn_at": withdrawn_at, "metadata_pairs": pairs}
+    derived |= {"metadata_keys": sorted(video.metadata), "metadata_terms": [unquoted(pair).lower() for pair in pairs]}
     precision = published and published.published_precision
     version = [to_ms(video.updated_at), words_revision]
     return _part("video", version, video, published_precision=precision, **derived, **texts)

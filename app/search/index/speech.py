@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from app.models.ids import digest
 from app.models.messages import TrackSpan, Transcript, Word
 from app.search.index.children import Postings, terms_and_ends
 from app.search.index.document import Document
+from app.search.index.paragraphs import paragraphs_of
 from app.search.index.tracks import TrackText
 from app.search.query import tokens
 from app.search.query.sound_tokens import DOUBTED, add_sounds
@@ -24,7 +26,8 @@ from app.text.term import Term
 from app.text.transcripts import omissions
 from app.text.transcripts.turns import are_worth_showing, speakers_by_word
 
-FIELDS = ("said_terms", "words", "times", "places", "heard", "corrected", "lead_in", "cut_terms", "turns")
+FIELDS = ["said_terms", "words", "times", "places", "heard", "corrected", "lead_in", "cut_terms", "turns"]
+FIELDS += ["paragraph_starts"]
 _TERMS_AFTER_CUT = 30
 # A column each, because that compresses well. For each word: the step from the last start and the length, in
 # hundredths of a second, and the confidence in hundredths.
@@ -75,7 +78,11 @@ def pack(
         for word in words
     ]
     places = (np.diff([term.first for term in terms], prepend=0), [term.last - term.first for term in terms])
+    paragraphs = dict(paragraphs_of(analysis.terms, words, speakers, language))
     return {
+        "paragraphs": list(paragraphs.values()),
+        "paragraph_starts": list(paragraphs),
+        "said_digest": digest([one["checksum"] for one in paragraphs.values()], length=12),
         "said_terms": tokens.as_text(stacks),
         "words": "\t".join(word.text.replace("\t", " ") for word in words),
         "times": _packed((np.diff(starts, prepend=0), lengths.clip(0, 65535), confidences), _TIME_COLUMNS),
@@ -206,6 +213,24 @@ class Speech:
         start_s = int(starts[first]) / 100
         end_s = (int(starts[last]) + int(lengths[last])) / 100
         return start_s, end_s, round(fmean(known) / 100, 2) if known else None
+
+    def words_between(self, start_s: float, end_s: float) -> tuple[int, int] | None:
+        """The first and last of those whose middles lie there. It unpacks far less than `words` does."""
+        if not self.texts:
+            return None
+        starts, lengths, _ = self._times
+        middles_s = (starts + lengths / 2) / 100
+        (within,) = np.nonzero((start_s - 0.01 <= middles_s) & (middles_s <= end_s + 0.01))
+        return (int(within[0]), int(within[-1])) if len(within) else None
+
+    def word_near(self, time_s: float) -> int | None:
+        return int(abs(self._times[0] / 100 - time_s).argmin()) if self.texts else None
+
+    def paragraph_at(self, word: int) -> tuple[int, int]:
+        """Its first and last word."""
+        starts = self._document.paragraph_starts or [0]
+        number = bisect_right(starts, word)
+        return starts[number - 1], (starts[number] if number < len(starts) else len(self.texts)) - 1
 
     @cached_property
     def confidences(self) -> list[float | None]:

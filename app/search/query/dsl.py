@@ -10,7 +10,21 @@ from app.search.index.document import CHILD, SPEECH_PART, track_part
 from app.search.query.match import Either, Fuzzy, InOrder, OneOf, Pattern, Prefix, exactly
 from app.search.query.sound_tokens import SOUND_MARKS
 from app.search.query.tokens import ENDS_SENTENCE, ENDS_TURN, STARTS_TURN, across_cut
-from app.search.query.tree import TRACK, All, AnyOf, Is, Near, Not, Query, Readings, Sounds, Speakers, Speaks, Text
+from app.search.query.tree import (
+    TRACK,
+    All,
+    AnyOf,
+    During,
+    Is,
+    Near,
+    Not,
+    Query,
+    Readings,
+    Sounds,
+    Speakers,
+    Speaks,
+    Text,
+)
 from app.text.analysis import DEFAULT_LANGUAGE, LANGUAGES, OTHER_LANGUAGE
 
 Json = dict[str, Any]
@@ -44,6 +58,9 @@ def compile_query(query: Query) -> Json:
         case Sounds(exact, alike):
             ranked = ((exact, _RANKS_FIRST), (alike, _RANKS_AFTER))
             return _any([{"bool": {"must": compile_query(part), "boost": boost}} for part, boost in ranked])
+        case During(said, track, video_ids):
+            known = [] if video_ids is None else [{"terms": {"id": video_ids}}]
+            return {"bool": {"must": compile_query(said), "filter": [compile_query(track), *known]}}
         case Near():
             return _any([_wherever(field, _near(field, query)) for field in query.fields])
         case Text():

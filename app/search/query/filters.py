@@ -1,4 +1,4 @@
-"""Narrowing a search by date, length, state, language, source, channel and tag."""
+"""Narrowing a search by what is known of each video, apart from its words."""
 
 import re
 from dataclasses import dataclass, field
@@ -16,6 +16,12 @@ from app.search.query.dsl import Json
 SHOWN: Json = {"bool": {"filter": {"exists": {"field": "date"}}, "must_not": {"exists": {"field": "withdrawn_at"}}}}
 # The videos that each kind of annotator works on.
 ANNOTATED: dict[str, Json] = {"speech": {"term": {"outcome": "speech"}}, "picture": {"term": {"has_thumbnail": True}}}
+_OTHER_TIMES = {
+    "added_since": ("accepted_at", "gte"),
+    "added_until": ("accepted_at", "lt"),
+    "transcribed_since": ("transcribed_at", "gte"),
+    "transcribed_until": ("transcribed_at", "lt"),
+}
 _AGO = re.compile(r"([0-9]{1,6}) ?([mhdw])", re.IGNORECASE)
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -65,15 +71,24 @@ class FilterValues(BaseModel):
     source: str | None = None
     channel: str | None = None
     tag: str | None = None
+    video: str | None = None
+    added_since: str | None = None
+    added_until: str | None = None
+    transcribed_since: str | None = None
+    transcribed_until: str | None = None
+    model: str | None = None
+    processing_version: str | None = None
+    max_confidence: float | None = None
     time_zone: str | None = None
 
     def at(self, now: datetime) -> "Filters":
         """Raises ValueError, with what to write instead."""
         zone = parse_zone(self.time_zone) if self.time_zone else UTC
-        since = parse_time(self.since, now, zone) if self.since else None
-        until = parse_time(self.until, now, zone, end_of_day=True) if self.until else None
+        given = {name: text for name in ("since", "until", *_OTHER_TIMES) if (text := getattr(self, name))}
+        times = {name: parse_time(text, now, zone, end_of_day=name.endswith("until")) for name, text in given.items()}
+        since, until = times.pop("since", None), times.pop("until", None)
         as_indexed = {"language": self.language and language_code(self.language), "tag": tag_of(self.tag or "")}
-        return Filters(self.model_copy(update=as_indexed), since, until, zone)
+        return Filters(self.model_copy(update=as_indexed), since, until, zone, times)
 
 
 @dataclass(frozen=True)
@@ -84,6 +99,7 @@ class Filters:
     since: datetime | None = None
     until: datetime | None = None
     zone: tzinfo = UTC  # The reader's, in which days begin and dates are written.
+    other_times: dict[str, datetime] = field(default_factory=dict)
 
     def clauses(self) -> list[Json]:
         return [SHOWN, *self.narrowing()]
@@ -95,11 +111,14 @@ class Filters:
             ("date", "lt", self.until and to_ms(self.until)),
             ("duration_s", "gte", values.min_duration_s),
             ("duration_s", "lte", values.max_duration_s),
+            ("confidence", "lte", values.max_confidence),
+            *((*_OTHER_TIMES[name], to_ms(moment)) for name, moment in self.other_times.items()),
         )
         exact = {"state": values.state, "languages": values.language, "channel": values.channel, "tags": values.tag}
-        source = {"bool": {"should": [{"term": {name: values.source}} for name in ("source", "source_kind")]}}
+        exact |= {"id": values.video, "model": values.model}
+        either = {("source", "source_kind"): values.source, ("recipe", "processing_version"): values.processing_version}
         return [
             *({"range": {name: {side: value}}} for name, side, value in ranges if value is not None),
             *({"term": {name: value}} for name, value in exact.items() if value),
-            *([source] if values.source else []),
+            *({"bool": {"should": [{"term": {name: one}} for name in names]}} for names, one in either.items() if one),
         ]

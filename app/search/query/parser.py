@@ -12,10 +12,11 @@ from lark import Token
 from app.models.addresses import public_url
 from app.models.languages import known_language
 from app.models.text import tag_of, web_url
-from app.models.tracks import SCREEN
+from app.models.tracks import ENTITIES, NAME_PATTERN, SCREEN
+from app.search.index.tracks import whole_token
 from app.search.query.match import OneOf, Pattern, Prefix, either, in_order
 from app.search.query.patterns import USUAL_EDITS, Wording, compounds
-from app.search.query.syntax import Node, QueryError, leaves_of, position_of, syntax_tree
+from app.search.query.syntax import Node, QueryError, leaves_of, position_of, syntax_tree, unquoted
 from app.search.query.tokens import speaker_token
 from app.search.query.tree import (
     EVERYTHING,
@@ -23,6 +24,7 @@ from app.search.query.tree import (
     TRACK,
     All,
     AnyOf,
+    During,
     Is,
     Near,
     Not,
@@ -39,6 +41,7 @@ from app.text.spoken import with_disfluencies_asked_for
 from app.text.term import Term
 
 MAX_NEAR = 100
+METADATA = "meta."  # Before a key, as a field.
 _CLAUSES_A_FIELD = 240  # Of OpenSearch's 1,024. There are three fields, and ranking takes about as much as another.
 _FUZZY_END = re.compile(r"~([0-9]*)$")
 
@@ -103,13 +106,15 @@ class _Reader:
             case "near", [left, Token() as operator, right]:
                 side = replace(self, most_clauses=self.most_clauses // 3)  # Each is asked for in both orders.
                 return _near(side.read(left, field), operator, side.read(right, field))
+            case "during", [left, Token() as operator, right]:
+                return _during(self.read(left, field or "said"), operator, self.read(right, field or "said"))
             case "any", children:
                 options = [self.read(child, field) for child in children]
                 named = [option.speakers for option in options if isinstance(option, Speaks)]
                 return Speaks(sum(named, ())) if len(named) == len(options) else _joined(AnyOf, options)
         parts: list[Query | None] = []
         for are_words, children_in_a_row in groupby(node.children, is_plain_word):
-            if are_words and field not in ("lang", "source", "tag", "speaker"):
+            if are_words and not _takes_values(field):
                 parts += self._words(list(map(str, children_in_a_row)), field)
             else:
                 parts += [self.read(child, field) for child in children_in_a_row]
@@ -125,6 +130,10 @@ class _Reader:
             return Is("languages", code)
         if field == "tag":
             return Is("tags", tag_of(text))
+        if field and field.startswith(METADATA):
+            return Is("metadata_terms", f"{field.removeprefix(METADATA)}:{unquoted(tag_of(text))}".lower())
+        if field in ("entity", "label"):
+            return _whole_span(token, *((ENTITIES, text) if field == "entity" else text.partition(":")[::2]))
         if field == "speaker":
             return Speaks((speaker_token(text),)) if plain_terms(text) else None
         if field == "source":
@@ -185,6 +194,34 @@ class _Reader:
         leading, _ = self._terms(pieces[:-1])
         before = [Wording(leading, False, self.language).as_typed()] if leading else []
         return Text(in_order(*before, Prefix(pieces[-1])), _fields(field))
+
+
+def _takes_values(field: str | None) -> bool:
+    """And not words, which are read together."""
+    return field in ("lang", "source", "tag", "speaker", "entity", "label") or (field or "").startswith(METADATA)
+
+
+def _whole_span(token: Token, track: str, text: str) -> Text:
+    whole = (
+        whole_token(track.lower(), text) if re.fullmatch(NAME_PATTERN, track.lower()) and plain_terms(text) else None
+    )
+    if whole is None:
+        problem = 'Write a name as entity:"Bank of England", and a track\'s label as label:"sentiment:negative".'
+        raise QueryError(problem, position_of(token))
+    return Text(OneOf((whole,)), (TRACK + track.lower(),))
+
+
+def _during(left: Query | None, operator: Token, right: Query | None) -> During:
+    def places_of(side: Query | None) -> set[str]:
+        options = side.parts if isinstance(side, AnyOf) else [side]
+        texts = [option.exact if isinstance(option, Sounds) else option for option in options]
+        return {text.fields[0].partition(".")[0] if isinstance(text, Text | Near) else "" for text in texts}
+
+    for said, track in ((left, right), (right, left)):
+        if said and track and (places_of(said), places_of(track)) == ({"said"}, {"track"}):
+            return During(said, track)
+    problem = 'DURING joins a word or a phrase to a track, as in "supply chain" DURING track.sentiment:negative.'
+    raise QueryError(problem, position_of(operator))
 
 
 def _fields(field: str | None) -> tuple[str, ...]:

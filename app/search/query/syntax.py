@@ -10,7 +10,7 @@ from app.text.scripts import UNSPACED
 MAX_CHARACTERS = 1000
 MAX_CLAUSES = 24
 MAX_DEPTH = 10
-FIELDS = ("title", "said", "sounds", "channel", "source", "lang", "tag", "speaker", "shown")
+FIELDS = ("title", "said", "sounds", "channel", "source", "lang", "tag", "speaker", "shown", "entity", "label")
 
 QUOTATION_MARKS = '"“”„‟«»「」『』＂″'
 _QUOTES = str.maketrans(dict.fromkeys(QUOTATION_MARKS, '"') | {"（": "(", "）": ")", "−": "-"})
@@ -23,14 +23,15 @@ _PARSER = Lark(
     ?any: all (_OR all)*
     ?all: unary (_AND? unary)*
     ?unary: NOT unary -> negation | near
-    ?near: atom | atom NEAR atom
+    ?near: atom | atom NEAR atom | atom DURING atom -> during
     ?atom: FIELD atom -> scoped | "(" any ")" | PHRASE | URL | WORD
 
     _OR.3: /(OR|\|\|?)(?![^\s("])/
     _AND.3: /AND(?![^\s("])/
     NOT.3: /NOT(?![^\s("])|-(?=[\w("$€£])/
     NEAR.3: /(NEAR(\/[0-9]+)?|[Nn]ear\/[0-9]+)(?![^\s("])/
-    FIELD.3: /({"|".join(FIELDS)}|track\.{NAME_PATTERN}):/i
+    DURING.3: /DURING(?![^\s("])/
+    FIELD.3: /({"|".join(FIELDS)}|(track|meta)\.{NAME_PATTERN}):/i
     URL.2: /https?:\/\/([^\s()"]|\([^\s()"]*\))+/i
     PHRASE.1: /"([^"]|{_INNER_QUOTE})*("(~[0-9]*)?)?/
     WORD: /([^\s()"]|{_INNER_QUOTE}|{_INNER_BRACKETS})+/
@@ -66,6 +67,15 @@ def syntax_tree(text: str) -> Node:
     return tree
 
 
+def in_quotes(value: str) -> str:
+    """For a field that takes a whole value. It cannot hold a quotation mark, so values are compared without any."""
+    return f'"{unquoted(value)}"'
+
+
+def unquoted(value: str) -> str:
+    return value.translate(_QUOTES).replace('"', "")
+
+
 def leaves_of(node: Node) -> list[Token]:
     if isinstance(node, Token):
         return [node] if node.type in ("WORD", "PHRASE", "URL") else []
@@ -90,7 +100,7 @@ def _check_depth(node: Node, depth: int) -> None:
 def _explained(error: UnexpectedInput, text: str) -> QueryError:
     token: Any = getattr(error, "token", None)
     if token is not None and token.type != "$END":
-        hint = " NEAR joins just two things; join more with AND." if token.type == "NEAR" else ""
+        hint = f" {token.type} joins just two things; join more with AND." if token.type in ("NEAR", "DURING") else ""
         problem = f"{token.value!r} cannot stand here. To search for it, put it in quotes.{hint}"
         return QueryError(problem, token.start_pos)
     if "RPAR" in getattr(error, "accepts", ()):

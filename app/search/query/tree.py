@@ -1,6 +1,6 @@
 """A query, once it is understood."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from app.models.tracks import SPEAKERS
@@ -85,6 +85,16 @@ class Not:
 
 
 @dataclass(frozen=True)
+class During:
+    """Words that are said within a matching span of a track."""
+
+    said: "Query"
+    track: "Query"
+    # The index knows only which videos have both. These have them at one time, once somebody has read them to see.
+    video_ids: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
 class Readings:
     """A query that means one thing in a video of one language and another in another, as `once` does."""
 
@@ -95,7 +105,7 @@ class Readings:
         return next(query for languages, query in self.by_languages if name in languages)
 
 
-Query = Text | Near | Sounds | Is | Speaks | All | AnyOf | Not | Readings
+Query = Text | Near | Sounds | Is | Speaks | All | AnyOf | Not | During | Readings
 EVERYTHING = All(())
 NOTHING = Not(EVERYTHING)
 
@@ -127,6 +137,21 @@ def _said_by(speakers: Speakers, query: Query) -> Query:
             return type(query)(tuple(_said_by(speakers, part) for part in parts))
         case Not(part):
             return Not(_said_by(speakers, part))
+        case During():
+            return replace(query, said=_said_by(speakers, query.said))
+    return query
+
+
+def with_videos(query: Query, video_ids: Mapping[During, tuple[str, ...]]) -> Query:
+    match query:
+        case During():
+            return replace(query, video_ids=video_ids[query])
+        case All(parts) | AnyOf(parts):
+            return type(query)(tuple(with_videos(part, video_ids) for part in parts))
+        case Not(part):
+            return Not(with_videos(part, video_ids))
+        case Readings(readings):
+            return Readings(tuple((languages, with_videos(one, video_ids)) for languages, one in readings))
     return query
 
 
@@ -149,7 +174,7 @@ def turns_asked_for(query: Query) -> tuple[str, ...]:
 
 
 def leaves_in(query: Query, *, is_excluded: bool = False) -> Iterator[tuple[Query, bool]]:
-    """And each Sounds. Each with whether it stands under a NOT."""
+    """And each Sounds and During. Each with whether it stands under a NOT."""
     parts: tuple[Query, ...]
     match query:
         case Not(part):
@@ -158,6 +183,9 @@ def leaves_in(query: Query, *, is_excluded: bool = False) -> Iterator[tuple[Quer
             parts = query.parts
         case Readings(readings):
             parts = tuple(reading for _, reading in readings)
+        case During():
+            yield query, is_excluded
+            parts = (query.said, query.track)
         case _:
             yield query, is_excluded
             parts = (query.exact, query.alike) if isinstance(query, Sounds) else ()

@@ -12,7 +12,7 @@ from app.text.scripts import PUNCTUATION, is_unspaced, plain_terms
 PARTICLES = lexicon.words("name_particles")
 _MOST_WORDS = 4
 _FEWEST_LETTERS = 4
-_OPERATOR = regex.compile(r"\b(?:AND|OR|NOT|NEAR)\b|\w+[*:]")  # Also a prefix, and a field's name.
+_OPERATOR = regex.compile(r"\b(?:AND|OR|NOT|NEAR|DURING)\b|\w+[*:]")  # Also a prefix, and a field's name.
 _CAPITALISED = regex.compile(r"\b\p{Lu}[\w'’-]*(?: \p{Lu}[\w'’-]*)*")
 
 Name = tuple[str, ...]  # Its words, as they are to be written.

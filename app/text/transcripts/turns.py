@@ -19,10 +19,14 @@ def numbered(number: int | None) -> str:
     return UNKNOWN_SPEAKER if number is None else f"Speaker {number + 1}"
 
 
+def is_named(speaker: str) -> bool:
+    return not _UNNAMED.fullmatch(speaker)
+
+
 def are_worth_showing(speakers: Sequence[str | None]) -> bool:
     """A lone voice with no name says nothing."""
     named = {speaker for speaker in speakers if speaker and speaker != UNKNOWN_SPEAKER}
-    return len(named) > 1 or any(not _UNNAMED.fullmatch(speaker) for speaker in named)
+    return len(named) > 1 or any(map(is_named, named))
 
 
 def turns_of(words: Sequence[Word], speakers: Sequence[str]) -> list[TrackSpan]:

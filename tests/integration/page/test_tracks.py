@@ -1,9 +1,12 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.integration.test_tracks import annotated, put
 from tests.support import media
-from tests.support.browser import WIDTHS, assert_usable, button, press, watched_page, write
+from tests.support.browser import WIDTHS, assert_usable, button, choose_files, press, watched_page, write
+from tests.support.calls import SUPPLY, routine
 from tests.support.pipeline import ANNOTATORS, Pipeline
 from tests.support.screen import showing
 
@@ -70,9 +73,8 @@ def test_meaning_is_offered_when_words_find_little(own, page, word):
 
     press(page.get_by_role("link", name="Search by meaning"))
 
-    expect(page.get_by_role("heading", name="Closest passages")).to_be_visible()
     expect(page.locator(".hit")).to_contain_text("I never took a bribe")
-    expect(page.get_by_role("heading", level=1)).to_have_text("0 videos")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Best passages")
     assert_usable(page)
 
 
@@ -84,3 +86,49 @@ def test_text_on_screen_is_offered_beside_a_plain_search(own, page, word):
 
     expect(page.locator(".hit")).to_contain_text("Harbour Report")
     page.wait_for_function("() => document.querySelector('.hit img[src*=at_s]')?.naturalWidth > 0")
+
+
+def test_a_desk_asks_a_question_sees_who_is_named_and_makes_a_report(own, page, word):
+    own.written(("Ann Lee", routine(8)), ("Bob Ray", f"{SUPPLY} That is {word}."), title="Looms <i>call</i>", tags=word)
+    own.annotated()
+    page.goto(f"{own.url}/?tag={word}")
+    expect(page.get_by_role("region", name="Names")).to_contain_text("Vietnam")
+    assert_usable(page)
+
+    write(page.get_by_role("searchbox"), "what did they say about the supply chain")
+    page.keyboard.press("Enter")
+
+    first = page.locator(".passage").first
+    expect(first).to_contain_text("Bob Ray Our supply chain was badly disrupted")
+    expect(first.locator("mark")).to_have_text(["supply", "chain"])
+    assert_usable(page)
+    with page.context.expect_page() as opened:
+        press(page.get_by_role("link", name="Report"))
+    report = opened.value
+    expect(report.get_by_role("heading", level=2)).to_have_text("Looms <i>call</i>")
+    assert report.locator("blockquote").first.evaluate("one => getComputedStyle(one).borderLeftWidth") == "3px"
+    press(report.locator("figure", has_text="Vietnam").get_by_role("link"))
+    player = report.get_by_role("dialog", name="Player")
+    expect(player.get_by_text("disrupted")).to_be_in_viewport()
+    expect(player).to_contain_text("This transcript has no recording.")
+    expect(player.get_by_role("button", name=re.compile(r": Vietnam$"))).to_be_attached()
+
+
+def test_a_dropped_transcript_is_added_alone_and_gets_metadata_and_its_recording(own, page, word):
+    page.goto(f"{own.url}/?view=add")
+    text = f"1\n00:00:01,000 --> 00:00:02,000\nIt is {word}.\n"
+    choose_files(
+        page.get_by_label("Choose files"), {"name": f"{word}.srt", "mimeType": "text/plain", "buffer": text.encode()}
+    )
+    press(page.get_by_role("link", name=word))
+    player = page.get_by_role("dialog", name="Player")
+
+    press(button(player, "Edit"))
+    write(page.get_by_label("Metadata"), f"Ticker: {word}")
+    press(button(page.get_by_role("dialog", name="Edit the video"), "Save"))
+    expect(player).to_contain_text(f"ticker: {word}")
+    recording = {"name": "a.mp4", "mimeType": "video/mp4", "buffer": media.unique(media.encode(media.silence(3)))}
+    choose_files(player.get_by_label("Attach its recording"), recording)
+
+    expect(player.locator("video")).to_be_visible()
+    assert len(own.found(f"{word} meta.ticker:{word}")) == 1

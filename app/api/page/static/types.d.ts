@@ -13,7 +13,12 @@ type Attributes =
 type Fields = Record<string, string>;
 
 type FilterName = "since" | "until" | "length" | "state" | "stage" | "language" | "source" | "channel" | "tag";
+type OriginName =
+  | `${"added" | "transcribed"}_${"since" | "until"}`
+  | "model"
+  | "processing_version"
+  | "max_confidence";
 type PlaceName = "view" | "q" | "sort" | "mode" | "pages" | "cursor" | "video" | "t";
 type ChartName = "chart" | "versus" | "interval";
 /** What the page reads from its address, which may hold other names too. */
-type Values = Partial<Record<PlaceName | ChartName | FilterName | "time_zone", string>>;
+type Values = Partial<Record<PlaceName | ChartName | FilterName | OriginName | "time_zone", string>>;

@@ -9,6 +9,7 @@ import { asChip, filterParams, filtersInWords, LENGTH_OPTIONS, LENGTHS } from ".
 import { checkbox, field, FOCUSED, form, formButtons, menu, titledDialog } from "./forms.js";
 import { button, div, loaded, p } from "./widgets.js";
 
+const SCHEDULES = [["at_once", "At once"], ["daily", "Daily digest"]];
 const TITLES_SHOWN = 3;
 const TYPING_PAUSE_MS = 400;
 /** @type {number | undefined} */
@@ -48,12 +49,20 @@ export function lastMonth(values, alert) {
 export function alertDialog(alert, search, close) {
   const draft = local("alert draft", { ...search, state: "", stage: "" });
   const saved = local("alert saved", /** @type {Edited | null} */ (null));
+  const schedule = local("alert schedule", alert?.email_schedule ?? "at_once");
   if (saved.value) return titledDialog("Alert saved", close, addresses(saved.value, close));
 
   /** @param {Fields} fields */
-  async function save({ query, name, webhook_url, no_webhook, tag, channel }) {
+  async function save({ query, name, webhook_url, no_webhook, email, email_schedule, tag, channel }) {
     const webhook = no_webhook ? "" : webhook_url || null;
-    const body = { query, name, webhook_url: webhook, ...filtersOf({ ...draft.value, tag, channel }) };
+    const body = {
+      query,
+      name,
+      webhook_url: webhook,
+      email,
+      email_schedule: /** @type {"daily"} */ (email_schedule),
+      ...filtersOf({ ...draft.value, tag, channel }),
+    };
     const answer = alert
       ? await callAndRefresh("PATCH /v1/alerts/{alert_id}", { alert_id: alert.id }, { body })
       : await call("POST /v1/alerts", {}, { body });
@@ -94,6 +103,15 @@ export function alertDialog(alert, search, close) {
     field("Name (optional)", { name: "name", maxlength: 200, defaultValue: ownName }),
     field(webhookLabel, { name: "webhook_url", type: "url" }),
     alert?.webhook_host && checkbox("Stop posting to a webhook", { name: "no_webhook" }),
+    ask("GET /v1/alerts", {}, { slot: "can email" }).value?.can_email && div(
+      "row pair",
+      field("Email (optional)", { name: "email", type: "email", defaultValue: alert?.email ?? "" }),
+      menu("When to mail", SCHEDULES, {
+        name: "email_schedule",
+        value: schedule.value,
+        onchange: (_, select) => (schedule.value = select.value),
+      }),
+    ),
   ];
   const title = alert ? "Edit the alert" : "Save as alert";
   return titledDialog(title, close, form("alert", save, {}, fields, formButtons("Save", close)));

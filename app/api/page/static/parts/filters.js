@@ -41,12 +41,26 @@ export const SOURCE_KINDS = {
 };
 /** @type {FilterName[]} */
 const FILTER_NAMES = ["since", "until", "length", "state", "stage", "language", "source", "channel", "tag"];
+/** @type {Record<OriginName, string>} How and when a video was transcribed. These go to the API as they are. */
+const ORIGINS = {
+  added_since: "Added since",
+  added_until: "Added until",
+  transcribed_since: "Transcribed since",
+  transcribed_until: "Transcribed until",
+  model: "Model",
+  processing_version: "Version",
+  max_confidence: "Confidence at most",
+};
+const ORIGIN_NAMES = /** @type {OriginName[]} */ (Object.keys(ORIGINS));
 
 /** @param {Values} values */
 export function filterParams({ since, until, length = "", state, language, source, channel, tag, ...rest }) {
   const time_zone = rest.time_zone || TIME_ZONE;
   const [min_duration_s, max_duration_s] = length.split("-");
-  return { since, until, min_duration_s, max_duration_s, state, language, source, channel, tag, time_zone };
+  const origins = /** @type {Partial<Record<OriginName, string>>} */ (
+    Object.fromEntries(ORIGIN_NAMES.map((name) => [name, rest[name]]))
+  );
+  return { since, until, min_duration_s, max_duration_s, state, language, source, channel, tag, ...origins, time_zone };
 }
 
 /**
@@ -56,7 +70,16 @@ export function filterParams({ since, until, length = "", state, language, sourc
 export const changed = (values, changes) => ({ ...values, pages: "", cursor: "", interval: "", ...changes });
 
 /** @param {Values} values */
-export const isNarrowed = (values) => FILTER_NAMES.some((name) => values[name]);
+export const isNarrowed = (values) => [...FILTER_NAMES, ...ORIGIN_NAMES].some((name) => values[name]);
+
+/**
+ * With one more thing that must hold.
+ * @type {(values: Values, term: string) => Values}
+ */
+export function withTerm(values, term) {
+  const { q = "" } = values;
+  return changed(values, { q: `${/\bOR\b|\|/.test(q) ? `(${q})` : q} ${term}`.trim() });
+}
 
 /** What is typed and not yet sent goes along with a change of filter. */
 const typed = () => /** @type {HTMLInputElement | null} */ (document.getElementById("q"))?.value ?? "";
@@ -79,7 +102,7 @@ export function searchBox(values, label, placeholder) {
 
 /**
  * @param {Values} values
- * @param {FilterName | "sort" | "mode"} name
+ * @param {FilterName | OriginName | "sort" | "mode"} name
  * @param {string} label
  * @param {string[][]} options The first stands for no choice.
  */
@@ -165,6 +188,7 @@ export function filtersInWords(values) {
     source: source && sourceName(source),
     channel: channel && `Channel: ${channel}`,
     tag: tag && `Tag: ${tag}`,
+    ...Object.fromEntries(ORIGIN_NAMES.map((name) => [name, values[name] && `${ORIGINS[name]}: ${values[name]}`])),
   };
   return Object.entries(texts).flatMap(([name, text]) => {
     return text ? [{ name, text, without: name === "since" ? { since: "", until: "" } : { [name]: "" } }] : [];

@@ -105,10 +105,15 @@ async function sendNamed(files) {
       lone = lone.filter((other) => other !== suggested);
     }
   }
-  for (const name of lone) {
+  const alone = plan.transcripts.filter(({ name }) => !plan.recordings.some(({ suggested }) => suggested === name));
+  for (const name of lone.filter((name) => !alone.some(({ sidecars }) => sidecars.includes(name)))) {
     const video = chosen.includes(name) && !isInfo(name) ? await videoNamed(name) : undefined;
-    if (!video) addJob(name, { phase: "refused", refusal: LONE_SIDECAR });
-    else offers.set(addJob(name, { phase: "sent", video }), fileOf(name));
+    const transcript = alone.find((one) => one.name === name);
+    if (video) offers.set(addJob(name, { phase: "sent", video }), fileOf(name));
+    else if (transcript) {
+      const job = addJob(name);
+      queue.push(() => sendAlone(job, fileOf(name), transcript.sidecars.map(fileOf)));
+    } else addJob(name, { phase: "refused", refusal: LONE_SIDECAR });
   }
   for (const name of lists) addJob(name, { phase: "refused", refusal: "Import a list of sources under Sources." });
   for (const { name, sidecars } of plan.recordings) {
@@ -162,6 +167,26 @@ async function sendQueued() {
   senders--;
 }
 
+/** @type {(job: Job, transcript: File, sidecars: File[]) => Promise<void>} With no recording. */
+export async function sendAlone(job, transcript, sidecars) {
+  const form = new FormData();
+  form.append("transcript", transcript, transcript.name);
+  for (const sidecar of sidecars) form.append("sidecar", sidecar, sidecar.name);
+  try {
+    Object.assign(job, { video: await upload(form, () => {}), phase: "sent" });
+    offers.delete(job);
+  } catch (error) {
+    refuse(job, error);
+  }
+  redraw();
+}
+
+/** @type {(job: Job, error: unknown) => void} */
+function refuse(job, error) {
+  const banned = error instanceof Problem ? error.details.banned : undefined;
+  Object.assign(job, { phase: "refused", video: undefined, refusal: messageOf(error), banned });
+}
+
 /** @type {(job: Job, file: File, sidecars: File[]) => Promise<void>} */
 async function send(job, file, sidecars) {
   /** @type {(phase: Job["phase"]) => (share: number) => void} */
@@ -183,8 +208,7 @@ async function send(job, file, sidecars) {
     const offered = sidecars.find(({ name }) => name.replace(/\s+/g, " ") === job.video?.replacement);
     if (offered) offers.set(job, offered);
   } catch (error) {
-    const banned = error instanceof Problem ? error.details.banned : undefined;
-    Object.assign(job, { phase: "refused", refusal: messageOf(error), banned });
+    refuse(job, error);
     if (error instanceof Problem && error.status === 415) await offerImport([file]).catch(() => {});
   }
   redraw();

@@ -2,7 +2,7 @@
 
 /** @import { Edit, VideoStatus } from "../answers.d.ts" */
 import { current, link, playerLink } from "../core/address.js";
-import { call, callAndRefresh, sleep, TIME_ZONE } from "../core/api.js";
+import { call, callAndRefresh, Problem, sleep, TIME_ZONE } from "../core/api.js";
 import { h } from "../core/elements.js";
 import { clock, counted, isoDate, span } from "../core/format.js";
 import { refresh } from "../core/store.js";
@@ -21,6 +21,7 @@ export const STAGE_LABELS = {
 };
 export const WHY_IT_STAYS =
   "Its publisher deleted it. It stays here because someone kept it, noted it, corrected it or gave it a track.";
+const METADATA_LABEL = "Metadata, a line each, as in ticker: MMM";
 const DATE_LABEL = "Date, as in 2014-05-06, 2014-05 or 2014";
 
 /** @param {{state: VideoStatus["state"]}} video */
@@ -48,6 +49,7 @@ export function videoBadges(video) {
     video.deleted_at_source && badge("warning", "Deleted at its source", WHY_IT_STAYS),
     doubtful && badge("warning", "Doubtful transcript", "Words may be wrong or missing. Listen before you quote it."),
     untranscribed_s > 0 && badge("", `${length} untranscribed`, "That much may be speech, and has no words."),
+    !video.has_recording && badge("", "No recording", "Only its transcript was added."),
     estimated_times && badge("", "Estimated times", "Its words only share out their subtitles' times."),
   ];
   return badges.map((one) => one && [" ", one]);
@@ -113,6 +115,16 @@ export async function copy(citation) {
   }
 }
 
+/** @param {VideoStatus} video */
+export const metadataLines = ({ metadata }) => Object.entries(metadata).map(([key, value]) => `${key}: ${value}`);
+
+/** @param {string} text */
+function metadataIn(text) {
+  const pairs = text.split("\n").filter((line) => line.trim()).map((line) => /^(.*?)[:=](.*)$/.exec(line.trim()));
+  if (pairs.includes(null)) throw new Problem("Write each line of metadata as in ticker: MMM.");
+  return Object.fromEntries(pairs.map((pair) => [pair?.[1].trim().toLowerCase(), pair?.[2]]));
+}
+
 /**
  * Only what was changed is sent, so that its source can still change the rest.
  * @type {(video: VideoStatus, close: () => void) => Child}
@@ -125,12 +137,15 @@ export function editDialog(video, close) {
     channel: video.channel ?? "",
     description: video.description ?? "",
     tags: video.tags.join(", "),
+    metadata: metadataLines(video).join("\n"),
   };
 
   /** @param {Fields} fields */
   async function save(fields) {
     const body = Object.fromEntries(Object.entries(fields).filter(([name, value]) => value !== before[name]));
-    await callAndRefresh("PATCH /v1/videos/{video_id}", { video_id: video.id }, { body });
+    const taken = Object.fromEntries(Object.keys(video.metadata).map((key) => [key, ""]));
+    const metadata = "metadata" in body ? { ...taken, ...metadataIn(body.metadata) } : undefined;
+    await callAndRefresh("PATCH /v1/videos/{video_id}", { video_id: video.id }, { body: { ...body, metadata } });
   }
 
   const fields = [
@@ -139,6 +154,7 @@ export function editDialog(video, close) {
     field("Channel", { name: "channel", defaultValue: before.channel, maxlength: 500 }),
     textArea("Description", { name: "description", defaultValue: before.description, maxlength: 2000 }),
     field("Tags, with commas between", { name: "tags", defaultValue: before.tags }),
+    textArea(METADATA_LABEL, { name: "metadata", rows: 2, defaultValue: before.metadata }),
   ];
   return formDialog("Edit the video", close, save, fields);
 }
@@ -146,7 +162,10 @@ export function editDialog(video, close) {
 /** @type {(count: number, apply: (edit: Edit) => Promise<unknown>, close: () => void) => Child} */
 export function editManyDialog(count, apply, close) {
   /** @param {Fields} fields */
-  const save = (fields) => apply(Object.fromEntries(Object.entries(fields).filter(([, value]) => value.trim())));
+  async function save({ metadata, ...fields }) {
+    const filled = Object.fromEntries(Object.entries(fields).filter(([, value]) => value.trim()));
+    await apply(metadata.trim() ? { ...filled, metadata: metadataIn(metadata) } : filled);
+  }
   const fields = [
     quiet("A field that is left empty stays as it is in each."),
     field("Add tags, with commas between", { name: "add_tags" }),
@@ -155,6 +174,7 @@ export function editManyDialog(count, apply, close) {
     field(DATE_LABEL, { name: "published_at" }),
     field("Title", { name: "title", maxlength: 500 }),
     textArea("Description", { name: "description", maxlength: 2000 }),
+    textArea(METADATA_LABEL, { name: "metadata", rows: 2 }),
   ];
   return formDialog(`Edit ${counted(count, "video")}`, close, save, fields);
 }

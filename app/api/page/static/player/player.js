@@ -8,6 +8,7 @@ import { dialog, filePicker } from "../parts/forms.js";
 import {
   editDialog,
   isUnderWay,
+  metadataLines,
   retryButton,
   showWhenDone,
   stopButton,
@@ -46,7 +47,13 @@ export function player(video_id, startS, q) {
 
   const about = video && [
     h("h2", { dir: "auto" }, video.title),
-    quiet(facts(video), tagLabels(video.tags), videoBadges(video), " ", stopButton(video)),
+    quiet(
+      facts(video),
+      tagLabels([...video.tags, ...metadataLines(video)]),
+      videoBadges(video),
+      " ",
+      stopButton(video),
+    ),
   ];
   const buttons = [video && !isGone && button("Edit", () => (isEditing.value = true)), button("Close", closePlayer)];
   const whole = dialog(
@@ -99,6 +106,7 @@ function stage(video, startS, q) {
     div(
       "extras",
       video.deleted_at_source && notice("warning", WHY_IT_STAYS),
+      !video.has_recording && attachment(video_id),
       recordingFacts(video),
       untranscribedList(video),
       links(video, transcript.value),
@@ -108,6 +116,35 @@ function stage(video, startS, q) {
       transcript.value && correctionList(video_id),
     ),
   );
+}
+
+/** @param {string} video_id */
+function attachment(video_id) {
+  const state = local(`attaching ${video_id}`, { isBusy: false, refusal: "" });
+
+  /** @param {File[]} files */
+  async function attach([file]) {
+    const body = new FormData();
+    body.append("file", file, file.name);
+    state.value = { isBusy: true, refusal: "" };
+    try {
+      await call("POST /v1/videos/{video_id}/recording", { video_id }, { body });
+      await showWhenDone(video_id);
+      state.reset();
+    } catch (error) {
+      state.value = { isBusy: false, refusal: messageOf(error) };
+    }
+  }
+
+  const { isBusy, refusal } = state.value;
+  return [
+    p(
+      "row quiet links",
+      "This transcript has no recording.",
+      isBusy ? "Attaching…" : filePicker("Attach its recording", {}, attach),
+    ),
+    refusal && notice("error", refusal),
+  ];
 }
 
 /** @param {VideoStatus} video */
@@ -125,7 +162,7 @@ function recordingFacts({ gaps, follows, followed_by }) {
 }
 
 /** @type {(video: VideoStatus, transcript: VideoTranscript | undefined) => Child} */
-function links({ id: video_id, page_url }, transcript) {
+function links({ id: video_id, page_url, has_recording }, transcript) {
   const downloads = ["txt", "srt", "vtt"].map((format) =>
     fileLink(address("GET /v1/videos/{video_id}/transcript", { video_id, format }), format.toUpperCase())
   );
@@ -158,7 +195,7 @@ function links({ id: video_id, page_url }, transcript) {
     p(
       "row links",
       filePicker("Use my transcript", { accept: ".srt,.vtt,.sbv,.ttml,.dfxp,.xml,.ass,.ssa,.json3,.json" }, supply),
-      transcript?.method === "supplied" && action("Use the model's", revert),
+      has_recording && transcript?.method === "supplied" && action("Use the model's", revert),
     ),
     refusal.value && notice("error", refusal.value),
   ];

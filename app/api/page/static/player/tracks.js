@@ -1,19 +1,21 @@
 // Who speaks in the video, and its other tracks.
 
-/** @import { ShownTrack, TimedWord } from "../answers.d.ts" */
+/** @import { ShownSpan, ShownTrack, TimedWord } from "../answers.d.ts" */
 /** @import { Playback } from "./playback.js" */
 /** @import { Stretch } from "./tools.js" */
 import { ask, callAndRefresh } from "../core/api.js";
 import { h } from "../core/elements.js";
-import { counted, holds } from "../core/format.js";
+import { clock, counted, holds } from "../core/format.js";
 import { cached, focusAfterDrawing, local } from "../core/store.js";
 import { field, FOCUSED, form, formButtons } from "../parts/forms.js";
 import { action, quiet } from "../parts/widgets.js";
 import { entry, entryList } from "./entries.js";
+import { playFrom } from "./playback.js";
 
 const UNKNOWN = "unknown";
 const MOST_SHOWN = 200;
-const BUILT_IN = ["notes", "speakers", "screen", "meaning"];
+const MOST_TIMES = 30;
+const BUILT_IN = ["notes", "speakers", "screen", "meaning", "entities"];
 
 /** @type {(words: TimedWord[]) => string[]} */
 const speakersIn = cached((words) => [...new Set(words.flatMap(({ speaker }) => speaker ?? []))]);
@@ -97,15 +99,41 @@ export function trackLists(video_id, tracks, { timeS }) {
   }
 
   return Object.entries(tracks).filter(([name]) => name !== "speakers" && name !== "notes").map(([name, { spans }]) => {
+    if (name === "entities") return h("div", { key: name }, nameList(spans));
     // A long track shows the part that is being played.
     const begun = spans.length > MOST_SHOWN ? spans.findLastIndex((span) => span.start_s <= timeS) : 0;
     const first = Math.floor(Math.max(0, begun) / MOST_SHOWN) * MOST_SHOWN;
     const rows = spans.slice(first, first + MOST_SHOWN).map((span, index) =>
-      entry(index, span.start_s, h(holds(span, timeS) ? "strong" : "span", {}, span.text))
+      entry(
+        index,
+        span.start_s,
+        h(holds(span, timeS) ? "strong" : "span", {}, span.text, span.score != null && ` (${span.score})`),
+      )
     );
     const part = spans.length > rows.length &&
       h("small", {}, ` ${first + 1} to ${first + rows.length} of ${spans.length}`);
     const removal = !BUILT_IN.includes(name) && [" ", action("Remove", () => remove(name), `the track ${name}`)];
     return h("div", { key: name }, entryList([name === "screen" ? "On screen" : name, part, removal], rows));
   });
+}
+
+/** @type {(spans: ShownSpan[]) => ShownSpan[][]} The commonest first. */
+const byName = cached((spans) =>
+  [...Map.groupBy(spans, ({ text }) => text).values()].sort((a, b) => b.length - a.length)
+);
+
+/** @param {ShownSpan[]} spans */
+function nameList(spans) {
+  const rows = byName(spans).slice(0, MOST_SHOWN).map((own) => {
+    const { text, kind } = own[0];
+    const times = own.slice(0, MOST_TIMES).map(({ start_s }) => action(clock(start_s), () => playFrom(start_s), text));
+    const rest = own.length > MOST_TIMES && h("small", {}, `and ${own.length - MOST_TIMES} more`);
+    return h(
+      "li",
+      { key: text },
+      h("span", { dir: "auto" }, text, " ", h("small", {}, kind)),
+      h("span", { class: "times" }, times, rest),
+    );
+  });
+  return entryList(counted(byName(spans).length, "name"), rows);
 }

@@ -15,6 +15,7 @@ import {
   offers,
   replaceTranscript,
   sendAddress,
+  sendAlone,
   sendFiles,
 } from "../parts/uploads.js";
 import { isUnderWay, STAGE_LABELS, stateName, stopButton } from "../parts/videos.js";
@@ -51,9 +52,9 @@ export function addView() {
     h("h1", {}, "Add videos"),
     div(
       "dropzone",
-      h("p", {}, "Drop recordings, or a whole folder, anywhere on this page"),
+      h("p", {}, "Drop recordings, transcripts or a whole folder, anywhere on this page"),
       p("row", pickers),
-      quiet("Each brings the subtitles and the .info.json of its name. Nothing is sent twice."),
+      quiet("A recording brings the subtitles and the .info.json of its name. Nothing is sent twice."),
     ),
     form("address", add, { class: "row" }, addressField, submit("Add")),
     !!error && errorNotice(error),
@@ -99,6 +100,7 @@ function summary() {
 function card(job, isOutOfTouch) {
   const { video, phase, share } = job;
   const step = video ? 2 + Math.max(0, STAGES.indexOf(video.stage ?? "")) : Number(phase === "sending") + share;
+  const offered = offers.get(job);
   const isSearchable = video?.state === "done" || video?.live;
   const title = video && isSearchable ? playerLink(video.id, 0, {}, video.title ?? job.name) : job.name;
   return h(
@@ -110,7 +112,12 @@ function card(job, isOutOfTouch) {
     status(job, isOutOfTouch),
     video?.warnings.map((warning) => notice("warning", warning)),
     video && !isGone(video) && offers.has(job) &&
-      p("row", button(`Replace its transcript with ${video.replacement}`, () => replaceTranscript(job))),
+      p(
+        "row",
+        button(`Replace its transcript with ${video.replacement}`, () => replaceTranscript(job)),
+        offered?.name === job.name.split("/").at(-1) &&
+          button("Add it as another", () => offered && sendAlone(job, offered, [])),
+      ),
     job.done && h("p", { role: "status" }, job.done),
   );
 }

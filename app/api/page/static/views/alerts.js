@@ -9,7 +9,7 @@ import { alertDialog, lastMonth, searchOf } from "../parts/alert-form.js";
 import { filtersInWords } from "../parts/filters.js";
 import { action, actions, loaded, outward, p, quiet, slowAction, table } from "../parts/widgets.js";
 
-const HEADINGS = ["Alert", "Webhook", ""];
+const HEADINGS = ["Alert", "Sent to", ""];
 const PREVIEWED_UNASKED = 3; // Each is a search, and only a few may run at once.
 
 export function alertsView() {
@@ -53,17 +53,23 @@ function row(alert, previews, editing) {
   const buttons = [
     outward(alert.feed_url, "Feed"),
     action("Edit", () => (editing.value = alert), name),
-    alert.webhook_host && slowAction(alert_id, ["Test", "Testing…"], test, name),
+    (alert.webhook_host || alert.email) && slowAction(alert_id, ["Test", "Testing…"], test, name),
     action("Remove", remove, name),
   ];
-  return { key: alert_id, cells: [about, alert.webhook_host && deliveries(alert), actions(buttons)] };
+  return { key: alert_id, cells: [about, (alert.webhook_host || alert.email) && deliveries(alert), actions(buttons)] };
 }
 
 /** @param {AlertStatus} alert */
-function deliveries({ webhook_host, last_delivery }) {
+function deliveries({ webhook_host, email, email_schedule, last_delivery }) {
   const delivered = last_delivery &&
     `${last_delivery.is_test ? "A test was delivered" : "Last delivered"} ${ago(last_delivery.at)}.`;
-  return h("div", {}, webhook_host, quiet(delivered ?? "Nothing has been delivered yet."));
+  const mailed = email && (email_schedule === "daily" ? `${email}, daily` : email);
+  return h(
+    "div",
+    {},
+    [webhook_host, mailed].filter(Boolean).join(" and "),
+    quiet(delivered ?? "Nothing has been delivered yet."),
+  );
 }
 
 /** @param {AlertStatus} alert */

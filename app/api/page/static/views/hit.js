@@ -97,6 +97,7 @@ function momentRow(hit, moment, save) {
     moment.crosses_turn && badge("warning", "several speakers", "No one person says all of it."),
     moment.kind === "sounds_like" && badge("warning", "sounds like", "It only sounds like what you asked for."),
     moment.track && badge("", moment.kind === "shown" ? "on screen" : moment.track),
+    moment.score !== null && badge("", `score ${moment.score}`),
     moment.crosses_sentence &&
       badge("warning", "two sentences", "The phrase starts in one sentence and ends in the next."),
     moment.corrected

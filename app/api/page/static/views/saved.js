@@ -26,6 +26,8 @@ export function savedView(values) {
       "row filters",
       choice(values, "tag", "Tag", [["", "Any tag"], ...tags]),
       Boolean(saved.value?.moments.length) && [file("Export CSV", "csv"), file("JSON Lines", "jsonl")],
+      Boolean(saved.value?.moments.length) && !values.q &&
+        h("a", { href: address("GET /v1/report", wanted), class: "button", target: "_blank" }, "Report"),
     ),
     chips({ view: values.view, q: values.q, tag: values.tag }),
     loaded(saved, (page) => list(page, values), values.q),

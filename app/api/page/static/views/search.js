@@ -14,6 +14,7 @@ import {
   namedFacets,
   periodAndLength,
   searchBox,
+  withTerm,
 } from "../parts/filters.js";
 import {
   action,
@@ -30,12 +31,16 @@ import {
   toggle,
 } from "../parts/widgets.js";
 import { hitCard } from "./hit.js";
+import { namesPanel } from "./names.js";
+import { passageList } from "./passages.js";
 import { comparedQueries, timelineChart } from "./timeline.js";
 
 const MOST_PAGES = 100;
 const FEW = 10;
 const MOST_FACET_VALUES = 200;
+const QUERIED_FACETS = { entity: "Names", label: "Labels", meta: "Metadata" };
 const TIPS = [
+  ["what was said about prices?", "the passages that answer"],
   ['"central bank"', "an exact phrase"],
   ["rates NEAR/5 rising", "within five words"],
   ["telescop*", "any ending"],
@@ -53,7 +58,7 @@ const retries = () => local("tries for more", 0);
 
 /** @param {Values} values */
 function search(values) {
-  const params = { ...paramsOf(values), facet_size: FEW + 1 }; // One more shows whether there are others.
+  const params = { ...paramsOf(values), moments: "best", facet_size: FEW + 1 }; // One more shows whether there are others.
   const question = JSON.stringify(params);
   const count = Math.min(MOST_PAGES, Math.max(1, Math.floor(Number(values.pages)) || 1));
 
@@ -80,7 +85,9 @@ export function searchView(values) {
   const first = found.value?.pages[0];
   const panel = local("panel", "");
   const isSaving = local("saving alert", false);
-  const hasChart = Boolean(values.q && first?.total);
+  const passages = first?.passages.length ? first.passages : null;
+  const isRanked = Boolean(passages) || values.mode === "meaning";
+  const hasChart = Boolean(values.q && first?.total) && !isRanked;
   const chart = hasChart && (!PHONE.matches || panel.value === "Timeline") &&
     timelineChart(values);
 
@@ -89,28 +96,45 @@ export function searchView(values) {
 
   const bar = div(
     "row summary",
-    h("h1", { "aria-live": "polite" }, first ? counted(first.total, "video") : "Search"),
+    h("h1", { "aria-live": "polite" }, !first ? "Search" : isRanked ? "Best passages" : counted(first.total, "video")),
     PHONE.matches && [opener("Filters"), hasChart && opener("Timeline")],
-    Boolean(first?.total) && opener("Export"),
-    values.q && button("Save as alert", () => (isSaving.value = true)),
+    values.q && Boolean(first?.total) && !isRanked && opener("Names"),
+    Boolean(first?.total) && !isRanked && opener("Export"),
+    values.q && first && !first.nothing_found && reportLink(values),
+    values.q && !passages && button("Save as alert", () => (isSaving.value = true)),
   );
   /** @param {Found} answer */
-  const list = (answer) => first?.nothing_found ? nothing(first.nothing_found, values) : hits(answer, values);
+  function list(answer) {
+    if (passages) return passageList(passages, values);
+    return first?.nothing_found ? nothing(first.nothing_found, values) : hits(answer, values);
+  }
   const results = div(
     "results",
     bar,
     panel.value === "Export" && exports(values),
     PHONE.matches && panel.value === "Filters" && filters(values, first),
     chips(values),
-    first && [caveats(first.covers, values), alsoHeard(first.also_heard_as, values), otherWays(first, values)],
+    first &&
+      [
+        caveats(first.covers, values, Boolean(passages)),
+        alsoHeard(first.also_heard_as, values),
+        otherWays(first, values),
+      ],
+    (!values.q || (panel.value === "Names" && !isRanked)) && namesPanel(values, Boolean(values.q)),
     chart,
     loaded(found, list, values.q),
   );
   return [
-    searchBox(values, "Search", "Words or a “phrase” that someone said"),
+    searchBox(values, "Search", "Words, a “phrase” or a question"),
     div("columns", results, !PHONE.matches && filters(values, first)),
     isSaving.value && alertDialog(null, values, isSaving.reset),
   ];
+}
+
+/** @param {Values} values */
+function reportLink(values) {
+  const href = address("GET /v1/report", { q: values.q, ...filterParams(values) });
+  return h("a", { href, class: "button", target: "_blank" }, "Report");
 }
 
 /** @param {Values} values */
@@ -133,12 +157,18 @@ function filters(values, first) {
   const opened = local("whole facet", "");
   const more = { ...paramsOf(values), limit: 1, facet_size: MOST_FACET_VALUES };
   const whole = opened.value ? ask("GET /v1/search", more, { slot: "facets" }) : null;
-  const facets = namedFacets((!whole?.isStale && whole?.value || first)?.facets).map(({ name, title, counts }) => {
+  // Those of a question would count the videos that have all its words, and not those of its passages.
+  const known = first?.passages.length ? {} : (!whole?.isStale && whole?.value || first)?.facets;
+  const queried = Object.entries(QUERIED_FACETS).map(([name, title]) => ({ name, title, counts: known?.[name] ?? [] }));
+  const facets = [...queried, ...namedFacets(known)].map(({ name, title, counts }) => {
     const isOpen = opened.value === name;
-    const rows = counts.slice(0, isOpen ? Infinity : FEW).map(({ value, label, count }) => {
-      const isChosen = values[name] === value;
+    const rows = counts.slice(0, isOpen ? Infinity : FEW).map(({ value, label, count, query }) => {
+      const isChosen = query ? values.q?.includes(query) : values[/** @type {FilterName} */ (name)] === value;
       const attributes = { key: value, class: "facet", "aria-current": isChosen && "true" };
-      const toggled = changed(values, { [name]: isChosen ? "" : value });
+      const without = query ? { q: values.q?.replace(query, "").trim() } : { [name]: "" };
+      const toggled = query && !isChosen
+        ? withTerm(values, query)
+        : changed(values, isChosen ? without : { [name]: value });
       return link(toggled, attributes, h("span", { dir: "auto" }, label), h("small", {}, count.toLocaleString()));
     });
     return rows.length > 0 && h(
@@ -153,7 +183,7 @@ function filters(values, first) {
   });
   const order = choice(values, "sort", "Order", [["", "Best match"], ["recency", "Newest first"]]);
   const mode = first?.has_meaning &&
-    choice(values, "mode", "Match", [["", "These words"], ["meaning", "Their meaning too"]]);
+    choice(values, "mode", "Match", [["", "These words"], ["meaning", "Their meaning"]]);
   const tips = TIPS.map(([q, meaning]) => h("p", {}, link({ q }, {}, h("code", {}, q)), h("small", {}, meaning)));
   return h(
     "section",
@@ -175,23 +205,32 @@ function alsoHeard(variants, values) {
 }
 
 /** @type {(results: Results, values: Values) => Child} */
-function otherWays({ total, on_screen, has_meaning }, values) {
+function otherWays({ total, passages, on_screen, same_moment, has_meaning }, values) {
   /** @type {(changes: Values, text: string) => Child} */
   const offer = (changes, text) => buttonLink(changed(values, changes), text);
   const offers = [
-    values.mode && offer({ mode: "" }, "Only these words"),
-    !values.mode && values.q && has_meaning && total < FEW && offer({ mode: "meaning" }, "Search by meaning"),
+    values.mode === "meaning" && offer({ mode: "" }, "Only these words"),
+    values.mode === "words" && offer({ mode: "" }, "Best passages"),
+    passages.length && total && offer({ mode: "words" }, `All these words are in ${counted(total, "video")}`),
+    same_moment && offer({ q: same_moment }, "Only at the same moment"),
+    !values.mode && !passages.length && values.q && has_meaning && total < FEW &&
+    offer({ mode: "meaning" }, "Search by meaning"),
     on_screen && offer({ q: on_screen.query }, `On screen in ${counted(on_screen.videos, "video")}`),
   ].filter(Boolean);
   return offers.length > 0 && p("row also-heard", offers);
 }
 
-/** @type {(covers: Covers, values: Values) => Child} */
-function caveats(covers, { q = "", mode }) {
+/** @type {(covers: Covers, values: Values, hasPassages: boolean) => Child} */
+function caveats(covers, { q = "", mode }, hasPassages) {
   const { in_pipeline, oldest_in_pipeline_s, held, coverage, gaps, rebuilding } = covers;
   const older = olderEntries(covers);
   const latestGap = gaps.at(-1);
-  const asked = { speakers: /speaker:/i.test(q), screen: /shown:/i.test(q), meaning: Boolean(mode) };
+  const asked = {
+    speakers: /speaker:/i.test(q),
+    screen: /shown:/i.test(q),
+    meaning: mode === "meaning" || hasPassages,
+    entities: !q || /entity:/i.test(q),
+  };
   const unreached = Object.entries(covers.tracks)
     .filter(([name, count]) => count > 0 && (asked[/** @type {"meaning"} */ (name)] ?? true))
     .map(([name, count]) => `The ${name} track has yet to reach ${counted(count, "video")}.`);
@@ -228,14 +267,9 @@ function hits({ pages, whyNoMore }, values) {
   const end = pages.length < MOST_PAGES
     ? button("Show more", showMore)
     : "Narrow the search, or export it, to see the rest.";
-  const firstClosest = all.find((hit) => hit.moments[0]?.kind === "meaning");
-  const heading = h(
-    "div",
-    { key: "closest", class: "closest" },
-    h("h2", {}, "Closest passages"),
-    quiet("These lack your words, and may be about something else. They are not counted."),
-  );
-  const cards = all.flatMap((hit) => [hit === firstClosest && heading, hitCard(hit, values.q)]);
+  const doubt = values.mode === "meaning" &&
+    quiet("Some passage is always closest, so these may be about something else.");
+  const cards = [doubt, all.map((hit) => hitCard(hit, values.q))];
   return [cards, !!whyNoMore && errorNotice(whyNoMore), pages.at(-1)?.next_cursor && div("more", end)];
 }
 
