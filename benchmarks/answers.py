@@ -57,12 +57,16 @@ def embedder():
     return Embedder(model), model
 
 
-def with_vectors(words):
-    passages = passages_of(words)
-    vectors = meaning.unit_vectors(*embedder(), [passage.text for passage in passages])
+def with_vectors(videos):
+    """The passages of each one's words."""
+    passages = list(map(passages_of, videos))
+    vectors = iter(meaning.unit_vectors(*embedder(), [one.text for own in passages for one in own]))
     return [
-        TrackSpan(**one.model_dump(include={"start_ms", "end_ms", "text"}), vector=as_bytes(vector))
-        for one, vector in zip(passages, vectors, strict=True)
+        [
+            TrackSpan(start_ms=one.start_ms, end_ms=one.end_ms, text=one.text, vector=as_bytes(next(vectors)))
+            for one in own
+        ]
+        for own in passages
     ]
 
 
@@ -109,10 +113,11 @@ def hearings_in(public, part):
 
 def score(servers, videos, questions, is_right):
     with Pipeline(servers, **SIZES) as pipeline:
-        for name, (words, speakers) in videos.items():
+        meant = with_vectors([words for words, _ in videos.values()])
+        for (name, (words, speakers)), spans in zip(videos.items(), meant, strict=True):
             video = messages.video(name, "Recording")
             update = speech(video, words, speakers)
-            update.merge(track_update(track(video, "meaning", with_vectors(words))))
+            update.merge(track_update(track(video, "meaning", spans)))
             indexed.write(pipeline, [update])
         pipeline.start("api")
         right = defaultdict(list)
@@ -202,7 +207,7 @@ def names(_servers, corpus, public):
 def all_passages(corpus, public):
     videos = [words for part in ("train", "val") for words, _ in hearings_in(public, part)[0].values()]
     videos += [words for half in ("tune", "report") for words in meaning.speeches(corpus, public, half).values()]
-    return [span for words in videos for span in with_vectors(words)]
+    return [span for spans in with_vectors(videos) for span in spans]
 
 
 def load(url, source, numbers):
@@ -222,7 +227,7 @@ def load(url, source, numbers):
             update.parts["speech"] = replace(analysed, fields=analysed.fields | {"said_digest": str(number)})
             noisy = (as_bytes(vector) for vector in vectors + chance.normal(0, 3, vectors.shape))
             spans = [
-                TrackSpan(start_ms=starts_ms[at], end_ms=starts_ms[at + 1], text="", vector=vector)
+                TrackSpan(start_ms=starts_ms[at], end_ms=starts_ms[at + 1], text=own[at].text, vector=vector)
                 for at, vector in enumerate(noisy)
             ]
             named = [

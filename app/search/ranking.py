@@ -1,10 +1,13 @@
 """Ranks paragraphs for a question, across videos. docs/explanation/ranking.md gives the reasons for the weights."""
 
-import math
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
 
 from app.models.tracks import MEANING
 from app.search.index.document import PARENT, SPEECH_PART, track_part
@@ -14,11 +17,13 @@ from app.search.reader import IndexReader
 from app.text.stems import stems_in_any_language
 
 _VIDEOS, _PLACES_A_VIDEO, _MOST_PLACES_A_VIDEO = 20, 12, 100
+_VIDEOS_LOOKED_AT = 100  # The search of the graph is greedy, and with fewer it misses the closest.
+_A_COPY = {"exists": {"field": "copy_of"}}
 _DEPTH = 60  # A score counts by how far it stands above the one at this rank.
 _WORDS, _PAIR, _TITLE, _MEANING = 15, 0.2, 0.5, 25
 _LEAST_COSINE = 0.25
 _WORDS_NEARBY, _MEANING_NEARBY, _NEARBY_S = 0.5, 0.1, 400
-_ALREADY_SHOWN = 0.3
+_ALREADY_SHOWN, _OF_A_COPY = 0.3, 0.5
 
 
 @dataclass
@@ -28,7 +33,7 @@ class Place:
     video_id: str
     start_s: int
     end_s: int
-    wording: object  # Equal for places that have the same words.
+    wording: int  # Equal for places that have the same words.
     by_words: float = 0
     by_meaning: float = 0
     score: float = 0
@@ -37,14 +42,12 @@ class Place:
     def middle_s(self) -> float:
         return (self.start_s + self.end_s) / 2
 
-    def nearness(self, other: "Place") -> float:
-        return math.exp(-abs(self.middle_s - other.middle_s) / _NEARBY_S)
-
 
 @dataclass(frozen=True)
 class Scope:
     allowed: list[Json]  # What a video must match.
     count: int  # Of the passages that are wanted.
+    is_narrowed: bool  # If not, a re-upload's original is in scope too, and its copies must not crowd others out.
     has_few_videos: bool = False  # Or few of a video's places will do, as when they must be one speaker's.
 
     def videos_or_children(self, part: str, *more: Json) -> Json:
@@ -85,7 +88,9 @@ async def by_words(index: IndexReader, question: Question, scope: Scope) -> list
             {"has_parent": {"parent_type": PARENT, "query": long_ones, "score": True, "ignore_unmapped": True}},
         ],
     }
-    reply, scale = await index.ask(scope.body({"bool": query}), whole_index_scores=True), await index.rarest_score()
+    copies = Scope([_A_COPY], 0, True).videos_or_children(SPEECH_PART)
+    body = scope.body({"boosting": {"positive": {"bool": query}, "negative": copies, "negative_boost": _OF_A_COPY}})
+    reply, scale = await asyncio.gather(index.ask(body, whole_index_scores=True), index.rarest_score())
     places = []
     for hit, inner in _inner_hits(reply, "paragraphs"):
         for_title = max(0, hit["_score"] - inner[0]["_score"])
@@ -100,14 +105,19 @@ async def by_words(index: IndexReader, question: Question, scope: Scope) -> list
 
 
 async def by_meaning(index: IndexReader, vector: list[int], recipe: str, scope: Scope) -> list[Place]:
-    allowed = scope.videos_or_children(track_part(MEANING), {"term": {"passages_by": recipe}})
+    originals = [] if scope.is_narrowed else [{"bool": {"must_not": _A_COPY}}]
+    allowed = scope.videos_or_children(track_part(MEANING), {"term": {"passages_by": recipe}}, *originals)
     nearest = {"vector": vector, "k": max(_VIDEOS, scope.count), "filter": allowed, "expand_nested_docs": True}
-    reply = await index.ask(scope.body(scope.nested("passages", {"knn": {"passages.vector": nearest}}, "at_s")))
+    nearest["method_parameters"] = {"ef_search": _VIDEOS_LOOKED_AT}
+    reply = await index.ask(
+        scope.body(scope.nested("passages", {"knn": {"passages.vector": nearest}}, "at_s", "checksum"))
+    )
     places = []
     for hit, inner in _inner_hits(reply, "passages"):
         for one in inner:
             (at_s,), cosine = one["fields"]["passages.at_s"], 2 * one["_score"] - 1
-            places.append(Place(hit["fields"]["id"][0], at_s, at_s, cosine, by_meaning=cosine))
+            (checksum,) = one["fields"]["passages.checksum"]
+            places.append(Place(hit["fields"]["id"][0], at_s, at_s, checksum, by_meaning=cosine))
     floor = max(_LEAST_COSINE, _floor([place.by_meaning for place in places]))
     for place in places:
         place.by_meaning = _MEANING * max(0, place.by_meaning - floor) + (1 + place.by_meaning) / 1000
@@ -142,17 +152,20 @@ def ranked(worded: list[Place], meant: list[Place]) -> Iterator[Place]:
             same.by_meaning = max(same.by_meaning, place.by_meaning)
         else:
             own.append(place)
-    for own in by_video.values():
-        for place in own:
-            around = (place.nearness(one) * _lent_by(one) for one in own if one is not place)
-            place.score = place.by_words + place.by_meaning + sum(around)
-    left = sorted((place for own in by_video.values() for place in own), key=lambda one: (one.video_id, one.start_s))
-    while left:
-        yield (best := max(left, key=lambda place: place.score))
-        left = [place for place in left if place is not best]
-        for place in by_video[best.video_id]:
-            place.score *= 1 if place is best else 1 - _ALREADY_SHOWN * place.nearness(best)
+    places = sorted((place for own in by_video.values() for place in own), key=lambda one: (one.video_id, one.start_s))
+    videos = np.unique([place.video_id for place in places], return_inverse=True)[1]
+    columns = [(place.middle_s, place.by_words, place.by_meaning) for place in places]
+    middles_s, by_words, by_meaning = np.array(columns).reshape(-1, 3).T
 
+    def nearness(at: int) -> NDArray[np.float64]:
+        return np.where(videos == videos[at], np.exp(-abs(middles_s - middles_s[at]) / _NEARBY_S), 0)
 
-def _lent_by(place: Place) -> float:
-    return _WORDS_NEARBY * place.by_words + _MEANING_NEARBY * place.by_meaning
+    lent = _WORDS_NEARBY * by_words + _MEANING_NEARBY * by_meaning
+    near = list(map(nearness, range(len(places))))
+    scores = by_words + by_meaning + np.array([row @ lent for row in near]) - lent
+    for _ in places:
+        best = int(scores.argmax())
+        places[best].score = float(scores[best])
+        yield places[best]
+        scores *= 1 - _ALREADY_SHOWN * near[best]
+        scores[best] = -np.inf

@@ -113,7 +113,7 @@ def test_by_meaning(said, who):
         who, {"Ann", "Bob"}
     )
 
-    places = [Place(document.id, *paragraph["at_s"], None) for paragraph in document.paragraphs]
+    places = [Place(document.id, *paragraph["at_s"], 0) for paragraph in document.paragraphs]
     quoted = [one for own in Quoting(question_of(f"{who} traffic"), "", UTC).of([document], places) for one in own]
     moments = [one.moment for one in quoted]
 

@@ -25,7 +25,7 @@ from app.search.ranking import Place, Scope
 
 MOST_PASSAGES = 50
 Asked = Annotated[str, Field(description="A question or a subject. speaker:, tag: and the like, and -word, narrow it.")]
-_MOST_READS = 4
+_MOST_READS = 3
 
 
 class Passages(BaseModel):
@@ -60,7 +60,7 @@ async def best_passages(
     places = await places_for(backend, question, filters, count, by_meaning=by_meaning)
     # Exact repeats are folded before any video is read.
     counts = Counter(place.wording for place in places)
-    distinct: dict[object, Place] = {}
+    distinct: dict[int, Place] = {}
     for place in places:
         distinct.setdefault(place.wording, place)
     passages: list[Passage] = []
@@ -90,12 +90,17 @@ async def places_for(
     conditions = [await backend.resolved(condition, filters) for condition in question.conditions]
     others: Json = {"bool": {"must_not": {"ids": {"values": list(but_not)}}}}
     allowed = [*filters.clauses(), *map(compile_query, conditions), *([others] if but_not else [])]
-    scope = Scope(allowed, count, has_few_videos=bool(question.speakers or filters.values.video))
+    scope = Scope(
+        allowed,
+        count,
+        bool(conditions or filters.narrowing()),
+        has_few_videos=bool(question.speakers or filters.values.video),
+    )
     worded, meant = await asyncio.gather(
         ranking.by_words(backend.index, question, scope),
         _by_meaning(backend, question.text if by_meaning else "", scope),
     )
-    return await asyncio.to_thread(lambda: list(ranking.ranked(worded, meant)))
+    return list(ranking.ranked(worded, meant))
 
 
 async def quoted(
@@ -103,8 +108,8 @@ async def quoted(
 ) -> AsyncGenerator[tuple[Place, Document, Quoted]]:
     """It reads the videos of a few places at a time, since the first few are usually enough."""
     left, read = iter(places), dict[str, Document]()
-    for turn in range(_MOST_READS):
-        some = list(islice(left, at_once * 2**turn))
+    for _ in range(_MOST_READS):
+        some = list(islice(left, at_once))
         video_ids = {place.video_id for place in some}
         if unread := sorted(video_ids - read.keys()):
             documents = await backend.index.with_children(await backend.index.get_all(unread, with_speech=True))

@@ -64,8 +64,10 @@ _VECTOR = {
     "space_type": "cosinesimil",
     "method": {"name": "hnsw", "engine": "lucene"},
 }
-_SECONDS = {"type": "integer", "index": False}
-_PASSAGES = {"passages": {"type": "nested", "properties": {"vector": _VECTOR, "at_s": _SECONDS}}}
+_ONLY_READ = {"type": "long", "index": False}
+_PASSAGES = {
+    "passages": {"type": "nested", "properties": {"vector": _VECTOR, "at_s": _ONLY_READ, "checksum": _ONLY_READ}}
+}
 
 
 async def has_knn_plugin(client: AsyncOpenSearch) -> bool:

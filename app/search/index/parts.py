@@ -22,6 +22,7 @@ from app.models.messages import (
     Media,
     Note,
     Track,
+    TrackSpan,
     Transcript,
     Video,
     VideoRecord,
@@ -176,14 +177,15 @@ def track_update(track: Track) -> Update:
         stored["scores"] = [span.score for span in track.spans]
     fields: dict[str, Any] = {"tracks": [stored]}
     if has_vectors:
-        middles_s = ((span.start_ms + span.end_ms) // 2000 for span in track.spans)
-        vectors = zip(track.spans, middles_s, strict=True)
-        fields["passages"] = [
-            {"vector": numbers_of(one.vector), "at_s": at} for one, at in vectors if one.vector
-        ] or None
+        fields["passages"] = [_passage(span, span.vector) for span in track.spans if span.vector] or None
         fields["passages_by"] = (track.version or "").rpartition("-")[0] or None
     part = Part(_sortable([track.revision]), fields, take_bulk(fields), track.revision)
     return Update(track.video_id, track.accepted_at, track.generation, {track_part(track.name): part})
+
+
+def _passage(span: TrackSpan, vector: bytes) -> dict[str, Any]:
+    middle_s = (span.start_ms + span.end_ms) // 2000
+    return {"vector": numbers_of(vector), "at_s": middle_s, "checksum": zlib.crc32(span.text.encode())}
 
 
 @cache

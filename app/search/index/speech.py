@@ -249,7 +249,7 @@ class Speech:
     @cached_property
     def sentence_ends(self) -> set[int]:
         """The words that end one."""
-        return {self.words_at(place, place)[1] for place in self.ending_places}
+        return set(self._word_ranges[1][list(self.ending_places)].tolist()) if self.ending_places else set()
 
     @cached_property
     def turns(self) -> list[Turn]:
