@@ -3,7 +3,7 @@ BIN := .venv/bin
 DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 PAGE := --config config/deno.json app/api/page/static/*.js app/api/page/static/*/*.js
 
-.PHONY: run test quick lint format models
+.PHONY: run test quick deploy-check lint format models
 
 run: .venv/installed
 	@exec $(BIN)/saidwhen up --demo
@@ -13,6 +13,9 @@ test: lint
 
 quick: lint
 	$(BIN)/pytest tests/unit tests/property
+
+deploy-check: .venv/installed-dev
+	$(BIN)/pytest tests/deployment/check_chart.py tests/deployment/check_image.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -35,7 +38,8 @@ models: .venv/installed-dev
 	$(BIN)/python scripts/generate_page_types.py > app/api/page/static/answers.d.ts
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "saidwhen needs Python 3.11 or newer: make PYTHON=python3.12")'
+	@[ "$$(uname -sm)" != 'Darwin x86_64' ] || { echo 'saidwhen cannot run on an Intel Mac: ONNX Runtime has no build for it.'; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "saidwhen needs Python 3.11 to 3.14: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip

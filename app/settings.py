@@ -10,6 +10,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -81,6 +82,7 @@ class Store(Section):
     keep_sound: bool
     withdrawn_retention_days: NonNegativeFloat
     min_free_gb: NonNegativeFloat
+    scratch_limit: ByteSize
     sweep_interval_s: PositiveFloat
 
 
@@ -226,6 +228,7 @@ class Settings(BaseSettings):
     cache_dir: Path
     prefix: Annotated[str, Field(pattern=r"^([a-z0-9][a-z0-9.-]*)?$")]
     log_level: Literal["debug", "info", "warning", "error"]
+    otlp_endpoint: str
     kafka: Kafka
     opensearch: OpenSearch
     store: Store

@@ -38,6 +38,10 @@ secrets: {}
 # Certificates of private authorities, as kafka or opensearch: {name, key} of a Secret.
 caCertificates: {}
 
+# For every pod. On AKS, as an example: AZURE_STORAGE_ACCOUNT_NAME, and azure.workload.identity/use: "true".
+extraEnv: []
+podLabels: {}
+
 serviceAccount:
   # An account of yours that is bound to a cloud role, for the bucket and SigV4. Default: the namespace's.
   name: ""
@@ -70,7 +74,9 @@ stages:
     gpu: true
     minReplicas: 0
     maxReplicas: 48
-    lagThreshold: 128
+    lagThreshold: 1000
+    audioThresholdSeconds: 30000  # A worker for so much sound, which is two minutes' work for an H100.
+    runtimeClassName: ""  # nvidia, where that is not the nodes' default.
     settings:
       transcribe: {device: cuda, model: large-v3-turbo, concurrency: 128}
     resources: {requests: {cpu: "4", memory: 8Gi}, limits: {memory: 16Gi, nvidia.com/gpu: 1}}
@@ -119,6 +125,7 @@ ingress:
   className: ""
   host: ""
   tlsSecretName: ""
+  https: false  # Set it if TLS ends further out, so that links use https.
   annotations: {}
 
 networkPolicy:

@@ -8,6 +8,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
+from app.adapters import tracing
 from app.errors import DependencyDownError, JobError, PermanentError, UserError
 from app.settings import Kafka
 
@@ -74,7 +75,10 @@ class Publisher:
                 topic,
                 value,
                 key,
-                headers=[(name, text.encode(errors="replace")) for name, text in (headers or {}).items()],
+                headers=[
+                    (name, text.encode(errors="replace"))
+                    for name, text in (tracing.headers() | dict(headers or {})).items()
+                ],
                 on_delivery=lambda error, message: self._answers.append((answer, error, message)),
             )
         except BufferError as error:

@@ -69,18 +69,17 @@ class Objects:
             options: dict[str, Any] = {name: value for name, value in given.items() if value}
             if config.url.startswith("s3"):
                 options["disable_bulk_delete"] = True  # Not every S3 server has it.
-            self._store = from_url(
-                config.url,
-                client_options={"allow_http": config.endpoint.startswith("http://")},
-                retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=10)},
-                **options,
-            )
+            options["retry_config"] = {"max_retries": 2, "retry_timeout": timedelta(seconds=10)}
+            client: Any = {"allow_http": config.endpoint.startswith("http://")}
+            self._store = from_url(config.url, client_options=client, **options)
+            # A bucket moves an object by copying it, and 4 GB takes longer than the 30 s that a request usually has.
+            self._mover = from_url(config.url, client_options=client | {"timeout": "10m"}, **options)
         else:
             self.folder = Path(config.url.removeprefix("file://") or settings.data_dir / "objects").expanduser()
             with self._errors(check=False):
                 if create:
                     self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._store = LocalStore(self.folder, automatic_cleanup=True)
+                self._store = self._mover = LocalStore(self.folder, automatic_cleanup=True)
         self._landmark = self.folder and os.fspath(self.folder / _LANDMARK)
         if create:
             with self._errors(check=False):
@@ -186,7 +185,7 @@ class Objects:
         """Does nothing if there is nothing at `key`."""
         with self._errors(), suppress(FileNotFoundError):
             await obstore.head_async(self._store, key)  # A folder would otherwise be given the new key's parents.
-            await obstore.rename_async(self._store, key, new_key)
+            await obstore.rename_async(self._mover, key, new_key)
             await self._sync(new_key)
 
     async def _sync(self, key: str) -> None:

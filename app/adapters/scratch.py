@@ -17,6 +17,7 @@ from app.settings import Settings
 
 DISK, NO_ROOM = "disk", "no_room"
 _WAIT_FOR_OTHERS_S = 5
+_USABLE_SHARE = 0.9  # Of a volume's limit. The rest is for files that nothing reserves.
 
 
 @contextmanager
@@ -54,11 +55,16 @@ class Workspace:
             self.reserved_bytes = wanted
 
     def written_bytes(self) -> int:
-        total = 0
-        for entry in os.scandir(self.folder):
+        return _bytes_in(self.folder)
+
+
+def _bytes_in(folder: Path) -> int:
+    total = 0
+    with suppress(FileNotFoundError):
+        for entry in os.scandir(folder):
             with suppress(FileNotFoundError):
                 total += entry.stat().st_size
-        return total
+    return total
 
 
 class Scratch:
@@ -69,6 +75,7 @@ class Scratch:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._disks = [self.root, store_folder] if store_folder else [self.root]
         self._min_free_bytes = settings.store.min_free_gb * 1e9
+        self._limit_bytes = settings.store.scratch_limit
         self._workspaces: set[Workspace] = set()
         shares_a_disk = store_folder is not None and store_folder.stat().st_dev == self.root.stat().st_dev
         self._copies = 2 if shares_a_disk else 1
@@ -76,7 +83,12 @@ class Scratch:
 
     def spare_bytes(self) -> float:
         """Free space beyond the least that must be left. It may be negative."""
-        return min(shutil.disk_usage(path).free for path in self._disks if path.exists()) - self._min_free_bytes
+        free_bytes = min(shutil.disk_usage(path).free for path in self._disks if path.exists())
+        spare_bytes = free_bytes - self._min_free_bytes
+        if self._limit_bytes:  # A pod that passes its volume's limit is evicted, however much its node has free.
+            used_bytes = sum(map(_bytes_in, self.root.glob("*/")))
+            return min(spare_bytes, self._limit_bytes * _USABLE_SHARE - used_bytes)
+        return spare_bytes
 
     def require_space(self, total_bytes: float = 0, own: Workspace | None = None) -> None:
         """Only a disk that is full already is an outage. One job that is too large for it fails alone."""

@@ -16,6 +16,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import settings
+from app.adapters import tracing
 from app.adapters.limits import Rate
 from app.api.problems import problem
 from app.errors import UserError
@@ -134,7 +135,10 @@ class Access:
                 raise too_large
         except HTTPException as refusal:
             return await problem(refusal.status_code, refusal.detail, refusal.headers)(scope, receive, with_headers)
-        return await self._app(scope, counted, with_headers)
+        if request.method in ("GET", "HEAD"):
+            return await self._app(scope, counted, with_headers)
+        with tracing.span("api", request.headers, {"http.request.method": request.method}):
+            return await self._app(scope, counted, with_headers)
 
     def _size_limit(self, request: Request) -> tuple[float, HTTPException]:
         upload_mb = self._config.max_upload_mb

@@ -18,6 +18,9 @@ from app.commands.backend import OpenIdentifier, open_backend
 from app.runtime.services import wait_for_setup
 from app.settings import Settings
 
+# Longer than an ALB's or nginx's 60 s, or they would now and then reuse a connection as it closes, and answer 502.
+KEEP_ALIVE_S = 75
+
 
 def create_api(settings: Settings) -> FastAPI:
     api = FastAPI(
@@ -57,6 +60,7 @@ async def serve(settings: Settings, open_identifier: OpenIdentifier) -> None:
             access_log=False,
             lifespan="off",
             ws="none",
+            timeout_keep_alive=KEEP_ALIVE_S,
             timeout_graceful_shutdown=int(settings.worker.drain_s) or 1,
         )
         await uvicorn.Server(config).serve()

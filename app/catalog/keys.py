@@ -87,6 +87,10 @@ def corrected_names(kind: str, group: str) -> str:
     return f"{NAMES}/{digest(kind, group)}"
 
 
+def replayed(video_id: str, side: str) -> str:
+    return lasting(video_id, f"replayed-{side}.json")
+
+
 def checkpoints(video_id: str) -> str:
     return lasting(video_id, "checkpoints")
 

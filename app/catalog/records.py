@@ -5,7 +5,7 @@ A change is announced even when it changed nothing, so a caller that died before
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -19,7 +19,18 @@ from app.catalog.shared.markers import Markers
 from app.catalog.transitions import Fields
 from app.models import clock
 from app.models.addresses import public_video
-from app.models.messages import Changed, Correction, Discovered, Interval, JobEvent, Listing, Note, Video, VideoRecord
+from app.models.messages import (
+    Changed,
+    Correction,
+    Discovered,
+    Interval,
+    JobEvent,
+    Listing,
+    Note,
+    Step,
+    Video,
+    VideoRecord,
+)
 from app.models.tracks import NOTES
 
 Transition = Callable[[VideoRecord], VideoRecord]
@@ -203,17 +214,19 @@ class Records:
         await self._topics.publish(failure)
         return record
 
-    async def add_dead_letter(self, video_id: str, letter_id: str, stage: str) -> VideoRecord:
-        return await self._update(video_id, lambda one: transitions.add_dead_letter(one, letter_id, stage))
+    async def add_dead_letter(self, video_id: str, letter_id: str, stage: str, steps: Sequence[Step]) -> VideoRecord:
+        return await self._update(
+            video_id, lambda one: transitions.with_steps(transitions.add_dead_letter(one, letter_id, stage), steps)
+        )
 
     async def revise(
-        self, read: VideoRecord, results_version: int, finished: Video | None, heard_at: datetime
+        self, read: VideoRecord, results_version: int, finished: Video | None, heard_at: datetime, steps: Sequence[Step]
     ) -> VideoRecord | None:
         """Numbers what is to be published, which ends the submission `finished`. None if `read` is out of date."""
 
         def revised(record: VideoRecord) -> VideoRecord:
             if finished and state.is_current(record, finished):
-                return transitions.finish(record, finished, results_version, heard_at)
+                return transitions.with_steps(transitions.finish(record, finished, results_version, heard_at), steps)
             return transitions.revise(record, results_version)
 
         record = await self._update(

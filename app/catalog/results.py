@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import TypeVar
+from typing import Literal, TypeVar
+
+from pydantic_core import from_json, to_json
 
 from app.adapters.stored import Store
 from app.catalog import keys
@@ -178,6 +180,20 @@ class Results:
         return await self.get_or_compute(
             video_id, Transcription, lambda one: one.transcript.sound_check != "pending", skipped
         )
+
+    async def heard_words(self, video_id: str) -> list[Word]:
+        stored = await self.get(video_id, Transcription)
+        return await self.words_of(stored.transcript) if stored else []
+
+    async def put_replayed(self, video_id: str, side: Literal["before", "after"], words: list[Word]) -> None:
+        """They stay with the video, so that removing it erases them. Each replay's take the place of the last's."""
+        if side == "before":
+            await self._objects.delete(keys.replayed(video_id, "after"))
+        await self._objects.put(keys.replayed(video_id, side), to_json([word.text for word in words]), durable=False)
+
+    async def replayed(self, video_id: str) -> tuple[list[str] | None, list[str] | None]:
+        before, after = [await self._objects.get(keys.replayed(video_id, side)) for side in ("before", "after")]
+        return from_json(before or "null"), from_json(after or "null")
 
     async def put_captions(self, video_id: str, cues_json: bytes) -> None:
         await self._objects.put(keys.captions(video_id), cues_json)

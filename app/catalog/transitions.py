@@ -1,16 +1,16 @@
 """Every change that a video's record can undergo, each a pure function. One that does not apply changes nothing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from app.catalog import state
 from app.errors import RefusedError
 from app.models.clock import to_ms
-from app.models.messages import Correction, Finish, Interval, JobEvent, Listing, Note, Video, VideoRecord
+from app.models.messages import Correction, Finish, Interval, JobEvent, Listing, Note, Step, Video, VideoRecord
 from app.models.text import MAX_METADATA
 
 Fields = Mapping[str, object]
-MAX_SOURCES = 20
+MAX_SOURCES, MAX_STEPS = 20, 30
 _ASK_FOR_WORK = ("forced_language", "force_transcription", "transcribe_anyway")
 _ADDRESSES = ("media_url", "picture_url", "captions")
 # No later listing changes these.
@@ -203,6 +203,14 @@ def add_dead_letter(record: VideoRecord, letter_id: str, stage: str) -> VideoRec
     if record.presence == "absent":
         return record
     return record.model_copy(update={"dead_letters": record.dead_letters | {letter_id: stage}})
+
+
+def with_steps(record: VideoRecord, steps: Sequence[Step]) -> VideoRecord:
+    """A job that is delivered twice brings the same steps twice."""
+    if record.video is None:
+        return record
+    new = [step for step in steps if step not in record.history]
+    return record.model_copy(update={"history": [*record.history, *new][-MAX_STEPS:]}) if new else record
 
 
 def fail(record: VideoRecord, failure: JobEvent) -> VideoRecord:

@@ -28,6 +28,7 @@ _COMMANDS: list[Any] = [
     *(notes.commands, tracks.commands, tracks.speakers),
     *(sources.commands, sources.coverage, serve.up, serve.run, serve.setup, serve.models),
     *(operate.status, operate.doctor, operate.replay, operate.reindex, dead_letters.commands, operations.commands),
+    *(operate.quality, operate.history),
     *(backup.backup, backup.restore),
 ]
 for _command in _COMMANDS:

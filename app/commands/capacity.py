@@ -7,6 +7,7 @@ from contextlib import suppress
 from app.adapters.scratch import Scratch
 from app.catalog.state import SOURCE_PAUSED
 from app.errors import DependencyDownError, RefusedError
+from app.runtime import metrics
 from app.runtime.services import Services
 from app.search.query.dsl import Json
 from app.search.query.filters import SHOWN
@@ -14,6 +15,12 @@ from app.search.reader import IndexReader
 
 _MOST_IDS_A_POLL = 10_000
 _UNFINISHED: list[Json] = [SHOWN, {"terms": {"state": ["queued", "processing", "retrying"]}}]
+_AT_TRANSCRIBE = [
+    *_UNFINISHED,
+    {"term": {"stage": "transcribe"}},
+    {"bool": {"must_not": {"term": {"cause": SOURCE_PAUSED}}}},
+]
+_LENGTH = {"length": {"sum": {"field": "duration_s"}}}
 _KINDS: Json = {"sent": {"terms": {"source_kind": ["upload", "url"]}}, "held": {"term": {"cause": SOURCE_PAUSED}}}
 
 
@@ -35,6 +42,8 @@ class Capacity:
             waiting = list(self._not_yet_indexed)[:_MOST_IDS_A_POLL]
             indexed = await self._index.indexed(waiting) if waiting else set()
             self.unfinished = await self._index.counts(_KINDS, _UNFINISHED)
+            seconds = {"query": {"bool": {"filter": _AT_TRANSCRIBE}}, "size": 0, "aggs": _LENGTH}
+            metrics.AUDIO_WAITING.set((await self._index.ask(seconds))["aggregations"]["length"]["value"])
             for video_id in indexed:
                 self._not_yet_indexed.pop(video_id, None)
 

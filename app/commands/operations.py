@@ -6,10 +6,10 @@ import re
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainSerializer
 
 from app.commands.backend import Backend
-from app.commands.fields import Strict
+from app.commands.fields import Confidence, Name, Strict
 from app.errors import RefusedError
 from app.models import clock
 from app.models.ids import ID_PATTERN
@@ -20,9 +20,11 @@ from app.operations.monitor import StageStatus
 from app.operations.replay import Scope
 from app.operations.store import has_ended
 from app.runtime.views import coverage_in
-from app.search.query.filters import parse_time
+from app.search import quality
+from app.search.query.filters import Filters, FilterValues, parse_time
 from app.topology import ENRICHED, STAGES, TRACKS, stages_on
 
+_USUAL_TRIAL, _MOST_IN_A_LIST = 5, 20
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 1
 
 
@@ -34,6 +36,7 @@ def _stage(name: str) -> str:
 
 StageName = Annotated[str, AfterValidator(_stage), Field(json_schema_extra={"enum": list(STAGES)})]
 ZonedTime = Annotated[datetime, BeforeValidator(lambda text: parse_time(str(text), clock.now(), need_zone=True))]
+ZonedText = Annotated[ZonedTime, AfterValidator(datetime.isoformat), PlainSerializer(str)] | None
 Offset = Annotated[int, Field(ge=0, lt=2**62)]
 PerSecond = Annotated[float, Field(ge=0.1, le=1e6)]
 
@@ -81,9 +84,31 @@ class ReplayRequest(Strict):
     force: bool = False
     execute: bool = False
     per_s: PerSecond = 500
+    model: Name = None
+    processing_version: Name = None
+    max_confidence: Confidence | None = None
+    added_since: ZonedText = None
+    added_until: ZonedText = None
+    transcribed_since: ZonedText = None
+    transcribed_until: ZonedText = None
+    sample: Annotated[int, Field(ge=1, le=10_000, description="Only so many of the videos.")] | None = None
+    trial: bool = Field(False, description="Transcribe a sample, of five by default, and only compare the words.")
+    wait: bool = Field(True, description="It is done when its videos are searchable again or have failed.")
 
     def scope(self) -> Scope:
-        return Scope(**self.model_dump(exclude={"force"}), forced_at=clock.now() if self.force else None)
+        if self.trial and (self.execute or self.stage != "transcribe"):
+            raise RefusedError("invalid", "A trial is of the transcribe stage, and does not go with `execute`.")
+        selecting = set(FilterValues.model_fields) - set(Scope.model_fields)
+        derived = {
+            "forced_at": clock.now() if self.force or self.trial else None,
+            "filters": self.model_dump(include=selecting),
+            "sample": self.sample or (_USUAL_TRIAL if self.trial else None),
+        }
+        return Scope.model_validate(self.model_dump(exclude={"force", *selecting}) | derived)
+
+
+class Quality(BaseModel):
+    releases: list[quality.Release]
 
 
 def _shown(operation: Operation) -> OperationStatus:
@@ -121,9 +146,18 @@ async def get_status(backend: Backend) -> Status:
     return Status(stages=stages, in_pipeline=backend.monitor.backlog, coverage=coverage_in(coverage), kafka=kafka)
 
 
+async def get_quality(backend: Backend, filters: Filters) -> Quality:
+    """For each model and version, the latest first, the figures in which a bad release shows."""
+    async with backend.searchers.turn():
+        return Quality(releases=await quality.releases(backend.index, filters))
+
+
 async def list_operations(backend: Backend) -> OperationList:
-    """The latest fifty, newest first."""
-    return OperationList(operations=[_shown(operation) for operation in await backend.operations.latest()])
+    """The latest fifty, newest first. A list in a result is cut to twenty."""
+    operations = [_shown(operation) for operation in await backend.operations.latest()]
+    for result in filter(None, (operation.result for operation in operations)):
+        result |= {name: value[:_MOST_IN_A_LIST] for name, value in result.items() if isinstance(value, list)}
+    return OperationList(operations=operations)
 
 
 async def get_operation(operation_id: str, backend: Backend) -> OperationStatus:

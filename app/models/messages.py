@@ -186,7 +186,7 @@ class JobEvent(Record):
     video_id: str
     accepted_at: datetime
     video_updated_at: datetime
-    state: Literal["queued", "retrying", "failed"]
+    state: Literal["queued", "retrying", "failed", "processing"]
     stage: str
     attempt: int = 0
     cause: str | None = None
@@ -284,6 +284,19 @@ class Sighting(Record):
     content: str
     awaits_coverage: bool = False
     accepted_at: datetime | None = None
+
+
+class Step(Record):
+    """One stage's work on a video."""
+
+    at: datetime
+    stage: str
+    outcome: str
+    version: str | None = None
+    wait_s: float = 0.0
+    work_s: float = 0.0
+    attempts: int = 1
+    cause: str | None = None
 
 
 class StoredMedia(Record):
@@ -601,3 +614,4 @@ class VideoRecord(Record):
     noted_at: datetime | None = None
     user_tracks: dict[str, bool] = {}
     brought: list[str] = []
+    history: list[Step] = []

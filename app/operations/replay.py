@@ -4,24 +4,31 @@ The group's offsets are never moved, so no worker need stop.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from datetime import datetime
+from functools import partial
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.adapters.cluster import Partition, Stored, in_batches
 from app.adapters.limits import Rate
+from app.adapters.opensearch import connect
 from app.catalog.versions import version_of
 from app.errors import PermanentError
 from app.models import clock
 from app.models.messages import Changed, Download, Enriched, Fetched, JobEvent, Record, Source, SpeechFound, Video
+from app.operations.outcomes import Awaited, Outcomes, Waiting
 from app.operations.store import Report
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
 from app.runtime.views import Definitions
-from app.topology import STAGES, LiveStep, VideoJob, is_obsolete
+from app.search.query.filters import FilterValues
+from app.search.reader import IndexReader
+from app.topology import STAGES, LiveStep, VideoJob, is_obsolete, stages_on
 
 _MOST_A_BATCH = 200
+_MOST_IDS = _MOST_AWAITED = 10_000
 
 
 class Resender:
@@ -57,9 +64,18 @@ class Scope(BaseModel):
     forced_at: datetime | None = None  # A result from before this is not reused.
     execute: bool = False
     per_s: float = 0
+    filters: FilterValues = FilterValues()
+    asked_at: datetime = Field(default_factory=clock.now)  # What a filter such as 24h counts from.
+    sample: int | None = None
+    trial: bool = False
+    wait: bool = False
+
+    @property
+    def sends(self) -> bool:
+        return self.execute or self.trial
 
 
-class Plan(BaseModel):
+class Plan(Outcomes):
     stage: str = ""
     records: int = 0
     audio_hours: float = 0.0
@@ -70,8 +86,9 @@ class Plan(BaseModel):
     removed: int = 0  # Or withdrawn.
     undecodable: int = 0
     retention_covers: bool = True
-    notes: list[str] = []
+    notes: list[str] = Field(default_factory=list)
     executed: bool = False
+    ids: list[str] = Field(default_factory=list)  # The first 10,000.
 
 
 class Checkpoint(BaseModel):
@@ -79,11 +96,13 @@ class Checkpoint(BaseModel):
     # For each partition: the next offset to look at, and its end before anything was sent again.
     spans: list[tuple[Partition, int, int]] | None = None
     found: set[str] = set()
+    awaited: Awaited = Awaited()
 
 
 async def replay(services: Services, scope: Scope, checkpoint: Checkpoint, report: Report) -> Plan:
     await services.catalog.format.require_current()
-    return await _Replay(services, scope, checkpoint).run(report)
+    async with connect(services.settings.opensearch) as client:
+        return await _Replay(services, IndexReader(client, services.names.index), scope, checkpoint).run(report)
 
 
 def _id_in(record: Stored) -> str:
@@ -91,7 +110,9 @@ def _id_in(record: Stored) -> str:
 
 
 class _Replay:
-    def __init__(self, services: Services, scope: Scope, checkpoint: Checkpoint) -> None:
+    def __init__(self, services: Services, index: IndexReader, scope: Scope, checkpoint: Checkpoint) -> None:
+        self._index = index
+        self._waiting: Waiting | None = None
         self._services = services
         self._catalog = services.catalog
         self._cluster = services.cluster
@@ -109,23 +130,61 @@ class _Replay:
         if checkpoint.spans is None:
             checkpoint.spans = await asyncio.to_thread(self._spans)
         spans = checkpoint.spans
-        total = sum(end for _, _, end in spans)
-        await report(sum(position for _, position, _ in spans), total, now=True)
+        if scope.sends and (scope.wait or scope.trial) and scope.stage in stages_on(self._services.settings):
+            waiting = partial(
+                Waiting, self._services, scope.stage, checkpoint.awaited, self._plan, is_a_trial=scope.trial
+            )
+            self._waiting = await asyncio.to_thread(waiting)
+        await report(*self._progress(), now=True)
         for number, (partition, position, end) in enumerate(spans):
-            async for batch in self._latest_records(partition, position, end):
-                messages = await asyncio.gather(*map(self._consider, batch))
-                chosen = [pair for pair in zip(batch, messages, strict=True) if pair[1] and scope.execute]
-                await rate.wait(len(chosen))
-                await asyncio.gather(*(self._send_again(*pair) for pair in chosen))
-                spans[number] = (partition, batch[-1].offset + 1, end)
-                await report(sum(position for _, position, _ in spans), total)
+            async with aclosing(self._latest_records(partition, position, end)) as batches:
+                while not self._is_full and (batch := await anext(batches, None)):
+                    chosen = await self._chosen(batch)
+                    if scope.sends:
+                        await rate.wait(len(chosen))
+                        await asyncio.gather(*(self._send_again(*pair) for pair in chosen))
+                    spans[number] = (partition, batch[-1].offset + 1, end)
+                    await self._wait_until_at_most(_MOST_AWAITED, report)
             spans[number] = (partition, end, end)
-        await report(total, total)
+        await self._wait_until_at_most(0, report)
+        if self._waiting is not None:
+            await self._index.refresh()
         return self._final_plan()
+
+    @property
+    def _is_full(self) -> bool:
+        return self._scope.sample is not None and self._plan.records >= self._scope.sample
+
+    def _progress(self) -> tuple[int, int]:
+        """In videos that have finished, if it waits for them. Otherwise in records that it has looked at."""
+        if self._waiting is not None:
+            return self._plan.finished, self._plan.finished + len(self._waiting)
+        spans = self._checkpoint.spans or []
+        return sum(position for _, position, _ in spans), sum(end for _, _, end in spans)
+
+    async def _wait_until_at_most(self, count: int, report: Report) -> None:
+        if self._waiting:
+            await self._waiting.look()
+        await report(*self._progress())
+        while self._waiting and len(self._waiting) > count:
+            await self._waiting.look(patiently=True)
+            await report(*self._progress())
+
+    async def _chosen(self, batch: list[Stored]) -> list[tuple[Stored, Record]]:
+        self._checkpoint.found |= set(map(_id_in, batch)) & self._scope.ids
+        if narrowing := self._scope.filters.at(self._scope.asked_at).narrowing():
+            passing = await self._index.passing([_id_in(record) for record in batch], narrowing)
+            batch = [record for record in batch if _id_in(record) in passing]
+        if self._scope.sample is None:
+            messages = await asyncio.gather(*map(self._consider, batch))
+        else:
+            messages = [None if self._is_full else await self._consider(record) for record in batch]
+        return [(record, message) for record, message in zip(batch, messages, strict=True) if message]
 
     def _final_plan(self) -> Plan:
         plan = self._plan
-        if missing := sorted(self._scope.ids - self._checkpoint.found):
+        plan.ids = list(dict.fromkeys(plan.ids))
+        if not self._is_full and (missing := sorted(self._scope.ids - self._checkpoint.found)):
             plan.notes.append(f"{len(missing)} of the IDs have no record at this stage, such as {missing[0]}.")
         if plan.media_expired:
             plan.retention_covers = False
@@ -142,6 +201,8 @@ class _Replay:
         again = {name: value for name, value in record.headers.items() if name == headers.REDRIVES}
         if self._scope.forced_at:
             again[headers.FORCED_AT] = str(clock.to_ms(self._scope.forced_at))
+        if self._scope.trial:
+            again[headers.TRIAL] = "true"
         await self._resender.send(self._scope.stage, record, message, again)
 
     def _spans(self) -> list[tuple[Partition, int, int]]:
@@ -150,7 +211,7 @@ class _Replay:
         ]
         return [(partition, 0, end) for partition, end in sorted(self._cluster.ends(partitions).items())]
 
-    async def _latest_records(self, partition: Partition, position: int, end: int) -> AsyncIterator[list[Stored]]:
+    async def _latest_records(self, partition: Partition, position: int, end: int) -> AsyncGenerator[list[Stored]]:
         """For each key that has a record in scope, its last record: sending an older one would undo an edit."""
         if position == end:
             return
@@ -158,7 +219,7 @@ class _Replay:
         if offsets := {offset for offset in latest if offset >= position}:
             records = self._cluster.read({partition: min(offsets)}, {partition: end})
             # A batch is sent at once, so it is no larger than a second's worth.
-            size = min(_MOST_A_BATCH, max(1, int(self._scope.per_s))) if self._scope.execute else _MOST_A_BATCH
+            size = min(_MOST_A_BATCH, max(1, int(self._scope.per_s))) if self._scope.sends else _MOST_A_BATCH
             async for batch in in_batches((record for record in records if record.offset in offsets), size):
                 yield batch
 
@@ -194,7 +255,6 @@ class _Replay:
     async def _consider(self, stored: Stored) -> Record | None:
         """Counts the record in the plan. Returns what to send, if anything."""
         plan, key = self._plan, _id_in(stored)
-        self._checkpoint.found |= {key} & self._scope.ids
         kind = self._kinds[stored.partition.topic]
         try:
             message = await self._services.codec.decode(kind, stored.value or b"", skim=kind is Enriched)
@@ -214,13 +274,19 @@ class _Replay:
                 message = message.model_copy(update={"video": record.video})
                 if isinstance(message, Fetched | SpeechFound):  # A check would keep the words that there are.
                     message = message.model_copy(update={"is_check": False})
-            if not await self._count_work(record.video, message):
+            is_new_work = await self._count_work(record.video, message)
+            if is_new_work is None:
                 return None
+            if len(plan.ids) < _MOST_IDS and video.id not in plan.ids[-_MOST_A_BATCH:]:
+                plan.ids.append(video.id)
+            if self._waiting is not None:
+                await self._waiting.expect(video.id, is_compared=is_new_work)
         plan.records += 1
         return message
 
-    async def _count_work(self, video: Video, message: Record) -> bool:
-        plan, results = self._plan, self._catalog.results
+    async def _count_work(self, video: Video, message: Record) -> bool | None:
+        """Whether its result will be made anew. None if it would have to be, and cannot."""
+        plan, results, is_new_work = self._plan, self._catalog.results, False
         holder = message if hasattr(message, "media") else await results.get(video.id, Download)
         media = getattr(holder, "media", None)
         hours = (media.duration_s or 0) / 3600 if media else 0
@@ -229,13 +295,14 @@ class _Replay:
             if work and not self._scope.forced_at and work.version == version_of(self._recipe, message):
                 plan.reused += 1
             elif await self._has_input(video, has_sound=bool(media and media.audio == "decoded")):
+                is_new_work = True
                 plan.recomputed += 1
                 plan.recomputed_audio_hours += hours
             else:
                 plan.media_expired += 1
-                return False
+                return None
         plan.audio_hours += hours
-        return True
+        return is_new_work
 
     async def _has_input(self, video: Video, *, has_sound: bool) -> bool:
         files = self._catalog.files

@@ -1,11 +1,13 @@
-"""The headers on a dead letter, whose key and value are the original bytes, and on records that are sent again."""
+"""The headers on a dead letter, whose key and value are the original bytes, and on other records."""
+
+from pydantic import TypeAdapter, ValidationError
 
 from app.adapters.cluster import Stored
 from app.errors import JobError, PermanentError
 from app.models import clock
 from app.models.addresses import without_secrets
 from app.models.ids import digest
-from app.models.messages import DeadLetter
+from app.models.messages import DeadLetter, Step
 
 # Kafka Connect's names, which existing tools display.
 TOPIC = "__connect.errors.topic"
@@ -21,10 +23,25 @@ REDRIVES = "saidwhen.redrives"
 FORCED_AT = "saidwhen.forced-at-ms"
 FIRST_WRITTEN_AT = "saidwhen.first-written-at-ms"
 RESTORED = "saidwhen.restored"  # Written from a backup only so that it can be replayed. Its work is done.
+TRIAL = "saidwhen.trial"
+STEPS = "saidwhen.steps"
+_STEPS = TypeAdapter(list[Step])
+_MOST_STEPS = 5
+
+
+def steps_in(headers: dict[str, str]) -> list[Step]:
+    try:
+        return _STEPS.validate_json(headers.get(STEPS, "[]")[:5000])[-_MOST_STEPS:]
+    except ValidationError:  # Anyone with a producer can write it.
+        return []
+
+
+def with_steps(steps: list[Step]) -> dict[str, str]:
+    return {STEPS: _STEPS.dump_json(steps, exclude_defaults=True).decode()}
 
 
 def passed_on(record: Stored) -> dict[str, str]:
-    return {name: record.headers[name] for name in (REDRIVES, FORCED_AT) if name in record.headers}
+    return {name: record.headers[name] for name in (REDRIVES, FORCED_AT, TRIAL) if name in record.headers}
 
 
 def headers_for(record: Stored, stage: str, error: JobError, attempts: int) -> dict[str, str]:

@@ -1,14 +1,14 @@
 """What a stage gives the runner, and what the runner gives a stage."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from app.models import clock
-from app.models.messages import Record, VideoRecord, Work
+from app.models.messages import Record, Step, VideoRecord, Work
 from app.runtime.assignment import Assignment
 from app.runtime.native import Meter
 from app.runtime.services import Services
@@ -27,7 +27,16 @@ class Attempt(Meter):
     written_at_ms: int = 0
     first_written_at_s: float = 0.0  # Before it was put back on its topic to wait.
     waited_s: float = 0.0  # For dependencies, in this process, before this attempt.
+    number: int = 1
+    steps: Sequence[Step] = ()  # Of the stages before. They come in a header, so that only the last stage stores them.
+    trial: bool = False  # Set by `replay --trial`: the result is to be compared, and not kept or passed on.
     started_at: float = field(default_factory=time.monotonic)
+
+    def step(self, stage: str, outcome: str, **more: str | None) -> Step:
+        work_s = time.monotonic() - self.started_at
+        wait_s = max(0, time.time() - work_s - self.first_written_at_s)
+        times = {"at": clock.now(), "wait_s": round(wait_s, 3), "work_s": round(work_s, 3), "attempts": self.number}
+        return Step.model_validate({"stage": stage, "outcome": outcome} | times | more)
 
     def work(self, version: str) -> Work:
         wall_s, compute_s = round(time.monotonic() - self.started_at, 3), round(self.compute_s, 3)

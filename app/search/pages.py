@@ -8,7 +8,7 @@ from app.errors import RefusedError
 from app.search.cursors import MOST_LISTED, Cursor
 from app.search.index.document import Document
 from app.search.query.dsl import Json
-from app.search.query.filters import Filters
+from app.search.query.filters import SHOWN, Filters
 from app.search.query.tree import Query
 from app.search.reader import SNAPSHOT_LIFE, SORTS, SPEECH, TERMS, UNUSED, IndexReader, documents_in, matching_query
 
@@ -79,7 +79,7 @@ async def page_of(
     if cursor.snapshot:
         if len(hits) <= limit:
             await index.close_snapshot(cursor.snapshot)
-        still_shown = await index.shown([document.id for document in documents])
+        still_shown = await index.passing([document.id for document in documents], [SHOWN])
         documents = [document for document in documents if document.id in still_shown]
     copies: Copies = {}
     if collapse and documents:

@@ -106,8 +106,8 @@ class IndexReader:
     async def indexed(self, video_ids: list[str]) -> set[str]:
         return set(await self._ids({"ids": {"values": video_ids}}))
 
-    async def shown(self, video_ids: list[str]) -> set[str]:
-        return set(await self._ids({"bool": {"filter": [SHOWN, {"ids": {"values": video_ids}}]}}))
+    async def passing(self, video_ids: list[str], clauses: list[Json]) -> set[str]:
+        return set(await self._ids({"bool": {"filter": [*clauses, {"ids": {"values": video_ids}}]}}))
 
     async def withdrawn_before(self, time_ms: int) -> list[str]:
         return await self._ids({"range": {"withdrawn_at": {"lt": time_ms}}})

@@ -1,6 +1,7 @@
 """Which model, on which device, and getting it into the cache."""
 
 import ctypes
+import logging
 import math
 import os
 from contextlib import suppress
@@ -20,6 +21,7 @@ NOT_DOWNLOADED = "model_not_downloaded"
 PARAKEET_LANGUAGES = frozenset("bg cs da de el en es et fi fr hr hu it lt lv mt nl pl pt ro ru sk sl sv uk".split())  # noqa: SIM905
 # In any other, Whisper small gets more than about a sixth of read speech wrong, and far more of real speech.
 _FIT_FOR_SMALL = frozenset(("de", "en", "es", "fr", "it", "ja", "nl", "pl", "pt", "ru"))
+_COMPUTE_CAPABILITY_MAJOR, _HOPPER, _CUDA_OF_THE_PTX = 75, 9, 12_080
 _SIZES = ("tiny", "base", "small", "medium", "large")
 
 
@@ -83,13 +85,25 @@ def choose_device(config: settings.Transcribe) -> Literal["cpu", "cuda"]:
         if config.device == "cuda":
             raise UserError("Parakeet runs only on a CPU. Set transcribe.device to auto, or choose a Whisper model.")
         return "cpu"
-    if config.device != "cpu" and gpu_count() and load_cublas():
-        return "cuda"
-    if config.device == "cuda":
-        raise UserError(
-            "transcribe.device is cuda, but there is no NVIDIA GPU with cuBLAS 12. Install the `gpu` extra."
-        )
-    return "cpu"
+    if config.device == "cpu":
+        return "cpu"
+    has_gpu = gpu_count() and load_cublas()
+    problem = driver_problem() if has_gpu else "there is no NVIDIA GPU with cuBLAS 12. Install the `gpu` extra"
+    if problem and config.device == "cuda":
+        raise UserError(f"transcribe.device is cuda, but {problem}.")
+    if problem and has_gpu:
+        logging.getLogger(__name__).warning("The CPU will transcribe, because %s.", problem)
+    return "cpu" if problem else "cuda"
+
+
+def driver_problem(library: str = "libcuda.so.1") -> str | None:
+    """CTranslate2 has no machine code for Hopper or later, so there the driver compiles its CUDA 12.8 PTX."""
+    driver, version, major = ctypes.CDLL(library), ctypes.c_int(), ctypes.c_int()
+    driver.cuInit(0)
+    driver.cuDriverGetVersion(ctypes.byref(version))
+    driver.cuDeviceGetAttribute(ctypes.byref(major), _COMPUTE_CAPABILITY_MAJOR, 0)
+    is_too_old = major.value >= _HOPPER and version.value < _CUDA_OF_THE_PTX
+    return "this GPU needs NVIDIA's driver 570 or newer" if is_too_old else None
 
 
 def transcription_model(config: settings.Transcribe) -> str:

@@ -1,5 +1,5 @@
 # Generated from app/topology.py by `make models`.
-settings: ["url", "api_key", "data_dir", "cache_dir", "prefix", "log_level", "kafka", "opensearch", "store", "api", "worker", "breaker", "discover", "fetch", "detect_language", "transcribe", "enrich", "index", "alert", "speakers", "screen", "meaning", "entities", "email", "operate", "registry"]
+settings: ["url", "api_key", "data_dir", "cache_dir", "prefix", "log_level", "otlp_endpoint", "kafka", "opensearch", "store", "api", "worker", "breaker", "discover", "fetch", "detect_language", "transcribe", "enrich", "index", "alert", "speakers", "screen", "meaning", "entities", "email", "operate", "registry"]
 inputs:
   discover: ["sources", "sources.pushes"]
   fetch: ["videos.discovered"]

@@ -49,7 +49,10 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- $known := ((index . 0).Files.Get "files/topology.yaml" | fromYaml).settings -}}
 {{- $settings := dict "data_dir" "/scratch" "worker" (dict "host" "0.0.0.0" "port" 9000) "api" (dict "host" "0.0.0.0" "port" 8000) -}}
 {{- if $values.ingress.enabled }}
-{{- $_ := set $settings.api "public_url" (printf "%s://%s" (empty $values.ingress.tlsSecretName | ternary "http" "https") $values.ingress.host) }}
+{{- /* An ALB holds its own certificate, and is told of it by an annotation. */}}
+{{- $listens := index $values.ingress.annotations "alb.ingress.kubernetes.io/listen-ports" | default "" }}
+{{- $isSecure := or $values.ingress.https $values.ingress.tlsSecretName (contains "HTTPS" $listens) }}
+{{- $_ := set $settings.api "public_url" (printf "%s://%s" (empty $isSecure | ternary "http" "https") $values.ingress.host) }}
 {{- end }}
 {{- range $server, $_ := $values.caCertificates }}
 {{- $_ := set $settings $server (dict "ca_file" (printf "/certificates/%s/ca.crt" $server)) }}
@@ -83,7 +86,7 @@ terminationGracePeriodSeconds: {{ add (int $values.settings.worker.drain_s) 30 }
 {{- with $values.serviceAccount.name }}
 serviceAccountName: {{ . }}
 {{- end }}
-{{- range $field, $value := dict "imagePullSecrets" $values.imagePullSecrets "nodeSelector" $own.nodeSelector "tolerations" $own.tolerations "affinity" $own.affinity }}
+{{- range $field, $value := dict "imagePullSecrets" $values.imagePullSecrets "nodeSelector" $own.nodeSelector "tolerations" $own.tolerations "affinity" $own.affinity "runtimeClassName" $own.runtimeClassName }}
 {{- if $value }}
 {{ $field }}: {{ toJson $value }}
 {{- end }}
@@ -101,6 +104,14 @@ containers:
     args: {{ index . 3 | toJson }}
     env:
       {{- include "saidwhen.env" (list $root $own.settings (eq $component "api")) | trim | nindent 6 }}
+      - {name: SAIDWHEN_STORE__SCRATCH_LIMIT, value: {{ $own.scratchSize | default "10Gi" }}B}
+      {{- range $values.extraEnv }}
+      - {{ toJson . }}
+      {{- end }}
+    {{- if eq $component "api" }}
+    # A load balancer goes on sending to a pod for a few seconds after it is told to stop.
+    lifecycle: {preStop: {exec: {command: [sleep, "15"]}}}
+    {{- end }}
     resources: {{ toJson $own.resources }}
     securityContext:
       allowPrivilegeEscalation: false

@@ -36,6 +36,46 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: The oldest job at {{ "{{ $labels.for_stage }}" }} is not finishing. Run `saidwhen doctor`.
+        - alert: SaidwhenLessConfident
+          expr: |
+            sum(rate(saidwhen_word_confidence_total{ {{- $here }}}[30m]))
+              / sum(rate(saidwhen_words_total{ {{- $here }}}[30m]))
+            - sum(rate(saidwhen_word_confidence_total{ {{- $here }}}[1d] offset 1h))
+              / sum(rate(saidwhen_words_total{ {{- $here }}}[1d] offset 1h)) < -0.05
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Confidence in words has dropped, against the day before. Run `saidwhen quality`.
+        - alert: SaidwhenFewerWords
+          expr: |
+            sum(rate(saidwhen_words_total{ {{- $here }}}[30m]))
+              / sum(rate(saidwhen_speech_seconds_total{ {{- $here }}}[30m]))
+            - sum(rate(saidwhen_words_total{ {{- $here }}}[1d] offset 1h))
+              / sum(rate(saidwhen_speech_seconds_total{ {{- $here }}}[1d] offset 1h)) < -0.5
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: There are 30 fewer words a minute of speech, against the day before. Run `saidwhen quality`.
+        - alert: SaidwhenMoreUntranscribed
+          expr: |
+            sum(rate(saidwhen_untranscribed_seconds_total{ {{- $here }}}[30m]))
+              / sum(rate(saidwhen_speech_seconds_total{ {{- $here }}}[30m]))
+            - sum(rate(saidwhen_untranscribed_seconds_total{ {{- $here }}}[1d] offset 1h))
+              / sum(rate(saidwhen_speech_seconds_total{ {{- $here }}}[1d] offset 1h)) > 0.1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: More speech is being left without words, against the day before. Run `saidwhen quality`.
+        - alert: SaidwhenMoreWithoutWords
+          expr: |
+            sum(rate(saidwhen_transcripts_total{ {{- $here }}, outcome="no_words"}[30m]))
+              / sum(rate(saidwhen_transcripts_total{ {{- $here }}}[30m]))
+            - sum(rate(saidwhen_transcripts_total{ {{- $here }}, outcome="no_words"}[1d] offset 1h))
+              / sum(rate(saidwhen_transcripts_total{ {{- $here }}}[1d] offset 1h)) > 0.1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: More videos are getting no words, against the day before. Run `saidwhen quality`.
         - alert: SaidwhenSourceSilent
           expr: max(saidwhen_silent_sources{ {{- $here }}}) > 0
           for: 1h

@@ -25,6 +25,9 @@ spec:
     metadata:
       labels:
         {{- include "saidwhen.podLabels" (list $ $component) | nindent 8 }}
+        {{- range $name, $value := $.Values.podLabels }}
+        {{ $name }}: {{ $value | quote }}
+        {{- end }}
     spec:
       {{- include "saidwhen.pod" (list $ $component $own (list "run" $component)) | nindent 6 }}
 {{- end }}

@@ -4,7 +4,10 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "saidwhen.metadata" (list . "api") | nindent 2 }}
-  annotations: {{ toJson .Values.ingress.annotations }}
+  {{- /* ingress-nginx allows 1 MB and 60 s by default. The API has its own limits, and other controllers ignore these. */}}
+  {{- $nginx := "nginx.ingress.kubernetes.io/proxy-" }}
+  {{- $usual := dict (print $nginx "body-size") "0" (print $nginx "request-buffering") "off" (print $nginx "read-timeout") "1800" }}
+  annotations: {{ mergeOverwrite $usual .Values.ingress.annotations | toJson }}
 spec:
   {{- with .Values.ingress.className }}
   ingressClassName: {{ . }}

@@ -44,13 +44,24 @@ spec:
           stabilizationWindowSeconds: 600
           policies: [{type: Percent, value: 25, periodSeconds: 300}]
   triggers:
+    {{- $measures := dict (printf "saidwhen_stage_lag{for_stage=%q}" $stage) $own.lagThreshold }}
+    {{- with $own.audioThresholdSeconds }}{{ $_ := set $measures "saidwhen_audio_waiting_seconds" . }}{{ end }}
+    {{- range $metric, $target := $measures }}
+    - type: metrics-api
+      metadata:
+        url: http://{{ include "saidwhen.name" $ }}-api.{{ $.Release.Namespace }}.svc:9000/metrics
+        format: prometheus
+        valueLocation: {{ $metric | quote }}
+        targetValue: {{ include "saidwhen.value" $target | quote }}
+    {{- end }}
+    # Kafka's lag also counts what is finished behind one slow job. So it asks for one worker, and never for more.
     {{- range $own.inputs }}
     - type: kafka
       metadata:
         bootstrapServers: {{ $kafka.bootstrap_servers | quote }}
         consumerGroup: {{ $.Values.settings.prefix }}saidwhen-{{ $stage }}
         topic: {{ $.Values.settings.prefix }}{{ . }}
-        lagThreshold: {{ include "saidwhen.value" $own.lagThreshold | quote }}
+        lagThreshold: "1000000000"
         offsetResetPolicy: earliest
         # One would leave a new group at zero for ever, and the other takes every long job for a stuck one.
         scaleToZeroOnInvalidOffset: "false"

@@ -7,3 +7,4 @@ spec:
     {{- include "saidwhen.podLabels" (list . "api") | nindent 4 }}
   ports:
     - {name: http, port: 80, targetPort: http}
+    - {name: metrics, port: 9000, targetPort: metrics}

@@ -11,6 +11,9 @@ spec:
     metadata:
       labels:
         {{- include "saidwhen.podLabels" (list . "setup") | nindent 8 }}
+        {{- range $name, $value := .Values.podLabels }}
+        {{ $name }}: {{ $value | quote }}
+        {{- end }}
     spec:
       restartPolicy: Never
       {{- include "saidwhen.pod" (list . "setup" (dict "resources" .Values.api.resources) (list "setup")) | nindent 6 }}

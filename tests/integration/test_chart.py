@@ -84,10 +84,13 @@ def test_autoscalers_watch_the_groups_and_topics_of_the_code_and_stop_at_the_par
 
     assert scalers.keys() == set(STAGES)
     for stage, scaler in scalers.items():
-        watched = [
-            (trigger["metadata"]["consumerGroup"], trigger["metadata"]["topic"])
-            for trigger in scaler["spec"]["triggers"]
-        ]
+        triggers = [trigger["metadata"] for trigger in scaler["spec"]["triggers"]]
+        by_kafka = [trigger for trigger in triggers if "topic" in trigger]
+        watched = [(trigger["consumerGroup"], trigger["topic"]) for trigger in by_kafka]
+        audio = ["saidwhen_audio_waiting_seconds"] if stage == "transcribe" else []
+        measures = [trigger["valueLocation"] for trigger in triggers if trigger not in by_kafka]
+        assert measures == [*audio, f'saidwhen_stage_lag{{for_stage="{stage}"}}']
+        assert all(int(trigger["lagThreshold"]) >= 10**9 for trigger in by_kafka)
         assert watched == [(names.group(stage), topic) for topic in names.inputs(stage)]
         assert scaler["spec"]["maxReplicaCount"] <= 6
         assert (scaler["spec"]["minReplicaCount"] == 0) == (

@@ -89,7 +89,7 @@ def test_a_cancelled_reindex_leaves_search_as_it_was(own):
 def test_a_replay_shows_progress_and_outlives_its_command_and_its_worker(own, tmp_path):
     videos = [messages.video(f"replayed {n}") for n in range(60)]
     own.publish(*(Discovered(video=video.model_copy(update={"media_url": "http://127.0.0.1:1/"})) for video in videos))
-    command = [sys.executable, "-m", "app", "replay", "fetch", "--execute", "--rate", "6"]
+    command = [sys.executable, "-m", "app", "replay", "fetch", "--execute", "--no-wait", "--rate", "6"]
     with (printed := tmp_path / "printed").open("w") as output:
         client = subprocess.Popen(command, env=os.environ | {"SAIDWHEN_URL": own.url}, stderr=output)
     own.eventually(lambda: " of 60" in printed.read_text())

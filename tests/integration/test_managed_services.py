@@ -2,18 +2,28 @@
 
 import os
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from select import select
 
 import httpx
 import pytest
 from confluent_kafka.admin import ConfigResource
 
 from app.adapters.cluster import Cluster
+from app.adapters.codec import Codec
+from app.adapters.objects import Objects
 from app.adapters.opensearch import connect
-from app.errors import DependencyDownError, UserError
+from app.adapters.scratch import Scratch
+from app.adapters.stored import Store
+from app.api.server import KEEP_ALIVE_S
+from app.catalog import keys
+from app.catalog.shared.deliveries import Deliveries
+from app.errors import DependencyDownError, NotYetError, TransientError, UserError
 from app.local.process import stop_all
 from app.local.servers import kafka_server
-from app.models.messages import Enriched
+from app.models import clock
+from app.models.messages import Delivery, Enriched
 from app.operations.setup import create_topics
 from app.search.index.periods import Periods
 from app.settings import load_settings
@@ -157,3 +167,122 @@ def test_the_managed_examples_load_balancer_reaches_pods_by_address_over_https()
     wanted = [annotations[f"alb.ingress.kubernetes.io/{name}"] for name in ("target-type", "scheme", "listen-ports")]
 
     assert wanted == ["ip", "internal", '[{"HTTPS": 443}]']
+
+
+def api_pod(resources):
+    (deployment,) = (
+        one for one in resources if one["kind"] == "Deployment" and one["metadata"]["name"].endswith("-api")
+    )
+    return deployment["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize(
+    ("example", "ingress", "scheme"),
+    [
+        ("managed.yaml", {}, "https"),
+        ("strimzi.yaml", {"tlsSecretName": "tls"}, "https"),
+        ("strimzi.yaml", {"https": True}, "https"),
+        ("strimzi.yaml", {}, "http"),
+    ],
+)
+def test_links_lead_to_the_port_that_the_ingress_listens_on(example, ingress, scheme):
+    resources = render(example, {"ingress": {"enabled": True, "host": "saidwhen.example"} | ingress})
+
+    assert {"name": "SAIDWHEN_API__PUBLIC_URL", "value": f"{scheme}://saidwhen.example"} in api_pod(resources)[
+        "containers"
+    ][0]["env"]
+
+
+def test_ingress_nginx_is_told_to_let_uploads_through_unless_the_operator_sets_a_limit():
+    name, ingress = "nginx.ingress.kubernetes.io/proxy-body-size", {"enabled": True, "host": "saidwhen.example"}
+
+    sizes = [
+        only("Ingress", render("strimzi.yaml", {"ingress": ingress | {"annotations": given}}))["metadata"][
+            "annotations"
+        ][name]
+        for given in ({}, {name: "5g"})
+    ]
+
+    assert sizes == ["0", "5g"]
+
+
+def test_every_pod_gets_what_azures_workload_identity_needs_and_knows_its_volumes_limit():
+    account, label = {"name": "AZURE_STORAGE_ACCOUNT_NAME", "value": "archive"}, {"azure.workload.identity/use": "true"}
+    values = {"extraEnv": [account], "podLabels": label, "stages": {"transcribe": {"runtimeClassName": "nvidia"}}}
+
+    pods = [one["spec"]["template"] for one in render("strimzi.yaml", values) if one["kind"] in ("Deployment", "Job")]
+
+    for pod in pods:
+        env = pod["spec"]["containers"][0]["env"]
+        (limit,) = (one["emptyDir"]["sizeLimit"] for one in pod["spec"]["volumes"] if one["name"] == "scratch")
+        assert account in env and label.items() <= pod["metadata"]["labels"].items()
+        assert {"name": "SAIDWHEN_STORE__SCRATCH_LIMIT", "value": f"{limit}B"} in env
+    assert [pod["spec"]["runtimeClassName"] for pod in pods if "runtimeClassName" in pod["spec"]] == ["nvidia"]
+
+
+def test_a_job_waits_rather_than_take_a_volume_past_its_limit(tmp_path):
+    scratch = Scratch(load_settings(data_dir=tmp_path, store={"scratch_limit": "10MiB"}), None)
+
+    with scratch.workspace() as first, scratch.workspace() as second:
+        first.reserve(6e6)
+        (first.folder / "download").write_bytes(bytes(3_000_000))
+        with pytest.raises(NotYetError):
+            second.reserve(6e6)
+        with pytest.raises(TransientError):
+            second.reserve(11e6)
+        second.reserve(2e6)
+
+
+def test_the_api_keeps_an_idle_connection_longer_than_a_load_balancer_does(pipeline):
+    with closing(HTTPConnection("127.0.0.1", pipeline.settings.api.port)) as connection:
+        connection.request("GET", "/healthz")
+        connection.getresponse().read()
+        was_closed, _, _ = select([connection.sock], [], [], 7)  # uvicorn's own limit is 5 s.
+
+    assert not was_closed
+    assert KEEP_ALIVE_S > 60
+
+
+def test_a_bucket_that_takes_one_write_a_second_to_a_name_fails_no_post(site, tmp_path):
+    def limited(request):
+        is_first = len(site.asked_for(request.route)) == 1
+        request.reply(200 if is_first else 429, ETag='"1"')
+
+    site.put(f"/bucket/{keys.delivery('alert', failed=False)}", limited)
+    store = {
+        "url": "s3://bucket",
+        "endpoint": site.url,
+        "region": "auto",
+        "access_key_id": "a",
+        "secret_access_key": "b",
+    }
+
+    async def post_twice():
+        objects = Objects(load_settings(data_dir=tmp_path, store=store))
+        deliveries = Deliveries(Store(objects, Codec(Objects(load_settings(data_dir=tmp_path), create=True))))
+        for _ in range(2):
+            await deliveries.put("alert", Delivery(at=clock.now()))
+
+    run(post_twice())
+
+    assert [request.status for request in site.requests][:2] == [200, 429]
+
+
+def test_an_export_is_refused_rather_than_cut_short_when_a_shard_has_no_context_to_spare(servers):
+    with Pipeline(servers, opensearch={"shards": 4}) as own:
+        own.store_finished(*(messages.transcribed(messages.video(n), "tidal power") for n in range(40)))
+        own.start("index", "api")
+        own.eventually(lambda: len(own.found("tidal")) == 40)
+        index, held = f"{servers.opensearch}/{own.names.index}", []
+        limit = {"keep_alive": "1m", "allow_partial_pit_creation": "false"}
+        one_shard = limit | {"preference": "_shards:0"}
+        try:
+            while (opened := own.http.post(f"{index}/_search/point_in_time", params=one_shard)).is_success:
+                held.append(opened.json()["pit_id"])
+            own.http.request("DELETE", f"{servers.opensearch}/_search/point_in_time", json={"pit_id": [held.pop()]})
+            answer = own.http.get("/v1/export", params={"q": "tidal"})
+        finally:
+            own.http.request("DELETE", f"{servers.opensearch}/_search/point_in_time", json={"pit_id": held})
+
+        assert answer.status_code == 503
+        assert own.http.get("/v1/export", params={"q": "tidal"}).text.count("tidal") >= 40

@@ -97,7 +97,7 @@ def test_a_removal_during_a_replay_of_the_index_leaves_no_track_on_the_topic(own
         body = {"spans": [{"start_s": 0, "end_s": 1, "text": "label"}]}
         own.http.put(f"/v1/videos/{video_id}/tracks/mine", json=body).raise_for_status()
     own.idle()
-    asked = {"stage": "index", "ids": video_ids, "execute": True, "per_s": 4}
+    asked = {"stage": "index", "ids": video_ids, "execute": True, "per_s": 4, "wait": False}
     replay = own.http.post("/v1/replays", json=asked, headers={"Prefer": "respond-async"}).json()["id"]
     own.eventually(lambda: own.get(f"/v1/operations/{replay}")["done"])
     for video_id in video_ids:

@@ -46,7 +46,7 @@ def redrive_its_first_record(pipeline, video_id, _):
 
 
 def replay(stage):
-    return lambda own, video_id, _: own.post("/v1/replays", stage=stage, ids=[video_id], execute=True)
+    return lambda own, video_id, _: own.post("/v1/replays", stage=stage, ids=[video_id], execute=True, wait=False)
 
 
 def set_withdrawn(own, video_id, number):

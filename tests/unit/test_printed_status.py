@@ -21,6 +21,6 @@ DONE = {"id": "a", "title": "Talk", "state": "done"} | dict.fromkeys(
     ],
 )
 def test_a_status_says_when_the_publisher_has_deleted_the_video(capsys, is_deleted, lines):
-    print_video(DONE | {"deleted_at_source": is_deleted})
+    print_video(DONE | {"deleted_at_source": is_deleted, "has_recording": True, "metadata": {}})
 
     assert capsys.readouterr().out.splitlines() == lines

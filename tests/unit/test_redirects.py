@@ -1,7 +1,11 @@
 """What hosts expect of a client along a chain of redirects. Every address here is on loopback."""
 
+import asyncio
 import base64
+import os
 import socket
+import subprocess
+import sys
 import time
 from urllib.parse import unquote_to_bytes
 
@@ -181,3 +185,23 @@ def test_yt_dlp_and_the_download_reach_a_dual_stack_host_from_the_same_address(l
     finally:
         for server in servers.values():
             server.close()
+
+
+ASK_AS_A_BROWSER = """
+import sys
+from app.adapters.web.sites import Extractor
+from yt_dlp.networking.impersonate import ImpersonateTarget
+print(Extractor(sys.argv[1], "test", 10).extract(sys.argv[2], impersonate=ImpersonateTarget("chrome")).info["url"])
+"""
+
+
+@pytest.mark.parametrize("allowed", [["127.0.0.1"], []])
+def test_curl_reads_a_page_as_a_browser_but_only_through_the_guard_whatever_no_proxy_says(site, allowed):
+    url = site.put("/watch", '<html><video src="/talk.mp4"></video></html>')
+
+    async def ask():
+        async with Tunnel(Guard(allowed), Rate(0), "").opened() as proxy:
+            command, env = [sys.executable, "-c", ASK_AS_A_BROWSER, proxy, url], os.environ | {"no_proxy": "127.0.0.1"}
+            return await asyncio.to_thread(subprocess.run, command, env=env, capture_output=True, text=True)
+
+    assert (f"{site.url}/talk.mp4" in run(ask()).stdout) == bool(site.requests) == bool(allowed)

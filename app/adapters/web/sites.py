@@ -1,5 +1,6 @@
 """Asks yt-dlp about a video site's page. It downloads nothing, and runs in a child process behind the tunnel."""
 
+import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -35,6 +36,9 @@ class Extractor:
         from yt_dlp import YoutubeDL
         from yt_dlp.utils import DownloadError
 
+        # Some sites are read by curl, which would go round the tunnel for the hosts that these name.
+        for name in ("no_proxy", "NO_PROXY"):
+            os.environ.pop(name, None)
         warnings = _Warnings()
         usual = {
             "proxy": self.proxy,

@@ -48,14 +48,14 @@ class Enrich:
         video_id = message.video.id if isinstance(message, Transcribed) else message.video_id
         async with self._turns.hold(video_id):
             if isinstance(message, Transcribed):
-                await self._finish(message.video, attempt.record or await self._records.get(video_id))
+                await self._finish(message.video, attempt.record or await self._records.get(video_id), attempt)
             else:
                 await self._follow(message, attempt.passed_on)
         return []
 
-    async def _finish(self, video: Video, record: VideoRecord) -> None:
+    async def _finish(self, video: Video, record: VideoRecord, attempt: Attempt) -> None:
         self._sent.put(video.id, None)
-        record = await self._publish(record, {}, finished=video)
+        record = await self._publish(record, {}, video, attempt)
         if state.outcome(record) == "done":
             letter_ids = [letter_id for letter_id, stage in record.dead_letters.items() if stage in VIDEO_PATH]
             await self._close_letters(letter_ids, "succeeded")
@@ -98,13 +98,16 @@ class Enrich:
             if earlier.presence == "present" and earlier.finish is None and state.outcome(earlier) == "pending":
                 raise NotYetError("earlier_video", "The stream's video before this one is still being transcribed.", 2)
 
-    async def _publish(self, record: VideoRecord, headers: Headers, finished: Video | None = None) -> VideoRecord:
+    async def _publish(
+        self, record: VideoRecord, headers: Headers, finished: Video | None = None, attempt: Attempt | None = None
+    ) -> VideoRecord:
         """Returns the record as it is now."""
         was_overtaken = False
         while True:
             sent: VideoRecord | None = record
             if record.presence == "present":
-                sent = await self._send(record, headers, finished, afresh=was_overtaken)
+                sent = await self._send(record, headers, finished, attempt, afresh=was_overtaken)
+                attempt = None if sent else attempt  # Its step is stored once.
             elif record.presence != "absent":
                 await self._take_down(record)
             latest = await self._records.get(record.id)
@@ -115,7 +118,7 @@ class Enrich:
             was_overtaken, record = latest.finish != (sent or record).finish, latest
 
     async def _send(
-        self, record: VideoRecord, headers: Headers, finished: Video | None, *, afresh: bool
+        self, record: VideoRecord, headers: Headers, finished: Video | None, attempt: Attempt | None, *, afresh: bool
     ) -> VideoRecord | None:
         """Returns the record that is published, or None if it changed first."""
         finish, video = record.finish, record.video
@@ -129,7 +132,8 @@ class Enrich:
                 return record
             stored = view.transcription
             version = state.results_version(stored.media, stored.verdict, stored.transcript)
-            revised = await self._records.revise(record, version, finished, view.finished_at)
+            steps = [*attempt.steps, attempt.step("enrich", "done")] if attempt and attempt.steps else []
+            revised = await self._records.revise(record, version, finished, view.finished_at, steps)
             if revised and revised.finish:
                 if video.corrected_at:
                     await self._catalog.corrected_names.follow(revised)

@@ -25,6 +25,7 @@ from app.media.copies.fingerprint import Fingerprint
 from app.media.pcm import RATE
 from app.models.ids import digest
 from app.models.messages import Alert, Interval, LiveSpeech, LiveWords, Record, SpeechFound, Transcript, Transcription
+from app.runtime import metrics
 from app.runtime.assignment import Assignment
 from app.runtime.audio import AudioReader
 from app.runtime.logs import log
@@ -38,6 +39,7 @@ from app.speech.models import Model
 from app.speech.speakers.models import get_segmentation
 from app.speech.transcriber import Transcriber
 from app.speech.voice import WINDOW_S
+from app.text.transcripts import omissions, quality
 
 VERSION = 3
 _MOST_CPU_WORKERS = 8
@@ -57,6 +59,8 @@ class Transcribe:
     alerts: View[Alert] | None
 
     async def transcribe(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
+        if attempt.trial:
+            return await self._try(found, attempt)
         with self.batcher.expecting_windows():
             result = await self.catalog.results.get_or_compute(
                 found.video.id,
@@ -67,6 +71,15 @@ class Transcribe:
         if _is_long(found) or found.video.stream_id:
             await self.catalog.results.delete_checkpoints(found.video.id)
         return [as_message(found.video, result)]
+
+    async def _try(self, found: SpeechFound, attempt: Attempt) -> list[Record]:
+        with self.batcher.expecting_windows():
+            job = await self._job(found, await self.audio.open(found.video.id, found.media, attempt), attempt)
+            spoken = await self._heard(found, job)
+        await self.catalog.results.put_replayed(found.video.id, "after", spoken.words)
+        await self.catalog.results.delete_checkpoints(found.video.id)
+        await self.catalog.records.erase_again_if_removed(found.video.id)
+        return []
 
     async def _job(self, found: SpeechFound | LiveSpeech, audio: Audio, attempt: Attempt) -> TranscriptionJob:
         names = await names_to_listen_for(found.video, self.catalog, self.alerts)
@@ -140,6 +153,7 @@ class Transcribe:
         captioned = None if found.video.force_transcription else await words_from_captions(job, found.media)
         if captioned is None:
             spoken = await self._heard(found, job)
+            _count(spoken, spoken.model or self.model.shown_name, self.recipe)
             return await self._as_transcript(found, job, spoken, method="model", sound_check="done")
         spoken = Spoken(captioned, [job.expected_language], None, [])
         return await self._as_transcript(found, job, spoken, method="captions", sound_check="pending")
@@ -183,6 +197,15 @@ class Transcribe:
         }
         transcript = Transcript.model_validate(derived | fields)
         return await self.catalog.results.with_words(found.video.id, transcript, spoken.words)
+
+
+def _count(spoken: Spoken, *by: str) -> None:
+    metrics.TRANSCRIPTS.labels(*by, "words").inc(bool(spoken.words))
+    metrics.TRANSCRIPTS.labels(*by, "no_words").inc(not spoken.words)  # Even by 0, so that a rule can see it rise.
+    metrics.WORDS.labels(*by).inc(len(spoken.words))
+    metrics.CONFIDENCE.labels(*by).inc(sum(word.confidence for word in spoken.words))
+    metrics.SPEECH.labels(*by).inc(quality.speech_s(spoken.words, spoken.untranscribed))
+    metrics.UNTRANSCRIBED.labels(*by).inc(omissions.total_s(spoken.untranscribed))
 
 
 def _yet_to_insist_on(found: SpeechFound, transcript: Transcript) -> list[Interval]:

@@ -18,6 +18,7 @@ _OR_ACCEPTED: dict[int | str, dict[str, Any]] = {202: {"model": operations.Opera
 
 router = Router(prefix="/v1", tags=["operations"])
 router.get("/status")(operations.get_status)
+router.get("/quality")(operations.get_quality)
 router.get("/doctor")(operations.doctor)
 router.get("/operations")(operations.list_operations)
 router.get("/operations/{operation_id}")(operations.get_operation)
@@ -54,7 +55,7 @@ async def _result(backend: Backend, prefer: str, kind: str, request: BaseModel |
 
 @router.post("/replays", response_model=Plan, responses=_OR_ACCEPTED)
 async def replay(asked: operations.ReplayRequest, backend: Backend, prefer: Prefer = "") -> JSONResponse:
-    """The plan for running a stage again. It acts only with `execute`."""
+    """The plan for running a stage again. It acts only with `execute`, and then says what changed."""
     return await _result(backend, prefer, "replay", asked.scope())
 
 

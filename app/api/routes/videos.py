@@ -10,7 +10,7 @@ from app.commands.backend import Backend
 from app.commands.fields import CursorText, Name, Second, Words
 from app.commands.operations import StageName
 from app.commands.search import library
-from app.commands.videos import corrections, editing, quotes, transcripts
+from app.commands.videos import corrections, editing, history, quotes, transcripts
 from app.search.answers.transcript import Excerpt, VideoTranscript
 from app.search.cursors import Id
 from app.search.index.document import VideoStatus
@@ -28,6 +28,8 @@ router.patch(VIDEO)(editing.edit_video)
 router.delete(VIDEO, status_code=202)(editing.remove_video)
 router.post(f"{VIDEO}/retry", status_code=202)(editing.retry_video)
 router.post(f"{VIDEO}/stop", status_code=202)(editing.stop_recording)
+router.get(f"{VIDEO}/history")(history.get_history)
+router.get(f"{VIDEO}/comparison")(history.get_comparison)
 router.get("/removals")(library.list_removals)
 router.delete("/removals/{video_id}", status_code=204)(editing.lift_ban)
 router.get(f"{VIDEO}/citation")(quotes.get_citation)

@@ -12,11 +12,12 @@ from rich.text import Text
 
 from app.cli.client import ApiError, call, video_path
 from app.cli.operators.operations import run_operation
-from app.cli.output import console, counted, print_json, print_table, span
+from app.cli.output import ago, console, counted, print_json, print_table, span
 from app.cli.videos import print_video
 from app.errors import UserError
 from app.settings import load_settings
 
+_SHOWN = 10
 Ids = Annotated[list[str] | None, Parameter(name=("--id", "--ids"), consume_multiple=True)]
 
 
@@ -67,6 +68,20 @@ class Replay:
     "Do the work again even where a stored result could be reused."
     per_s: Annotated[float, Parameter(name="--rate")] = 500
     "Records a second."
+    model: str | None = None
+    "Only the videos that it transcribed. `saidwhen quality` lists models and versions."
+    processing_version: str | None = None
+    max_confidence: float | None = None
+    added_since: str | None = None
+    added_until: str | None = None
+    transcribed_since: str | None = None
+    transcribed_until: str | None = None
+    sample: int | None = None
+    "Only so many of them."
+    trial: bool = False
+    "Transcribe a sample, show the words before and after, and publish nothing."
+    wait: Annotated[bool, Parameter(negative="--no-wait")] = True
+    "Until the videos are searchable again or have failed."
     execute: bool = False
 
 
@@ -75,11 +90,66 @@ def replay(stage: str, /, *, options: Replay | None = None, json: bool = False) 
     options = options or Replay()
     ids = split_ids(options.ids) + (_ids_in(options.ids_file) if options.ids_file else [])
     request = asdict(options) | {"stage": stage, "ids": ids, "ids_file": None}
-    plan = run_operation("/v1/replays", request, "Replaying" if options.execute else "Planning")
+    plan = run_operation("/v1/replays", request, "Replaying" if options.execute or options.trial else "Planning")
     if json:
         print_json(plan)
+    elif options.trial:
+        _print_trial(plan)
     else:
         _print_plan(plan)
+
+
+def _print_trial(plan: Any) -> None:
+    console.print(f"Tried {counted(plan['finished'], 'video')}, and published nothing.", style="bold")
+    _print_outcomes(plan)
+    for change in plan["changes"][:_SHOWN]:
+        console.print(f"\n{change['id']}", style="bold")
+        for one in call("GET", video_path(change["id"], "comparison"))["differences"][:_SHOWN]:
+            console.print(
+                Text.assemble(
+                    (f"  {one['context']} ", "dim"),
+                    (f"[{one['before']}]", "red"),
+                    " → ",
+                    (f"[{one['after']}]", "green"),
+                )
+            )
+
+
+def _print_outcomes(plan: Any) -> None:
+    console.print(f"  Words changed in {counted(plan['changed'], 'video')}")
+    for change in plan["changes"][:_SHOWN]:
+        words = f"from {change['words_before']:,} words to {change['words_after']:,}"
+        console.print(f"    {change['id']}  {change['changed']:.0%}, {words}")
+    if plan["failed"]:
+        console.print(
+            f"  Failed: {plan['failed']:,}, such as {plan['failed_ids'][0]}. See `saidwhen dlq list`.", style="red"
+        )
+
+
+def history(video_id: str, /, *, json: bool = False) -> None:
+    """Show what each stage has done with a video: its wait, its work, its attempts and its version."""
+    answer = call("GET", video_path(video_id, "history"))
+    if json:
+        print_json(answer)
+        return
+    fields = ("at", "stage", "outcome", "wait_s", "work_s", "attempts", "version", "cause")
+    print_table((field.upper() for field in fields), ([event[field] for field in fields] for event in answer["events"]))
+
+
+def quality(*, json: bool = False) -> None:
+    """Show how each model and version has been doing, the latest first."""
+    answer = call("GET", "/v1/quality")
+    if json:
+        print_json(answer)
+        return
+    headings = ("MODEL", "VERSION", "VIDEOS", "CONFIDENCE", "WORDS A MINUTE", "UNTRANSCRIBED", "NO WORDS", "LAST USED")
+    print_table(headings, map(_release_row, answer["releases"]))
+
+
+def _release_row(release: Any) -> tuple[object, ...]:
+    figures = (release[name] for name in ("model", "processing_version", "videos", "confidence", "words_a_minute"))
+    shares = (f"{release[name] or 0:.0%}" for name in ("untranscribed_share", "no_words_share"))
+    return *figures, *shares, ago(release["last_at"])
 
 
 def _print_plan(plan: Any) -> None:
@@ -95,6 +165,12 @@ def _print_plan(plan: Any) -> None:
     console.print(f"  Retention {'covers all of it' if plan['retention_covers'] else 'does not cover all of it'}")
     for note in plan["notes"]:
         console.print(f"  {note}", style="yellow")
+    if plan["finished"]:
+        console.print(f"  Searchable again: {plan['finished'] - plan['failed']:,}")
+        _print_outcomes(plan)
+    if not plan["executed"] and plan["ids"]:
+        rest = " (--json lists more)" if len(plan["ids"]) > _SHOWN else ""
+        console.print(f"  IDs: {' '.join(plan['ids'][:_SHOWN])}{rest}")
     if not plan["executed"]:
         console.print("Nothing was changed. Add --execute to do it.")
 

@@ -45,9 +45,11 @@ def run(*stages: str) -> None:
     """Run some stages in one process, or `api`, against the servers named in the settings."""
     import uvloop
 
+    from app.adapters import tracing
     from app.runtime.logs import configure_logs
 
     settings = load_settings()
+    tracing.configure(settings.otlp_endpoint, stages[0] if len(stages) == 1 else "stages")
     if stages == ("api",):
         from app.agents.discover.stage import open_identifier
         from app.api.server import serve

@@ -13,7 +13,9 @@ from app.runtime.views import View
 _SOURCES_LAST_S = 1
 
 
-def event(video: Video, stage: str, job_state: Literal["queued", "retrying", "failed"], **details: object) -> JobEvent:
+def event(
+    video: Video, stage: str, job_state: Literal["queued", "processing", "retrying", "failed"], **details: object
+) -> JobEvent:
     about = {"video_id": video.id, "accepted_at": video.accepted_at, "video_updated_at": video.updated_at}
     which = {"submission": video.submission, "generation": video.generation}
     return JobEvent.model_validate(about | which | {"state": job_state, "stage": stage, "at": clock.now()} | details)

@@ -3,19 +3,21 @@
 import asyncio
 import re
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import structlog
 
+from app.adapters import tracing
 from app.adapters.cluster import Partition, Stored
 from app.adapters.limits import KeyedLimits
+from app.catalog import state
 from app.errors import DependencyDownError, JobError, NotYetError, PermanentError, TransientError
 from app.models import clock
 from app.models.ids import ID_PATTERN
-from app.models.messages import Changed, Enriched, Match, Record, Video, VideoRecord
+from app.models.messages import Changed, Enriched, Match, Record, Step, Video, VideoRecord
 from app.models.tracks import NAME_PATTERN
 from app.runtime import dead_letters, metrics
 from app.runtime.delivery.admission import Admission, event
@@ -26,11 +28,12 @@ from app.runtime.delivery.slots import Slots
 from app.runtime.logs import log
 from app.runtime.services import Services
 from app.runtime.stage import Attempt, Handler, Stage
-from app.topology import STAGES, TOPIC_OF, LiveStep, VideoJob, is_obsolete, key_of
+from app.topology import STAGES, TOPIC_OF, VIDEO_PATH, LiveStep, VideoJob, is_obsolete, key_of
 
 # A worker that dies cannot say which job killed it. After this many deaths a job runs alone, where it can be blamed.
 SHARED_DEATHS = 2
 _REQUEUE_AFTER_S = 60
+_SLOW_S = 1
 _VALID_ID = re.compile(ID_PATTERN)
 _VALID_NAME = re.compile(f"({NAME_PATTERN})?")
 
@@ -45,6 +48,7 @@ class Job:
     is_live_step: bool = False
     slots: int = 0
     waited_s: float = 0.0
+    last_attempt: Attempt | None = None
 
 
 class Jobs:
@@ -161,7 +165,7 @@ class Jobs:
             deadline.reschedule(asyncio.get_running_loop().time() + self._stage.timeout_s)
 
         forced_ms = dead_letters.number(job.record.headers, dead_letters.FORCED_AT)
-        attempt = Attempt(
+        attempt = job.last_attempt = Attempt(
             progressed,
             forced_at=clock.from_ms(forced_ms) if forced_ms else None,
             passed_on=dead_letters.passed_on(job.record),
@@ -169,13 +173,18 @@ class Jobs:
             written_at_ms=job.record.timestamp_ms,
             first_written_at_s=_first_written_ms(job.record) / 1000,
             waited_s=job.waited_s,
+            number=job.entry.attempts + 1,
+            steps=dead_letters.steps_in(job.record.headers) if self._spec.works_on_videos else (),
+            trial=dead_letters.TRIAL in job.record.headers,
         )
         try:
-            async with asyncio.timeout(self._stage.timeout_s) as deadline:
-                results = await self._handle(message, attempt)
-            if results:
-                await self._services.topics.publish_all(results)
-                log.info("done", seconds=round(time.monotonic() - attempt.started_at, 3))
+            about: dict[str, str | int] = {"video.id": job.video_id or "", "attempt": attempt.number}
+            with tracing.span(self._stage.name, job.record.headers, about), self._telling_if_slow(job, video_record):
+                async with asyncio.timeout(self._stage.timeout_s) as deadline:
+                    results = await self._handle(message, attempt)
+                if results:
+                    await self._services.topics.publish_all(results, self._steps_header(attempt, results[0]))
+                    log.info("done", seconds=round(time.monotonic() - attempt.started_at, 3))
         except Exception as error:
             metrics.WASTED.labels(self._stage.name).inc(time.monotonic() - attempt.started_at)
             if deadline.expired():
@@ -184,6 +193,32 @@ class Jobs:
         finally:
             self._working.observe(time.monotonic() - attempt.started_at)
             self._compute.inc(attempt.compute_s)
+
+    def _steps_header(self, attempt: Attempt, result: Record) -> dict[str, str]:
+        if not self._spec.stores or not isinstance(result, VideoJob):
+            return {}
+        work = getattr(result, self._spec.stores).work
+        is_reused = clock.to_ms(work.finished_at) < attempt.first_written_at_s * 1000
+        step = attempt.step(self._stage.name, "reused" if is_reused else "done", version=work.version)
+        return dead_letters.with_steps([*attempt.steps, step])
+
+    @contextmanager
+    def _telling_if_slow(self, job: Job, record: VideoRecord | None) -> Iterator[None]:
+        """A video is `queued` until a stage has passed it on, which a long download would make untrue."""
+
+        async def tell(video: Video) -> None:
+            await asyncio.sleep(_SLOW_S)
+            with suppress(DependencyDownError):
+                await self._services.topics.publish(event(video, self._stage.name, "processing"))
+
+        is_queued = self._stage.name == VIDEO_PATH[0] and record and state.outcome(record) == "pending"
+        is_first_try = not job.entry.attempts and not job.entry.waiting_for
+        telling = asyncio.create_task(tell(job.video)) if job.video and is_queued and is_first_try else None
+        try:
+            yield
+        finally:
+            if telling:
+                telling.cancel()
 
     async def _enter_slot(self, job: Job) -> None:
         job.slots = await self.slots.take(alone=job.entry.deaths >= SHARED_DEATHS, first=job.is_live_step)
@@ -244,11 +279,19 @@ class Jobs:
             details = {"cause": error.cause, "reason": _reason(error, advice(error)), "attempt": attempts}
             await services.catalog.records.fail(event(job.video, stage, "failed", **details))
         if job.video_id:
-            record = await services.catalog.records.add_dead_letter(job.video_id, letter.id, stage)
+            record = await services.catalog.records.add_dead_letter(
+                job.video_id, letter.id, stage, self._steps_to(job, error)
+            )
             if record.presence == "removed" and job.video and self._spec.works_on_videos:  # In the meantime.
                 await services.catalog.records.announce(record)
         metrics.JOBS.labels(stage, "dead_letter").inc()
         log.error("dead-lettered", cause=error.cause, detail=error.detail)
+
+    def _steps_to(self, job: Job, error: JobError) -> list[Step]:
+        stage, attempt = self._stage.name, job.last_attempt
+        if attempt is None:  # It killed its worker.
+            return [Step(at=clock.now(), stage=stage, outcome="failed", cause=error.cause)]
+        return [*attempt.steps, attempt.step(stage, "failed", cause=error.cause)]
 
     async def _write_letter(self, record: Stored, headers: dict[str, str]) -> Stored:
         topic = self._services.names.dead_letters(self._stage.name)

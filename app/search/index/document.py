@@ -152,6 +152,8 @@ class Document(VideoStatus):
     method: Annotated[str | None, Field("speech", _KEYWORD)] = None
     recipe: Annotated[str | None, Field("speech", _KEYWORD)] = None  # The start of its processing version.
     transcribed_at: Annotated[Time | None, Field("speech", _DATE)] = None
+    word_count: Annotated[int, Field("speech", _NUMBER)] = 0
+    speech_s: Annotated[float, Field("speech", _NUMBER)] = 0
     said_digest: Annotated[str | None, Field("speech", _KEYWORD)] = None  # The same for videos with the same words.
     paragraphs: Annotated[list[dict[str, Any]], Field("speech", {"type": "nested", "properties": _PARAGRAPH})] = []
     paragraph_starts: Annotated[list[int], Field("speech")] = []  # Each one's first word.
@@ -189,3 +191,8 @@ FIELDS = {
     for name, info in Document.model_fields.items()
 }
 PROPERTIES = {name: field.mapping for name, field in FIELDS.items() if field.mapping}
+
+
+def recipe_in(version: str) -> str:
+    """Its stage, its number and the hash of its settings, without the hashes of its input."""
+    return "-".join(version.split("-")[:3])

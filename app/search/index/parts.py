@@ -31,7 +31,7 @@ from app.models.messages import (
 from app.models.tracks import kind_of
 from app.search.index import speech, tracks
 from app.search.index.children import take_bulk
-from app.search.index.document import FIELDS, SPEECH_PART, Document, track_part
+from app.search.index.document import FIELDS, SPEECH_PART, Document, recipe_in, track_part
 from app.search.index.speech import quality_of
 from app.search.query import tokens
 from app.search.query.syntax import unquoted
@@ -148,11 +148,6 @@ def speech_update(
         done = _done(transcript, media, record.finish.submission, revision)
         update.merge(_update(record, {"media": media_part(media), "job": done}))
     return update
-
-
-def recipe_in(version: str) -> str:
-    """Its stage, its number and the hash of its settings, without the hashes of its input."""
-    return "-".join(version.split("-")[:3])
 
 
 def speech_version(words_revision: int, speakers: Track | None) -> list[int]:

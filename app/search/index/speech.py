@@ -23,7 +23,7 @@ from app.search.query.sound_tokens import DOUBTED, add_sounds
 from app.text.analysis import DEFAULT_LANGUAGE, analyse
 from app.text.scripts import MAX_TERM, plain_terms
 from app.text.term import Term
-from app.text.transcripts import omissions
+from app.text.transcripts import omissions, quality
 from app.text.transcripts.turns import are_worth_showing, speakers_by_word
 
 FIELDS = ["said_terms", "words", "times", "places", "heard", "corrected", "lead_in", "cut_terms", "turns"]
@@ -309,6 +309,8 @@ def quality_of(transcript: Transcript, words: Sequence[Word], *, has_sound: bool
     is_unchecked_captions = transcript.method == "captions" and transcript.sound_check != "done"
     return {
         "confidence": confidence,
+        "word_count": len(words),
+        "speech_s": quality.speech_s(words, transcript.untranscribed),
         "untranscribed": list(map(dict, transcript.untranscribed)),
         "untranscribed_s": untranscribed_s,
         "transcribed_anyway": list(map(dict, transcript.transcribed_anyway)),

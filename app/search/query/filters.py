@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from app.models.clock import to_ms
 from app.models.languages import language_code
 from app.models.text import tag_of
+from app.search.index.document import recipe_in
 from app.search.query.dsl import Json
 
 # Leaves out videos that are withdrawn, removed, or known only by an event so far.
@@ -116,9 +117,10 @@ class Filters:
         )
         exact = {"state": values.state, "languages": values.language, "channel": values.channel, "tags": values.tag}
         exact |= {"id": values.video, "model": values.model}
-        either = {("source", "source_kind"): values.source, ("recipe", "processing_version"): values.processing_version}
+        exact["recipe"] = values.processing_version and recipe_in(values.processing_version)
+        sources = [{"term": {name: values.source}} for name in ("source", "source_kind")]
         return [
             *({"range": {name: {side: value}}} for name, side, value in ranges if value is not None),
             *({"term": {name: value}} for name, value in exact.items() if value),
-            *({"bool": {"should": [{"term": {name: one}} for name in names]}} for names, one in either.items() if one),
+            *([{"bool": {"should": sources}}] if values.source else []),
         ]

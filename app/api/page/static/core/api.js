@@ -83,15 +83,16 @@ export function address(name, params) {
  * @template {keyof Calls} Name
  * @param {Name} name
  * @param {ParamsOf<Name>} [params]
- * @param {{body?: Calls[Name]["body"] | Blob | FormData, signal?: AbortSignal}} [options]
+ * @param {{body?: Calls[Name]["body"] | Blob | FormData, signal?: AbortSignal, isAsync?: boolean}} [options]
  * @returns {Promise<Calls[Name]["answer"]>}
  */
-export async function call(name, params, { body, signal } = {}) {
+export async function call(name, params, { body, signal, isAsync } = {}) {
   /** @type {RequestInit} */
   const request = { method: name.split(" ")[0], signal };
   if (body instanceof Blob || body instanceof FormData) request.body = body;
   else if (body) {
-    Object.assign(request, { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+    const headers = { "Content-Type": "application/json", ...isAsync && { Prefer: "respond-async" } };
+    Object.assign(request, { headers, body: JSON.stringify(body) });
   }
   const reply = await answered(() => fetched(address(name, params), request), signal);
   return /** @type {Calls[Name]["answer"]} */ (reply.body);

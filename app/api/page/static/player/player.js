@@ -18,6 +18,7 @@ import {
 } from "../parts/videos.js";
 import { action, button, div, fileLink, loaded, messageOf, notice, outward, p, quiet } from "../parts/widgets.js";
 import { correctionList } from "./corrections.js";
+import { historyList } from "./history.js";
 import { playback, screen, togglePlaying } from "./playback.js";
 import { noteList, toolbar } from "./tools.js";
 import { speakerList, trackLists } from "./tracks.js";
@@ -114,6 +115,7 @@ function stage(video, startS, q) {
       trackLists(video_id, tracks, state),
       noteList(video_id, spans, state, notes.reload),
       transcript.value && correctionList(video_id),
+      historyList(video_id, [video.state, video.stage]),
     ),
   );
 }

@@ -1,4 +1,4 @@
-/** @import { Discard, Group, Letter, Library, OperationStatus, StageStatus, VideoStatus } from "../answers.d.ts" */
+/** @import { Discard, Group, Letter, Library, OperationStatus, Plan, StageStatus, VideoStatus } from "../answers.d.ts" */
 import { amend, link, playerLink } from "../core/address.js";
 import { ask, callAndRefresh } from "../core/api.js";
 import { h } from "../core/elements.js";
@@ -23,6 +23,7 @@ import {
 } from "../parts/widgets.js";
 import { failure, isFailing } from "./alerts.js";
 import { everything } from "./library.js";
+import { outcomesInWords, releaseTable } from "./releases.js";
 
 const STAGE_HEADINGS = ["Stage", "State", "Workers", "Waiting", "Rate", "Oldest", "Retrying", "Failed"];
 const FAILURES_SHOWN = 20;
@@ -45,6 +46,7 @@ export function healthView({ stage }) {
       table(STAGE_HEADINGS, Object.entries(stages).map(stageRow), "stages"),
     ]),
     section("failures", loaded(failed, (library) => failures(library, stage))),
+    releaseTable(isAdmin),
     failingSources(),
     failingAlerts(),
     isAdmin && otherFailures(),
@@ -191,14 +193,19 @@ function operations() {
 }
 
 /** @param {OperationStatus} operation */
-function operationRow({ id, kind, state, done, total, error, requested_at, finished_at, cancellable }) {
+function operationRow({ id, kind, state, done, total, error, requested_at, finished_at, cancellable, result }) {
   const cancel = () => callAndRefresh("DELETE /v1/operations/{operation_id}", { operation_id: id });
   const count = total === null ? done.toLocaleString() : `${done.toLocaleString()} of ${total.toLocaleString()}`;
   // A bar with no value shows work of unknown length.
+  const plan = kind === "replay" && /** @type {Plan | null} */ (result);
   const bar = state === "running" &&
     h("progress", { max: total || null, value: total ? done : null, "aria-label": `Progress of the ${kind}` });
   const cells = [
-    [h("strong", {}, kind), error && p("quiet error", error)],
+    [
+      h("strong", {}, kind),
+      error && p("quiet error", error),
+      plan && plan.finished > 0 && quiet(outcomesInWords(plan)),
+    ],
     badge(state === "done" ? "good" : state === "failed" ? "error" : "", state),
     h("div", {}, bar, count),
     ago(requested_at),

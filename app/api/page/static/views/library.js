@@ -44,6 +44,11 @@ import {
 } from "../parts/widgets.js";
 import { banNotice, bansView } from "./bans.js";
 
+const CONFIDENCES = [["", "Any confidence"], ["0.8", "0.8 or less"], ["0.6", "0.6 or less"]];
+const ADDED = [["", "Added ever"], ["1h", "Added in the last hour"], ["24h", "Added in 24 hours"], [
+  "7d",
+  "Added in 7 days",
+]];
 const SORTS = [
   ["", "Last added"],
   ["added-asc", "First added"],
@@ -94,7 +99,15 @@ function filters(values, library) {
   });
   const state = choice(values, "state", "State", [["", "Any state"], ...Object.entries(STATES)]);
   const order = choice(values, "sort", "Order", SORTS);
-  return div("row filters", order, state, menus, periodAndLength(values));
+  const models = (library?.facets.model ?? []).map((
+    { value, count },
+  ) => [value, `${value} (${count.toLocaleString()})`]);
+  const origins = [
+    models.length > 1 && choice(values, "model", "Model", [["", "Any model"], ...models]),
+    models.length > 0 && choice(values, "max_confidence", "Confidence", CONFIDENCES),
+    choice(values, "added_since", "Added", ADDED),
+  ];
+  return div("row filters", order, state, menus, periodAndLength(values), origins);
 }
 
 /** @param {Values} values */
