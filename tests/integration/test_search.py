@@ -185,6 +185,9 @@ def test_filters_facets_and_order(own):
         "source_kind": {"feed": 3, "upload": 1},
         "channel": {"Daily Brief": 3},
         "tag": {},
+        "entity": {},
+        "label": {},
+        "meta": {},
     }
     assert titles(own, "storm", since="24h") == titles(own, "storm", min_duration_s=10) == {"today"}
     assert titles(own, "", since=day, until=day) == {"day0", "day1"}

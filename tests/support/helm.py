@@ -25,13 +25,13 @@ def _install(folder):
 
 
 @cache
-def _executable():
+def executable():
     return shutil.which("helm") or install_once(CACHE, "helm-4", "Helm", _install) / "bin" / "helm"
 
 
 def helm(*arguments, values=None):
     """Runs it on the chart, with `values` last."""
-    command = [_executable(), *arguments, ROOT / "helm", "--values", "-"]
+    command = [executable(), *arguments, ROOT / "helm", "--values", "-"]
     return subprocess.run(command, input=json.dumps(values or {}), capture_output=True, text=True)
 
 

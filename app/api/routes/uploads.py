@@ -30,6 +30,7 @@ _REPEATED = ("sidecar", "tags")
 _FORM = SubmitOptions.model_json_schema()
 _FORM |= {"properties": _FORM["properties"] | _FILES | _SIDECARS}
 _BODIES = {"application/json": {"schema": Submission.model_json_schema()}, "multipart/form-data": {"schema": _FORM}}
+_NO_FILE = "The form has no file in a field named `file`."
 _FILE_FORM = {"multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}}}}
 _SIDECARS_FORM = {"multipart/form-data": {"schema": {"type": "object", "properties": _SIDECARS}}}
 
@@ -81,12 +82,15 @@ async def attach_recording(video_id: str, request: Request, backend: Backend) ->
 
 async def _take_upload(request: Request, backend: Backend) -> Accepted:
     async with _spooled(request, backend) as (form, _):
-        upload, options = form.get("file"), _options_in(form)
+        upload = form.get("file")
+        if not isinstance(upload, UploadFile) and (upload or "transcript" not in form):
+            raise HTTPException(400, _NO_FILE)
+        options = _options_in(form)
         supplied, sidecars = await _transcript_in(form, backend), await _sidecars_in(form, backend)
         if isinstance(upload, UploadFile) and (upload.size or upload.filename or not supplied):
             return await adding.add_upload(backend, upload.file, upload.filename or "", options, supplied, sidecars)
-        if supplied is None or (upload and isinstance(upload, str)):
-            raise HTTPException(400, "The form has no file in a field named `file`.")
+        if supplied is None:
+            raise HTTPException(400, _NO_FILE)
         name = getattr(form["transcript"], "filename", None) or ""
         return await adding.add_transcript(backend, supplied, name, options, sidecars)
 
