@@ -26,7 +26,9 @@ SENTENCES = ("lighthouse", "orchard", "recipe")
 MIX = {"short": 50, "long": 1, "silent": 28, "corrupt": 6, "repeated": 15}
 # These differ between any two runs. So may a word, since it depends a little on which windows share a batch.
 _INCIDENTAL = ("versions", "accepted_at", "date", "updated_at", "submission", "finished_at", "attempt", "confidence")
+_INCIDENTAL += ("transcribed_at",)
 _SPOKEN = ("said_terms", "words", "times", "places", "heard", "key_phrases")
+_SPOKEN += ("paragraphs", "paragraph_starts", "said_digest", "word_count", "speech_s")
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,15 @@ FROM build AS build-cpu
 RUN pip install --constraint constraints.txt '.[screen]'
 # Those that transcribe. The gate needs its own two whatever they are.
 ARG MODELS="parakeet small large-v3-turbo"
-RUN saidwhen models tiny base $MODELS --annotators
+# ONNX writes Parakeet's weights for their owner alone.
+RUN saidwhen models tiny base $MODELS --annotators && chmod -R a+rX /opt/cache
 
 FROM build AS build-cuda
 # CTranslate2 4.9 carries the CUDA 12 runtime inside it, loads cuBLAS 12, and no longer uses cuDNN.
 # The host supplies only the driver.
 RUN pip install --constraint constraints.txt '.[gpu]'
 ARG MODELS="large-v3-turbo"
-RUN saidwhen models tiny base $MODELS
+RUN saidwhen models tiny base $MODELS && chmod -R a+rX /opt/cache
 
 FROM python:3.12-slim AS runtime
 # For subtitles that are burnt into clips.

@@ -32,13 +32,14 @@ def buildah(tmp_path):
     store, env = tmp_path / "store", os.environ | {"BUILDAH_ISOLATION": "chroot"}
 
     def run(*arguments, within=(), check=True):
-        command = [*within, "buildah", "--root", store, "--runroot", tmp_path / "run", "--storage-driver", "vfs"]
-        done = subprocess.run([*command, *arguments], env=env, cwd=ROOT, capture_output=True, text=True)
-        assert not check or done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        command = [*within, "buildah", "--root", store, "--runroot", tmp_path / "run", "--storage-driver", "overlay"]
+        done = subprocess.run([*command, *arguments], env=env, cwd=ROOT, input="", capture_output=True, text=True)
+        assert not check or done.returncode == 0, done.stdout[-3000:] + done.stderr
         return done
 
     yield run
-    shutil.rmtree(store)
+    run("rm", "--all")
+    run("rmi", "--all", "--force")
 
 
 def make_base(buildah):

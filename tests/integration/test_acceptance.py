@@ -30,8 +30,8 @@ def test_a_video_is_findable_by_title_before_it_is_downloaded(pipeline, site):
     url = site.put("/slow.mp4", lambda _: go_on.wait(60) and media.fresh("orchard"))
     source = pipeline.watch(site.put("/feed", rss(item("Zebra crossing", url))))
 
-    (hit,) = pipeline.eventually(lambda: pipeline.hits("zebra", source=source))
-    assert (hit["state"], hit["moments"]) == ("queued", [])
+    (hit,) = pipeline.eventually(lambda: pipeline.hits("zebra", source=source, state="processing"))
+    assert (hit["stage"], hit["moments"]) == ("fetch", [])
     assert pipeline.http.get(f"/v1/videos/{hit['id']}/transcript").status_code == 409
     go_on.set()
     assert "apples" in pipeline.transcript(hit["id"])["text"]

@@ -3,8 +3,12 @@
 import csv
 import io
 import json
+import os
 import secrets
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import av
 import pytest
@@ -79,13 +83,21 @@ def test_adding_waits_out_a_429(servers, tmp_path):
         (tmp_path / f"{name}.mp4").write_bytes(quiet())
     with Pipeline(servers, api={"requests_per_minute": 120, "write_keys": "k" * 16}) as own:
         own.start("api")
-        while own.http.get("/v1/key", headers={"X-API-Key": "k" * 16}).status_code != 429:
+        command = [sys.executable, "-m", "app", "add", tmp_path]
+        env = os.environ | {"SAIDWHEN_URL": own.url, "SAIDWHEN_API_KEY": "k" * 16}
+        use_a_request = partial(own.http.get, "/v1/key", headers={"X-API-Key": "k" * 16})
+        while use_a_request().status_code != 429:
             pass
 
-        done = own.cli("add", tmp_path, SAIDWHEN_API_KEY="k" * 16)
+        with (
+            (printed := own.folder / "printed").open("w") as file,
+            subprocess.Popen(command, env=env, stderr=file) as add,
+        ):
+            while add.poll() is None and "Trying again" not in printed.read_text():  # However slowly it starts.
+                use_a_request()
+        said = printed.read_text()
 
-    assert "Trying again" in done.stderr
-    assert "Added 3 videos" in done.stderr
+    assert (add.returncode, "Trying again" in said, "Added 3 videos" in said) == (0, True, True)
 
 
 def test_a_list_of_feeds_never_becomes_a_video(pipeline):

@@ -110,7 +110,7 @@ def test_an_upload_that_fails_leaves_nothing(own):
     (in_the_way := own.objects / "videos" / video_id).parent.mkdir(exist_ok=True)
     in_the_way.write_text("Not a folder.")
 
-    assert own.http.post("/v1/videos", files={"file": clip, "transcript": ("a.vtt", words)}).status_code == 503
+    assert own.http.post("/v1/videos", files={"file": ("a.mp4", clip), "sidecar": ("a.vtt", words)}).status_code == 503
     in_the_way.unlink()
 
     assert (own.objects / "kept" / video_id / "original").exists()

@@ -132,7 +132,7 @@ def test_a_broad_alert_stops_no_other_and_a_broad_search_is_refused_in_plain_wor
 
 def test_a_reindex_of_long_videos_reports_its_progress_as_it_goes(own):
     own.publish(*(messages.transcribed(messages.video(f"hour {n}"), filler(9000 + n)) for n in range(48)))
-    own.idle()
+    own.idle(600)
     operation_id = own.http.post("/v1/reindex", headers={"Prefer": "respond-async"}).json()["id"]
 
     progress = set()

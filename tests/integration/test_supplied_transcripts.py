@@ -145,6 +145,7 @@ def test_a_folder_added_again_offers_its_corrected_subtitles_and_pairs_nothing_b
     text, told, video_id = add(tmp_path / "talk.mp4", tmp_path / "other.srt")
     assert (text, "no recording has its name" in told) == ("", True)
     put(pipeline, video_id, SRT).raise_for_status()
+    (tmp_path / "other.srt").unlink()  # In a folder, it would be added with no recording.
     (tmp_path / "talk.srt").write_bytes(SRT.replace(b"quokka", b"wombat"))
     text, told, _ = add(tmp_path)
     assert ("quokka" in text, "--replace-transcripts" in told) == (True, True)

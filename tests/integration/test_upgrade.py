@@ -1,7 +1,9 @@
 """What earlier releases stored opens whole: in a data folder under `up`, and in a rolling upgrade."""
 
 import io
+import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -41,8 +43,9 @@ def checked_out(commit, folder):
 
 
 def with_only_the_fields_of(old, new):
-    """Answers gain fields, and lose none."""
+    """Answers gain fields, and lose none. Key phrases are worked out anew."""
     if isinstance(old, dict):
+        new = new | {"key_phrases": old["key_phrases"]} if "key_phrases" in old.keys() & new.keys() else new
         return {name: with_only_the_fields_of(value, new[name]) for name, value in old.items()}
     if isinstance(old, list):
         return [with_only_the_fields_of(*pair) for pair in zip(old, new, strict=True)]
@@ -69,7 +72,7 @@ def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site
                 "states": [get(f"/videos/{video_id}") for video_id in ids],
                 "words": [api.get(f"/videos/{video_id}/transcript").json().get("words") for video_id in ids],
                 "hits": [get("/search", q=query, sort="recency")["hits"] for query in queries],
-                "thumbnails": [api.get(f"/videos/{video_id}/thumbnail").content for video_id in ids],
+                "thumbnails": [api.get(f"/videos/{video_id}/thumbnail").content.hex() for video_id in ids],
             }
 
         def heard():
@@ -111,6 +114,8 @@ def test_up_opens_the_first_releases_folder_and_does_nothing_twice(release, site
         go_on.set()
         with up(folder, port, **SETTINGS):
             after = seen(settled)
+            # A link to a moment in an upload now opens the player.
+            before = json.loads(re.sub(r"/v1/videos/(\w+)/media#t=", r"/?video=\1&t=", json.dumps(before)))
             assert with_only_the_fields_of(before, after) == before
             for video_id in queued:
                 reach(video_id, state="done")
@@ -252,6 +257,9 @@ def test_all_that_users_wrote_under_the_second_release_opens_whole_and_so_does_i
     own.post(f"/v1/videos/{talk}/speakers", speaker="Speaker 1", name="Ada")
     before = own.eventually(lambda: (answers := seen(own))[-1] and answers)
     assert len(list((own.objects / "videos" / talk).glob("words-*"))) > 1
+    assert {word["confidence"] for word in before[0]["words"]} == {1}
+    for word in before[0]["words"][1:]:  # They were supplied with none. The first is a correction.
+        word["confidence"] = None
     run_old("backup", str(backup))
     broadcast = Broadcast(site, segments_of(tones(range(12))), window=99).air(4)
     live = own.submit(broadcast.url)
@@ -268,7 +276,9 @@ def test_all_that_users_wrote_under_the_second_release_opens_whole_and_so_does_i
         )
         pipeline.eventually(lambda: not any(stage["lag"] for stage in pipeline.stages().values()))
         pipeline.eventually(lambda: seen(pipeline)[-1])
-        assert with_only_the_fields_of(before, seen(pipeline)) == before
+        after = with_only_the_fields_of(before, seen(pipeline))
+        assert (after[0]["words"][:2], after[1:]) == (before[0]["words"][:2], before[1:])  # Short enough to read.
+        assert after == before
         assert (pipeline.messages(Track, f"{talk}/notes") or [None])[-1] is None
         assert token not in str(
             [pipeline.messages(Enriched, entry)[-1], pipeline.video(entry), pipeline.get("/v1/sources")]

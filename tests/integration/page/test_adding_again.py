@@ -9,7 +9,7 @@ SRT = "1\n00:00:00,500 --> 00:00:01,500\n{}\n"
 
 
 def test_corrected_subtitles_are_offered_others_are_asked_about_and_a_removal_is_shown(page, pipeline, tmp_path, word):
-    sound, own, other = (tmp_path / name for name in (f"{word}.mp4", f"{word}.srt", "other.srt"))
+    sound, own, other = (tmp_path / name for name in (f"{word}.mp4", f"{word}.srt", f"other{word}.srt"))
     sound.write_bytes(media.unique(media.encode(media.silence(2))))
     other.write_text(SRT.format("First"))
     page.goto("/?view=add")

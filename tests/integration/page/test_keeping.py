@@ -26,7 +26,7 @@ def test_a_folder_is_brought_once_and_the_list_outlives_a_reload(any_page, pipel
         "2014/a.mp4": quiet(),
         "2014/a.en.srt": CUE.format(word).encode("utf-16"),
         "2014/a.info.json": info.encode(),
-        "lone.vtt": b"WEBVTT",
+        "lone.info.json": b"{}",
     }
     for name, content in files.items():
         (folder / name).write_bytes(content)
@@ -57,7 +57,7 @@ def test_leaving_during_an_upload_asks_first_and_a_server_that_is_away_is_not_ca
     page.goto("/?view=add")
     write(page.get_by_label("Or paste the address"), f"{site.url}/slow.mp4")
     page.keyboard.press("Enter")
-    expect(page.locator(".job")).to_contain_text("Queued")
+    expect(page.locator(".job")).to_contain_text("Fetching")
     page.context.set_offline(True)
     expect(page.locator(".job")).to_contain_text("not known just now")
     page.context.set_offline(False)

@@ -115,8 +115,8 @@ def test_filters_the_timeline_and_exports(any_page, pipeline, word):
     with page.expect_download() as download:
         press(page.get_by_role("link", name="CSV"))
     assert (download.value.suggested_filename, len(download.value.path().read_text().splitlines())) == (
-        f"{word}.csv",
-        3,
+        f"{word}, other{word}.csv",
+        4,
     )
 
 
