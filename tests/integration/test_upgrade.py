@@ -258,7 +258,7 @@ def test_all_that_users_wrote_under_the_second_release_opens_whole_and_so_does_i
     before = own.eventually(lambda: (answers := seen(own))[-1] and answers)
     assert len(list((own.objects / "videos" / talk).glob("words-*"))) > 1
     assert {word["confidence"] for word in before[0]["words"]} == {1}
-    for word in before[0]["words"][1:]:  # They were supplied with none. The first is a correction.
+    for word in before[0]["words"]:  # They were supplied with none.
         word["confidence"] = None
     run_old("backup", str(backup))
     broadcast = Broadcast(site, segments_of(tones(range(12))), window=99).air(4)
