@@ -238,7 +238,9 @@ def test_all_that_users_wrote_under_the_second_release_opens_whole_and_so_does_i
         paths = [f"/v1/videos/{talk}/{what}" for what in ("transcript", "tracks", "corrections")]
         paths.append(f"/v1/videos/{entry}/tracks")
         hits = pipeline.hits("speaker:ada viaduct track.topics:works track.notes:check tag:mine")
-        notes = [moment | {"url": "", "citation": ""} for moment in pipeline.get("/v1/notes")["moments"]]
+        notes = pipeline.get("/v1/notes")["moments"]
+        assert all("viaduct long talk" in note["quote"] for note in notes)
+        notes = [note | {"url": "", "citation": "", "quote": ""} for note in notes]  # These now end at a turn.
         return [*map(pipeline.get, paths), notes, [(hit["id"], hit["moment_count"]) for hit in hits]]
 
     run_old("setup")
@@ -255,6 +257,7 @@ def test_all_that_users_wrote_under_the_second_release_opens_whole_and_so_does_i
     for video_id, name, text in ((talk, "speakers", "Speaker 1"), (talk, "topics", "works"), (entry, "topics", "kept")):
         own.http.put(f"/v1/videos/{video_id}/tracks/{name}", json={"spans": [span | {"text": text}]}).raise_for_status()
     own.post(f"/v1/videos/{talk}/speakers", speaker="Speaker 1", name="Ada")
+    own.eventually(lambda: own.found("viaduct speaker:ada track.notes:check"))
     before = own.eventually(lambda: (answers := seen(own))[-1] and answers)
     assert len(list((own.objects / "videos" / talk).glob("words-*"))) > 1
     assert {word["confidence"] for word in before[0]["words"]} == {1}
@@ -276,9 +279,8 @@ def test_all_that_users_wrote_under_the_second_release_opens_whole_and_so_does_i
         )
         pipeline.eventually(lambda: not any(stage["lag"] for stage in pipeline.stages().values()))
         pipeline.eventually(lambda: seen(pipeline)[-1])
-        after = with_only_the_fields_of(before, seen(pipeline))
-        assert (after[0]["words"][:2], after[1:]) == (before[0]["words"][:2], before[1:])  # Short enough to read.
-        assert after == before
+        for new, old in zip(with_only_the_fields_of(before, seen(pipeline)), before, strict=True):
+            assert new == old
         assert (pipeline.messages(Track, f"{talk}/notes") or [None])[-1] is None
         assert token not in str(
             [pipeline.messages(Enriched, entry)[-1], pipeline.video(entry), pipeline.get("/v1/sources")]

@@ -18,7 +18,7 @@ def test_corrected_subtitles_are_offered_others_are_asked_about_and_a_removal_is
     page.once("dialog", lambda question: question.dismiss())
     choose_files(picker, [sound, other])
     expect(page.get_by_text("No recording has its name")).to_be_visible()
-    expect(newest).to_contain_text("Searchable now.")
+    expect(newest).to_contain_text("Nobody speaks in it.")
     (video_id,) = pipeline.eventually(lambda: pipeline.found(f"title:{word}"))
     assert pipeline.transcript(video_id)["text"] == ""
     page.once("dialog", lambda question: question.accept())
