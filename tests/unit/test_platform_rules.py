@@ -161,7 +161,7 @@ def test_a_gpu_is_asked_only_for_a_type_that_it_supports(supported, expected):
 
 def test_each_image_has_the_gates_models_whatever_it_is_built_with():
     gate = load_settings().detect_language
-    installs = re.findall(r"^RUN saidwhen models (.*)", (ROOT / "gpu-images/Dockerfile").read_text(), re.MULTILINE)
+    installs = re.findall(r"^RUN saidwhen models ([^&\n]*)", (ROOT / "gpu-images/Dockerfile").read_text(), re.MULTILINE)
 
     always = {gate.quick_model, gate.careful_model, "$MODELS"}
     on_cpu, on_gpu = (set(line.split()) for line in installs)
