@@ -9,6 +9,7 @@ run: .venv/installed
 	@exec $(BIN)/saidwhen up --demo
 
 test: lint
+	$(BIN)/python -m compileall -q app  # Hundreds of processes import it, and may not be allowed to cache it themselves.
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 quick: lint

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import logging
 import os
+import resource
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from app.cli.output import console
 from app.errors import UserError
 from app.settings import load_settings
 from app.topology import STAGES
+
+_OPEN_FILES = 10_240  # The most that macOS grants.
 
 
 def up(*, demo: bool = False, data_dir: Path | None = None, port: int | None = None) -> None:
@@ -48,6 +51,7 @@ def run(*stages: str) -> None:
     from app.adapters import tracing
     from app.runtime.logs import configure_logs
 
+    _allow_open_files()
     settings = load_settings()
     tracing.configure(settings.otlp_endpoint, stages[0] if len(stages) == 1 else "stages")
     if stages == ("api",):
@@ -67,6 +71,13 @@ def run(*stages: str) -> None:
     configure_logs(settings.log_level, stage=stages[0] if len(stages) == 1 else "stages")
     modules = (importlib.import_module(f"app.agents.{name.replace('-', '_')}.stage") for name in dict.fromkeys(stages))
     uvloop.run(run_worker([module.stage(settings) for module in modules], settings))
+
+
+def _allow_open_files() -> None:
+    """macOS allows 256 at first, and each download and client takes one or more."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(_OPEN_FILES, hard) if hard >= 0 else _OPEN_FILES, hard))
 
 
 def setup() -> None:
