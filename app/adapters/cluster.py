@@ -37,6 +37,11 @@ class Stored:
     value: bytes | None
     headers: dict[str, str]
 
+    @property
+    def id(self) -> str:
+        """Of the video or the source that it is about. A track's key goes on to its name."""
+        return (self.key or b"").decode(errors="replace").partition("/")[0]
+
 
 @contextmanager
 def _kafka_errors() -> Iterator[None]:

@@ -48,6 +48,7 @@ class Discard(Which):
 class Redrive(Discard):
     per_s: PerSecond = 50
     force: bool = False
+    wait: bool = Field(True, description="It is done when its videos are searchable or have failed again.")
 
 
 class Letter(BaseModel):
@@ -61,7 +62,7 @@ class Letter(BaseModel):
     redrives: int
     origin: str
     failed_at: datetime
-    # Of a webhook's letter, while that alert and that video exist.
+    # Of a webhook's or a mail's letter, while that alert and that video exist.
     alert_id: str | None = None
     alert_name: str | None = None
     title: str | None = None
@@ -80,8 +81,8 @@ async def _shown(backend: Backend, letters: list[DeadLetter]) -> list[Letter]:
         for post in posts:
             post.title = videos[post.video_id].title if post.video_id in videos else None
         by_id = {post.id: post for post in posts}
-        for alert, video_id in product((await backend.alerts.read()).values(), videos):
-            key = key_of(Match(alert_id=alert.id, video_id=video_id)).encode()
+        for alert, video_id, by_email in product((await backend.alerts.read()).values(), videos, (False, True)):
+            key = key_of(Match(alert_id=alert.id, video_id=video_id, by_email=by_email)).encode()
             if named := by_id.get(digest("alert", key, length=12)):  # A letter's ID comes from its message's key.
                 named.alert_id, named.alert_name = alert.id, alert.name
     return shown

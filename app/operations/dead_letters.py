@@ -3,31 +3,36 @@
 import asyncio
 import base64
 import json
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.adapters.cluster import Partition, Stored
 from app.adapters.limits import Rate
 from app.adapters.opensearch import connect
 from app.catalog import state
-from app.errors import PermanentError
+from app.errors import NotYetError, PermanentError
 from app.models.addresses import without_secrets
 from app.models.messages import Alert, DeadLetter, Match, Record
 from app.operations.indexing import dead_letter_index
+from app.operations.outcomes import Awaited, Outcomes, Waiting
 from app.operations.replay import Resender
 from app.operations.store import Report
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
 from app.runtime.views import View
 from app.search.index.dead_letters import DeadLetterIndex, Group, Selection
-from app.topology import STAGES, VideoJob
+from app.search.reader import IndexReader
+from app.topology import STAGES, VIDEO_PATH, VideoJob
 
 MAX_REDRIVES = 3
 _BATCH = 100
+_TURN_S = 5
 
 
 class Action(BaseModel):
@@ -38,11 +43,12 @@ class Action(BaseModel):
     per_s: float = 0
     force: bool = True
     dry_run: bool = False
+    wait: bool = False
 
 
-class Outcome(BaseModel):
+class Outcome(Outcomes):
     count: int = 0
-    groups: list[Group] = []
+    groups: list[Group] = Field(default_factory=list)
     held_back: int = 0
     dropped: int = 0  # Of `count`: closed, since what they were for has gone.
     dry_run: bool = False
@@ -60,6 +66,7 @@ class Outcome(BaseModel):
 class Checkpoint(BaseModel):
     outcome: Outcome = Outcome()
     after: tuple[datetime, str] | None = None
+    awaited: Awaited = Awaited()
 
 
 async def contents(services: Services, letter: DeadLetter) -> dict[str, Any]:
@@ -89,19 +96,40 @@ def _public(value: Any) -> Any:
 
 async def redrive(services: Services, action: Action, checkpoint: Checkpoint, report: Report) -> Outcome:
     await services.catalog.format.require_current()
-    return await _close_each(services, action, checkpoint, report, "redriven")
+    outcome = checkpoint.outcome
+    waiting = await asyncio.to_thread(Waiting, services, VIDEO_PATH[0], checkpoint.awaited, outcome)
+
+    async def report_finished(done: int, total: int | None, *, now: bool = False) -> None:
+        await report(done - len(waiting), total, now=now)
+
+    async def expect(video_id: str) -> None:
+        if action.wait:
+            await waiting.expect(video_id, is_compared=True)
+
+    await _close_each(services, action, checkpoint, report_finished, _Sender(services, expect))
+    turn_ends_at = time.monotonic() + _TURN_S
+    while waiting and time.monotonic() < turn_ends_at:
+        await waiting.look(patiently=True)
+        await report_finished(outcome.count, outcome.count)
+    if waiting:  # Other redrives and discards get a turn, since a video can take days.
+        await report_finished(outcome.count, outcome.count, now=True)
+        raise NotYetError("videos", "Some of the videos that were sent back have yet to finish.", 1)
+    if outcome.finished:
+        async with connect(services.settings.opensearch) as client:
+            await IndexReader(client, services.names.index).refresh()
+    return outcome
 
 
 async def discard(services: Services, action: Action, checkpoint: Checkpoint, report: Report) -> Outcome:
-    return await _close_each(services, action, checkpoint, report, "discarded")
+    return await _close_each(services, action, checkpoint, report, None)
 
 
 async def _close_each(
-    services: Services, action: Action, checkpoint: Checkpoint, report: Report, closed_as: str
+    services: Services, action: Action, checkpoint: Checkpoint, report: Report, sender: "_Sender | None"
 ) -> Outcome:
     """Oldest first. A letter that is redriven is closed only after it has been sent back."""
-    rate, resender, alerts = Rate(action.per_s, burst_s=0), Resender(services), View(services, Alert)
-    sends_back = closed_as == "redriven" and not action.dry_run
+    rate, closed_as = Rate(action.per_s, burst_s=0), "redriven" if sender else "discarded"
+    sender = None if action.dry_run else sender
     outcome = checkpoint.outcome
     selection = replace(action.selection, redriven_under=None if action.force else MAX_REDRIVES)
     async with connect(services.settings.opensearch) as client:
@@ -111,11 +139,11 @@ async def _close_each(
         outcome.dry_run = action.dry_run
         total = min(allowed + (0 if action.dry_run else outcome.count), action.limit or 2**62)
         while letters := await index.listed(selection, min(_BATCH, total - outcome.count), "asc", checkpoint.after):
-            stored = await _read(services, letters) if sends_back else {}
+            stored = await _read(services, letters) if sender else {}
             for letter in letters:
-                if sends_back:
+                if sender:
                     await rate.wait()
-                    outcome.dropped += not await _send_back(services, resender, alerts, letter, stored.get(letter.id))
+                    outcome.dropped += not await sender.send_back(letter, stored.get(letter.id))
                 if not action.dry_run:
                     closing = DeadLetter(id=letter.id, at=letter.at, closed_as=closed_as)
                     await services.topics.publish(closing)
@@ -130,32 +158,39 @@ async def _count(index: DeadLetterIndex, selection: Selection) -> int:
     return sum(group.count for group in await index.groups(selection))
 
 
-async def _send_back(
-    services: Services, resender: Resender, alerts: View[Alert], letter: DeadLetter, stored: Stored | None
-) -> bool:
-    """Whether there was anything to send. A video's job is a new submission, which starts at the stage that failed."""
-    if stored is None:
-        return False
-    records = services.catalog.records
-    again = headers.passed_on(stored) | {headers.REDRIVES: str(letter.redrives + 1)}
-    message = await _decoded(services, letter, stored)
-    if isinstance(message, Match):
-        alert, record = (await alerts.read()).get(message.alert_id), await records.get(message.video_id)
-        if not (alert and alert.webhook_url and record.presence == "present"):
+class _Sender:
+    def __init__(self, services: Services, expect: Callable[[str], Awaitable[None]]) -> None:
+        self._services = services
+        self._expect = expect
+        self._resender = Resender(services)
+        self._alerts = View(services, Alert)
+
+    async def send_back(self, letter: DeadLetter, stored: Stored | None) -> bool:
+        """Whether there was anything to send. A video's job is a new submission, from the stage that failed."""
+        if stored is None:
             return False
-    if isinstance(message, VideoJob) and STAGES[letter.stage].works_on_videos:
-        record = await records.get(message.video.id)
-        if record.generation != message.video.generation:  # It has been removed.
-            return False
-        if state.outcome(record) == "pending":  # It has been sent again since, or this redrive died part way.
-            await records.announce(record)
-            return True
-        if (video := (await records.resubmit(record.id)).video) is None:
-            return False
-        message = message.model_copy(update={"video": video})
-    origin = Partition(stored.headers.get(headers.TOPIC, ""), 0)
-    await resender.send(letter.stage, replace(stored, partition=origin), message, again)
-    return True
+        records = self._services.catalog.records
+        again = headers.passed_on(stored) | {headers.REDRIVES: str(letter.redrives + 1)}
+        message = await _decoded(self._services, letter, stored)
+        if isinstance(message, Match):
+            alert, record = (await self._alerts.read()).get(message.alert_id), await records.get(message.video_id)
+            address = alert and (alert.email if message.by_email else alert.webhook_url)
+            if not (address and record.presence == "present"):
+                return False
+        if isinstance(message, VideoJob) and STAGES[letter.stage].works_on_videos:
+            record = await records.get(message.video.id)
+            if record.generation != message.video.generation:  # It has been removed.
+                return False
+            await self._expect(record.id)
+            if state.outcome(record) == "pending":  # It has been sent again since, or this redrive died part way.
+                await records.announce(record)
+                return True
+            if (video := (await records.resubmit(record.id)).video) is None:
+                return False
+            message = message.model_copy(update={"video": video})
+        origin = Partition(stored.headers.get(headers.TOPIC, ""), 0)
+        await self._resender.send(letter.stage, replace(stored, partition=origin), message, again)
+        return True
 
 
 async def _read(services: Services, letters: list[DeadLetter]) -> dict[str, Stored]:

@@ -95,6 +95,8 @@ def _send(config: settings.Email, message: EmailMessage) -> None:
             "email_refused", f"The mail server refused the address: {code} {answer.decode(errors='replace')}"
         ) from None
     except OSError as error:
+        if isinstance(error, smtplib.SMTPDataError) and error.smtp_code >= 500:  # The same mail would be refused again.
+            raise PermanentError("email_refused", one_line(f"The mail server refused it: {error}")) from None
         raise TransientError("email_down", one_line(f"The mail server did not take it: {error}")) from None
 
 

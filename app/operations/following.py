@@ -38,9 +38,8 @@ class Following:
         # Commits first: a job's results are written before its commit, so no video is missed between stages.
         commits = self._commits()
         for record in self._follower.news():
-            video_id = (record.key or b"").decode(errors="replace").partition("/")[0]
-            if video_id in video_ids:
-                self._records[record.partition][record.offset] = video_id
+            if record.id in video_ids:
+                self._records[record.partition][record.offset] = record.id
         unfinished = set()
         for group, partitions in self._inputs.items():
             for partition in partitions:

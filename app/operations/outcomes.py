@@ -1,7 +1,8 @@
-"""What became of the videos that a replay sent."""
+"""What became of the videos that a replay or a redrive sent."""
 
 import asyncio
 import time
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -41,7 +42,7 @@ class Awaited(BaseModel):
 
 class Waiting:
     def __init__(
-        self, services: Services, stage: str, awaited: Awaited, outcomes: Outcomes, *, is_a_trial: bool
+        self, services: Services, stage: str, awaited: Awaited, outcomes: Outcomes, *, is_a_trial: bool = False
     ) -> None:
         """It blocks."""
         self._catalog, cluster = services.catalog, services.cluster
@@ -56,11 +57,14 @@ class Waiting:
         return len(self._awaited.videos)
 
     async def expect(self, video_id: str, *, is_compared: bool) -> None:
-        catalog = self._catalog
         if is_compared:
-            await catalog.results.put_replayed(video_id, "before", await catalog.results.heard_words(video_id))
-            await catalog.records.erase_again_if_removed(video_id)
+            await self._keep_words(video_id, "before")
         self._awaited.videos[video_id] = is_compared or self._awaited.videos.get(video_id, False)
+
+    async def _keep_words(self, video_id: str, side: Literal["before", "after"]) -> None:
+        results = self._catalog.results
+        await results.put_replayed(video_id, side, await results.heard_words(video_id))
+        await self._catalog.records.erase_again_if_removed(video_id)
 
     async def look(self, *, patiently: bool = False) -> None:
         """Counts those that have finished. If it is too soon for that, it waits `patiently` or else does nothing."""
@@ -70,8 +74,8 @@ class Waiting:
         await asyncio.sleep(early_s)
         awaited = self._awaited
         unfinished = await asyncio.to_thread(self._following.unfinished, awaited.videos)
-        keys = await asyncio.to_thread(lambda: [letter.key or b"" for letter in self._letters.news() if letter.value])
-        awaited.failed |= {key.decode(errors="replace").partition("/")[0] for key in keys} & awaited.videos.keys()
+        failed = await asyncio.to_thread(lambda: {letter.id for letter in self._letters.news() if letter.value})
+        awaited.failed |= failed & awaited.videos.keys()
         awaited.letters_at = list(self._letters.positions.items())
         for video_id in awaited.videos.keys() - unfinished:
             await self._count(video_id)
@@ -90,11 +94,9 @@ class Waiting:
         del awaited.videos[video_id]
 
     async def _change_in(self, video_id: str) -> WordChange | None:
-        results = self._catalog.results
         if not self._is_a_trial:  # In a trial, transcribe has stored them.
-            await results.put_replayed(video_id, "after", await results.heard_words(video_id))
-            await self._catalog.records.erase_again_if_removed(video_id)
-        before, after = await results.replayed(video_id)
+            await self._keep_words(video_id, "after")
+        before, after = await self._catalog.results.replayed(video_id)
         if before is None or after is None or before == after:
             return None
         comparison = await asyncio.to_thread(compared, before, after)

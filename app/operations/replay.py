@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import datetime
 from functools import partial
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -105,10 +106,6 @@ async def replay(services: Services, scope: Scope, checkpoint: Checkpoint, repor
         return await _Replay(services, IndexReader(client, services.names.index), scope, checkpoint).run(report)
 
 
-def _id_in(record: Stored) -> str:
-    return (record.key or b"").decode(errors="replace")
-
-
 class _Replay:
     def __init__(self, services: Services, index: IndexReader, scope: Scope, checkpoint: Checkpoint) -> None:
         self._index = index
@@ -171,10 +168,10 @@ class _Replay:
             await report(*self._progress())
 
     async def _chosen(self, batch: list[Stored]) -> list[tuple[Stored, Record]]:
-        self._checkpoint.found |= set(map(_id_in, batch)) & self._scope.ids
+        self._checkpoint.found |= {record.id for record in batch} & self._scope.ids
         if narrowing := self._scope.filters.at(self._scope.asked_at).narrowing():
-            passing = await self._index.passing([_id_in(record) for record in batch], narrowing)
-            batch = [record for record in batch if _id_in(record) in passing]
+            passing = await self._index.passing([record.id for record in batch], narrowing)
+            batch = [record for record in batch if record.id in passing]
         if self._scope.sample is None:
             messages = await asyncio.gather(*map(self._consider, batch))
         else:
@@ -249,12 +246,12 @@ class _Replay:
             (scope.to_offset is None or record.offset < scope.to_offset)
             and (scope.since is None or written_at >= scope.since)
             and (scope.until is None or written_at < scope.until)
-            and (not scope.ids or _id_in(record) in scope.ids)
+            and (not scope.ids or record.id in scope.ids)
         )
 
     async def _consider(self, stored: Stored) -> Record | None:
         """Counts the record in the plan. Returns what to send, if anything."""
-        plan, key = self._plan, _id_in(stored)
+        plan = self._plan
         kind = self._kinds[stored.partition.topic]
         try:
             message = await self._services.codec.decode(kind, stored.value or b"", skim=kind is Enriched)
@@ -262,7 +259,7 @@ class _Replay:
             plan.undecodable += 1
             return None
         video = message.video if isinstance(message, VideoJob | Enriched) else None
-        sources = (video.source_id, video.source_kind) if video else (key,)
+        sources = (video.source_id, video.source_kind) if video else (stored.id,)
         if self._scope.source not in (None, *sources) or is_obsolete(message):
             return None
         if video is not None:
@@ -274,18 +271,17 @@ class _Replay:
                 message = message.model_copy(update={"video": record.video})
                 if isinstance(message, Fetched | SpeechFound):  # A check would keep the words that there are.
                     message = message.model_copy(update={"is_check": False})
-            is_new_work = await self._count_work(record.video, message)
-            if is_new_work is None:
+            work = await self._count_work(record.video, message)
+            if work == "impossible":
                 return None
-            if len(plan.ids) < _MOST_IDS and video.id not in plan.ids[-_MOST_A_BATCH:]:
+            if len(plan.ids) < _MOST_IDS:
                 plan.ids.append(video.id)
             if self._waiting is not None:
-                await self._waiting.expect(video.id, is_compared=is_new_work)
+                await self._waiting.expect(video.id, is_compared=work == "new")
         plan.records += 1
         return message
 
-    async def _count_work(self, video: Video, message: Record) -> bool | None:
-        """Whether its result will be made anew. None if it would have to be, and cannot."""
+    async def _count_work(self, video: Video, message: Record) -> Literal["none", "new", "impossible"]:
         plan, results, is_new_work = self._plan, self._catalog.results, False
         holder = message if hasattr(message, "media") else await results.get(video.id, Download)
         media = getattr(holder, "media", None)
@@ -300,9 +296,9 @@ class _Replay:
                 plan.recomputed_audio_hours += hours
             else:
                 plan.media_expired += 1
-                return None
+                return "impossible"
         plan.audio_hours += hours
-        return is_new_work
+        return "new" if is_new_work else "none"
 
     async def _has_input(self, video: Video, *, has_sound: bool) -> bool:
         files = self._catalog.files

@@ -42,6 +42,20 @@ def test_a_match_is_mailed_once_even_after_an_outage_and_its_title_stays_text(se
     assert [one["Subject"][:8] for one in mailbox.to("desk@example.org")] == ["Ports: S", "Test of "]
 
 
+def test_a_mail_that_was_refused_is_sent_by_a_redrive(served):
+    own, mailbox = served
+    own.post("/v1/alerts", query="quarry", name="Mines", email="mines@example.org")
+    mailbox.refusal = "554 Not today"
+    video_id = own.written("The quarry is open.")
+    (letter,) = own.eventually(lambda: own.dead_letters(ids=video_id))
+    mailbox.refusal = None
+
+    outcome = own.post("/v1/dead-letters/redrive", ids=[video_id])
+
+    assert (letter["alert_name"], outcome["count"], outcome["dropped"]) == ("Mines", 1, 0)
+    assert len(own.eventually(lambda: mailbox.to("mines@example.org"))) == 1
+
+
 def test_a_digest_has_the_days_matches_in_one_mail_and_none_that_was_removed(served):
     own, mailbox = served
     own.cli("alerts", "add", "orchard", "--email", "daily@example.org", "--email-schedule", "daily")

@@ -138,8 +138,9 @@ def test_dead_letters_are_grouped_shown_redriven_and_discarded(own):
     for n in range(2):
         own.site.put(f"/flaky{n}.mp4", media.encode(media.silence(1 + n)))
     assert own.post("/v1/dead-letters/redrive", cause="server_error", dry_run=True)["count"] == 2
-    assert "Redrove 2 dead letters" in own.cli("dlq", "redrive", "--cause", "server_error").stdout
-    own.eventually(lambda: [own.video(video_id)["state"] for video_id in flaky] == ["done", "done"])
+    printed = own.cli("dlq", "redrive", "--cause", "server_error").stdout
+    assert [own.video(video_id)["state"] for video_id in flaky] == ["done", "done"]
+    assert "Redrove 2 dead letters" in printed and "Searchable now: 2 videos. Failed again: 0." in printed
     assert own.cli("dlq", "discard", check=False).returncode == 1
     own.cli("dlq", "discard", junk["id"])
     own.cli("dlq", "discard", "--stage", "index")
@@ -149,13 +150,30 @@ def test_dead_letters_are_grouped_shown_redriven_and_discarded(own):
 
 def test_a_letter_that_keeps_coming_back_is_held_back(own):
     for redrives in (1, 2, 3):
-        assert own.post("/v1/dead-letters/redrive", ids=[own.corrupt])["count"] == 1
+        outcome = own.post("/v1/dead-letters/redrive", ids=[own.corrupt])
+        assert (outcome["count"], outcome["failed_ids"]) == (1, [own.corrupt])
         own.eventually(lambda n=redrives: [letter["redrives"] for letter in own.dead_letters(ids=own.corrupt)] == [n])
 
     held = own.post("/v1/dead-letters/redrive", ids=[own.corrupt])
 
     assert (held["count"], held["held_back"]) == (0, 1)
     assert own.finished(own.corrupt)["state"] == "failed"
+
+
+def test_a_redrive_waits_for_its_video_and_holds_up_no_other_meanwhile(own):
+    video_id = own.submit(own.site.put("/slow.mp4", 404))
+    own.eventually(lambda: own.dead_letters(ids=video_id))
+    may_answer = threading.Event()
+    own.site.put("/slow.mp4", lambda _: may_answer.wait(25) and media.encode(media.silence(4)))
+
+    asked = own.http.post("/v1/dead-letters/redrive", json={"ids": [video_id]}, headers={"Prefer": "respond-async"})
+    own.post("/v1/dead-letters/discard", cause="none")
+    before = own.get(asked.headers["Location"])
+    may_answer.set()
+    after = own.eventually(lambda: own.get(asked.headers["Location"])["result"])
+
+    assert (before["state"], before["done"], before["total"]) == ("running", 0, 1)
+    assert (after["count"], after["finished"], after["failed"], own.video(video_id)["state"]) == (1, 1, 0, "done")
 
 
 def test_a_failed_video_can_be_sent_again(own):

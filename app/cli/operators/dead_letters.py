@@ -1,7 +1,7 @@
 """Dead letters."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
@@ -75,6 +75,7 @@ def redrive(
     limit: int | None = None,
     rate: float = 50,
     force: bool = False,
+    wait: Annotated[bool, Parameter(negative="--no-wait")] = True,
     dry_run: bool = False,
     json: bool = False,
 ) -> None:
@@ -83,9 +84,10 @@ def redrive(
     Args:
         rate: Letters a second.
         force: Include those that have already come back three times.
+        wait: Until their videos are searchable or have failed again.
     """
     request = _selection(ids, which) | {"limit": limit, "per_s": rate, "force": force, "dry_run": dry_run}
-    outcome = run_operation("/v1/dead-letters/redrive", request, "Redriving")
+    outcome = run_operation("/v1/dead-letters/redrive", request | {"wait": wait}, "Redriving")
     _report(outcome, "redrive" if dry_run else "Redrove", json=json)
 
 
@@ -112,6 +114,9 @@ def _report(outcome: Any, verb: str, *, json: bool) -> None:
         return
     count, dropped = outcome["count"], outcome["dropped"]
     console.print(f"{'Would ' if outcome['dry_run'] else ''}{verb} {counted(count - dropped, 'dead letter')}.")
+    if finished := outcome["finished"]:
+        failed = outcome["failed"]
+        console.print(f"Searchable now: {counted(finished - failed, 'video')}. Failed again: {failed:,}.")
     if dropped:
         console.print(f"Closed {dropped} unsent, since the video, the webhook or the message has gone.", style="yellow")
     if outcome["groups"]:

@@ -154,7 +154,7 @@ function otherFailures() {
 
     // Only its stage can tell whether the next try works, so nothing is called sent.
     async function redrive() {
-      const forced = { body: { ...body, force: true } };
+      const forced = { body: { ...body, force: true, wait: false } };
       const { count, dropped } = await callAndRefresh("POST /v1/dead-letters/redrive", {}, forced);
       const queued = count > dropped
         ? `${counted(count - dropped, "is", "are")} queued for another try. Any that fails will be back here.`
