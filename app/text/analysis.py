@@ -9,7 +9,7 @@ from typing import NamedTuple
 from app.text import numbers, numerals, spoken
 from app.text.term import Term, written_terms
 
-VERSION = 4  # An index that was made with another is rebuilt.
+VERSION = 5  # An index that was made with another is rebuilt.
 DEFAULT_LANGUAGE = "en"  # For a video that nobody has listened to yet, or in which nobody speaks.
 LANGUAGES = numerals.LANGUAGES  # Each is read in its own way. Any other is read as OTHER_LANGUAGE is.
 OTHER_LANGUAGE = "und"
@@ -33,5 +33,16 @@ def analyse(words: Sequence[str], language: str, turn_starts: Sequence[int] = ()
         terms += spoken.without_stammers(numbers.with_numbers(spoken.with_initials(said), language))
         fillers += own_fillers
     spoken.mark_beside(terms, fillers)
+    _doubt_full_stops(terms, words, turn_starts)
     text = _LONE_I.sub("", " ".join(words))  # Automatic captions with no other capitals have this one.
     return Analysis(terms, fillers, text != text.lower() and text != text.upper())
+
+
+def _doubt_full_stops(terms: list[Term], words: Sequence[str], turn_starts: Sequence[int]) -> None:
+    """A model puts one where its window ends, even within a sentence. Then the next word has no capital."""
+    turn_ends = {start - 1 for start in (*turn_starts, len(words))}
+    stops = [term for term in terms if term.stop == "." and not term.attached and term.last not in turn_ends]
+    doubted = [term for term in stops if words[term.last].endswith(".") and words[term.last + 1].islower()]
+    if 2 * len(doubted) <= len(stops):  # Otherwise it is a text whose sentences start with no capital.
+        for term in doubted:
+            term.stop = ","
