@@ -48,12 +48,13 @@ from tests.support.servers import running_servers
 
 SIZES = {"opensearch": {"shards": 1, "refresh_interval_ms": 30_000}, "annotators": ["meaning"]}
 NAME_TAGS = {"PERSON", "ORG", "GPE", "LOC", "FAC"}
+SETTINGS = load_settings()
 PLANTED = "Zephyr Dynamics"
 
 
 @cache
 def embedder():
-    model = get_model(load_settings().meaning.model, load_settings().cache_dir)
+    model = get_model(SETTINGS.meaning.model, SETTINGS.cache_dir)
     return Embedder(model), model
 
 
@@ -75,7 +76,7 @@ def as_bytes(vector):
 
 
 def track(video, name, spans):
-    version = f"{recipe_of(load_settings().meaning.model)}-0"
+    version = f"{recipe_of(SETTINGS.meaning.model)}-0"
     return Track(video_id=video.id, name=name, revision=1, spans=spans, accepted_at=video.accepted_at, version=version)
 
 
@@ -172,7 +173,7 @@ def tagged_words(public, call):
 
 def names(_servers, corpus, public):
     """A name is real if most of its mentions stand where the reference has a tagged name, however they are spelt."""
-    recogniser, counts = Recogniser(load_settings().entities.model, load_settings().cache_dir), []
+    recogniser, counts = Recogniser(SETTINGS.entities.model, SETTINGS.cache_dir), []
     cpu_s = minutes = 0
     for file in sorted(corpus.glob("calls/*.gz")):
         words, (reference, are_names) = (

@@ -23,7 +23,8 @@ _DEPTH = 60  # A score counts by how far it stands above the one at this rank.
 _WORDS, _PAIR, _TITLE, _MEANING = 15, 0.2, 0.5, 25
 _LEAST_COSINE = 0.25
 _WORDS_NEARBY, _MEANING_NEARBY, _NEARBY_S = 0.5, 0.1, 400
-_MOST_BORROWED = 4  # Times a place's own score, so that one on another subject is not lifted by a good neighbour.
+# Times a place's own scores, so that one on another subject is not lifted by a good neighbour.
+_MOST_FOR_WORDS, _MOST_FOR_MEANING = 4, 0.5
 _ALREADY_SHOWN, _OF_A_COPY = 0.3, 0.5
 
 
@@ -164,7 +165,7 @@ def ranked(worded: list[Place], meant: list[Place]) -> Iterator[Place]:
     lent = _WORDS_NEARBY * by_words + _MEANING_NEARBY * by_meaning
     near = list(map(nearness, range(len(places))))
     borrowed = np.array([row @ lent for row in near]) - lent
-    scores = by_words + by_meaning + np.minimum(borrowed, _MOST_BORROWED * (by_words + by_meaning))
+    scores = by_words + by_meaning + np.minimum(borrowed, _MOST_FOR_WORDS * by_words + _MOST_FOR_MEANING * by_meaning)
     for _ in places:
         best = int(scores.argmax())
         places[best].score = float(scores[best])

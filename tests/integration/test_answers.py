@@ -211,7 +211,7 @@ def test_a_report_has_a_chart_and_quotes_that_stay_text(own, calls):
     own.eventually(lambda: own.get("/v1/notes", tag="<b>desk")["moments"])
 
     saved = own.cli("report", "--tag", "<b>desk").stdout
-    asked = own.http.get("/v1/report", params={"q": "who raised the dividend?", "tag": "calls", "limit": 3})
+    asked = own.http.get("/v1/report", params={"q": "who raised the dividend?", "tag": "calls", "limit": 2})
 
     assert "&lt;script&gt;" in saved and "<script" not in saved and "<b>" not in saved
     assert all(

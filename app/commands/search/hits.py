@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -102,7 +103,8 @@ async def search(
 ) -> Results:
     """Videos that match, each with the moments at which it is said. With no query, every video, newest first.
 
-    `total` counts re-uploads too, which `collapse` lists under their earliest copy. Facets come with the first page.
+    `total` counts re-uploads too, which `collapse` lists under their earliest copy. Facets and suggestions come
+    with the first page.
     With no `mode`, a question also gets `passages`. With `mode=meaning`, the hits are the videos of the best passages.
     """
     question = _question_in(q, mode)
@@ -123,7 +125,7 @@ async def search(
         (page, hits), passages, also_heard, on_screen, covers = await asyncio.gather(
             finding,
             _passages(backend, None if mode or cursor else question, filters, base_url, limit),
-            also_heard_as(backend, "" if question else q, filters),
+            also_heard_as(backend, "" if question or cursor else q, filters),
             _on_screen(backend, "" if question or cursor else q, filters),
             covers_of(backend, filters, query),
         )
@@ -251,8 +253,11 @@ async def also_heard_as(backend: Backend, query: str, filters: Filters) -> list[
     variants: list[Variant] = []
     with suppress(QueryError):  # Too much sounds like it. The search itself stands.
         variants = [one for one in await _variants(backend, query, filters) if one.phrase not in query]
-    offers = await asyncio.gather(*(_offer(backend, one, query, filters) for one in variants[: 2 * MOST_OFFERED]))
-    return list(filter(None, offers))[:MOST_OFFERED]
+    offers: list[AlsoHeard] = []
+    untried = iter(variants[: 2 * MOST_OFFERED])
+    while some := list(islice(untried, MOST_OFFERED - len(offers))):  # Each costs the whole query twice.
+        offers += filter(None, await asyncio.gather(*(_offer(backend, one, query, filters) for one in some)))
+    return offers
 
 
 async def _offer(backend: Backend, variant: Variant, query: str, filters: Filters) -> AlsoHeard | None:
