@@ -6,6 +6,9 @@ FOLDER has a manifest.tsv. Runs of 4 to 20 words, or sentences, are chosen at ra
 clips them, and transcribed again. A clip is *exact* if that gives every word, and at most one more. It is *whole* if no
 word is missing and at most one is added, though the model may now write a word otherwise.
 
+The model makes errors of its own. To show how many, each selection is also heard with a second of sound on each side, where no
+cut can harm it.
+
 The cues are the model's words in lines of twelve, so their words' times are estimates until they are checked against the
 sound. The manifest's words are tidied, so they would not all be heard in any clip.
 """
@@ -66,6 +69,12 @@ def clipped(folder, recording, words, first, count):
         return replace(recording, reference=text_of(chosen), samples=corpus.decoded(file.name))
 
 
+def with_margins(recording, words, first, count):
+    chosen = words[first : first + count]
+    start, end = (chosen[0].start_ms - 1000) * RATE // 1000, (chosen[-1].end_ms + 1000) * RATE // 1000
+    return replace(recording, reference=text_of(chosen), samples=recording.samples[max(0, start) : end])
+
+
 def by_whisper(name, clip):
     segments, _ = their_model(name).transcribe(clip.samples, clip.language, temperature=0, without_timestamps=True)
     return "".join(segment.text for segment in segments).strip()
@@ -100,8 +109,13 @@ async def main(options):
         select = a_sentence if options.sentences else any_words
         for name, timed in kinds.items():
             chosen = [(one, timed(words)) for one, words in chance.choices(heard, k=options.count)]
-            clips = [clipped(options.folder, one, words, *select(chance, words)) for one, words in chosen]
+            selections = [(one, words, *select(chance, words)) for one, words in chosen]
+            clips = [clipped(options.folder, *selection) for selection in selections]
             report(name, clips, texts((await run(clips))[1]))
+            wide = [with_margins(*selection) for selection in selections]
+            pairs = zip(wide, texts((await run(wide))[1]), strict=True)
+            unharmed = sum(f" {normalised(one.reference)} " in f" {normalised(text)} " for one, text in pairs)
+            print(f"  With margins, {unharmed} give every word", flush=True)
             if options.whisper:
                 report(f"The same, by {options.whisper}", clips, [by_whisper(options.whisper, one) for one in clips])
 

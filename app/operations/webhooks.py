@@ -45,13 +45,8 @@ def _content(alert: Alert, document: Document, moments: list[Moment], is_test: b
         }
     name = f"Test of {alert.name}" if is_test else alert.name
     lines = [f"{name}: {document.title or ''}", *(f"“{moment.text}”" for moment in moments[:_MOST_IN_SLACK])]
-    # Escaped, and with formatting off, so that a title cannot mention a whole channel.
-    text = html.escape("\n".join(lines), quote=False)
-    return {
-        "text": f"{text}\n<{html.escape(url, quote=False).replace('|', '%7C')}>",
-        "mrkdwn": False,
-        "unfurl_links": False,
-    }
+    # Escaped, and with formatting off, so that a title cannot mention a whole channel. A bare address needs no markup.
+    return {"text": html.escape("\n".join([*lines, url]), quote=False), "mrkdwn": False, "unfurl_links": False}
 
 
 async def post(

@@ -72,7 +72,7 @@ def test_slack_gets_plain_text_and_a_refusing_webhook_holds_up_no_other(own, sit
     video = finish(own, "sky", "a comet is coming", title="<!channel> look").video
 
     (posted,) = own.eventually(lambda: site.asked_for("/slack"))
-    assert json.loads(posted.body)["text"].startswith("Sky: &lt;!channel&gt; look\n“a comet is coming”\n<http")
+    assert json.loads(posted.body)["text"].startswith("Sky: &lt;!channel&gt; look\n“a comet is coming”\nhttp")
     assert [letter["cause"] for letter in own.eventually(lambda: own.dead_letters(stage="alert"))] == ["not_found"]
     assert own.video(video.id)["state"] == "done"
 

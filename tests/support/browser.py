@@ -94,6 +94,14 @@ def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
 
 
+# A link within a sentence is the size of its words.
+_SMALL_TARGETS = """[...document.querySelectorAll("a[href], button, input, select, summary, textarea")].filter((one) => {
+  const { width, height } = one.getBoundingClientRect();
+  const isInline = getComputedStyle(one).display === "inline";
+  return one.checkVisibility() && !isInline && width > 1 && Math.min(width, height) < 43.5;
+}).map((one) => `${one.parentElement.className} > ${one.outerHTML.slice(0, 150)}`)"""
+
+
 @cache
 def _axe_source():
     script = f"import axe from '{_AXE}'; console.log(axe.source)"
@@ -102,7 +110,7 @@ def _axe_source():
 
 
 def assert_usable(page):
-    """axe-core finds nothing serious, and nothing lies beyond the screen's edge."""
+    """axe-core finds nothing serious, nothing lies beyond the screen's edge, and on a phone a finger fits."""
     if not page.evaluate("'axe' in window"):
         page.evaluate(f"() => {{ {_axe_source()} }}")
     violations = page.evaluate("axe.run({ resultTypes: ['violations'] }).then(found => found.violations)")
@@ -111,6 +119,8 @@ def assert_usable(page):
     assert page.evaluate(
         "[document.documentElement, ...document.querySelectorAll('dialog')].every(one => one.scrollWidth <= one.clientWidth)"
     )
+    if page.viewport_size == WIDTHS["phone"]:
+        assert page.evaluate(_SMALL_TARGETS) == []
 
 
 def loudest(page):

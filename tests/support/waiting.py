@@ -13,12 +13,12 @@ def run(coroutine):
 
 def eventually(condition, timeout_s=60, explain=lambda: ""):
     """Returns the first truthy value of `condition`. The deadline only stops a hang; it is no speed target."""
-    deadline, last = time.monotonic() + timeout_s, None
-    while time.monotonic() < deadline:
+    started, last = time.monotonic(), None
+    while (waited_s := time.monotonic() - started) < timeout_s:
         try:
             if last := condition():
                 return last
         except httpx.TransportError as error:
             last = error
-        time.sleep(0.1)
+        time.sleep(min(0.1 + waited_s / 8, 0.6))  # Asking takes CPU from the work that it waits for.
     raise AssertionError(f"Still not so after {timeout_s} s. Last: {last!r}\n{explain()}")

@@ -1,5 +1,6 @@
 import pytest
 from yt_dlp import YoutubeDL
+from yt_dlp.utils import ExtractorError
 
 from app.adapters.web.sites import failure_of
 from app.agents.fetch.watch_page import CHOICE, located_by
@@ -78,3 +79,13 @@ def test_a_live_item_is_recorded_if_it_is_hls_and_otherwise_waits():
     assert located_by(live | {"protocol": "m3u8_native"}).urls == [live["url"]]
     with pytest.raises(NotYetError):
         located_by(live | {"protocol": "http_dash_segments"})
+
+
+def test_a_page_that_needs_a_login_says_what_to_do():
+    vimeo = YoutubeDL().get_info_extractor("Vimeo")
+    with pytest.raises(ExtractorError) as refusal:
+        vimeo.raise_login_required("The web client only works when logged-in")
+
+    failure = failure_of(f"ERROR: {refusal.value}")
+
+    assert (type(failure), "upload the file" in failure.detail) == (PermanentError, True)

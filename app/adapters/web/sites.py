@@ -89,6 +89,8 @@ def failure_of(message: str) -> JobError:
         return NotYetError("rate_limited", "The site is limiting downloads from this address.", _THROTTLE_WAIT_S)
     if _UPCOMING.search(message):
         return NotYetError("live", "It is yet to start. It will be fetched when it has ended.")
+    if "--cookies" in message:  # yt-dlp's advice, which cannot be followed here.
+        return PermanentError("unavailable", "The site shows it only after a login. Download it, and upload the file.")
     if "Unsupported URL" in message:
         return PermanentError("not_media", "It is a web page with no video that can be found on it.")
     if re.search(r"HTTP Error 5|TransportError|ProxyError|timed out", message):
