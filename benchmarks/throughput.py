@@ -104,8 +104,8 @@ def stages(servers, count=6000):
 
 def index(servers):
     """One indexer on each video's five records, once OpenSearch's code has been compiled."""
-    indexing_rate(servers, 6_000)
-    per_s, cpu_ms = indexing_rate(servers, 10_000)
+    indexing_rate(servers, 3_000)
+    per_s, cpu_ms = indexing_rate(servers, 6_000)
     print(f"index: {per_s:.0f} videos a second, {cpu_ms:.2f} CPU ms each")
 
 

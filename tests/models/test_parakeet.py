@@ -51,6 +51,15 @@ def test_words_are_timed_on_the_videos_timeline_within_half_a_second_of_whispers
     assert all(0 < word.confidence <= 1 and word.start_ms < word.end_ms for word in ours.words)
 
 
+@pytest.mark.parametrize("seconds", [2.2, 2.4])
+def test_speech_that_breaks_off_is_not_finished_for_the_speaker(first_run, seconds):
+    (runs,) = first_run.hear([Request(listen(media.sound("science")[: round(seconds * RATE)]), "en", "fixed")])
+
+    heard = text(runs).lower().strip(".").split()
+    assert heard[:6] == ["a", "new", "telescope", "has", "found", "water"]
+    assert set(heard[6:]) <= {"in", "the", "a"}
+
+
 def test_clear_speech_in_parakeets_languages_needs_no_other_model(first_run):
     english, german = first_run.hear([request("recipe"), request("weather", "de", "fixed")])
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, takewhile
 from statistics import fmean
 
 from app.media.pcm import RATE
@@ -14,7 +14,7 @@ from app.speech.gate import SHORTEST_INPUT_S
 from app.speech.models import PARAKEET_LANGUAGES, Model, beside
 from app.speech.parakeet.model import STEP_MS, Floats, Parakeet
 from app.speech.switching import Choice, Request, Run, languages_of
-from app.speech.voice import Window
+from app.speech.voice import LIKELY, Window
 from app.speech.whisper import Whisper
 from app.speech.words import is_noise, sentences_of, words_of
 from app.text.lexicon import FUNCTION_WORDS
@@ -30,6 +30,7 @@ _MORE_WORDS_THAN_MUSIC_GIVES = 8
 _PROOF_OF_SPEECH = ((_MORE_WORDS_THAN_MUSIC_GIVES, 0.45), (4, 0.65), (2, 0.85))
 _LEAST_FOR_WHISPER_S = 2
 _MARGIN_MS = 240
+_GUESSED, _ENDING_MS = 0.35, 500
 _SCRIPTS = dict.fromkeys(("bg", "ru", "uk"), re.compile("[а-я]")) | {"el": re.compile("[α-ω]")}
 _LATIN = re.compile("[a-z]")
 
@@ -53,6 +54,7 @@ class ParakeetTranscriber:
         words = words_of(self._parakeet.pieces(steps), window, "en")
         if not words and (window.has_sure_speech or request.insists):
             words = words_of(self._parakeet.pieces(steps, _BLANK_PENALTY), window, "en")
+        words = _without_guessed_ending(words, window)
 
         def as_run(own: list[Word], language: str, *, is_clear: bool = True) -> Run:
             named = self._with_names(own, [*request.names, *self._vocabulary], steps, window)
@@ -98,6 +100,14 @@ class ParakeetTranscriber:
             return (written - named) / len(self._parakeet.tokens_of(text_of(name)))
 
         return with_names_that_fit(words, names, loss_of)
+
+
+def _without_guessed_ending(words: list[Word], window: Window) -> list[Word]:
+    """Where speech breaks off, it finishes the sentence for the speaker. Only the first such word is doubtful."""
+    if not words or window.voice[-1] < LIKELY:
+        return words
+    ending_ms = (window.start + len(window.samples)) * 1000 // RATE - _ENDING_MS
+    return list(takewhile(lambda word: word.start_ms < ending_ms or word.confidence >= _GUESSED, words))
 
 
 def _confidence(words: list[Word]) -> float:
