@@ -60,6 +60,14 @@ def test_speech_that_breaks_off_is_not_finished_for_the_speaker(first_run, secon
     assert set(heard[6:]) <= {"in", "the", "a"}
 
 
+def test_a_snatch_of_speech_that_it_is_deaf_to_is_not_written_as_yeah(transcriber):
+    snatches = (media.sound("science")[start * RATE // 10 :][: RATE * 6 // 10] for start in (6, 12, 15, 18, 24))
+
+    heard = transcriber.hear([Request(listen(snatch), "en", "fixed") for snatch in snatches])
+
+    assert "yeah" not in " ".join(map(text, heard)).lower()
+
+
 def test_clear_speech_in_parakeets_languages_needs_no_other_model(first_run):
     english, german = first_run.hear([request("recipe"), request("weather", "de", "fixed")])
 

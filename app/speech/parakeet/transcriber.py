@@ -54,6 +54,8 @@ class ParakeetTranscriber:
         words = words_of(self._parakeet.pieces(steps), window, "en")
         if not words and (window.has_sure_speech or request.insists):
             words = words_of(self._parakeet.pieces(steps, _BLANK_PENALTY), window, "en")
+            if words and min(_confidence(words), _confidence(words[:_FEWEST_TO_SUSPECT])) < _NONSENSE:
+                words = []  # When it is deaf to a short window, it says "Yeah, yeah" or the like.
         words = _without_guessed_ending(words, window)
 
         def as_run(own: list[Word], language: str, *, is_clear: bool = True) -> Run:
