@@ -1,9 +1,9 @@
 """Saved searches."""
 
-from dataclasses import asdict
-from typing import Any, Literal
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Literal
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
 from app.cli.client import call, segment
 from app.cli.output import ago, console, counted, print_json, print_table
@@ -11,7 +11,16 @@ from app.cli.search import Narrow, Words, joined_query, query_params
 from app.errors import UserError
 
 commands = App(name="alerts", help="Hear of the next video that matches a search.")
-Format = Literal["json", "slack"] | None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Delivery:
+    name: str | None = None
+    webhook_url: Annotated[str | None, Parameter(name="--webhook")] = None
+    webhook_format: Annotated[Literal["json", "slack"] | None, Parameter(name="--format")] = None
+    email: str | None = None
+    email_schedule: Literal["at_once", "daily"] | None = None
 
 
 def _save(method: str, path: str, query: tuple[str, ...], request: dict[str, Any], *, json: bool) -> None:
@@ -28,24 +37,12 @@ def _save(method: str, path: str, query: tuple[str, ...], request: dict[str, Any
 @commands.command
 def add(
     *query: Words,
-    name: str | None = None,
-    webhook: str | None = None,
-    format: Format = None,
-    email: str | None = None,
-    email_schedule: Literal["at_once", "daily"] | None = None,
+    delivery: Delivery | None = None,
     narrow: Narrow | None = None,
     json: bool = False,
 ) -> None:
     """Save a search, with its filters. It gets an Atom feed. With --webhook or --email, matches are sent too."""
-    request = {
-        "name": name,
-        "webhook_url": webhook,
-        "webhook_format": format,
-        "email": email,
-        "email_schedule": email_schedule,
-        **asdict(narrow or Narrow()),
-    }
-    _save("POST", "/v1/alerts", query, request, json=json)
+    _save("POST", "/v1/alerts", query, asdict(delivery or Delivery()) | asdict(narrow or Narrow()), json=json)
 
 
 @commands.command
@@ -53,11 +50,7 @@ def edit(
     alert_id: str,
     /,
     *query: Words,
-    name: str | None = None,
-    webhook: str | None = None,
-    format: Format = None,
-    email: str | None = None,
-    email_schedule: Literal["at_once", "daily"] | None = None,
+    delivery: Delivery | None = None,
     narrow: Narrow | None = None,
     clear_filters: bool = False,
     json: bool = False,
@@ -66,15 +59,7 @@ def edit(
     filters = asdict(narrow or Narrow())
     if clear_filters:
         filters = {name: "" if value is None else value for name, value in filters.items() if name != "state"}
-    request = {
-        "name": name,
-        "webhook_url": webhook,
-        "webhook_format": format,
-        "email": email,
-        "email_schedule": email_schedule,
-        **filters,
-    }
-    _save("PATCH", f"/v1/alerts/{segment(alert_id)}", query, request, json=json)
+    _save("PATCH", f"/v1/alerts/{segment(alert_id)}", query, asdict(delivery or Delivery()) | filters, json=json)
 
 
 @commands.command(name="list")

@@ -31,7 +31,7 @@ HEARING = """WEBVTT
 
 @pytest.fixture(scope="module")
 def own(servers):
-    with Pipeline(servers, apart=["speakers"], annotators=ANNOTATORS, worker={"unload_after_s": 8}) as own:
+    with Pipeline(servers, apart=["speakers"], annotators=ANNOTATORS) as own:
         yield own.start()
 
 
@@ -271,7 +271,7 @@ def test_an_annotator_that_is_down_or_fails_delays_no_video_and_is_counted(own):
     own.post("/v1/dead-letters/redrive", ids=[video_id])
     own.post("/v1/reindex")
     assert ("margarine" in own.messages(Enriched, video_id)[-1].text, own.found("margarine")) == (True, [video_id])
-    own.start("speakers").idle()
+    own.start("speakers", worker={"unload_after_s": 8}).idle()
     annotated(own, video_id)
     own.eventually(lambda: not psutil.Process(own.workers["speakers"][0].pid).children())
 

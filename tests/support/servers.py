@@ -54,7 +54,8 @@ def running_servers(heap_mb=1024):
 def _local(heap_mb):
     with tempfile.TemporaryDirectory(prefix="saidwhen-servers-") as name:
         (folder := Path(name)).chmod(0o755)
-        both = {"kafka": kafka_server(folder, CACHE), "opensearch": opensearch_server(folder, CACHE, heap_mb)}
+        kafka = kafka_server(folder, CACHE, "log.flush.interval.messages=1000000\n")  # No test cuts the power.
+        both = {"kafka": kafka, "opensearch": opensearch_server(folder, CACHE, heap_mb)}
 
         def start(*names):
             for name in names:
