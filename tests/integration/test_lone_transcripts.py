@@ -44,7 +44,7 @@ def test_it_is_searchable_and_quotable_and_takes_its_recording_later(pipeline):
 
 
 def test_a_recording_that_it_does_not_fit_is_refused_and_the_words_stay(pipeline):
-    long = subtitles("A quince.") + "\n2\n00:20:00,000 --> 00:20:02,000\nMuch later.\n"
+    long = subtitles("A loquat.") + "\n2\n00:20:00,000 --> 00:20:02,000\nMuch later.\n"
     video_id = pipeline.finished(pipeline.http.post("/v1/videos", files={"transcript": ("a.srt", long)}).json()["id"])[
         "id"
     ]
@@ -52,7 +52,7 @@ def test_a_recording_that_it_does_not_fit_is_refused_and_the_words_stay(pipeline
     refused = pipeline.http.post(f"/v1/videos/{video_id}/recording", files={"file": media.encode(media.silence(3))})
 
     assert (refused.status_code, "recording ends at 0:03" in refused.text) == (400, True)
-    assert (pipeline.found("quince"), pipeline.video(video_id)["has_recording"]) == ([video_id], False)
+    assert (pipeline.found("loquat"), pipeline.video(video_id)["has_recording"]) == ([video_id], False)
 
 
 def test_a_folder_of_them_is_added_once_with_what_describes_each(pipeline, tmp_path):

@@ -93,7 +93,8 @@ def test_an_empty_answer_says_what_may_have_been_meant(pipeline, videos, q, advi
 
 
 def test_also_heard_counts_what_its_query_finds_and_is_silent_on_common_words(pipeline):
-    texts = ["We met Jeffrey Smith", "We met Jeffrey Hinton", "So Geoffrey Hinton left", "The Super Bowl"]
+    lengthy = "We met Jeffrey Hinton. " + "We shall come back to this matter soon. " * 400  # In a child document.
+    texts = ["We met Jeffrey Smith", lengthy, "So Geoffrey Hinton left", "The Super Bowl"]
     index(
         pipeline,
         [messages.transcribed(messages.video(f"heard {n}", tags=["heard"]), one) for n, one in enumerate(texts)],

@@ -41,7 +41,7 @@ from app.search.query.question import Question, is_a_question, question_of
 from app.search.query.syntax import QueryError
 from app.search.query.tree import NOTHING, tracks_in
 from app.search.ranking import Place
-from app.search.reader import documents_in
+from app.search.reader import documents_in, matching_query
 
 _MOMENTS_A_HIT = 10
 _PASSAGES_A_HIT, _NEARLY_AS_GOOD = 3, 0.5
@@ -255,21 +255,20 @@ async def also_heard_as(backend: Backend, query: str, filters: Filters) -> list[
         variants = [one for one in await _variants(backend, query, filters) if one.phrase not in query]
     offers: list[AlsoHeard] = []
     untried = iter(variants[: 2 * MOST_OFFERED])
-    while some := list(islice(untried, MOST_OFFERED - len(offers))):  # Each costs the whole query twice.
+    while some := list(islice(untried, MOST_OFFERED - len(offers))):  # Each costs a search.
         offers += filter(None, await asyncio.gather(*(_offer(backend, one, query, filters) for one in some)))
     return offers
 
 
 async def _offer(backend: Backend, variant: Variant, query: str, filters: Filters) -> AlsoHeard | None:
-    """Only if it is said where the rest of the query holds."""
-    added, clauses = variant.added_to(query), filters.clauses()
+    """Only if a video that it finds has the variant."""
+    added = variant.added_to(query)
     with suppress(QueryError):  # It may be too long now.
-        in_its_place = {"bool": {"filter": [variant.query(), compile_query(parse(variant.put_in(query)))]}}
-        if (await backend.index.counts({"own": in_its_place}, clauses))["own"]:
-            counts = await backend.index.counts(
-                {"all": compile_query(await backend.resolved(parse(added), filters))}, clauses
-            )
-            return AlsoHeard(text=variant.text, videos=counts["all"], query=added)
+        matching = matching_query(await backend.resolved(parse(added), filters), filters)
+        body = {"query": matching, "size": 0, "track_total_hits": True, "aggs": {"own": {"filter": variant.query()}}}
+        reply = await backend.index.ask(body)
+        if reply["aggregations"]["own"]["doc_count"]:
+            return AlsoHeard(text=variant.text, videos=reply["hits"]["total"]["value"], query=added)
     return None
 
 

@@ -79,9 +79,6 @@ class Variant:
             return keys_of(plain_terms(self.text))[1] == keys_of(subject.sounds.spelling)[1]
         return self.likeness >= _LEAST_LIKENESS
 
-    def put_in(self, query: str) -> str:
-        return query[: self.subject.start] + self.phrase + query[self.subject.end :]
-
     def added_to(self, query: str) -> str:
         start, end = self.subject.start, self.subject.end
         either = f"{query[start:end]} OR {self.phrase}"
