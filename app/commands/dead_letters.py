@@ -81,7 +81,9 @@ async def _shown(backend: Backend, letters: list[DeadLetter]) -> list[Letter]:
         for post in posts:
             post.title = videos[post.video_id].title if post.video_id in videos else None
         by_id = {post.id: post for post in posts}
-        for alert, video_id, by_email in product((await backend.alerts.read()).values(), videos, (False, True)):
+        alerts = (await backend.alerts.read()).values()
+        ways = [(alert, False) for alert in alerts] + [(alert, True) for alert in alerts if alert.email]
+        for (alert, by_email), video_id in product(ways, videos):
             key = key_of(Match(alert_id=alert.id, video_id=video_id, by_email=by_email)).encode()
             if named := by_id.get(digest("alert", key, length=12)):  # A letter's ID comes from its message's key.
                 named.alert_id, named.alert_name = alert.id, alert.name

@@ -118,7 +118,7 @@ def _report(outcome: Any, verb: str, *, json: bool) -> None:
         failed = outcome["failed"]
         console.print(f"Searchable now: {counted(finished - failed, 'video')}. Failed again: {failed:,}.")
     if dropped:
-        console.print(f"Closed {dropped} unsent, since the video, the webhook or the message has gone.", style="yellow")
+        console.print(f"Closed {dropped} unsent, since the video, the address or the message has gone.", style="yellow")
     if outcome["groups"]:
         _print_groups(outcome["groups"])
     if held_back := outcome["held_back"]:
