@@ -4,7 +4,6 @@ import asyncio
 import base64
 import json
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -23,6 +22,7 @@ from app.operations.indexing import dead_letter_index
 from app.operations.outcomes import Awaited, Outcomes, Waiting
 from app.operations.replay import Resender
 from app.operations.store import Report
+from app.operations.webhooks import is_still_wanted
 from app.runtime import dead_letters as headers
 from app.runtime.services import Services
 from app.runtime.views import View
@@ -96,17 +96,16 @@ def _public(value: Any) -> Any:
 
 async def redrive(services: Services, action: Action, checkpoint: Checkpoint, report: Report) -> Outcome:
     await services.catalog.format.require_current()
+    if action.dry_run or not action.wait:
+        sender = None if action.dry_run else _Sender(services)
+        return await _close_each(services, action, checkpoint, report, "redriven", sender)
     outcome = checkpoint.outcome
     waiting = await asyncio.to_thread(Waiting, services, VIDEO_PATH[0], checkpoint.awaited, outcome)
 
     async def report_finished(done: int, total: int | None, *, now: bool = False) -> None:
         await report(done - len(waiting), total, now=now)
 
-    async def expect(video_id: str) -> None:
-        if action.wait:
-            await waiting.expect(video_id, is_compared=True)
-
-    await _close_each(services, action, checkpoint, report_finished, _Sender(services, expect))
+    await _close_each(services, action, checkpoint, report_finished, "redriven", _Sender(services, waiting))
     turn_ends_at = time.monotonic() + _TURN_S
     while waiting and time.monotonic() < turn_ends_at:
         await waiting.look(patiently=True)
@@ -121,16 +120,14 @@ async def redrive(services: Services, action: Action, checkpoint: Checkpoint, re
 
 
 async def discard(services: Services, action: Action, checkpoint: Checkpoint, report: Report) -> Outcome:
-    return await _close_each(services, action, checkpoint, report, None)
+    return await _close_each(services, action, checkpoint, report, "discarded", None)
 
 
 async def _close_each(
-    services: Services, action: Action, checkpoint: Checkpoint, report: Report, sender: "_Sender | None"
+    services: Services, action: Action, checkpoint: Checkpoint, report: Report, closed_as: str, sender: "_Sender | None"
 ) -> Outcome:
     """Oldest first. A letter that is redriven is closed only after it has been sent back."""
-    rate, closed_as = Rate(action.per_s, burst_s=0), "redriven" if sender else "discarded"
-    sender = None if action.dry_run else sender
-    outcome = checkpoint.outcome
+    rate, outcome = Rate(action.per_s, burst_s=0), checkpoint.outcome
     selection = replace(action.selection, redriven_under=None if action.force else MAX_REDRIVES)
     async with connect(services.settings.opensearch) as client:
         index = dead_letter_index(services, client)
@@ -159,9 +156,9 @@ async def _count(index: DeadLetterIndex, selection: Selection) -> int:
 
 
 class _Sender:
-    def __init__(self, services: Services, expect: Callable[[str], Awaitable[None]]) -> None:
+    def __init__(self, services: Services, waiting: Waiting | None = None) -> None:
         self._services = services
-        self._expect = expect
+        self._waiting = waiting
         self._resender = Resender(services)
         self._alerts = View(services, Alert)
 
@@ -174,14 +171,14 @@ class _Sender:
         message = await _decoded(self._services, letter, stored)
         if isinstance(message, Match):
             alert, record = (await self._alerts.read()).get(message.alert_id), await records.get(message.video_id)
-            address = alert and (alert.email if message.by_email else alert.webhook_url)
-            if not (address and record.presence == "present"):
+            if not (alert and is_still_wanted(alert, message) and record.presence == "present"):
                 return False
         if isinstance(message, VideoJob) and STAGES[letter.stage].works_on_videos:
             record = await records.get(message.video.id)
             if record.generation != message.video.generation:  # It has been removed.
                 return False
-            await self._expect(record.id)
+            if self._waiting is not None:
+                await self._waiting.expect(record.id, is_compared=True)
             if state.outcome(record) == "pending":  # It has been sent again since, or this redrive died part way.
                 await records.announce(record)
                 return True

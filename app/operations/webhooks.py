@@ -12,7 +12,7 @@ from app.adapters.web.client import Web
 from app.catalog import Catalog
 from app.errors import JobError
 from app.models import clock
-from app.models.messages import Alert, Delivery
+from app.models.messages import Alert, Delivery, Match
 from app.search.alerts import saved_query
 from app.search.answers.moments import Moment, Moments, link
 from app.search.index.document import Document
@@ -30,6 +30,11 @@ def payload(alert: Alert, document: Document, speech: Speech | None = None, *, i
 def as_json(alert: Alert) -> Alert:
     """A mail is made from the JSON form, whatever its webhook's is."""
     return alert.model_copy(update={"webhook_format": "json"})
+
+
+def is_still_wanted(alert: Alert, match: Match) -> bool:
+    """Whether the alert still has the kind of address that the match was queued for."""
+    return bool(alert.email if match.by_email else alert.webhook_url)
 
 
 def _content(alert: Alert, document: Document, moments: list[Moment], is_test: bool) -> dict[str, Any]:

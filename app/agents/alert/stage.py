@@ -113,8 +113,7 @@ class Alerting:
     async def _deliver(self, alert: Alert, match: Match, attempt: Attempt) -> None:
         results = self.services.catalog.results
         content = await results.unposted_webhook(match.video_id, _queue_of(match))
-        is_still_wanted = alert.email if match.by_email else alert.webhook_url
-        if not content or not is_still_wanted or not await self._is_present(match.video_id):
+        if not content or not webhooks.is_still_wanted(alert, match) or not await self._is_present(match.video_id):
             return
         try:
             if match.by_email:
