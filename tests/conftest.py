@@ -23,7 +23,9 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def servers():
-    with running_servers() as running:
+    with running_servers(
+        kafka_properties="log.flush.interval.messages=1000000\n"
+    ) as running:  # No test cuts the power.
         yield running
 
 

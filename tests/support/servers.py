@@ -46,15 +46,15 @@ def kafka_java(folder):
     return kafka_server(folder, CACHE).java
 
 
-def running_servers(heap_mb=1024):
-    return _in_docker() if os.environ.get("SAIDWHEN_TEST_SERVERS") == "docker" else _local(heap_mb)
+def running_servers(heap_mb=1024, kafka_properties=""):
+    return _in_docker() if os.environ.get("SAIDWHEN_TEST_SERVERS") == "docker" else _local(heap_mb, kafka_properties)
 
 
 @contextmanager
-def _local(heap_mb):
+def _local(heap_mb, kafka_properties):
     with tempfile.TemporaryDirectory(prefix="saidwhen-servers-") as name:
         (folder := Path(name)).chmod(0o755)
-        kafka = kafka_server(folder, CACHE, "log.flush.interval.messages=1000000\n")  # No test cuts the power.
+        kafka = kafka_server(folder, CACHE, kafka_properties)
         both = {"kafka": kafka, "opensearch": opensearch_server(folder, CACHE, heap_mb)}
 
         def start(*names):

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +14,8 @@ def run(coroutine):
 
 def eventually(condition, timeout_s=60, explain=lambda: ""):
     """Returns the first truthy value of `condition`. The deadline only stops a hang; it is no speed target."""
+    # Asking takes CPU from the work that it waits for, but a benchmark's times are only as fine as its asking.
+    longest_pause_s = 0.6 if "PYTEST_CURRENT_TEST" in os.environ else 0.1
     started, last = time.monotonic(), None
     while (waited_s := time.monotonic() - started) < timeout_s:
         try:
@@ -20,5 +23,5 @@ def eventually(condition, timeout_s=60, explain=lambda: ""):
                 return last
         except httpx.TransportError as error:
             last = error
-        time.sleep(min(0.1 + waited_s / 8, 0.6))  # Asking takes CPU from the work that it waits for.
+        time.sleep(min(0.1 + waited_s / 8, longest_pause_s))
     raise AssertionError(f"Still not so after {timeout_s} s. Last: {last!r}\n{explain()}")
